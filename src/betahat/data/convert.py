@@ -1,0 +1,206 @@
+"""Columns of polars, pandas, Arrow, NumPy and plain Python, as typed columns."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from betahat.arrays import Array, Indices
+from betahat.data.columns import LOGICAL, Column, Factor, logical
+from betahat.data.memory import Stored
+from betahat.errors import DataError
+
+_SHORT = 1000  # rows that Python encodes sooner than a library sets out to
+
+
+def from_polars(series: pl.Series) -> Stored:
+    """Text is encoded now, once. Numbers are not copied: `[:]` gives the whole column."""
+    dtype = series.dtype
+    if dtype.is_numeric() or isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
+        plain = isinstance(dtype, pl.Float64 | pl.Int64 | pl.Float32 | pl.Int32)
+        if plain and (len(series) <= _SHORT or (series.n_chunks() == 1 and not series.has_nulls())):
+            return series.to_numpy()
+        return _PolarsNumbers(series)
+    if isinstance(dtype, pl.Enum):
+        labels = dtype.categories.to_list()
+        if len(series) <= _SHORT:
+            return _encode(series.to_list(), labels)
+        return _compact(Factor(_codes(series), labels, "category"))
+    if isinstance(dtype, pl.String | pl.Categorical):
+        return _encode(series.to_list()) if len(series) <= _SHORT else _encode_polars(series)
+    if isinstance(dtype, pl.Boolean):
+        return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL, "logical")
+    if isinstance(dtype, pl.Null):
+        return np.full(len(series), np.nan)
+    raise _unusable(series.name, dtype)
+
+
+@dataclass(frozen=True, slots=True)
+class _PolarsNumbers:
+    """Numbers that have to be copied to become an array, which is done a batch at a time."""
+
+    series: pl.Series
+
+    def __getitem__(self, rows: slice | Indices) -> Column:
+        piece = self.series[rows]
+        if piece.dtype.is_numeric() and not isinstance(piece.dtype, pl.Float64 | pl.Float32):
+            piece = piece.cast(pl.Float64)
+        return piece.to_numpy()
+
+
+def _codes(series: pl.Series) -> Array:
+    physical = series.to_physical()
+    return (physical.cast(pl.Int32).fill_null(-1) if series.has_nulls() else physical).to_numpy()
+
+
+def _encode_polars(series: pl.Series) -> Factor:
+    if isinstance(series.dtype, pl.String):
+        series = series.cast(pl.Categorical(pl.Categories.random()))
+    assert isinstance(series.dtype, pl.Categorical)
+    # The categories may be shared with other columns, and numbered in the order that threads met them.
+    codes = _codes(series)
+    used = Factor(codes, ()).used()
+    names = series.dtype.categories.to_series().gather(used)
+    order = names.arg_sort().to_numpy()
+    return Factor(_renumber(codes, used[order]), names.gather(order).to_list())
+
+
+def _compact(factor: Factor) -> Factor:
+    """A private copy, without the labels that never occur."""
+    used = factor.used()
+    return Factor(_renumber(factor.codes, used), [factor.labels[code] for code in used.tolist()], factor.kind)
+
+
+def _renumber(codes: Array, used: Indices) -> Array:
+    table = np.full(used.max(initial=0) + 2, -1, np.min_scalar_type(-len(used) - 1))
+    table[used] = np.arange(len(used))
+    return table[codes]
+
+
+def _encode(values: list[Any], declared: Sequence[str] | None = None) -> Factor:
+    found = set(values)
+    labels = sorted(found - {None}) if declared is None else [label for label in declared if label in found]
+    index: dict[str | None, int] = {label: code for code, label in enumerate(labels)}
+    index[None] = -1
+    codes = np.fromiter(map(index.__getitem__, values), np.intp, len(values))
+    return Factor(codes, labels, "text" if declared is None else "category")
+
+
+def from_pandas(name: str, array: Any) -> Stored:
+    """`array` is what a pandas column holds: a NumPy array or an extension array."""
+    if isinstance(array, np.ndarray):
+        return from_numpy(name, array)
+    import pandas as pd
+
+    if isinstance(array, pd.Categorical):
+        return _categories(array.codes, array.categories.tolist())
+    if isinstance(array.dtype, pd.StringDtype):
+        codes, labels = array.factorize()
+        small = codes.astype(np.min_scalar_type(-len(labels) - 1))
+        return Factor(small, np.asarray(labels).tolist())
+    if isinstance(array.dtype, pd.ArrowDtype):
+        return from_arrow(name, array.__arrow_array__())
+    if array.dtype.kind == "b":
+        return logical(array.to_numpy(bool, na_value=False), np.asarray(array.isna()))
+    if array.dtype.kind in "fiu":
+        return _PandasNumbers(array)
+    if isinstance(array.dtype, pd.DatetimeTZDtype):
+        array = array.tz_convert(None)
+    return from_numpy(name, np.asarray(array))
+
+
+@dataclass(frozen=True, slots=True)
+class _PandasNumbers:
+    array: Any
+
+    def __getitem__(self, rows: slice | Indices) -> Column:
+        single = str(self.array.dtype) == "Float32"
+        numbers: Array = self.array[rows].to_numpy(np.float32 if single else np.float64, na_value=np.nan)
+        return numbers
+
+
+def _categories(codes: Array, values: list[Any]) -> Factor:
+    return _compact(Factor(codes, [label_of(value) for value in values], "category"))
+
+
+def label_of(value: object) -> str:
+    """A value as the name of a level, spelt as R spells it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return LOGICAL[bool(value)]
+    if isinstance(value, float | np.floating):
+        number = float(str(value)) + 0.0  # through text, so that a float32 0.1 is 0.1
+        return f"{number:.0f}" if number.is_integer() and abs(number) <= 2**53 else f"{number:.15g}"
+    return str(value)
+
+
+def from_arrow(name: str, array: Any) -> Stored:
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(array.type):  # polars would forget the declared order
+        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+        return _categories(array.indices.cast(pa.int32()).fill_null(-1).to_numpy(), array.dictionary.to_pylist())
+    if pa.types.is_nested(array.type):
+        raise _unusable(name, array.type)
+    return from_polars(pl.from_arrow(pa.table({name: array}), rechunk=False)[name])  # type: ignore[arg-type]
+
+
+def from_numpy(name: str, array: Array) -> Stored:
+    kind = array.dtype.kind
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"Column {name!r} has the shape {array.shape}. Give each of its columns its own name.")
+    if isinstance(array, np.ma.MaskedArray):
+        return array.astype(float).filled(np.nan) if kind in "fiu" else _from_objects(name, array.tolist())
+    if kind in "fiumM":
+        return array
+    if kind == "b":
+        return logical(array)
+    if kind in "OUST":
+        return _from_objects(name, (array.astype(str) if kind == "S" else array).tolist())
+    raise _unusable(name, array.dtype)
+
+
+def _from_objects(name: str, values: list[Any]) -> Stored:
+    types = set(map(type, values))
+    if not types <= {str, type(None)}:
+        pandas = sys.modules.get("pandas")
+        absent = pandas.NA if pandas else None
+        values = [v.item() if isinstance(v, np.generic) else v for v in values]
+        if any(issubclass(kind, list | tuple | dict | set | np.ndarray) for kind in types):
+            raise _unusable(name, "lists or other collections")
+        values = [None if v is absent or v != v else v for v in values]
+        types = set(map(type, values)) - {type(None)}
+        if bool not in types and all(issubclass(kind, Real) for kind in types):
+            return np.array(values, np.float64)
+        if len(types) > 1 or not types.isdisjoint({str}):
+            values = [v if v is None else label_of(v) for v in values]
+    return from_polars(pl.Series(name, values, strict=False))
+
+
+def from_any(name: str, values: Any) -> Stored:
+    """One entry of a mapping of columns."""
+    if isinstance(values, np.ndarray):
+        return from_numpy(name, values)
+    if isinstance(values, pl.Series):
+        return from_polars(values.alias(name))
+    library = type(values).__module__.partition(".")[0]
+    if library == "pandas":
+        array = getattr(values, "array", values)
+        return from_pandas(name, np.asarray(array) if type(array).__name__ == "NumpyExtensionArray" else array)
+    if library == "pyarrow":
+        return from_arrow(name, values)
+    return _from_objects(name, list(values))
+
+
+def _unusable(name: str, dtype: object) -> DataError:
+    return DataError(
+        f"Column {name!r} holds values of the type {dtype}, which a model cannot use. "
+        "Convert it to numbers, text or dates, or leave it out of the formula."
+    )

@@ -1,0 +1,78 @@
+"""Rows that are already in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from betahat.arrays import Indices
+from betahat.data.columns import Batch, Column
+from betahat.data.source import Part, Rows
+
+COPIED_CELLS = 1 << 20
+"""A table of up to this many cells is copied, so that nothing done to the original affects a fit."""
+
+_FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 16
+_ONE_BATCH = 1 << 15  # rows that are quicker to work through than to share among threads
+
+
+class Stored(Protocol):
+    """A column, or something that turns into one a few rows at a time."""
+
+    def __getitem__(self, rows: slice | Indices, /) -> Column: ...
+
+
+class MemoryRows(Rows):
+    count: int
+
+    def __init__(
+        self,
+        columns: dict[str, Stored],
+        count: int,
+        notes: Sequence[str] = (),
+        locate: Callable[[int], str] | None = None,
+    ) -> None:
+        self.count, self.notes, self._locate = count, notes, locate
+        if count * len(columns) <= COPIED_CELLS:
+            copies = {name: _copy(column[:]) for name, column in columns.items()}
+            columns = dict(copies)
+            if count <= _ONE_BATCH:
+                self.whole = Batch(copies, count)
+        self._columns = columns
+
+    def parts(self) -> Iterator[Part]:
+        # A batch may have to be converted, so it is kept to a small share of the table. Its size depends
+        # on nothing else, which makes the sums the same at any thread count.
+        size = min(max(self.count // 32, _FEWEST_ROWS, (1 << 18) // max(1, len(self._columns))), _MOST_ROWS)
+        size = -(-size // 1024) * 1024
+        for start in range(0, max(self.count, 1), size):
+            yield partial(self._batch, start, min(start + size, self.count))
+
+    def sample(self, most: int) -> Batch:
+        if self.whole is not None and self.count <= most:
+            return self.whole
+        rows = spread(self.count, most)
+        return Batch({name: column[rows] for name, column in self._columns.items()}, len(rows))
+
+    def locate(self, row: int) -> str:
+        return self._locate(row) if self._locate else super().locate(row)
+
+    def _batch(self, start: int, stop: int) -> Batch:
+        rows = slice(start, stop)
+        return Batch({name: column[rows] for name, column in self._columns.items()}, stop - start, start)
+
+
+def spread(count: int, most: int) -> Indices:
+    """Up to `most` rows of `count`, one from each stretch, at places that follow no period in the data."""
+    if count <= most:
+        return np.arange(count)
+    stretch = np.arange(most)
+    edges = np.arange(most + 1) * count // most
+    golden = (stretch * stretch * 0.6180339887498949) % 1
+    rows: Indices = edges[:-1] + (golden * np.diff(edges)).astype(np.intp)
+    return rows
+
+
+def _copy(column: Column) -> Column:
+    return column.copy() if isinstance(column, np.ndarray) else column  # a factor's codes are already ours

@@ -1,0 +1,157 @@
+"""What a model asks of its data: column names first, then passes over the columns it needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+import xxhash
+
+from betahat.data.columns import Batch, Factor
+from betahat.data.output import POLARS, Output
+from betahat.errors import DataError, suggest
+from betahat.parallel import ordered_map
+
+T = TypeVar("T")
+
+Part: TypeAlias = Callable[[], Batch]
+"""Loads one batch. It is called on a worker, so that parsing runs in parallel too."""
+
+
+class RowError(DataError):
+    """Raised by work on a batch. The pass replaces `{row}` in the message with the row's place."""
+
+    def __init__(self, message: str, row: int) -> None:
+        super().__init__(message, row)
+        self.message, self.row = message, row
+
+    def __str__(self) -> str:
+        return self.placed(f"row {self.row + 1}")
+
+    def placed(self, place: str) -> str:
+        return self.message.replace("{row}", place)
+
+
+class Retyped(Exception):
+    """A late row changed what a streamed column is. Its `Rows` now know better: start the job again."""
+
+
+class Source(ABC):
+    """A table that has been opened, but not yet read."""
+
+    names: tuple[str, ...]
+    """The columns that a formula can name, and that `.` stands for."""
+    output: Output = POLARS
+    path: str | None = None
+    """How the command line would name this table, if it can."""
+    ignore_case = False
+
+    @abstractmethod
+    def select(self, names: Sequence[str]) -> "Rows":
+        """The rows of these columns, each one of `self.names`. No other column can cause an error."""
+
+    def lookup(self, name: str) -> str | None:
+        """The column that `name` means, if there is one."""
+        if name in self.names:
+            return name
+        alike = [n for n in self.names if n.casefold() == name.casefold()] if self.ignore_case else []
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, name: str) -> str:
+        if (found := self.lookup(name)) is None:
+            raise DataError(f"The data has no column {name!r}. {suggest(name, self.names)}".strip())
+        return found
+
+
+class Rows(ABC):
+    """Some columns of a table, which can be passed over any number of times, always in the same batches."""
+
+    count: int | None = None
+    """The number of rows. A streamed table learns it from its first pass."""
+    streamed = False
+    """Whether a pass means reading the source again."""
+    whole: Batch | None = None
+    """A small table is one batch, in a private copy."""
+    notes: Sequence[str] = ()
+    """Sentences on how the columns were read."""
+    _seen: list[tuple[int, int]] | None = None  # the size and digest of each batch on the first pass
+
+    @abstractmethod
+    def parts(self) -> Iterable[Part]: ...
+
+    @abstractmethod
+    def sample(self, most: int) -> Batch:
+        """Up to `most` rows, spread over as much of the table as has been read, without a pass."""
+
+    def locate(self, row: int) -> str:
+        """Where the user finds this row, counted from 0: `row 5`, `line 6 of a.csv`."""
+        return f"row {row + 1}"
+
+    def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+        """Call the tasks, wherever this table does its work, and yield their results in order."""
+        return ordered_map(lambda task: task(), tasks)
+
+    def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
+        """One pass: `work` on every batch, in parallel, with the results in the table's order."""
+        if self.whole is None:
+            return self._checked_pass(work)
+        try:
+            return iter((work(self.whole),))
+        except RowError as error:
+            raise DataError(error.placed(self.locate(error.row))) from None
+
+    def _checked_pass(self, work: Callable[[Batch], T]) -> Iterator[T]:
+        # Even an immutable frame may share its memory with an array, so every source is checked.
+        before, seen, start = self._seen, list[tuple[int, int]](), 0
+        try:
+            for size, digest, result in self.run(_tasks(work, self.parts(), before)):
+                seen.append((size, digest))
+                start += size
+                yield result
+        except RowError as error:
+            raise DataError(error.placed(self.locate(start + error.row))) from None
+        if before is not None and before != seen:
+            raise changed()
+        self._seen, self.count = seen, start
+
+
+def changed() -> DataError:
+    return DataError(
+        "The data has changed since it was first read, and it is too large for the fit to hold a copy. "
+        "Fit the model again, or fit a copy of the data that nothing else writes to."
+    )
+
+
+def _tasks(
+    work: Callable[[Batch], T], parts: Iterable[Part], before: list[tuple[int, int]] | None
+) -> Iterator[Callable[[], tuple[int, int, T]]]:
+    start = 0
+    for index, part in enumerate(parts):
+        if before is not None and index == len(before):
+            raise changed()
+        expected = None if before is None else before[index]
+        yield partial(_load_and_work, work, part, start, expected)
+        start += expected[0] if expected else 0
+
+
+def _load_and_work(
+    work: Callable[[Batch], T], part: Part, start: int, expected: tuple[int, int] | None
+) -> tuple[int, int, T]:
+    batch = part()
+    batch.start = batch.start or start
+    digest = _digest(batch)
+    if expected not in (None, (batch.size, digest)):
+        raise changed()
+    return batch.size, digest, work(batch)
+
+
+def _digest(batch: Batch) -> int:
+    digest = 0
+    for column in batch.columns.values():
+        if isinstance(column, Factor):
+            if len(column.labels) <= batch.size:  # more than that are a whole column's, held privately
+                digest = xxhash.xxh3_64_intdigest("\0".join(column.labels).encode(errors="replace"), digest)
+            column = column.codes
+        digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(column).view(np.uint8).data, digest)
+    return digest

@@ -14,7 +14,7 @@ Data: TypeAlias = Any
 """A path or glob, `read(...)`, a pandas, polars, Arrow or Dask table, a LazyFrame, or a mapping of columns."""
 
 
-def open_source(data: Data) -> Source:
+def open_source(data: Data, client: Any = None) -> Source:
     if isinstance(data, pl.DataFrame):
         return PolarsSource(data)
     if isinstance(data, Source):

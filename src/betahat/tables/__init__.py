@@ -1,0 +1,36 @@
+"""Numbers formatted as R formats them, and results that render themselves in every format.
+
+A result lists its blocks once:
+
+    @dataclass(frozen=True)
+    class Means(Result):
+        groups: tuple[str, ...]
+        means: Floats
+
+        def blocks(self) -> Iterator[Block]:
+            columns = [Column("group", self.groups), Column("mean", self.means, label="Mean")]
+            yield Table(columns, name="means", caption="Group means:")
+            yield Notes(["3 rows were dropped."])
+"""
+
+from betahat.tables import numbers
+from betahat.tables.document import Block, Column, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.records import guard_text, guard_text_column
+from betahat.tables.result import FORMATS, Result
+from betahat.tables.text import visible
+
+__all__ = [
+    "FORMATS",
+    "Block",
+    "Column",
+    "Heading",
+    "Notes",
+    "Paragraph",
+    "Preformatted",
+    "Result",
+    "Table",
+    "guard_text",
+    "guard_text_column",
+    "numbers",
+    "visible",
+]

@@ -1,0 +1,111 @@
+"""The blocks that a result is made of. They hold raw values and plain text, never markup."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from betahat.tables import numbers
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    """Its name in CSV and JSON."""
+    values: Collection[Any]
+    """Text, whole numbers, floats or None, in a sequence or an array."""
+    format: numbers.Format | None = None
+    """By default floats get four significant digits, and whole numbers all of theirs."""
+    _: KW_ONLY
+    label: str | None = None
+    """Its heading for a reader, if that is not its name."""
+    numeric: bool = False
+    """Align it as numbers are aligned, although it holds text."""
+    stars: bool = False
+    """Mark these p-values with significance stars."""
+    shown: bool = True
+    """False keeps the column for CSV and JSON alone."""
+
+    def plain(self) -> list[Any]:
+        """The values as Python's own types."""
+        return [value.item() if hasattr(value, "item") else value for value in self.values]
+
+
+class Cells(NamedTuple):
+    """A column as a reader sees it."""
+
+    label: str
+    texts: list[str]
+    numeric: bool
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[Column]
+    _: KW_ONLY
+    name: str | None = None
+    """Its key in JSON. CSV holds the first table that has a name."""
+    caption: str = ""
+    nan: str = "NaN"
+    """What a reader sees for NaN. None is always `NA`."""
+    gap: int = 1
+    """The spaces between columns, in plain text."""
+
+    def cells(self) -> list[Cells]:
+        shown = []
+        for column in self.columns:
+            if column.shown:
+                shown.append(_cells(column, self.nan))
+                if marks := _stars(column):
+                    shown.append(Cells("", marks, numeric=False))
+        return shown
+
+    def legend(self) -> str:
+        return numbers.STARS_LEGEND if any(map(_stars, self.columns)) else ""
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+class Paragraph:
+    """Prose. Each argument starts a new line."""
+
+    def __init__(self, *lines: str) -> None:
+        self.lines = lines
+
+
+@dataclass(frozen=True)
+class Preformatted:
+    """Code, or other text whose spaces and line breaks matter."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Sentences on what happened to the data. JSON has them too."""
+
+    sentences: Sequence[str]
+
+
+Block: TypeAlias = Table | Heading | Paragraph | Preformatted | Notes
+
+
+def _cells(column: Column, nan: str) -> Cells:
+    values = column.plain()
+    figures = {at: v for at, v in enumerate(values) if isinstance(v, int | float) and not isinstance(v, bool)}
+    defined = {at: value for at, value in figures.items() if not math.isnan(value)}
+    texts = [nan if at in figures else "NA" if v is None else str(v) for at, v in enumerate(values)]
+    whole = all(isinstance(value, int) for value in defined.values())
+    write = column.format or (numbers.decimals(0) if whole else numbers.significant())
+    for at, text in zip(defined, write(list(defined.values())), strict=True):
+        texts[at] = text
+    label = column.name if column.label is None else column.label
+    return Cells(label, texts, numeric=column.numeric or bool(figures) or column.format is not None)
+
+
+def _stars(column: Column) -> list[str]:
+    marks = [numbers.stars(p) for p in column.plain()] if column.stars and column.shown else []
+    return marks if any(marks) else []

@@ -1,0 +1,110 @@
+"""Numbers as R prints them.
+
+A `Format` turns a whole column into text at once, because its numbers share one notation and one count of
+decimals. The rules were checked against R's output: see `tests/oracle/summary.R`.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+Format: TypeAlias = Callable[[Sequence[float]], list[str]]
+
+STARS_LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+
+
+def number(value: float, digits: int = 4) -> str:
+    """One number, to `digits` significant digits."""
+    return significant(digits)([value])[0]
+
+
+def p_value(value: float, digits: int = 4) -> str:
+    """One p-value: `0.0312`, `4.553e-10` or `< 2.2e-16`."""
+    return "NA" if math.isnan(value) else p_values(digits)([value])[0]
+
+
+def stars(p: float | None) -> str:
+    return next((mark for bound, mark in _STARS if p is not None and p <= bound), "")
+
+
+def significant(digits: int = 4) -> Format:
+    """R's `format`: the narrowest notation that gives every number `digits` significant digits."""
+    return lambda values: _written(values, _notation(values, digits))
+
+
+def decimals(count: int) -> Format:
+    return lambda values: _written(values, f".{count}f")
+
+
+def statistics(digits: int = 4) -> Format:
+    """A column of t or F statistics. R's summaries use 4 digits, and its ANOVA tables 5."""
+    return lambda values: significant(digits)([round(value, digits - 1) for value in values])
+
+
+def zapped(digits: int = 5, zap: int = 5) -> Format:
+    """Like `significant`, once what lies `zap` digits below the largest number is rounded away.
+
+    The defaults are those of R's sums of squares.
+    """
+
+    def write(values: Sequence[float]) -> list[str]:
+        largest = max(_sizes(values), default=1.0)
+        places = max(0, math.floor(zap - math.log10(largest) + 0.5))
+        return significant(digits)([round(value, places) for value in values])
+
+    return write
+
+
+def estimates(*columns: Iterable[float], digits: int = 4) -> Format:
+    """One format for all of these columns, as estimates and their standard errors share."""
+    together = [float(value) for column in columns for value in column]
+    smallest = min(_sizes(together), default=1.0)
+    places = max(1, digits - 1 - math.floor(math.log10(smallest)))
+    notation = _notation([round(value, places) for value in together], digits)
+    return lambda values: _written([round(value, places) for value in values], notation)
+
+
+def p_values(digits: int = 3) -> Format:
+    """R's `format.pval`. Its summaries use 3 digits, and its ANOVA tables 4."""
+
+    def write(values: Sequence[float]) -> list[str]:
+        small = [p for p in values if sys.float_info.epsilon <= p < 1e-4]
+        ordinary = [p for p in values if not p < 1e-4]
+        cells = dict(zip(small, significant(digits)(small), strict=True))
+        cells |= zip(ordinary, significant(digits)(ordinary), strict=True)
+        # The bound takes no more room than it must beside the other p-values.
+        width = max((len(cell) for p, cell in cells.items() if math.isfinite(p)), default=0)
+        if digits > 3 and (width == 0 or width > 7):
+            bound = "< 2.2e-16"
+        else:
+            bound = "< 2e-16" if width > 6 else "<2e-16"
+        return [cells.get(p, bound) if math.isfinite(p) else "NaN" for p in values]
+
+    return write
+
+
+def _sizes(values: Iterable[float]) -> list[float]:
+    return [abs(value) for value in values if value and math.isfinite(value)]
+
+
+def _notation(values: Iterable[float], digits: int) -> str:
+    """The format specification that a column shares: fixed, unless scientific is narrower."""
+    whole, places, figures, signed, exponent_width = 1, 0, 1, False, 4
+    for value in filter(math.isfinite, values):
+        mantissa, _, power = f"{abs(value):.{digits - 1}e}".partition("e")
+        needed, exponent = len(mantissa.replace(".", "").rstrip("0")) or 1, int(power)
+        # 99999 is 1e+05 to four digits, but takes five columns when written out.
+        length = len(f"{abs(value):.{max(0, digits - exponent)}f}".partition(".")[0])
+        whole = max(whole, length + (value < 0))
+        places, figures = max(places, needed - exponent - 1), max(figures, needed)
+        signed, exponent_width = signed or value < 0, max(exponent_width, len(power) + 1)
+    fixed_width = whole + (places + 1 if places else 0)
+    scientific_width = signed + figures + (figures > 1) + exponent_width
+    return f".{places}f" if fixed_width <= scientific_width else f".{figures - 1}e"
+
+
+def _written(values: Iterable[float], notation: str) -> list[str]:
+    words = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
+    return [format(v, "z" + notation) if math.isfinite(v) else words[str(v)] for v in values]

@@ -1,0 +1,58 @@
+"""Blocks as aligned plain text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from betahat.tables.document import Block, Heading, Notes, Paragraph, Preformatted, Table
+
+# Control characters, line separators, direction overrides and lone surrogates.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """`text` on one line, with escapes in place of the characters that would act on a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def width(text: str) -> int:
+    """The columns that `text` takes on a terminal."""
+    return len(text) if text.isascii() else sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> int:
+    # The vowels and final consonants of decomposed Hangul join the syllable before them.
+    if unicodedata.category(character) in ("Mn", "Me", "Cf") or "\u1160" <= character <= "\u11ff":
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def padded(texts: Sequence[str], right: bool, least: int = 0) -> list[str]:
+    """The texts at one width."""
+    widths = list(map(width, texts))
+    full = max(least, *widths)
+    spaces = [" " * (full - own) for own in widths]
+    return [space + text if right else text + space for text, space in zip(texts, spaces, strict=True)]
+
+
+def render(blocks: Iterable[Block]) -> str:
+    parts = ("\n".join(visible(line).rstrip(" ") for line in _lines(block)) for block in blocks)
+    return "\n\n".join(filter(None, parts))
+
+
+def _lines(block: Block) -> Sequence[str]:
+    match block:
+        case Heading():
+            return [block.text]
+        case Paragraph():
+            return block.lines
+        case Preformatted():
+            return block.text.split("\n")
+        case Notes():
+            return [f"Note: {sentence}" for sentence in block.sentences]
+        case Table():
+            columns = [padded([*map(visible, [c.label, *c.texts])], c.numeric) for c in block.cells()]
+            lines = [block.caption, *map((" " * block.gap).join, zip(*columns, strict=True))]
+            if legend := block.legend():
+                lines += ["---", legend]
+            return [line for line in lines if line.strip()]

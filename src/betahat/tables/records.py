@@ -11,7 +11,7 @@ from betahat.tables.document import Block, Notes, Table
 if TYPE_CHECKING:
     import polars as pl
 
-# Both Python and polars read these patterns. A spreadsheet runs what matches the first, unless it is a number.
+# Python and polars both read these. A spreadsheet runs what matches the first, unless it is a number.
 _FORMULA = r"^(?:[\t\r\n]|\s*[-+=@－＋＝＠])"
 _NUMBER = r"^ *[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? *$"
 

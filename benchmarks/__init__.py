@@ -1,0 +1,1 @@
+"""betahat beside its peers. Run `python -m benchmarks --help` from the top of the repository."""

@@ -1,0 +1,128 @@
+"""`lm` + `tidy` on a frame in memory."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+import betahat as bh
+from benchmarks.harness import Answer, Bench, Timing, Workload
+from benchmarks.samples import as_pandas, sample
+
+FIXEST_SETUP = f"library(fixest); setFixest_nthreads({os.cpu_count()}); setFixest_notes(FALSE)"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A model of `y`, as each contender would be given it."""
+
+    frame: pl.DataFrame
+    terms: Sequence[str] = ()
+    """By default, every column but `y` and the weights."""
+    weights: str | None = None
+    absorbed: str | None = None
+    """The right side of fixest's formula, if that differs. By default it absorbs the factors."""
+    columns: Sequence[pl.Expr] | None = None
+    """The design for polars-ds, which has no formulas. By default the terms, if they are numbers."""
+    dense: bool = True
+    """False leaves out the peers that would spend minutes on a matrix of dummies."""
+    pandas: Any = None
+
+
+def coefficients(terms: Iterable[str], estimates: Iterable[Any], errors: Iterable[Any]) -> Answer:
+    rows = list(zip(terms, estimates, errors, strict=True))
+    return {term: b for term, b, _ in rows} | {f"se {term}": se for term, _, se in rows}
+
+
+def time_fit(bench: Bench, problem: Problem) -> Iterator[Timing]:
+    frame, weights = problem.frame, problem.weights
+    terms = problem.terms or [name for name in frame.columns if name not in ("y", weights)]
+    factors = [term for term in terms if term in frame and not frame[term].dtype.is_numeric()]
+    formula = "y ~ " + " + ".join(terms)
+    pandas = as_pandas(frame) if problem.pandas is None else problem.pandas
+
+    def ours(data: Any) -> Any:
+        return bh.lm(formula, data, weights=weights).tidy()
+
+    for name, data in [("betahat", frame), ("betahat (pandas)", pandas)]:
+        yield bench.time(
+            name, partial(ours, data), lambda t: coefficients(t["term"], t["estimate"], t["std_error"])
+        )
+
+    plain = not factors and all(term in frame for term in terms)
+    columns = problem.columns or ([pl.col(term) for term in terms] if plain else None)
+    if columns and bench.has("polars-ds", "polars_ds"):
+        yield _polars_ds(bench, frame, columns, weights)
+    if problem.dense and bench.has("statsmodels", "statsmodels"):
+        yield _statsmodels(bench, formula, pandas, weights)
+    if problem.dense and bench.has_r("lm"):
+        code = f"coef(summary(lm({formula}, d, weights = {weights or 'NULL'})))"
+        yield bench.time_r("lm", frame, code, "coefficients_of(result)", "library(splines)")
+    if bench.has_r("fixest", "fixest"):
+        sides = [" + ".join(term for term in terms if term not in factors), " + ".join(factors)]
+        right = problem.absorbed or " | ".join(filter(None, sides))
+        options = f"vcov = 'iid', weights = {f'~{weights}' if weights else 'NULL'}"
+        code = f"coeftable(suppressMessages(feols(y ~ {right}, d, {options})))"
+        yield bench.time_r(
+            "fixest", frame, code, "coefficients_of(result)", f"library(splines); {FIXEST_SETUP}"
+        )
+
+
+def _polars_ds(bench: Bench, frame: pl.DataFrame, columns: Sequence[pl.Expr], weights: str | None) -> Timing:
+    import polars_ds
+
+    gaps = any(column.has_nulls() for column in frame)
+    report = polars_ds.lin_reg_report(
+        *columns, target="y", weights=weights, add_bias=True, null_policy="skip" if gaps else "raise"
+    )
+    return bench.time(
+        "polars-ds",
+        lambda: frame.select(report.alias("report")).unnest("report"),
+        lambda table: coefficients(table["features"], table["beta"], table["std_err"]),
+    )
+
+
+def _statsmodels(bench: Bench, formula: str, data: Any, weights: str | None) -> Timing:
+    from statsmodels.formula.api import ols, wls
+
+    def fit() -> Any:
+        result = (wls(formula, data, weights=data[weights]) if weights else ols(formula, data)).fit()
+        return result.params, result.bse, result.pvalues, result.conf_int()
+
+    return bench.time("statsmodels", fit, lambda table: coefficients(table[0].index, table[0], table[1]))
+
+
+def fit_workload(
+    name: str, about: str, goal: float, problem: Callable[[Bench], Problem], variant: bool = False
+) -> Workload:
+    return Workload(name, about, goal, lambda bench: time_fit(bench, problem(bench)), variant)
+
+
+def tall(bench: Bench, rows: int = 1_000_000, noise: float = 1.0) -> pl.DataFrame:
+    return sample(bench.rows(rows), 20, noise=noise)
+
+
+def with_factors(bench: Bench) -> pl.DataFrame:
+    return sample(bench.rows(300_000), 5, levels=(10, 50, 200))
+
+
+WORKLOADS = [
+    fit_workload("small", "400 rows, 3 numbers, a factor", 2, lambda b: Problem(sample(400, 3, levels=[3]))),
+    fit_workload("tall", "1M × 20", 2.5, lambda b: Problem(tall(b))),
+    fit_workload("wide", "30k × 400", 3, lambda b: Problem(sample(b.rows(30_000), 400))),
+    fit_workload(
+        "factors",
+        "300k × 5, factors of 10, 50, 200 levels",
+        3,
+        lambda b: Problem(with_factors(b), dense=False),
+    ),
+    fit_workload(
+        "collinear",
+        "1M × 10, correlation 1 − 1e-8",
+        1,
+        lambda b: Problem(sample(b.rows(1_000_000), 10, correlation=1 - 1e-8)),
+    ),
+]

@@ -1,6 +1,7 @@
 """The errors that a user's input can cause, and the pieces their messages share."""
 
 from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
 
 _CONTEXT = 60  # characters shown on either side of an underlined place
 
@@ -30,6 +31,10 @@ class LimitError(BetahatError):
     """Input past one of the stated limits."""
 
 
+class BetahatWarning(UserWarning):
+    """Something to know about a result that is a bare array or table, and so has no notes."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence offering the nearest known word, or else listing some of them."""
     import difflib
@@ -56,3 +61,14 @@ def counted(count: int, noun: str) -> str:
 def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
     if not isinstance(value, str | int | None) or value not in choices:
         raise BetahatError(f"{name} must be {listing([repr(c) for c in choices], 'or')}, not {value!r}.")
+
+
+def check_level(level: object, name: str = "level") -> None:
+    if not isinstance(level, float | Real) or not 0 < float(level) < 1:
+        example = 0.95 if name == "level" else 0.05
+        raise BetahatError(f"{name} must lie between 0 and 1, as in {example}, not be {level!r}.")
+
+
+def check_count(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BetahatError(f"{name} must be a whole number from {least} up, not {value!r}.")

@@ -144,7 +144,9 @@ def from_arrow(name: str, array: Any) -> Stored:
 
     if pa.types.is_dictionary(array.type):  # polars would forget the declared order
         array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-        return _categories(array.indices.cast(pa.int32()).fill_null(-1).to_numpy(), array.dictionary.to_pylist())
+        return _categories(
+            array.indices.cast(pa.int32()).fill_null(-1).to_numpy(), array.dictionary.to_pylist()
+        )
     if pa.types.is_nested(array.type):
         raise _unusable(name, array.type)
     return from_polars(pl.from_arrow(pa.table({name: array}), rechunk=False)[name])  # type: ignore[arg-type]
@@ -155,7 +157,9 @@ def from_numpy(name: str, array: Array) -> Stored:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise DataError(f"Column {name!r} has the shape {array.shape}. Give each of its columns its own name.")
+        raise DataError(
+            f"Column {name!r} has the shape {array.shape}. Give each of its columns its own name."
+        )
     if isinstance(array, np.ma.MaskedArray):
         return array.astype(float).filled(np.nan) if kind in "fiu" else _from_objects(name, array.tolist())
     if kind in "fiumM":
@@ -193,7 +197,9 @@ def from_any(name: str, values: Any) -> Stored:
     library = type(values).__module__.partition(".")[0]
     if library == "pandas":
         array = getattr(values, "array", values)
-        return from_pandas(name, np.asarray(array) if type(array).__name__ == "NumpyExtensionArray" else array)
+        return from_pandas(
+            name, np.asarray(array) if type(array).__name__ == "NumpyExtensionArray" else array
+        )
     if library == "pyarrow":
         return from_arrow(name, values)
     return _from_objects(name, list(values))

@@ -92,7 +92,9 @@ class MappingSource(_FrameSource):
     def column(self, name: str) -> Stored:
         values = self._columns[name]
         if isinstance(values, Mapping | set):
-            raise DataError(f"Column {name!r} is a {type(values).__name__}. Give its values as a list or array.")
+            raise DataError(
+                f"Column {name!r} is a {type(values).__name__}. Give its values as a list or array."
+            )
         return from_any(name, values if _is_column(values) else [values] * self.count)
 
 

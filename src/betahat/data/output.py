@@ -55,7 +55,9 @@ class PandasOutput(Output):
         if not hasattr(pd.api, "internals"):  # before pandas 3
             return pd.DataFrame(dict(zip(columns, arrays, strict=True)), index, copy=False)
         # The ordinary constructor takes half as long as a small fit.
-        blocks = [(a[None] if isinstance(a, np.ndarray) else a, np.array([at])) for at, a in enumerate(arrays)]
+        blocks = [
+            (a[None] if isinstance(a, np.ndarray) else a, np.array([at])) for at, a in enumerate(arrays)
+        ]
         return pd.api.internals.create_dataframe_from_blocks(blocks, index, _labels(tuple(columns)).view())
 
 

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import TypeAlias, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 import xxhash
@@ -21,6 +21,9 @@ Part: TypeAlias = Callable[[], Batch]
 
 class RowError(DataError):
     """Raised by work on a batch. The pass replaces `{row}` in the message with the row's place."""
+
+    final: type[DataError] = DataError
+    """What the pass then raises."""
 
     def __init__(self, message: str, row: int) -> None:
         super().__init__(message, row)
@@ -99,7 +102,7 @@ class Rows(ABC):
         try:
             return iter((work(self.whole),))
         except RowError as error:
-            raise DataError(error.placed(self.locate(error.row))) from None
+            raise error.final(error.placed(self.locate(error.row))) from None
 
     def _checked_pass(self, work: Callable[[Batch], T]) -> Iterator[T]:
         # Even an immutable frame may share its memory with an array, so every source is checked.
@@ -110,7 +113,7 @@ class Rows(ABC):
                 start += size
                 yield result
         except RowError as error:
-            raise DataError(error.placed(self.locate(start + error.row))) from None
+            raise error.final(error.placed(self.locate(start + error.row))) from None
         if before is not None and before != seen:
             raise changed()
         self._seen, self.count = seen, start
@@ -131,19 +134,24 @@ def _tasks(
         if before is not None and index == len(before):
             raise changed()
         expected = None if before is None else before[index]
-        yield partial(_load_and_work, work, part, start, expected)
+        yield _Task(work, part, start, expected)
         start += expected[0] if expected else 0
 
 
-def _load_and_work(
-    work: Callable[[Batch], T], part: Part, start: int, expected: tuple[int, int] | None
-) -> tuple[int, int, T]:
-    batch = part()
-    batch.start = batch.start or start
-    digest = _digest(batch)
-    if expected not in (None, (batch.size, digest)):
-        raise changed()
-    return batch.size, digest, work(batch)
+@dataclass(frozen=True)
+class _Task(Generic[T]):
+    work: Callable[[Batch], T]
+    part: Part
+    start: int
+    expected: tuple[int, int] | None
+
+    def __call__(self) -> tuple[int, int, T]:
+        batch = self.part()
+        batch.start = batch.start or self.start
+        digest = _digest(batch)
+        if self.expected not in (None, (batch.size, digest)):
+            raise changed()
+        return batch.size, digest, self.work(batch)
 
 
 def _digest(batch: Batch) -> int:

@@ -1,0 +1,36 @@
+"""A specification together with what it learnt from the data: enough to code any rows the same way."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from betahat.design.layout import Coding, Layout, lay_out
+from betahat.design.specification import Specification, specification
+from betahat.formula import Terms
+
+
+@dataclass(slots=True, eq=False)
+class Design:
+    spec: Specification
+    learned: Mapping[str, Any]
+    """Each transform's state, and the value of each name that is a constant, by their text."""
+    codings: tuple[Coding, ...]
+    """One for each of the specification's variables."""
+    times: Mapping[str, str]
+    """The columns that are a `date`, `date-time` or `duration`."""
+    layout: Layout = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.layout = lay_out(self.spec.terms, self.codings)
+
+    @property
+    def terms(self) -> Terms:
+        return self.spec.terms
+
+    def keep(self, places: Iterable[int]) -> "Design":
+        """The design with only these terms. It uses the same rows, levels and transforms."""
+        terms = self.terms.keep(places)
+        variables = terms.variables
+        gone = tuple(node for node in self.spec.variables if node not in variables)
+        spec = specification(terms, self.spec.weights, self.spec.required + gone)
+        return replace(self, spec=spec, codings=tuple(self.layout.coding[node] for node in variables))

@@ -1,0 +1,132 @@
+"""The value of an expression on a batch of rows."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betahat.data import Column, RowError
+from betahat.design import operators
+from betahat.design.functions import FUNCTIONS, canonical
+from betahat.design.levels import NUMBER
+from betahat.design.transforms import TRANSFORMS, widened
+from betahat.design.values import Matrix, NotNumbers, Numbers, Unusable, Value, numbers
+from betahat.errors import BetahatError, DataError, FormulaError, suggest
+from betahat.formula import Node
+from betahat.linalg import high
+
+FALLBACKS = {"pi": math.pi, "T": True, "F": False}
+"""What these names mean inside an expression, unless the data has such a column."""
+
+_KNOWN = (*FUNCTIONS, *TRANSFORMS)
+
+
+class Call(NamedTuple):
+    function: str
+    positional: tuple[Node, ...]
+    named: dict[str, Node]
+
+
+@lru_cache(maxsize=1024)
+def resolve(node: Node) -> Call:
+    """Matches a call's arguments to its function's parameters as R does: by name first, then in order."""
+    name = canonical(node.value, _KNOWN)
+    function: Callable[..., Any] = TRANSFORMS[name].learn if name in TRANSFORMS else FUNCTIONS[name]
+    signature = inspect.signature(function)
+    parameters = [p.name for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
+    unnamed = [part for label, part in zip(node.labels, node.parts, strict=True) if not label]
+    named: dict[str, Node] = {}
+    for label, part in zip(node.labels, node.parts, strict=True):
+        key = {"from": "start"}.get(label, label.lower().replace(".", "_"))
+        matches = [key] if key in parameters else [p for p in parameters if p.startswith(key)]
+        if label and len(matches) != 1:
+            known = [parameter.replace("_", ".") for parameter in parameters]
+            raise Unusable(f"{node.value}() has no argument {label!r}. {suggest(label, known)}".strip())
+        if label and named.setdefault(matches[0], part) is not part:
+            raise Unusable(f"The argument {label!r} is given twice.")
+    if len(parameters) == len(signature.parameters):
+        for parameter in parameters:
+            if unnamed and parameter not in named:
+                named[parameter] = unnamed.pop(0)
+    try:
+        signature.bind(*unnamed, **named)
+    except TypeError as error:
+        raise Unusable(f"{node.value}() cannot be called like this: {error}.") from None
+    return Call(name, tuple(unnamed), named)
+
+
+@dataclass(slots=True)
+class Evaluator:
+    columns: Mapping[str, Column]
+    size: int
+    learned: Mapping[str, Any]
+    """What each transform learnt, by the text of its call."""
+    source: str
+    exact: bool = False
+
+    def value(self, node: Node) -> Value:
+        if node.kind == "name":
+            column = self.columns.get(node.value)
+            return self.learned[node.text] if column is None else column
+        if node.kind == "constant":
+            return node.value
+        try:
+            if node.kind == "call":
+                return self._call(node, resolve(node))
+            result = self.value(node.parts[0])
+            if node.kind == "unary":
+                return operators.unary(node.value, result)
+            for symbol, part in zip(node.labels, node.parts[1:], strict=True):
+                result = operators.binary(symbol, result, self.value(part), self.exact)
+            return result
+        except (Unusable, NotNumbers) as problem:
+            raise self.error(node, problem) from None
+
+    def _call(self, node: Node, call: Call) -> Value:
+        if call.function in TRANSFORMS:
+            x = widened(self.value(call.named["x"]), self.exact)
+            return TRANSFORMS[call.function].apply(x, **self.learned[node.text])
+        named = {parameter: self.value(part) for parameter, part in call.named.items()}
+        return FUNCTIONS[call.function](*[self.value(part) for part in call.positional], **named)
+
+    def numeric(self, node: Node) -> list[Numbers]:
+        """The columns of an expression that must be numbers. A plain column keeps its type."""
+        value = self.value(node)
+        if type(value) is np.ndarray and value.dtype.kind in "fiu" and value.ndim:
+            return [value]
+        if isinstance(value, Matrix):
+            return value.columns
+        try:
+            value = numbers(value)
+        except (Unusable, NotNumbers) as problem:
+            raise self.error(node, problem) from None
+        return [value if high(value).ndim else np.full(self.size, high(value))]
+
+    def single(self, node: Node) -> Numbers:
+        first, *others = self.numeric(node)
+        if others:
+            raise self.error(node, Unusable("This must be one column, not several."))
+        return first
+
+    def error(self, node: Node, problem: Exception) -> BetahatError:
+        if not isinstance(problem, NotNumbers):
+            if self.source[slice(*node.span)].replace(" ", "")[:1] != node.text[:1]:  # not from the formula
+                return FormulaError(f"In {node.text}: {problem}")
+            return FormulaError.at(str(problem), self.source, node.span)
+        factor = problem.factor
+        if factor.doubt:
+            return DataError(factor.doubt)
+        words = factor.recode([1 + (not NUMBER.fullmatch(label)) for label in factor.labels], missing=0)
+        row = int(words.argmax())
+        holders = [repr(name) for name in node.columns() if self.columns.get(name) is factor]
+        what = "text" if factor.kind == "text" else "categories"
+        return RowError(
+            f"{node.text} must be numbers, but {f'column {holders[0]}' if holders else 'it'} holds {what}, "
+            f"such as {factor.labels[factor.codes[row]]!r} in {{row}}. Correct or convert the column, or "
+            'make a number of a comparison, as in I(answer == "yes").',
+            row,
+        )

@@ -1,0 +1,217 @@
+"""A batch's variables, evaluated once and turned into blocks a few thousand rows at a time."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices, Mask, read_only
+from betahat.data import Batch, Column, Factor, RowError
+from betahat.design.design import Design
+from betahat.design.evaluate import Evaluator
+from betahat.design.gaps import Gaps, absent, not_finite, usable_rows, weights_of
+from betahat.design.operators import as_time
+from betahat.design.values import Numbers, Unusable, as_factor, floats, numbers
+from betahat.errors import DataError, listing
+from betahat.formula import Node
+from betahat.linalg import Block, Coded, Pair, high
+
+_BLOCK_CELLS = 3 << 17  # 3 MB: near the cache, yet enough that threads seldom wait for the interpreter
+_EXACT_ROWS = 4096
+_ONES = read_only(np.ones(1 << 16))
+
+
+class UnseenLevel(DataError):
+    """Fitting learns the levels properly and starts again; for new data it is the user's error."""
+
+
+class _UnseenInRow(RowError):
+    final = UnseenLevel
+
+
+@dataclass(slots=True)
+class Chunk:
+    """A block, and where its rows came from. It holds only rows that the model can use."""
+
+    block: Block
+    frame: "ModelFrame"
+    within: slice | Indices
+    """Its rows within the frame's batch."""
+    low: Floats
+    top: Floats
+    """The range of each dense column."""
+
+    @property
+    def rows(self) -> Indices:
+        """Its rows within the whole table, from 0."""
+        return np.arange(self.frame.batch.size)[self.within] + self.frame.batch.start
+
+    @property
+    def response(self) -> Floats:
+        """The response, with any offset still in it."""
+        return high(self.frame.response[self.within])
+
+    @property
+    def offset(self) -> Floats | float:
+        return 0.0 if self.frame.offset is None else high(self.frame.offset[self.within])
+
+    def column(self, name: str) -> Column:
+        """A column of the data, by its name in the formula."""
+        return self.frame.evaluator.columns[name][self.within]
+
+
+class ModelFrame:
+    """With `predicting`, the response is taken to be 0, and only the predictors cost rows."""
+
+    def __init__(
+        self, design: Design, batch: Batch, columns: Mapping[str, Column], exact: bool, predicting: bool
+    ) -> None:
+        spec, layout = design.spec, design.layout
+        if design.times:
+            columns = {name: _in_units(name, c, design.times.get(name)) for name, c in columns.items()}
+        self.design, self.batch, self.predicting = design, batch, predicting
+        self.evaluator = evaluator = Evaluator(columns, batch.size, design.learned, spec.terms.source, exact)
+        self.numbers = [column for node in layout.numeric for column in evaluator.numeric(node)]
+        self.factors = [as_factor(evaluator.value(node)) for node in layout.factors]
+        self.codes, self.counts = list[Indices](), list[Indices]()
+        """The rows at each level, then those that are missing, then those at a level that is not known."""
+        for node, factor in zip(layout.factors, self.factors, strict=True):
+            known = layout.codes[node]
+            codes = factor.recode([known.get(label, len(known) + 1) for label in factor.labels], len(known))
+            self.codes.append(codes)
+            self.counts.append(np.bincount(codes, minlength=len(known) + 2))
+        self.offset: Numbers | None = None
+        for node in spec.terms.offsets:
+            self.offset = self._widened(evaluator.single(node)) + (
+                0.0 if self.offset is None else self.offset
+            )
+        self.response = np.zeros(batch.size) if predicting else evaluator.single(spec.terms.response)
+        self.weights = None if predicting or spec.weights is None else weights_of(spec.weights, evaluator)
+        self.usable: Indices | None = None
+        """None until some row turns out to be unusable."""
+        self.gaps: Gaps | None = None
+        if (
+            any(counts[-1] or counts[-2] for counts in self.counts)
+            or (self.weights is not None and not self.weights.min(initial=1.0) > 0)
+            or (spec.required and not predicting)
+        ):
+            self._drop_rows()
+
+    def chunks(self, width: int = 0) -> Iterator[Chunk]:
+        """`width` is how many numbers per row the caller will make, if that is more than a block has."""
+        step = max(
+            _BLOCK_CELLS // max(width, len(self.design.layout.dense)) // 512 * 512, 512 if width else 1024
+        )
+        step = min(step, _EXACT_ROWS if self.evaluator.exact else len(_ONES))
+        done = 0
+        while done < (total := self.batch.size if self.usable is None else len(self.usable)):
+            stop = total if total - done < step * 1.25 and total - done <= len(_ONES) else done + step
+            within = slice(done, stop) if self.usable is None else self.usable[done:stop]
+            block = self.block(within, stop - done)
+            # The ranges are wanted anyway, and show any NaN or infinity at no further cost.
+            low, top = np.minimum.reduce(block.dense, axis=1), np.maximum.reduce(block.dense, axis=1)
+            values = (high(group.values) for group in block.coded if group.values is not None)
+            if np.isfinite(low * 0.5 - top * 0.5).all() and all(np.isfinite(v).all() for v in values):
+                yield Chunk(block, self, within, low, top)
+                done = stop
+            elif self.usable is None:
+                self._drop_rows()
+            else:
+                raise self._not_finite(block, self.usable[done:stop])
+
+    def block(self, within: slice | Indices, rows: int) -> Block:
+        layout = self.design.layout
+        numbers, codes = [column[within] for column in self.numbers], [c[within] for c in self.codes]
+        dense: list[Any] = [_ONES[:rows]]
+        coded, cells_of = list[Coded](), dict[tuple[int, ...], Indices]()
+        for factors, slots, places, cells in layout.pieces:
+            values = numbers[slots[0]] if slots else None
+            if values is not None and (factors or len(slots) > 1):
+                values = self._widened(values)
+                for slot in slots[1:]:
+                    values = values * numbers[slot]
+            if not factors:
+                dense.append(values)
+                continue
+            if factors not in cells_of:
+                cells_of[factors] = codes[factors[-1]]
+                for factor in reversed(factors[:-1]):
+                    cells_of[factors] = cells_of[factors] * (len(self.counts[factor]) - 2) + codes[factor]
+            if cells is None:
+                coded.append(Coded(cells_of[factors], places, values))
+            else:
+                dummies = cells_of[factors] == cells
+                dense.extend(dummies if values is None else (values * dummy for dummy in dummies))
+        response = self.response[within]
+        dense.append(
+            response
+            if self.offset is None or self.predicting
+            else self._widened(response) - self.offset[within]
+        )
+        low = None
+        if self.evaluator.exact:
+            pairs = [Pair.of(column) for column in dense]
+            dense, low = [pair.high for pair in pairs], np.array([pair.low for pair in pairs])
+        matrix = np.concatenate(dense, dtype=np.float64).reshape(len(dense), rows)
+        weights = None if self.weights is None else self.weights[within]
+        return Block(layout.size, matrix, layout.dense, tuple(coded), weights, low)
+
+    def _widened(self, column: Numbers) -> Numbers:
+        return Pair.of(column) if self.evaluator.exact else high(column)
+
+    def _numeric_columns(self) -> Iterator[tuple[Node, Numbers]]:
+        terms = self.design.terms
+        yield terms.response, self.response
+        yield from zip((node for node, _ in self.design.layout.slots), self.numbers, strict=True)
+        yield from ((node, self.evaluator.single(node)) for node in terms.offsets)
+
+    def _masks(self) -> Iterator[tuple[Node, Mask]]:
+        spec = self.design.spec
+        yield from ((node, absent(column)) for node, column in self._numeric_columns())
+        yield from zip(self.design.layout.factors, map(absent, self.factors), strict=True)
+        if self.weights is not None and spec.weights is not None:
+            yield spec.weights, absent(self.weights)
+        for node in () if self.predicting else spec.required:
+            yield node, absent(self.evaluator.value(node))
+
+    def _drop_rows(self) -> None:
+        usable, self.gaps = usable_rows(self._masks(), self.weights, self.evaluator)
+        self.usable = usable
+        layout = self.design.layout
+        for place, (node, codes) in enumerate(zip(layout.factors, self.codes, strict=True)):
+            levels = layout.coding[node].levels
+            self.counts[place] = np.bincount(codes[usable], minlength=len(levels) + 2)
+            if self.counts[place][-1]:
+                row = int(usable[(codes[usable] > len(levels)).argmax()])
+                factor = self.factors[place]
+                raise _UnseenInRow(
+                    f"{node.text} is {factor.labels[factor.codes[row]]!r} in {{row}}, a level that the model was "
+                    f"not fitted on. It knows {listing([repr(level) for level in levels])}. Remove or correct "
+                    "such rows, or refit on data that has this level.",
+                    row,
+                )
+
+    def _not_finite(self, block: Block, rows: Indices) -> RowError:
+        finite = np.isfinite(block.expanded())
+        first = int(finite.all(axis=0).argmin())
+        row = int(rows[first])
+        for node, column in self._numeric_columns():
+            if not np.isfinite(value := high(column)[row]):
+                return not_finite(node, value, row, self.evaluator)
+        name = (*self.design.layout.names, "the response", "the response")[finite[:, first].argmin()]
+        return RowError(f"{name} is too large to compute in {{row}}. Rescale its columns.", row)
+
+
+def _in_units(name: str, column: Column, kind: str | None) -> Column:
+    """A column of new data as the kind of time that the model was fitted on."""
+    if kind not in ("date", "date-time") or (not isinstance(column, Factor) and column.dtype.kind != "M"):
+        return column
+    try:
+        times = as_time(column)
+    except Unusable as problem:
+        raise DataError(f"The model takes column {name!r} as a {kind}. {problem}") from None
+    if kind == "date-time":
+        return times if np.datetime_data(times.dtype)[0] in ("us", "ns") else times.astype("datetime64[us]")  # type: ignore[no-any-return]
+    days = times.astype("datetime64[D]")
+    return days if ((days == times) | np.isnat(times)).all() else floats(numbers(times)) / 86400  # type: ignore[no-any-return]

@@ -1,0 +1,214 @@
+"""The functions of a formula that treat each row on its own. Parameters have R's names."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from betahat.data.columns import Factor, is_missing, logical
+from betahat.data.convert import label_of
+from betahat.design.operators import as_date, power, sequence
+from betahat.design.values import (
+    Declared,
+    Matrix,
+    Unusable,
+    Value,
+    as_factor,
+    flag,
+    floats,
+    numbers,
+    relabel,
+    whole_number,
+)
+from betahat.errors import suggest
+
+
+def _elementwise(function: Callable[[Any], Any]) -> Callable[[Value], Value]:
+    return lambda x: function(floats(x))
+
+
+def _log(x: Value, base: Value = None) -> Value:
+    if base is None:
+        return np.log(floats(x))
+    if isinstance(base, float) and base in (2, 10):
+        return (np.log2 if base == 2 else np.log10)(floats(x))
+    return np.log(floats(x)) / np.log(floats(base))
+
+
+def _round(x: Value, digits: Value = 0) -> Value:
+    return np.round(floats(x), whole_number(digits, "digits", -15, 15))
+
+
+def _extreme(plain: np.ufunc, skipping: np.ufunc, x: Value, *others: Value, na_rm: Value = False) -> Value:
+    return reduce(skipping if flag(na_rm, "na.rm") else plain, map(floats, (x, *others)))
+
+
+def _combine(*items: Value) -> tuple[Value, ...]:
+    flat = tuple(part for item in items for part in (item if isinstance(item, tuple) else (item,)))
+    if not all(isinstance(item, float | bool | str | np.datetime64) for item in flat):
+        raise Unusable("c() lists numbers or quoted text, not columns.")
+    return flat
+
+
+def _ifelse(test: Value, yes: Value, no: Value) -> Value:
+    truth = floats(test)
+    if not np.ndim(truth):
+        raise Unusable("The test of ifelse() must involve a column.")
+    sides = (yes, no)
+    truths = [isinstance(s, bool) or (isinstance(s, Factor) and s.kind == "logical") for s in sides]
+    if not any(isinstance(s, str | Factor) and not known for s, known in zip(sides, truths, strict=True)):
+        chosen = np.where(np.isnan(truth), np.nan, np.where(truth, floats(yes), floats(no)))
+        return logical(chosen == 1, np.isnan(chosen)) if all(truths) else chosen
+    index: dict[str, int] = {}
+    first, second = (_labelled(side) for side in sides)
+    one, other = (f.recode([index.setdefault(k, len(index)) for k in f.labels]) for f in (first, second))
+    return Factor(np.where(np.isnan(truth), -1, np.where(truth, one, other)), list(index))
+
+
+def _labelled(value: Value) -> Factor:
+    if isinstance(value, str | float | bool):
+        return Factor(np.array(0 if value == value else -1), [label_of(value)])
+    return as_factor(value)
+
+
+def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value = False) -> Declared:
+    flag(ordered, "ordered")  # ordered categories get the same contrasts
+    factor = as_factor(x)
+    if levels is None and labels is not None:
+        raise Unusable("Say which level gets each label, as in levels = c(0, 1), labels = c('no', 'yes').")
+    if levels is not None:
+        wanted = [label_of(level) for level in _combine(levels)]
+        names = wanted if labels is None else [label_of(label) for label in _combine(labels)]
+        if len(names) != len(wanted):
+            raise Unusable(f"There are {len(wanted)} levels but {len(names)} labels.")
+        place = {label: code for code, label in enumerate(wanted)}
+        factor = relabel(
+            Factor(factor.recode([place.get(k, -1) for k in factor.labels]), (), "category"), names
+        )
+    kind = "category" if factor.kind == "logical" else factor.kind
+    baseline = factor.baseline if isinstance(factor, Declared) else None
+    return Declared(factor.codes, factor.labels, kind, None, baseline)
+
+
+def _relevel(x: Value, ref: Value) -> Declared:
+    if not isinstance(ref, str | float | bool):
+        raise Unusable("The reference must be one level, as in ref = 'control'.")
+    factor = _factor(x)
+    factor.baseline = label_of(ref)
+    return factor
+
+
+def _categorical(x: Value, contrast: Value = None, levels: Value = None) -> Declared:
+    """patsy's C(x, Treatment('level'))."""
+    factor = _factor(x, levels)
+    return factor if contrast is None else _relevel(factor, contrast)
+
+
+def _text(change: Callable[[str], str]) -> Callable[[Value], Factor]:
+    def changed(x: Value) -> Factor:
+        factor = as_factor(x)
+        text = Factor(factor.codes, (), "text", factor.doubt)
+        return relabel(text, [change(label) for label in factor.labels])
+
+    return changed
+
+
+def _as_character(x: Value) -> Declared:
+    factor = as_factor(x)
+    return Declared(factor.codes, factor.labels)
+
+
+def _as_numeric(x: Value) -> Value:
+    if not isinstance(x, Factor) or x.kind == "logical":
+        return numbers(x)
+    values = np.array([*map(_number, x.labels), np.nan])
+    if x.kind == "category" and np.isnan(values[:-1]).any():
+        return numbers(x)  # R would give the levels' positions, which is seldom what was meant
+    return values[x.codes]
+
+
+def _number(label: str) -> float:
+    try:
+        return float(label)
+    except ValueError:
+        return np.nan
+
+
+def _is_na(x: Value) -> Factor:
+    if isinstance(x, Matrix) or not np.ndim(column := x.codes if isinstance(x, Factor) else floats(x)):
+        raise Unusable("This needs one column of the data.")
+    return logical(is_missing(x if isinstance(x, Factor) else column))
+
+
+_MATHEMATICS: dict[str, Callable[[Any], Any]] = {
+    **{
+        name: getattr(np, name)
+        for name in ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "cbrt", "square")
+    },
+    **{name: getattr(np, name) for name in ("abs", "sign", "floor", "trunc")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "ceiling": np.ceil,
+    "gamma": special.gamma,
+    "lgamma": special.gammaln,
+    "qlogis": special.logit,
+    "plogis": special.expit,
+    "qnorm": special.ndtri,
+    "pnorm": special.ndtr,
+}
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    **{name: _elementwise(function) for name, function in _MATHEMATICS.items()},
+    "I": lambda x: x,
+    "offset": lambda x: numbers(x),
+    "c": _combine,
+    "seq": lambda start, to, by=None: sequence(start, to, by),
+    "log": _log,
+    "round": _round,
+    "power": lambda x, y: power(numbers(x), numbers(y)),
+    "atan2": lambda y, x: np.arctan2(floats(y), floats(x)),
+    "pmin": partial(_extreme, np.minimum, np.fmin),
+    "pmax": partial(_extreme, np.maximum, np.fmax),
+    "ifelse": _ifelse,
+    "is.na": _is_na,
+    "factor": _factor,
+    "relevel": _relevel,
+    "C": _categorical,
+    "Treatment": lambda reference=None: reference,
+    "tolower": _text(str.lower),
+    "toupper": _text(str.upper),
+    "trimws": _text(str.strip),
+    "as.character": _as_character,
+    "as.numeric": _as_numeric,
+    "as.integer": lambda x: np.trunc(floats(_as_numeric(x))),
+    "as.Date": as_date,
+}
+
+_SYNONYMS = {
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
+    "as.factor": "factor",
+    "ordered": "factor",
+    "as.double": "as.numeric",
+    "absolute": "abs",
+    "ceil": "ceiling",
+    "logit": "qlogis",
+    "maximum": "pmax",
+    "minimum": "pmin",
+    "pow": "power",
+    "where": "ifelse",
+    "isnan": "is.na",
+    "standardize": "scale",
+}
+
+
+def canonical(name: str, known: Any) -> str:
+    """The name under which a function is known, without NumPy's prefix or another library's spelling."""
+    prefix, _, rest = name.partition(".")
+    bare = rest if prefix in ("np", "numpy", "math") else name
+    bare = _SYNONYMS.get(bare, bare)
+    if bare not in known:
+        advice = {"ln": "The natural logarithm is log().", "cbind": "Fit one response at a time."}.get(bare)
+        raise Unusable(f"There is no function {name}(). {advice or suggest(bare, known)}")
+    return bare

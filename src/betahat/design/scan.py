@@ -1,0 +1,165 @@
+"""Passes over a table's rows, coded by a design."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.data import Batch, Column, Factor, Rows, Source
+from betahat.design.design import Design
+from betahat.design.frame import Chunk, ModelFrame
+from betahat.design.gaps import Gaps
+from betahat.design.specification import spelling
+from betahat.design.values import floats
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Tally:
+    """What a pass saw of the rows that it used."""
+
+    gaps: Gaps | None
+    counts: list[Indices]
+    """For each factor, the rows at each level."""
+    low: Floats
+    top: Floats
+    """The range of each dense column, then of each of the layout's `transformed` columns."""
+    log_weights: float
+    """Their sum, which the likelihood needs."""
+
+    def merge(self, other: "Tally") -> "Tally":
+        gaps = self.gaps.plus(other.gaps) if self.gaps and other.gaps else self.gaps or other.gaps
+        counts = [mine + theirs for mine, theirs in zip(self.counts, other.counts, strict=True)]
+        low, top = np.fmin(self.low, other.low), np.fmax(self.top, other.top)
+        return Tally(gaps, counts, low, top, self.log_weights + other.log_weights)
+
+
+@dataclass(frozen=True, slots=True)
+class Coder:
+    """Turns batches into chunks. It holds no data, so it can be sent to other machines."""
+
+    design: Design
+    spelling: Mapping[str, str]
+    """The table's name for each name in the formula."""
+    predicting: bool = False
+
+    def frame(self, batch: Batch, exact: bool = False) -> ModelFrame:
+        return ModelFrame(self.design, batch, renamed(batch, self.spelling), exact, self.predicting)
+
+
+def renamed(batch: Batch, names: Mapping[str, str]) -> dict[str, Column]:
+    return {name: batch.columns[column] for name, column in names.items()}
+
+
+class Scan:
+    def __init__(self, coder: Coder, rows: Rows) -> None:
+        self.coder, self.design, self.rows = coder, coder.design, rows
+        self._held: dict[bool, Chunk] = {}  # a small table's one chunk, in either precision
+
+    @staticmethod
+    def of_new(design: Design, source: Source, predicting: bool) -> "Scan":
+        """Over other data than the design learnt from."""
+        wanted = design.spec.predictors if predicting else design.spec.columns
+        names = spelling([name for name in wanted if name not in design.learned], source)
+        rows = source.select(list(dict.fromkeys(names.values())) or source.names[:1])
+        return Scan(Coder(design, names, predicting), rows)
+
+    def map(self, work: Callable[[Chunk], T], exact: bool = False, width: int = 0) -> Iterator[T]:
+        """`work` on every chunk, in parallel, with the results in the table's order.
+
+        `work` may be sent to other machines, so it should refer to no data. `exact` asks for the columns in
+        extended precision. `width` is how many numbers per row it makes, if more than the dense columns.
+        """
+        if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
+            with np.errstate(all="ignore"):
+                return iter((work(chunk),))
+        return chain.from_iterable(self.rows.map(partial(_each, self.coder, work, exact, width)))
+
+    def fold(
+        self, work: Callable[[Chunk], T], merge: Callable[[T, T], T], exact: bool = False, width: int = 0
+    ) -> tuple[T | None, Tally]:
+        """As `map`, with the results merged in order. The result is None if no row is usable."""
+        if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
+            return _folded(chunk.frame, iter((chunk,)), work, merge)
+        batches = self.rows.map(partial(_fold_batch, self.coder, work, merge, exact, width))
+        total, tally = next(batches)
+        for result, more in batches:
+            total = result if total is None else total if result is None else merge(total, result)
+            tally = tally.merge(more)
+        return total, tally
+
+    def sample(self, most: int, exact: bool = False) -> Iterator[Chunk]:
+        """The usable rows among about `most` that are spread over the table. Their `rows` mean nothing."""
+        chunk = self._only(exact)
+        if chunk and chunk.block.rows <= most:
+            return iter((chunk,))
+        return self.coder.frame(self.rows.sample(most), exact).chunks()
+
+    def _only(self, exact: bool) -> Chunk | None:
+        whole = self.rows.whole
+        if (
+            exact not in self._held
+            and whole is not None
+            and whole.size * len(self.design.layout.dense) <= 1 << 19
+        ):
+            chunks = next(self.rows.map(partial(_each, self.coder, _keep, exact, 0)))
+            if len(chunks) == 1:
+                self._held[exact] = chunks[0]
+        return self._held.get(exact)
+
+
+def _keep(chunk: Chunk) -> Chunk:
+    chunk.block.dense.flags.writeable = False
+    return chunk
+
+
+def _each(coder: Coder, work: Callable[[Chunk], T], exact: bool, width: int, batch: Batch) -> list[T]:
+    with np.errstate(all="ignore"):
+        return [work(chunk) for chunk in coder.frame(batch, exact).chunks(width)]
+
+
+def _fold_batch(
+    coder: Coder,
+    work: Callable[[Chunk], T],
+    merge: Callable[[T, T], T],
+    exact: bool,
+    width: int,
+    batch: Batch,
+) -> tuple[T | None, Tally]:
+    with np.errstate(all="ignore"):
+        frame = coder.frame(batch, exact)
+        return _folded(frame, frame.chunks(width), work, merge)
+
+
+def _folded(
+    frame: ModelFrame, chunks: Iterator[Chunk], work: Callable[[Chunk], T], merge: Callable[[T, T], T]
+) -> tuple[T | None, Tally]:
+    layout = frame.design.layout
+    total: T | None = None
+    low = top = None
+    log_weights = 0.0
+    for chunk in chunks:
+        if chunk.block.weights is not None:
+            log_weights += float(np.log(chunk.block.weights).sum())
+        total = work(chunk) if total is None else merge(total, work(chunk))
+        low = chunk.low if low is None else np.minimum(low, chunk.low)
+        top = chunk.top if top is None else np.maximum(top, chunk.top)
+    if low is None or top is None:
+        low = top = np.full(len(layout.dense), np.nan)
+    if layout.transformed:
+        ends = np.array([_range(frame, name) for name in layout.transformed])
+        low, top = np.append(low, ends[:, 0]), np.append(top, ends[:, 1])
+    return total, Tally(frame.gaps, frame.counts, low, top, log_weights)
+
+
+def _range(frame: ModelFrame, name: str) -> tuple[float, float]:
+    column = frame.evaluator.columns.get(name)
+    if column is None or isinstance(column, Factor):
+        return np.nan, np.nan
+    values = floats(column if frame.usable is None else column[frame.usable])
+    return np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)

@@ -1,0 +1,126 @@
+"""What an expression can evaluate to, and the conversions between those kinds."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from betahat.arrays import Array, Floats
+from betahat.data.columns import Factor
+from betahat.data.convert import label_of
+from betahat.linalg import Pair
+
+Numbers: TypeAlias = Floats | Pair
+Value: TypeAlias = Any
+"""A column (an array, `Pair`, `Factor` or `Matrix`), a constant, or a tuple of constants."""
+
+_NARROW = 1 << 16  # a range of whole numbers that is quicker to count than to sort
+
+
+class Unusable(Exception):
+    """An argument that a function cannot use. The evaluator adds the place in the formula."""
+
+
+class NotNumbers(Exception):
+    """Text where numbers are needed. The evaluator adds the column and the cell."""
+
+    def __init__(self, factor: Factor) -> None:
+        self.factor = factor
+
+
+@dataclass(slots=True)
+class Matrix:
+    """Several numeric columns, named by their number after the call that made them."""
+
+    columns: list[Numbers]
+
+
+@dataclass(slots=True)
+class Declared(Factor):
+    """Categories that the formula asked for, which are therefore taken as typed."""
+
+    baseline: str | None = None
+
+
+def numbers(value: Value) -> Any:
+    """Float64 or better, whatever the column's type. Dates are days since 1970, and times are seconds."""
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind in "mM":
+            elapsed = value - np.datetime64(0, "D") if value.dtype.kind == "M" else value
+            return elapsed / np.timedelta64(1, "D" if is_date(value) else "s")
+        return value.astype(np.float64, copy=False)
+    if isinstance(value, Pair):
+        return value
+    if isinstance(value, Factor):
+        if value.kind != "logical" and (value.codes >= 0).any():
+            raise NotNumbers(value)
+        return np.where(value.codes < 0, np.nan, value.codes)
+    if isinstance(value, float | int | np.datetime64):
+        return np.float64(numbers(np.asarray(value)))
+    what = {Matrix: "several columns", str: "text", tuple: "a list"}.get(type(value), "NULL")
+    raise Unusable(f"This needs numbers, but is given {what}.")
+
+
+def floats(value: Value) -> Any:
+    """`numbers`, for functions that round to float64 anyway."""
+    return value.high if isinstance(value, Pair) else numbers(value)
+
+
+def is_date(value: Value) -> bool:
+    dtype = getattr(value, "dtype", None)
+    return dtype is not None and dtype.kind == "M" and np.datetime_data(dtype)[0] in ("D", "W", "M", "Y")
+
+
+def as_factor(value: Value) -> Factor:
+    if isinstance(value, Factor):
+        return value
+    array: Array = value.high if isinstance(value, Pair) else value
+    if not isinstance(array, np.ndarray) or array.ndim != 1:
+        raise Unusable("This needs one column of the data.")
+    if array.dtype.kind in "fiu" and len(array):
+        least, most = float(array.min()), float(array.max())
+        if (
+            most - least < _NARROW
+            and abs(least) < 2**52
+            and ((whole := array.astype(np.intp)) == array).all()
+        ):
+            whole -= int(least)
+            present = np.bincount(whole) > 0
+            labels = [str(int(least) + offset) for offset in np.flatnonzero(present).tolist()]
+            return Factor((present.cumsum() - 1).take(whole), labels, "number")
+    distinct, codes = np.unique(array, return_inverse=True)
+    distinct = distinct[~np.isnan(distinct)]
+    codes[codes >= len(distinct)] = -1
+    if array.dtype.kind == "M":
+        return relabel(Factor(codes, ()), np.datetime_as_string(distinct, unit="auto").tolist())
+    if array.dtype.kind == "m":
+        distinct = numbers(distinct)
+    return relabel(Factor(codes, (), "number"), [label_of(number) for number in distinct])
+
+
+def relabel(factor: Factor, labels: list[str]) -> Factor:
+    """The factor with a new label for each old one. Labels that become the same are merged."""
+    index: dict[str, int] = {}
+    table = [index.setdefault(label, len(index)) for label in labels]
+    codes = factor.codes if len(index) == len(labels) else factor.recode(table)
+    return Factor(codes, list(index), factor.kind, factor.doubt)
+
+
+def constants(value: Value, name: str) -> list[float]:
+    """An argument that must be one or more numbers."""
+    items = [floats(item) for item in (value if isinstance(value, tuple) else (value,))]
+    if any(np.ndim(item) or np.isnan(item) for item in items):
+        raise Unusable(f"'{name}' must be given as numbers, as in c(1, 2), not as a column or NA.")
+    return [float(item) for item in items]
+
+
+def whole_number(value: Value, name: str, least: int, most: int) -> int:
+    if not isinstance(value, float | int) or not least <= value <= most or value % 1:
+        raise Unusable(f"'{name}' must be a whole number from {least} to {most:,}.")
+    return int(value)
+
+
+def flag(value: Value, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise Unusable(f"'{name}' must be TRUE or FALSE.")
+    return value

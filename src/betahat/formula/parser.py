@@ -1,0 +1,187 @@
+"""Text to a syntax tree, with R's operators and their precedence."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from betahat.errors import FormulaError, LimitError
+from betahat.formula import nodes
+from betahat.formula.nodes import Node
+
+MAX_NESTING = 100
+_MAX_DEPTH = 2 * MAX_NESTING + 20  # of the tree, where operators are levels too: it is walked recursively
+
+_TOKEN = re.compile(
+    rf"""\s*(?:
+        (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
+      | (?P<name>{nodes.NAME})
+      | (?P<quoted>`(?:[^`\\]|\\.)*`)
+      | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+      | (?P<symbol>%in%|%/%|%%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~()\[\],=<>!&|])
+      | (?P<stray>\S)
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
+_SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+
+_LEVELS = ["|", "&", "!", "< <= > >= == !=", "+ -", "* /", "%in% %% %/%", ":", "sign", "^"]
+_BINDING = {operator: level for level, line in enumerate(_LEVELS, 1) for operator in line.split()}
+_NOT, _SIGN = _BINDING.pop("!"), _BINDING.pop("sign")
+
+
+class Formula(NamedTuple):
+    source: str
+    response: Node
+    predictors: Node
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    span: tuple[int, int]
+
+
+@lru_cache(maxsize=512)
+def parse(text: str) -> Formula:
+    parser = _Parser(text)
+    if parser.next.kind == "~":
+        raise parser.error("The formula needs a response before the ~, as in y ~ x.")
+    response = parser.expression()
+    if parser.next.kind in ("end", "="):
+        raise parser.error("The formula needs a ~ between the response and the predictors, as in y ~ x.")
+    parser.expect("~")
+    predictors = parser.expression()
+    parser.expect("end")
+    return Formula(text, response, predictors)
+
+
+def parse_expression(text: str) -> Node:
+    parser = _Parser(text)
+    node = parser.expression()
+    parser.expect("end")
+    return node
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.tokens = [_token(match) for match in _TOKEN.finditer(text.rstrip())]
+        end = len(text.rstrip())
+        self.tokens += [_Token("end", "", (end, end + 1))] * 2
+        self.place = self.brackets = self.depth = 0
+
+    @property
+    def next(self) -> _Token:
+        return self.tokens[self.place]
+
+    def take(self) -> _Token:
+        self.place += 1
+        return self.tokens[self.place - 1]
+
+    def since(self, start: int) -> tuple[int, int]:
+        return start, self.tokens[self.place - 1].span[1]
+
+    def error(self, problem: str, token: _Token | None = None) -> FormulaError:
+        return FormulaError.at(problem, self.text, (token or self.next).span)
+
+    def expect(self, kind: str, opening: _Token | None = None) -> None:
+        if self.next.kind == "end" and opening:
+            raise self.error(f"This {opening.text} is never closed.", opening)
+        if self.next.kind in ("name", "number", "quoted", "string"):
+            raise self.error(
+                f"An operator is missing before {self.next.text}. Join terms with +, and put a name that "
+                "has spaces or starts with a digit in backticks, as in `floor area`."
+            )
+        if self.next.kind != kind:
+            raise self.unexpected()
+        self.take()
+
+    def unexpected(self) -> FormulaError:
+        token = self.next
+        if token.kind == "end":
+            return self.error("The formula ends too soon: a name or number should come next.")
+        if token.text in "`'\"":
+            return self.error(f"This {token.text} is never closed.")
+        advice = {
+            "~": "A formula has one ~, between the response and the predictors.",
+            "=": "To compare, write == inside I(), as in I(x == 1).",
+            ",": "Join terms with +.",
+        }.get(token.text, "If it is part of a column's name, put the name in backticks.")
+        return self.error(f"Unexpected {token.text!r} in the formula. {advice}")
+
+    def expression(self, weakest: int = 1) -> Node:
+        self.depth += 1
+        self.check_nesting(self.depth)
+        start = self.next.span[0]
+        node = self.operand()
+        while (level := _BINDING.get(self.next.kind, 0)) >= weakest:
+            parts, operators = [node], []
+            while _BINDING.get(self.next.kind) == level:
+                operators.append(self.take().kind)
+                parts.append(self.expression(level if operators[-1] == "^" else level + 1))
+            node = nodes.compound("chain", self.since(start), parts, operators)
+        self.check_nesting(node.depth)
+        self.depth -= 1
+        return node
+
+    def check_nesting(self, depth: int) -> None:
+        if depth > _MAX_DEPTH or self.brackets > MAX_NESTING:
+            raise LimitError(f"The formula is nested past the limit of {MAX_NESTING} levels. Simplify it.")
+
+    def operand(self) -> Node:
+        if self.next.kind not in ("name", "quoted", "number", "string", "(", "[", "+", "-", "!"):
+            raise self.unexpected()
+        token = self.take()
+        start = token.span[0]
+        if token.kind in ("+", "-", "!"):
+            operand = self.expression(_NOT if token.kind == "!" else _SIGN)
+            return nodes.compound("unary", self.since(start), [operand], [], token.kind)
+        if token.kind == "(":
+            self.brackets += 1
+            inner = self.expression()
+            self.expect(")", token)
+            self.brackets -= 1
+            return nodes.compound("group", self.since(start), [inner], [])
+        if token.kind == "[":
+            return self.call("c", start, token, "]")
+        if token.kind == "number":
+            return nodes.constant(float(token.text.rstrip("L")), token.span)
+        if token.kind == "string":
+            return nodes.constant(_unquote(token.text), token.span)
+        if token.kind == "quoted":
+            return nodes.name(_unquote(token.text), token.span)
+        if self.next.kind == "(":
+            return self.call(token.text, start, self.take(), ")")
+        if token.text in nodes.CONSTANTS:
+            return Node("constant", token.text, token.span, nodes.CONSTANTS[token.text])
+        return Node("name", token.text, token.span, token.text)
+
+    def call(self, function: str, start: int, opening: _Token, closing: str) -> Node:
+        self.brackets += 1
+        arguments, names = list[Node](), list[str]()
+        while self.next.kind not in (closing, "end"):
+            if arguments:
+                self.expect(",")
+            named = self.next.kind == "name" and self.tokens[self.place + 1].kind == "="
+            names.append(self.next.text if named else "")
+            self.place += 2 * named
+            arguments.append(self.expression())
+        self.expect(closing, opening)
+        self.brackets -= 1
+        if function == "Q" and len(arguments) == 1 and arguments[0].text.startswith('"'):
+            return nodes.name(str(arguments[0].value), self.since(start))  # patsy's way to quote a name
+        return nodes.compound("call", self.since(start), arguments, names, function)
+
+
+def _token(match: re.Match[str]) -> _Token:
+    kind = str(match.lastgroup)
+    text = match[kind]
+    return _Token(_SYNONYMS.get(text, text) if kind == "symbol" else kind, text, match.span(kind))
+
+
+def _unquote(text: str) -> str:
+    def unescape(match: re.Match[str]) -> str:
+        return chr(int(match[1][1:], 16)) if len(match[1]) > 1 else _ESCAPES.get(match[1], match[1])
+
+    return re.sub(r"\\(u[0-9a-fA-F]{4}|.)", unescape, text[1:-1], flags=re.DOTALL)

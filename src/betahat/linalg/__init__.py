@@ -1,0 +1,29 @@
+"""Accumulate, merge and solve. Nothing here knows a column's name."""
+
+from betahat.linalg.basis import Basis
+from betahat.linalg.block import NOWHERE, Block, Coded
+from betahat.linalg.extended import Pair, high
+from betahat.linalg.moments import Moments, accumulate
+from betahat.linalg.quantiles import Pass, quantiles
+from betahat.linalg.rank import Columns
+from betahat.linalg.solution import Projection, Solution
+from betahat.linalg.solve import first_basis, solve, submodel
+
+__all__ = [
+    "NOWHERE",
+    "Basis",
+    "Block",
+    "Coded",
+    "Columns",
+    "Moments",
+    "Pair",
+    "Pass",
+    "Projection",
+    "Solution",
+    "accumulate",
+    "first_basis",
+    "high",
+    "quantiles",
+    "solve",
+    "submodel",
+]

@@ -1,0 +1,90 @@
+"""The change of columns that is made to every block before its cross-products are taken.
+
+Cross-products square the condition number, so they are taken of columns that are nearly orthogonal:
+
+    Z = (X - shift) · scale · T
+
+The shift removes large means. The scale, by powers of two, is only for values whose squares would leave
+the range of float64. T is unit upper triangular and replaces a few columns by what remains of them after
+the earlier ones, as an earlier solve estimated it. None of the three needs to be accurate, since the
+solution undoes them exactly; it is only applying them that must be, and `exact` does that in double-double.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.linalg.block import NOWHERE, Block, Coded
+from betahat.linalg.extended import Pair, high
+
+_NONE = np.empty(0, np.intp)
+
+
+@dataclass(frozen=True, slots=True)
+class Basis:
+    shift: Floats | None
+    """One value per column; zero for the constant and for coded columns."""
+    scale: Floats | None = None
+    replaced: Indices = field(default_factory=lambda: _NONE)
+    mix: Floats | None = None
+    """The replaced columns of T, as size × len(replaced)."""
+    exact: bool = False
+
+    def apply(self, block: Block, consume: bool = False) -> Block:
+        """The block in this basis. With `consume`, its arrays may be overwritten."""
+        return self.mixed(self.shifted(block, consume))
+
+    def shifted(self, block: Block, consume: bool = False) -> Block:
+        """The block shifted and scaled, in arrays that `mixed` may overwrite."""
+        shift = 0.0 if self.shift is None else self.shift[block.places][:, None]
+        coded, low = block.coded, None
+        if self.exact:
+            pair = Pair.of(block.exact) - shift
+            dense, low = pair.high, pair.low
+        else:
+            dense = np.subtract(block.dense, shift, out=block.dense if consume else None)
+        if self.scale is not None:
+            for part in (dense,) if low is None else (dense, low):
+                part *= self.scale[block.places][:, None]
+            coded = tuple(_scaled(group, self.scale) for group in coded)
+        return Block(block.size, dense, block.places, coded, block.weights, low)
+
+    def mixed(self, block: Block) -> Block:
+        if self.mix is None:
+            return block
+        fresh = block.times_exactly(self.mix) if self.exact else block.times(self.mix)
+        row = np.full(block.size, NOWHERE)
+        row[block.places] = np.arange(len(block.places))
+        targets = row[self.replaced]
+        was_dense = targets != NOWHERE
+
+        def merged(old: Floats, new: Floats) -> Floats:
+            if was_dense.all():
+                old[targets] = new
+                return old
+            old[targets[was_dense]] = new[was_dense]
+            return np.concatenate([old, new[~was_dense]])
+
+        dense = merged(block.dense, high(fresh))
+        low = merged(block.low, fresh.low) if block.low is not None and isinstance(fresh, Pair) else None
+        moved = self.replaced[~was_dense]
+        coded = block.coded
+        if len(moved):
+            coded = tuple(
+                replace(g, places=np.where(np.isin(g.places, moved), NOWHERE, g.places)) for g in coded
+            )
+        return Block(block.size, dense, np.concatenate([block.places, moved]), coded, block.weights, low)
+
+    def unmix(self, combinations: Floats) -> Floats:
+        """T @ combinations: combinations of this basis' columns, as ones of the shifted columns."""
+        if self.mix is None:
+            return combinations
+        kept = combinations.copy()
+        kept[self.replaced] = 0
+        return kept + self.mix @ combinations[self.replaced]
+
+
+def _scaled(group: Coded, scale: Floats) -> Coded:
+    factor = scale[group.places][group.codes]
+    return Coded(group.codes, group.places, factor if group.values is None else group.values * factor)

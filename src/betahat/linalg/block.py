@@ -1,0 +1,106 @@
+"""Some rows of a design matrix, in which wide factors are codes instead of dummy columns."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.linalg.extended import Pair, high, matmul
+
+NOWHERE = -1
+"""The place of a cell that has no column, such as a baseline level."""
+
+
+@dataclass(slots=True)
+class Coded:
+    """Columns of which each row has one: row i holds `values[i]` in the column `places[codes[i]]`."""
+
+    codes: Indices
+    places: Indices
+    values: Floats | Pair | None = None
+    """None stands for ones."""
+
+    def scaled(self, factor: Floats) -> Floats:
+        """`factor`, which has an entry per row in its last axis, times the values."""
+        return factor if self.values is None else factor * high(self.values)
+
+
+@dataclass(slots=True)
+class Block:
+    """The matrix has `size` columns: the model's, then a constant if those lack one, then the response."""
+
+    size: int
+    dense: Floats
+    """One design column per array row, so that each is contiguous."""
+    places: Indices
+    """The column that each row of `dense` is."""
+    coded: tuple[Coded, ...] = ()
+    weights: Floats | None = None
+    low: Floats | None = None
+    """What rounding to float64 took from `dense`, on passes in extended precision."""
+
+    @property
+    def rows(self) -> int:
+        return int(self.dense.shape[1])
+
+    @property
+    def exact(self) -> Pair | Floats:
+        return self.dense if self.low is None else Pair(self.dense, self.low)
+
+    def take(self, rows: Indices) -> "Block":
+        coded = tuple(
+            Coded(g.codes[rows], g.places, None if g.values is None else g.values[rows]) for g in self.coded
+        )
+        weights = None if self.weights is None else self.weights[rows]
+        low = None if self.low is None else self.low.take(rows, axis=1)
+        return Block(self.size, self.dense.take(rows, axis=1), self.places, coded, weights, low)
+
+    def expanded(self) -> Floats:
+        """Every column in order, as `size` × rows."""
+        matrix = np.zeros((self.size + 1, self.rows))
+        matrix[self.places] = self.dense
+        for group in self.coded:
+            matrix[group.places[group.codes], np.arange(self.rows)] = group.scaled(np.ones(self.rows))
+        return matrix[:-1]
+
+    def times(self, matrix: Floats) -> Floats:
+        """The combinations of the columns that `matrix` (size × t) describes, as t × rows."""
+        product: Floats = matrix[self.places].T @ self.dense
+        for group in self.coded:
+            product += group.scaled(_entries(matrix, group.places).T.take(group.codes, axis=1))
+        return product
+
+    def times_exactly(self, matrix: Floats) -> Pair:
+        product = matmul(matrix[self.places].T, self.exact)
+        for group in self.coded:
+            entries = _entries(matrix, group.places).T.take(group.codes, axis=1)
+            product += entries if group.values is None else Pair.of(group.values) * entries
+        return product
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        """x'Mx for each row x, where M is symmetric, at a cost that does not grow with the levels."""
+        dense = matrix[self.places]
+        half = dense[:, self.places] @ self.dense
+        for group in self.coded:
+            half += group.scaled((2 * _entries(dense.T, group.places)).T.take(group.codes, axis=1))
+        total: Floats = np.einsum("ij,ij->j", half, self.dense)
+        for one, other in combinations_with_replacement(self.coded, 2):
+            first, second = one.places[one.codes], other.places[other.codes]
+            entries = matrix[first, second] * ((first != NOWHERE) & (second != NOWHERE))
+            total += (1 if one is other else 2) * one.scaled(other.scaled(entries))
+        return total
+
+    def sums_by(self, codes: Indices, count: int, factor: Floats) -> Floats:
+        """The column sums of `factor` times the rows, within each of `count` groups: size × count."""
+        sums = np.zeros((self.size + 1, count))
+        for place, column in zip(self.places, self.dense, strict=True):
+            sums[place] = np.bincount(codes, column * factor, count)
+        for group in self.coded:
+            np.add.at(sums.reshape(-1), group.places[group.codes] * count + codes, group.scaled(factor))
+        return sums[:-1]
+
+
+def _entries(matrix: Floats, places: Indices) -> Floats:
+    entries: Floats = matrix[places] * (places != NOWHERE)[:, None]
+    return entries

@@ -1,0 +1,72 @@
+"""How many digits a solve has lost, and the basis in which it would lose fewer."""
+
+import math
+
+import numpy as np
+
+from betahat.linalg.basis import Basis
+from betahat.linalg.rank import ROUNDING, Columns, Decomposition
+from betahat.linalg.solution import Solution
+
+_TOLERANCE = 1e-10
+_SMALL_TOLERANCE = 3e-13  # the estimates below are several times too gloomy, so this leaves 13 digits
+_SMALL_CELLS = 30_000  # where extended precision takes about a millisecond
+_ERROR = 4 * ROUNDING  # of a cross-product, relative to the lengths of its two columns
+
+
+def refine(found: Decomposition, columns: Columns) -> Basis | None:
+    """A better basis, or None if the solution is accurate enough or cannot be improved."""
+    solution = found.solution
+    basis, n = solution.basis, solution.n
+    small = n * solution.size <= _SMALL_CELLS
+    allowed = (_SMALL_TOLERANCE if small else _TOLERANCE) / _ERROR
+    squares = np.square(solution.triangle.diagonal())
+    unresolved = found.unresolved
+    used = solution.kept.copy()
+    used[-1] = not solution.perfect
+    if unresolved is not None:
+        squares = np.where(used, squares + ROUNDING * found.spread, np.inf)
+
+    # A remainder's square, and with it a variance or the RSS, is wrong by `loss` times _ERROR. A
+    # coefficient is wrong by about sqrt(n · the worst predictor's loss · the response's) times _ERROR of its
+    # standard error, which matters less the further the coefficient is from zero.
+    loss = found.spread / squares
+    worst, response = float(loss[:-1].max()), float(loss[-1])
+    slope_loss = math.sqrt(n * worst * response)
+    enough = max(worst, response) <= allowed and (
+        slope_loss <= allowed or slope_loss <= allowed * _least_statistic(solution)
+    )
+    if unresolved is None:
+        if enough:
+            return None
+        unresolved = np.zeros(solution.size, bool)
+
+    # Forming the columns rounds too. That loses half as many digits, but no basis can help it.
+    exact = basis.exact
+    if not exact:
+        sizes = np.square(found.norms) + columns.rounded * np.square(found.raw_norms)
+        forming = np.sqrt(sizes @ np.square(solution.outer) / squares)
+        forming[-1] *= n**0.25  # rounding that repeats with the values does not quite average out
+        exact = bool(forming.max() > allowed or unresolved[basis.replaced].any())
+
+    aliased = np.flatnonzero(~solution.kept[:-1])
+    tangled = basis.mix is not None and np.count_nonzero(solution.outer[aliased]) > len(aliased)
+    if enough and exact == basis.exact and not tangled and not unresolved.any():
+        return None
+    troubled = unresolved | (loss > max(4, min(allowed, allowed**2 / n) / 16))
+    troubled[-1] |= response > 2 or basis.mix is None
+    if not (troubled.any() or tangled or exact > basis.exact):
+        return None
+    troubled[basis.replaced] = troubled[solution.p :] = True
+    if small:
+        troubled[1:] |= solution.kept[1:]
+    outer = solution.outer.copy()
+    for column in aliased[::-1] if tangled else ():  # no other column may be defined through an aliased one
+        outer[:, column + 1 :] -= np.outer(outer[:, column], outer[column, column + 1 :])
+    return Basis(basis.shift, basis.scale, np.flatnonzero(troubled), outer[:, troubled], exact or small)
+
+
+def _least_statistic(solution: Solution) -> float:
+    coef, root = solution.estimates()
+    errors = np.sqrt(np.square(root).sum(axis=1)) * solution.residual_norm / math.sqrt(solution.n)
+    return float(np.fmin.reduce(np.abs(coef) / errors, initial=np.inf))

@@ -1,0 +1,134 @@
+"""Which columns are aliased.
+
+A column is aliased when what remains of it, after the earlier columns, is no longer than rounding could
+make it: the rounding of the data, which the design knows about, and that of this computation.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from betahat.arrays import Floats, Indices, Mask
+from betahat.linalg.basis import Basis
+from betahat.linalg.cholesky import factorise
+from betahat.linalg.solution import Solution
+
+Noise: TypeAlias = Callable[[Floats, Floats], Floats]
+"""Given combinations of the columns (size × q) and the columns' lengths, the length that rounding in the
+data could give each combination."""
+
+ROUNDING = 2.0**-53
+_RESOLUTION = 2.0**-48  # of a combination of shifted columns, relative to the sum of its terms' lengths
+_PERFECT = 2.0**-52  # the same for the residuals, in extended precision
+_PIVOT = 3e-7  # a pivot below this share of its column's length may be all rounding in the moments
+_CLEAR = 1e3  # cancellation up to this factor is too mild to be mistaken for rounding, even in float32
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """What the solver is told about the columns of its blocks."""
+
+    p: int
+    rounded: Mask
+    """Those that arithmetic made, and so rounded unless the pass is exact."""
+    tame: Mask
+    """Those, like indicators, whose squares cannot underflow."""
+    spans_constant: bool
+    """Whether the model is known, from its form, to span a constant."""
+    noise: Noise
+
+    @property
+    def intercept(self) -> bool:
+        return len(self.rounded) == self.p + 1
+
+    def subset(self, places: Indices, noise: Noise) -> "Columns":
+        p = int(np.count_nonzero(places < self.p))
+        return Columns(p, self.rounded[places], self.tame[places], True, noise)
+
+
+@dataclass(slots=True)
+class Decomposition:
+    solution: Solution
+    spread: Floats
+    """The summed squares of the terms that cancel to leave each remainder. Rounding in the moments
+    changes the remainder's square by about ROUNDING times this."""
+    norms: Floats
+    """The lengths of the shifted columns."""
+    raw_norms: Floats
+    """Bounds on their lengths before the shift."""
+    unresolved: Mask | None = None
+    """Columns that were passed over, though it is not yet certain that they are aliased. None if no
+    column came near it."""
+
+
+def decompose(gram: Floats, n: int, basis: Basis, columns: Columns) -> Decomposition:
+    p, size = columns.p, len(gram)
+    squares = gram.diagonal()
+    lengths = np.sqrt(squares)
+    norms = raw_norms = lengths if basis.mix is None else _shifted_norms(gram, basis)
+    if basis.shift is not None:
+        shift = basis.shift if basis.scale is None else basis.shift * basis.scale / basis.scale[0]
+        raw_norms = norms + np.abs(shift) * norms[0]
+
+    def limit(combinations: Floats) -> Floats:
+        scale = np.ones(size) if basis.scale is None else basis.scale
+        noise = columns.noise(combinations * scale[:, None], raw_norms / scale)
+        return _RESOLUTION * (norms @ np.abs(combinations)) + noise
+
+    floor = lengths * _PIVOT
+    floor[p:] = np.inf
+    if (
+        basis.mix is not None
+        and (small := lengths[basis.replaced] * _CLEAR < raw_norms[basis.replaced])[:-1].any()
+    ):
+        suspects = basis.replaced[small]
+        floor[suspects] = np.maximum(floor[suspects], limit(basis.mix[:, small]) / 2)
+    while True:
+        triangle, kept = factorise(gram, floor)
+        solution = Solution(n, p, basis, triangle, kept, np.zeros(size), False, columns.spans_constant)
+        left, terms = triangle.diagonal(), np.square(solution.inner)
+        found = Decomposition(solution, squares @ terms, norms, raw_norms)
+        terms = terms if basis.mix is None else np.square(solution.outer)
+        clear = np.square(raw_norms) @ terms < np.square(_CLEAR * left)
+        if clear.all() and n > p and basis.mix is None:
+            return found
+        doubtful = ~(clear & (found.spread * _PIVOT**2 < np.square(left)))
+        doubtful[:p] |= ~kept[:p]
+        doubtful[p:-1] &= not columns.spans_constant
+        doubtful[-1] = False
+        saturated = np.cumsum(kept) - kept >= n  # n independent columns leave nothing of any other
+        tolerance = solution.tolerance
+        if doubtful.any():
+            tolerance[doubtful] = limit(solution.outer[:, doubtful])
+        wrong = kept & ((left <= tolerance) | (found.spread * _PIVOT**2 > 10 * np.square(left)) | saturated)
+        if not wrong.any():
+            break
+        first = wrong.argmax()  # the columns after it were judged against its noise
+        floor[first : size if saturated[first] else first + 1] = np.inf
+
+    at_most = np.sqrt(np.square(left) + 16 * ROUNDING * found.spread)
+    aliased = (at_most <= 2 * tolerance) | saturated
+    found.unresolved = doubtful & ~kept & ~aliased
+    if not columns.spans_constant:
+        solution.spans_constant = bool(aliased[p])
+        found.unresolved[p] &= found.spread[p] * _PIVOT**2 > left[p] ** 2
+    resolution = _PERFECT * (norms @ np.abs(solution.outer[:, -1])) if basis.exact or not norms[-1] else -1
+    solution.perfect = bool(saturated[-1] or at_most[-1] <= resolution)
+    tolerance *= 2 * ~kept
+    return found
+
+
+def _shifted_norms(gram: Floats, basis: Basis) -> Floats:
+    assert basis.mix is not None
+    # The replaced columns of T's inverse give the shifted columns back.
+    replaced = basis.replaced
+    others = -basis.mix
+    others[replaced] = np.eye(len(replaced))
+    corner = basis.mix[replaced]
+    inverse = solve_triangular(corner, others.T, trans="T", unit_diagonal=True, check_finite=False).T
+    squares = gram.diagonal().copy()
+    squares[replaced] = np.einsum("ij,ij->j", gram @ inverse, inverse)
+    return np.sqrt(np.abs(squares))

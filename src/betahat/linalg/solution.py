@@ -1,0 +1,199 @@
+"""A solved least-squares problem, and what it says about any rows or combinations of coefficients."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from betahat.arrays import Floats, Mask
+from betahat.linalg.basis import Basis
+from betahat.linalg.block import Block
+from betahat.linalg.cholesky import remainders
+from betahat.linalg.extended import Pair, matmul
+
+_ESTIMABLE = 1e-8  # how far, relative to its terms, a row may break a dependency among the columns
+
+
+@dataclass(slots=True, eq=False)
+class Solution:
+    """Arrays of the full size cover a block's columns; the results cover the model's `p` alone.
+
+    Lengths stand in for sums of squares throughout, so that values near 1e±200 stay in range.
+    """
+
+    n: int
+    p: int
+    basis: Basis
+    triangle: Floats
+    """The Cholesky factor of the moments in `basis`, as `factorise` returns it."""
+    kept: Mask
+    tolerance: Floats
+    """For each aliased column, the length up to which what remains of it is rounding."""
+    perfect: bool = False
+    """Whether nothing remains of the response."""
+    spans_constant: bool = True
+    inner: Floats = field(init=False)
+    """The `remainders` in terms of the basis' columns."""
+    outer: Floats = field(init=False)
+    """The same in terms of the shifted, scaled columns."""
+    _inverse: Floats | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        self.inner = remainders(self.triangle, self.kept)
+        self.outer = self.basis.unmix(self.inner)
+
+    @property
+    def size(self) -> int:
+        return len(self.kept)
+
+    @property
+    def intercept(self) -> bool:
+        return self.size == self.p + 1
+
+    @property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.kept))
+
+    @property
+    def response_scale(self) -> float:
+        return 1.0 if self.basis.scale is None else float(self.basis.scale[-1])
+
+    @property
+    def residual_norm(self) -> float:
+        """The root of the residual sum of squares."""
+        return 0.0 if self.perfect else float(self.triangle[-1, -1]) / self.response_scale
+
+    def unshifted(self) -> Floats:
+        """The `remainders` in terms of the model's own columns, as p × size."""
+        basis = self.basis
+        weights = self.outer.copy() if basis.scale is None else self.outer * basis.scale[:, None]
+        if basis.shift is not None:
+            if basis.mix is None:
+                weights[0] -= basis.shift @ weights
+            else:  # the same sum, but here its terms cancel
+                weights[0] = self.combine(np.eye(1, self.p)).block.times(self.inner)[:, 0]
+        return weights[: self.p]
+
+    def estimates(self) -> tuple[Floats, Floats]:
+        """The coefficients, and a p × rank root of the inverse of X'WX. Both are NaN where aliased."""
+        weights = self.unshifted()
+        coef = weights[:, -1] / -self.response_scale
+        root = weights[:, self.kept] / self.triangle.diagonal()[self.kept]
+        if self.perfect:  # with no standard error to dwarf it, rounding would pass for a coefficient
+            norms = self.column_norms()
+            sizes = norms * np.abs(self.outer[:, -1])
+            if self.basis.shift is not None:
+                scale = 1.0 if self.basis.scale is None else self.basis.scale[0]
+                sizes[0] = norms[0] * abs(weights[0, -1]) / scale
+            coef[(sizes <= 2.0**-70 * sizes.sum())[: self.p]] = 0.0
+        if root.shape[1] < self.p:
+            coef[~self.kept[: self.p]] = root[~self.kept[: self.p]] = np.nan
+        return coef, root
+
+    def whitener(self) -> Floats:
+        """The size × rank combinations of the basis' columns that are orthonormal."""
+        return self.inner[:, self.kept] / self.triangle.diagonal()[self.kept]
+
+    def inverse(self) -> Floats:
+        """The inverse of the moments in the basis, size × size, with zeros for the columns left out."""
+        if self._inverse is None:
+            whitener = self.whitener()
+            self._inverse = whitener @ whitener.T
+        return self._inverse
+
+    def project(self, block: Block) -> "Projection":
+        return Projection(self, block, self.basis)
+
+    def combine(self, combinations: Floats) -> "Projection":
+        """Treats each row of a q × p matrix as a row to predict at, whatever it has for the intercept."""
+        columns = np.zeros((self.size, len(combinations)))
+        columns[: self.p] = combinations.T
+        shifted = Pair.of(columns)
+        if self.basis.shift is not None:
+            shifted -= Pair.of(self.basis.shift[:, None]) * columns[0]
+        block = Block(self.size, shifted.high, np.arange(self.size), low=shifted.low)
+        return Projection(self, block, replace(self.basis, shift=None, exact=True))
+
+    def condensed(self) -> Pair:
+        """A few rows, as size × size, whose cross-products are those of the shifted and scaled columns.
+
+        This is the R of their QR factorisation, with zeros for what remains of aliased columns. Any
+        regression among the model's columns gives the same answer on these rows as on the data.
+        """
+        real = self.kept.copy()
+        real[self.p :] = not self.spans_constant
+        real[-1] = not self.perfect
+        triangle = self.triangle * real[:, None]
+        rows = Pair.of(triangle.copy())
+        replaced, mix = self.basis.replaced, self.basis.mix
+        if mix is not None:  # solve rows @ T = triangle, by iterative refinement
+            rows.high[:, replaced] = 0.0
+            gap = triangle[:, replaced] - rows.high @ mix
+            for remaining in reversed(range(3 if self.basis.exact else 1)):
+                step = solve_triangular(
+                    mix[replaced], gap.T, trans="T", unit_diagonal=True, check_finite=False
+                )
+                moved = rows[:, replaced] + step.T
+                rows.high[:, replaced], rows.low[:, replaced] = moved.high, moved.low
+                if remaining:
+                    gap = (triangle[:, replaced] - matmul(rows, mix)).high
+        return rows
+
+    def column_norms(self) -> Floats:
+        """The lengths of the shifted, scaled columns."""
+        norms: Floats = np.linalg.norm(self.condensed().high, axis=0)
+        return norms
+
+    def effects(self) -> Floats:
+        """The length of what each column adds to the fitted values, after those before it."""
+        rows = self.triangle if self.basis.mix is None else self.condensed().high
+        return rows[: self.p, -1] / self.response_scale
+
+    def explained_norm(self) -> float:
+        """The length of the fitted values: about their mean, if the columns span a constant."""
+        if self.intercept or not self.spans_constant:
+            return math.hypot(*self.effects()[int(self.intercept) :].tolist())
+        rows = self.condensed()[: self.p]
+        constant, fitted = rows[:, self.p], rows[:, -1]
+        for _ in range(2):  # the second round removes what rounding left of the mean
+            fitted -= constant * float(constant.high @ fitted.high / (constant.high @ constant.high))
+        return math.hypot(*fitted.high.tolist()) / self.response_scale
+
+
+class Projection:
+    """Rows as a solution sees them. Nothing here is weighted but the leverage."""
+
+    def __init__(self, solution: Solution, block: Block, basis: Basis) -> None:
+        self.solution, self._original, self._basis = solution, block, basis
+        self.block = basis.apply(block)
+        """The rows in the solution's basis."""
+
+    def residuals(self) -> Floats:
+        return self.block.times(self.solution.inner[:, -1:])[0] / self.solution.response_scale
+
+    def predictions(self) -> Floats:
+        """For rows whose response is 0, as in new data. NaN where the fit cannot estimate a row."""
+        predictions = 0.0 - self.residuals()
+        if self.solution.rank < self.solution.p:
+            predictions[self.inestimable()] = np.nan
+        return predictions
+
+    def loadings(self) -> Floats:
+        """rank × rows: a prediction is these times the orthonormal effects, which have variance σ²."""
+        return self.block.times(self.solution.whitener())
+
+    def inestimable(self) -> Mask:
+        """Rows that break a dependency that held among the columns of the data."""
+        solution = self.solution
+        aliased = np.flatnonzero(~solution.kept[: solution.p])
+        shifted = replace(self._basis, exact=False).shifted(self._original)
+        coded = tuple(replace(g, values=np.abs(g.scaled(np.ones(shifted.rows)))) for g in shifted.coded)
+        sizes = replace(shifted, dense=np.abs(shifted.dense), coded=coded)
+        weight = solution.triangle[0, 0] / np.sqrt(solution.n) if solution.intercept else 1.0
+        broken = np.zeros(shifted.rows, bool)
+        for some in np.array_split(aliased, len(aliased) // 32 + 1):
+            allowed = _ESTIMABLE * sizes.times(np.abs(solution.outer[:, some]))
+            allowed += solution.tolerance[some, None] / weight
+            broken |= (np.abs(self.block.times(solution.inner[:, some])) > allowed).any(axis=0)
+        return broken

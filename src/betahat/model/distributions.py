@@ -1,0 +1,25 @@
+"""Student's t, from `scipy.special`, which imports in a third of the time of `scipy.stats`."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from betahat.errors import check_level
+
+
+@lru_cache(maxsize=256)
+def _quantile(df: int, tail: float) -> float:
+    return -float(special.stdtrit(df, tail))
+
+
+def t_critical(df: int, level: float) -> float:
+    """The multiple of a standard error that gives a two-sided interval at this level."""
+    check_level(level)
+    return _quantile(df, (1 - level) / 2)
+
+
+def t_p_value(statistic: Any, df: Any) -> Any:
+    """Two-sided."""
+    return 2 * special.stdtr(df, -np.abs(statistic))

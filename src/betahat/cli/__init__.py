@@ -1,0 +1,29 @@
+"""The `betahat` command. `app` lists its commands, and `options` holds what they share."""
+
+import gc
+import io
+import os
+import signal
+import sys
+import warnings
+
+
+def main() -> None:
+    """Run as a whole process. To run a command inside another program, call `app.app`."""
+    # Imports make a few hundred thousand objects and no garbage, so looking for it only slows the start.
+    gc.set_threshold(500_000)
+    # The work is split over our own pool. The threads of two BLAS libraries would only spin as they load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # End as Ctrl-C does, so that no half-written file is left.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    warnings.formatwarning = lambda message, *where, **line: f"Warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        from betahat.cli.app import app
+
+        app(prog_name="betahat")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    finally:
+        gc.freeze()  # so that the interpreter does not collect, one by one, what it is about to drop

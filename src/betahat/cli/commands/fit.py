@@ -1,0 +1,34 @@
+"""`betahat fit`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from betahat.cli.inputs import fitted_model
+from betahat.cli.options import examples, level_option
+from betahat.cli.output import prints_result
+from betahat.tables import Result
+
+if TYPE_CHECKING:
+    from betahat.model import Fit
+
+
+@click.command(
+    "fit",
+    epilog=examples(
+        'betahat fit "body_mass_g ~ flipper_length_mm + species" example:penguins',
+        'betahat fit "log(price) ~ area * region" homes.csv --reference region=West --level 0.9',
+        'betahat fit "y ~ ." "parts/*.parquet" --vcov HC3 -o fit.json',
+        'cat homes.csv | betahat fit "price ~ poly(area, 2)" - --format csv',
+    ),
+)
+@fitted_model
+@level_option(None, "Show confidence intervals at this level, such as 0.95.")
+@prints_result
+def command(fit: "Fit", level: float | None) -> Result:
+    """Fit a linear model and print its summary.
+
+    FORMULA is written as in R. DATA is a CSV, Excel or Parquet file, a glob, example:penguins,
+    or - for standard input.
+    """
+    return fit.summary(level)

@@ -1,0 +1,79 @@
+"""What commands work on: a table, or a model fitted to one."""
+
+import functools
+import os
+from typing import Any
+
+import click
+
+import betahat
+from betahat.cli.options import Decorator, Run, covariance_options, design_options, together
+from betahat.errors import BetahatError
+
+# The keywords of `read`, and how each is written as an option.
+_READING: dict[str, dict[str, Any]] = {
+    "sheet": {"metavar": "NAME", "help": "A workbook's sheet, by name or by number from 1."},
+    "header": {"metavar": "LINE", "type": int, "help": "The line that holds the column names, from 1."},
+    "separator": {"metavar": "MARK", "help": "The character between cells, or 'tab'."},
+    "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
+    "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read 03/04/05."},
+    "missing": {
+        "metavar": "TEXT",
+        "multiple": True,
+        "help": "A further mark of a missing value. Repeatable.",
+    },
+    "encoding": {"metavar": "NAME", "help": "The text's encoding, if not UTF-8, UTF-16 or Windows-1252."},
+}
+
+
+def data_argument(required: bool = True) -> Decorator:
+    """Adds DATA and the options for reading it. The command gets the opened table, or None, as `data`."""
+
+    def decorate(run: Run) -> Run:
+        @click.argument("data", type=click.Path(readable=False, allow_dash=True), required=required)
+        @together(*(click.option(f"--{name.replace('_', '-')}", **how) for name, how in _READING.items()))
+        @click.option("--scheduler", metavar="ADDRESS", help="Spread the files over this Dask cluster.")
+        @functools.wraps(run)
+        def command(data: str | None, scheduler: str | None, **options: Any) -> Any:
+            reading = {name: options.pop(name) for name in _READING}
+            if data is not None:
+                return run(data=_open(data, reading, scheduler), **options)
+            if scheduler or any(reading.values()):
+                raise click.UsageError("Options for reading DATA were given, but no DATA.")
+            return run(data=None, **options)
+
+        return command
+
+    return decorate
+
+
+def fitted_model(run: Run) -> Run:
+    """Adds FORMULA, DATA and every option of `lm`. The command gets the fit as `fit`."""
+
+    @click.argument("formula")
+    @design_options
+    @covariance_options
+    @data_argument()
+    @functools.wraps(run)
+    def command(formula: str, data: Any, **options: Any) -> Any:
+        chosen = {name: options.pop(name) for name in ("weights", "reference", "vcov", "cluster", "lags")}
+        return run(fit=betahat.lm(formula, data, **chosen), **options)
+
+    return command
+
+
+def _open(path: str, reading: dict[str, Any], scheduler: str | None) -> Any:
+    from betahat.data import open_source
+
+    context = click.get_current_context()
+    formula, output = context.params.get("formula") or "~", context.params.get("output") or "-"
+    if "~" in path and "~" not in formula:
+        raise BetahatError(f"The formula comes first, in quotes, and then the data: {path!r} {formula!r}.")
+    if output != "-" and os.path.isfile(path) and os.path.exists(output) and os.path.samefile(path, output):
+        raise BetahatError(f"Writing to {output!r} would replace the data. Choose another file.")
+    table = betahat.read(path, **reading)
+    if scheduler is None:
+        return table
+    from betahat.data.cluster import connect
+
+    return open_source(table, context.with_resource(connect(scheduler)))

@@ -1,0 +1,70 @@
+"""The arguments and options that commands share. Each value is named as the library's parameter is."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import click
+
+Run: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Run], Run]
+
+
+def examples(*lines: str) -> str:
+    """An epilog for `--help` that click will not wrap."""
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """One decorator that does what these do when stacked in this order."""
+    return lambda run: functools.reduce(lambda inner, outer: outer(inner), reversed(decorators), run)
+
+
+def pairs(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str] | None:
+    """The callback of a repeatable `NAME=VALUE` option."""
+    found: dict[str, str] = {}
+    for text in values:
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise click.BadParameter(f"write it as {option.metavar}, not {text!r}.")
+        if found.setdefault(name, value) != value:
+            raise click.BadParameter(f"{name!r} is given twice.")
+    return found or None
+
+
+def _level(ctx: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise click.BadParameter(f"it must lie between 0 and 1, such as 0.95, not {value:g}.")
+    return value
+
+
+def level_option(default: float | None = 0.95, help: str = "The confidence level of intervals.") -> Decorator:
+    return click.option("--level", type=float, default=default, show_default=True, callback=_level, help=help)
+
+
+design_options = together(
+    click.option(
+        "--weights",
+        metavar="COLUMN",
+        help="Precision weights: each row's variance is proportional to 1/weight.",
+    ),
+    click.option(
+        "--reference",
+        metavar="COLUMN=LEVEL",
+        multiple=True,
+        callback=pairs,
+        help="The baseline of a factor. Repeat it for several.",
+    ),
+)
+
+covariance_options = together(
+    click.option(
+        "--vcov",
+        type=click.Choice(["classical", "HC0", "HC1", "HC2", "HC3", "HAC"], case_sensitive=False),
+        default="classical",
+        metavar="[classical|HC0|HC1|HC2|HC3|HAC]",
+        help="Standard errors that allow unequal variances (HC) or autocorrelation (HAC, Newey-West).",
+    ),
+    click.option("--cluster", metavar="COLUMN", help="Cluster the standard errors by this column."),
+    click.option("--lags", type=click.IntRange(min=0), metavar="COUNT", help="The lags of --vcov HAC."),
+)

@@ -1,0 +1,65 @@
+"""Where a command's result goes, and in which format."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import Any, BinaryIO
+
+import click
+
+from betahat.atomic import atomic_write
+from betahat.errors import BetahatError
+from betahat.tables import FORMATS, Notes, Result, text
+
+_SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".tex": "latex"}
+
+output_file = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, readable=False, allow_dash=True),
+    default="-",
+    help="Write to this file, whole or not at all, instead of standard output.",
+)
+_format = click.option(
+    "--format",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    help="Text, unless the suffix of the output file says otherwise. JSON and CSV hold every digit.",
+)
+
+
+def prints_result(run: Callable[..., Result]) -> Callable[..., None]:
+    """Adds `--format` and `-o` to a command that returns its result."""
+
+    @_format
+    @output_file
+    @functools.wraps(run)
+    def command(format: str | None, output: str, **options: Any) -> None:
+        format = format or _SUFFIXES.get(PurePath(output).suffix.lower(), "text")
+        # A reader gets the terminal's encoding; files and programs get UTF-8.
+        encoding = sys.stdout.encoding if (format, output) == ("text", "-") else "utf-8"
+        with opened(output) as file:  # first, so that a wrong path is refused before the work
+            result = run(**options)
+            file.write(f"{result.render(format)}\n".encode(encoding, "backslashreplace"))
+        if format == "csv":  # it has no place for the notes
+            notes = text.render(block for block in result.blocks() if isinstance(block, Notes))
+            click.echo(notes, err=True, nl=bool(notes))
+
+    return command
+
+
+@contextmanager
+def opened(output: str) -> Iterator[BinaryIO]:
+    """The file that `-o` names, or standard output."""
+    if output != "-":
+        with atomic_write(output) as file:
+            yield file
+        return
+    try:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # click ends quietly
+        raise
+    except OSError as error:
+        raise BetahatError(f"Cannot write to standard output: {error.strerror}.") from error

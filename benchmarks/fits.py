@@ -75,8 +75,12 @@ def _polars_ds(bench: Bench, frame: pl.DataFrame, columns: Sequence[pl.Expr], we
     import polars_ds
 
     gaps = any(column.has_nulls() for column in frame)
+    target = pl.col("y")
+    if weights:  # its own `weights` calls a method that polars 2 has removed, so the rows are rescaled
+        root = pl.col(weights).sqrt()
+        columns, target = [*(column * root for column in columns), root], target * root
     report = polars_ds.lin_reg_report(
-        *columns, target="y", weights=weights, add_bias=True, null_policy="skip" if gaps else "raise"
+        *columns, target=target, add_bias=not weights, null_policy="skip" if gaps else "raise"
     )
     return bench.time(
         "polars-ds",

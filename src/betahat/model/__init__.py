@@ -1,7 +1,7 @@
 """Fitting, and what a fit can say for itself."""
 
 from betahat.model.fit import Fit
-from betahat.model.lm import lm, refit
+from betahat.model.fitting import lm, refit
 from betahat.model.named import Named
 from betahat.model.rowwise import Rowwise
 

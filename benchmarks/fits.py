@@ -100,9 +100,9 @@ def _statsmodels(bench: Bench, formula: str, data: Any, weights: str | None) -> 
 
 
 def fit_workload(
-    name: str, about: str, goal: float, problem: Callable[[Bench], Problem], variant: bool = False
+    name: str, about: str, goal: float, problem: Callable[[Bench], Problem], **options: Any
 ) -> Workload:
-    return Workload(name, about, goal, lambda bench: time_fit(bench, problem(bench)), variant)
+    return Workload(name, about, goal, lambda bench: time_fit(bench, problem(bench)), **options)
 
 
 def tall(bench: Bench, rows: int = 1_000_000, noise: float = 1.0) -> pl.DataFrame:
@@ -128,5 +128,6 @@ WORKLOADS = [
         "1M × 10, correlation 1 − 1e-8",
         1,
         lambda b: Problem(sample(b.rows(1_000_000), 10, correlation=1 - 1e-8)),
+        digits=2,  # the fast peers keep little more
     ),
 ]

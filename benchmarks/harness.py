@@ -35,6 +35,8 @@ class Workload:
     """How many times faster than the fastest peer betahat should be."""
     run: Callable[["Bench"], Iterator[Timing]]
     variant: bool = False
+    digits: float = 5
+    """How many digits of a peer's answer must be betahat's, for its time to count."""
 
 
 @dataclass

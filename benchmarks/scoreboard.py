@@ -15,7 +15,6 @@ from benchmarks.harness import Answer, Bench, Timing, Workload, output_of
 from betahat.parallel import thread_count
 from betahat.tables import Block, Column, Heading, Notes, Paragraph, Result, Table, numbers
 
-_SAME = 4  # digits; on nearly collinear data some peers keep little more
 _PACKAGES = ("betahat", "numpy", "scipy", "polars", "pandas", "polars-ds", "statsmodels", "scikit-learn")
 _R_VERSIONS = (
     "p <- intersect(c('fixest', 'data.table', 'leaps'), .packages(TRUE)); "
@@ -46,10 +45,10 @@ class Score:
 
     @property
     def disputed(self) -> bool:
-        return bool(self.peers) and all(self.digits(peer) < _SAME for peer in self.peers)
+        return bool(self.peers) and all(self.digits(peer) < self.workload.digits for peer in self.peers)
 
     def row(self) -> dict[str, str]:
-        rivals = [peer for peer in self.peers if peer.rival and self.digits(peer) >= _SAME]
+        rivals = [peer for peer in self.peers if peer.rival and self.digits(peer) >= self.workload.digits]
         fastest = min(rivals, key=lambda peer: peer.seconds, default=None)
         ratios = {name: fastest.seconds / own.seconds for name, own in self.ours.items()} if fastest else {}
         met = "" if not ratios else "met" if min(ratios.values()) >= self.workload.goal else "MISSED"
@@ -63,7 +62,7 @@ class Score:
     def detail(self) -> str:
         def describe(peer: Timing) -> str:
             same = self.digits(peer)
-            verdict = f"{same:.0f} digits" if same >= _SAME else "differs"
+            verdict = f"{same:.0f} digits" if same >= self.workload.digits else "differs"
             return f"{peer.contender} {_milliseconds(peer)} ({verdict})"
 
         return ", ".join(map(describe, sorted(self.peers, key=lambda peer: peer.seconds)))

@@ -14,6 +14,11 @@ PENGUINS = [*BETAHAT, "fit", "body_mass_g ~ species", "example:penguins"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
 
 
+@pytest.fixture(autouse=True)
+def buffered(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+
+
 def run(command, **variables):
     return subprocess.run(command, capture_output=True, env=os.environ | variables, timeout=60)
 
@@ -59,6 +64,12 @@ def test_a_closed_pipe_ends_quietly():
         process.stdout.close()
         assert process.stderr.read() == b""
     assert process.returncode == 1
+
+
+@posix_only
+def test_closed_streams():
+    done = run(["sh", "-c", '"$@" <&- >&-', "sh", *BETAHAT, "fit", "y ~ x", "-"])
+    assert (done.returncode, done.stderr[:6]) == (2, b"Error:")
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")

@@ -104,4 +104,5 @@ def test_csv_and_json_hold_every_digit(mean_only):
 def test_a_model_without_coefficients_has_an_empty_table():
     summary = summary_of(CASES[0])
     assert json.loads(summary.to_json())["coefficients"] == []
+    assert summary.to_html().count("<table") == 1  # the residuals
     assert summary.to_csv() == "term,estimate,std_error,statistic,p_value,conf_low,conf_high"

@@ -17,6 +17,8 @@ def main() -> None:
     # End as Ctrl-C does, so that no half-written file is left.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     warnings.formatwarning = lambda message, *where, **line: f"Warning: {message}\n"
+    # A stream that the caller closed is None.
+    sys.stdin, sys.stdout = sys.stdin or open(os.devnull), sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

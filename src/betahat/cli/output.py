@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
@@ -62,4 +62,6 @@ def opened(output: str) -> Iterator[BinaryIO]:
     except BrokenPipeError:  # click ends quietly
         raise
     except OSError as error:
+        with suppress(OSError):  # or Python would try again as it exits, and report it again
+            sys.stdout.close()
         raise BetahatError(f"Cannot write to standard output: {error.strerror}.") from error

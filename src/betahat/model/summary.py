@@ -58,6 +58,8 @@ class Summary(Result):
         yield Preformatted("Call:\n" + visible(f"lm(formula = {formula}{weights})"))
         yield from self._residuals()
         yield self._coefficients()
+        if not len(self.terms):
+            yield Paragraph("No Coefficients")
         yield Paragraph(*self._statistics())
         yield Notes(self.notes)
 
@@ -88,14 +90,14 @@ class Summary(Result):
             shown = shown and len(self.terms) > 0
             return Column(name, values, write, label=label, stars=name == "p_value", shown=shown)
 
-        caption = "Coefficients:" if len(self.terms) else "No Coefficients"
+        caption = "Coefficients:"
         if undefined := sum(map(bool, self.aliased)):
             caption += f" ({undefined} not defined because of singularities)"
         estimates = numbers.estimates(self.estimate, self.std_error)
         limits = numbers.estimates(self.conf_low, self.conf_high)
         tail = 50 * (1 - self.level)
         columns = [
-            Column("term", self.terms, label=""),
+            Column("term", self.terms, label="", shown=len(self.terms) > 0),
             column("estimate", "Estimate", estimates),
             column("std_error", "Std. Error", estimates),
             column("statistic", "t value", numbers.statistics()),

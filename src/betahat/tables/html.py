@@ -14,7 +14,8 @@ def render(blocks: Iterable[Block]) -> str:
 
 
 def _escaped(text: str) -> str:
-    return escape(visible(text))
+    """In ASCII, because a fragment cannot declare its encoding."""
+    return escape(visible(text)).encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _block(block: Block) -> str:
@@ -37,12 +38,12 @@ def _table(table: Table) -> str:
 
     def row(tag: str, texts: Iterable[str]) -> str:
         cells = (
-            f'<{tag} style="text-align:{side}">{_escaped(text.strip(" "))}</{tag}>'
+            f'<{tag} style="text-align:{side};padding:.2em .6em">{_escaped(text.strip(" "))}</{tag}>'
             for side, text in zip(sides, texts, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"
 
-    lines = ["<table>"]
+    lines = ['<table style="margin-block:1em">']
     if table.caption:
         lines.append(f'<caption style="text-align:left;caption-side:top">{_escaped(table.caption)}</caption>')
     lines.append(f"<thead>{row('th', [column.label for column in columns])}</thead>")

@@ -6,7 +6,7 @@ from typing import Any
 
 from betahat.errors import check_choice
 from betahat.tables import html, latex, markdown, records, text
-from betahat.tables.document import Block
+from betahat.tables.document import Block, Table
 
 FORMATS = ("text", "json", "csv", "markdown", "html", "latex")
 
@@ -35,7 +35,8 @@ class Result(ABC):
             "html": html.render,
             "latex": latex.render,
         }
-        return writers[format](self.blocks())
+        shown = (b for b in self.blocks() if not isinstance(b, Table) or any(c.shown for c in b.columns))
+        return writers[format](shown)
 
     def to_markdown(self) -> str:
         return self.render("markdown")

@@ -1,0 +1,127 @@
+"""What every search starts from, and the numbers that it reports for a model."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices, Mask
+from betahat.data import Data
+from betahat.errors import BetahatError, DataError
+from betahat.linalg import Solution
+from betahat.model import Fit, lm, refit
+from betahat.model.estimate import estimate_again
+from betahat.selection.candidates import Candidates
+from betahat.selection.space import FLOOR, Space, squared_lengths
+from betahat.selection.tableau import Tableau
+
+
+class Model(NamedTuple):
+    """One model that a search met."""
+
+    terms: Mask
+    rank: int
+    residual: Floats
+    """As a combination of the space's vectors."""
+    centred: bool
+    """Whether its columns span a constant."""
+    aliased: Indices
+
+    @classmethod
+    def of(cls, terms: Mask, tableau: Tableau) -> Self:
+        constant = tableau.space.constant
+        centred = tableau.columns[constant] or tableau.aliased(np.array([constant]))[0]
+        aliased = (tableau.columns ^ tableau.basic).nonzero()[0]
+        return cls(terms, tableau.rank, tableau.residual(), bool(centred), aliased)
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    full: Fit
+    candidates: Candidates
+    solution: Solution
+    """Of the candidates' wide design."""
+    space: Space
+
+    @classmethod
+    def of(cls, full: Fit, keep: Sequence[str]) -> Self:
+        candidates, scan = Candidates(full.design, keep), full.scan
+        if not candidates.count:
+            raise BetahatError(f'{full.formula} has no terms to choose among. Offer some, as in "y ~ .".')
+        if full.observed.constant_response:
+            raise DataError(
+                f"{full.design.terms.response.text} is constant in the rows used, so no model of it is better "
+                "than another."
+            )
+        solution = full.solution if candidates.regular else estimate_again(candidates.scan(scan))[1]
+        return cls(full, candidates, solution, Space.of(solution, candidates.intercept))
+
+    def labels(self, terms: Mask) -> tuple[str, ...]:
+        labels = self.full.design.terms.labels
+        return tuple(labels[place] for place in terms.nonzero()[0].tolist())
+
+    def refit(self, terms: Mask, method: str) -> Fit:
+        remark = (
+            f"The terms were chosen by {method}, using these same rows. So the p-values, intervals and "
+            "R-squared are optimistic; cv() of the selection gives an honest error."
+        )
+        return refit(self.full, terms.nonzero()[0].tolist(), [remark])
+
+    def numbers(self, models: Sequence[Model]) -> dict[str, Floats]:
+        """What `lm` would report for each model, and Mallows' Cp."""
+        space, n = self.space, self.space.n
+        rss = space.rss(np.array([model.residual for model in models]))
+        rank, centred = np.array([(model.rank, model.centred) for model in models]).T
+        response, constant = space.vectors[-1], space.vectors[space.constant]
+        about_mean = response - constant * (constant @ response / (constant @ constant))
+        tss = np.where(centred, squared_lengths(about_mean), squared_lengths(response))
+        with np.errstate(all="ignore"):
+            spare = np.where(rank < n, n - rank, np.nan)
+            unexplained = np.where(rank > centred, rss / tss, 1.0)
+            deviance = n * (np.log(rss * (2 * math.pi / n)) + 2 * math.log(space.unit) + 1)
+            deviance -= self.full.observed.log_weights
+            variance = np.square(np.float64(self.full.solution.residual_norm) / space.unit)
+            return {
+                "df_resid": n - rank,
+                "rss": rss * space.unit * space.unit,
+                "rse": np.sqrt(rss / spare) * space.unit,
+                "r2": 1 - unexplained,
+                "adj_r2": 1 - unexplained * (n - centred) / spare,
+                "cp": rss / (variance or np.nan) * self.full.df_resid + 2 * rank - n,
+                "aic": deviance + 2 * (rank + 1),
+                "bic": deviance + math.log(n) * (rank + 1),
+            }
+
+
+def full_fit(
+    formula: str | Fit, data: Data, weights: str | None, reference: Mapping[str, object] | None
+) -> Fit:
+    if isinstance(formula, Fit):
+        if any(option is not None for option in (data, weights, reference)):
+            raise BetahatError("A fit brings its own data, weights and reference. Give those with a formula.")
+        return formula
+    if data is None:
+        raise BetahatError('Give a formula and its data, as in ("y ~ .", "homes.csv"), or else a fit.')
+    return lm(formula, data, weights=weights, reference=reference)
+
+
+def term_names(keep: str | Iterable[str] | None) -> list[str]:
+    names = [] if keep is None else [*keep] if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+    if not all(isinstance(name, str) for name in names):
+        raise BetahatError(f'keep names terms, as in keep=["age", "dose"], not {keep!r}.')
+    return list(dict.fromkeys(names))
+
+
+def badness(criterion: str, rss: Floats | float, rank: Indices | int, n: int) -> Floats:
+    """AIC or BIC up to a constant, or else a number that falls as adjusted R² rises. Ranks are below n."""
+    scores: Floats = n * np.log(np.maximum(rss, FLOOR))
+    if criterion in ("aic", "bic"):
+        return scores + (2.0 if criterion == "aic" else math.log(n)) * rank
+    return scores - n * np.log(n - rank)
+
+
+def first_least(scores: Floats, tie: float) -> int:
+    """The place of the least score. Among equals, as with a duplicated column, the first and not the luckiest."""
+    return int((scores <= scores.min() + tie).argmax())

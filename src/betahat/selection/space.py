@@ -1,0 +1,81 @@
+"""A model's columns as short vectors, among which every regression gives what it would on the rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from betahat.arrays import Floats, Mask
+from betahat.linalg import Pair, Solution
+from betahat.linalg.extended import matmul, power_of_two
+
+FLOOR = 1e-26
+"""A residual sum of squares below this is lost in the rounding of the response, whose length is near 1."""
+
+_ROUNDING = 2.0**-46  # of a combination of the vectors, relative to the sum of its coefficients
+_CANCELLING = 1e3  # terms this much longer than their sum cost it three digits
+
+
+@dataclass(frozen=True, slots=True)
+class Space:
+    vectors: Floats
+    """One per array row, of length near 1 or 0: the columns, a constant if they lack one, and the response."""
+    low: Floats | None
+    """What rounding to float64 took from them."""
+    slack: Floats
+    """The rounding that each may hold. A combination is zero if it is no longer than its terms' slack."""
+    independent: Mask
+    """Vectors of which none is a combination of others. The response is not among them."""
+    deficient: bool
+    """Whether any column is left out of those."""
+    constant: int
+    n: int
+    unit: float
+    """The length, in the response's units, that 1 stands for."""
+    perfect: bool
+
+    @classmethod
+    def of(cls, solution: Solution, intercept: bool) -> Self:
+        """`intercept` says whether every model will have one, which makes the solution's shift harmless."""
+        real = real_rows(solution)
+        vectors = solution.condensed()[real]
+        shift, scale = solution.basis.shift, solution.basis.scale
+        if shift is not None and not intercept:
+            vectors += vectors[:, :1] * (shift if scale is None else shift * scale / scale[0])
+        lengths = power_of_two(np.linalg.norm(vectors.high, axis=0))
+        real[-1] = False
+        return cls(
+            vectors=np.ascontiguousarray((vectors.high / lengths).T),
+            low=(vectors.low / lengths).T,
+            slack=solution.tolerance / lengths + _ROUNDING,
+            independent=real,
+            deficient=not real[:-1].all(),
+            constant=0 if solution.intercept else solution.p,
+            n=solution.n,
+            unit=float(lengths[-1]) / solution.response_scale,
+            perfect=solution.perfect,
+        )
+
+    def rss(self, combinations: Floats) -> Floats:
+        """The squared length of each residual, given as a combination of the vectors.
+
+        A residual is shortest at the true coefficients, so their errors count only when squared. With the
+        sum in extended precision, even nearly collinear models get every digit.
+        """
+        squares = squared_lengths(combinations @ self.vectors)
+        if self.low is not None and (squared_lengths(combinations) > _CANCELLING**2 * squares).any():
+            squares = squared_lengths(matmul(combinations, Pair(self.vectors, self.low)).high)
+        return np.where(squares > FLOOR, squares, 0.0) if self.perfect else squares
+
+
+def real_rows(solution: Solution) -> Mask:
+    """The rows of `solution.condensed()` that are not zero."""
+    real = solution.kept.copy()
+    real[solution.p :] = not solution.spans_constant
+    real[-1] = not solution.perfect
+    return real
+
+
+def squared_lengths(rows: Floats) -> Floats:
+    squares: Floats = np.vecdot(rows, rows)
+    return squares

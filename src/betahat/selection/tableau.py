@@ -1,0 +1,112 @@
+"""One regression in a space, held so that a column enters or leaves it in a single update.
+
+This is the sweep operator in square-root form. It works on vectors and not on their cross-products, so it
+loses half as many digits. The vector that it holds for a column is
+
+- outside the model, and for the response: what remains of it after the model's columns;
+- inside: its row of the pseudo-inverse, which has the product 1 with that column and 0 with the others.
+
+Either way, the response's projection on a column's vector is what moving that column does to the RSS.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from betahat.arrays import Floats, Indices, Mask
+from betahat.selection.space import Space, squared_lengths
+
+_WORN = 1e8  # the variance inflation past which an update loses more digits than starting afresh does
+
+
+@dataclass(slots=True)
+class Tableau:
+    space: Space
+    columns: Mask
+    """The model's columns."""
+    basic: Mask
+    """Those that are not aliased."""
+    vectors: Floats
+    rank: int
+
+    @classmethod
+    def of(cls, space: Space, columns: Mask) -> Self:
+        basic = columns & space.independent
+        vectors = space.vectors.copy()
+        if rank := int(np.count_nonzero(basic)):
+            orthonormal, triangle = factorised(vectors[basic])
+            vectors -= (vectors @ orthonormal) @ orthonormal.T
+            vectors[basic] = blas.dtrsm(1.0, triangle, orthonormal.T)
+        tableau = cls(space, columns, basic, vectors, rank)
+        tableau._enter((columns ^ basic).nonzero()[0])
+        return tableau
+
+    @property
+    def rss(self) -> float:
+        return float(self.vectors[-1].dot(self.vectors[-1]))
+
+    def residual(self, column: int = -1) -> Floats:
+        """What remains of a column outside the model, as a combination of the space's vectors."""
+        combination: Floats = self.vectors.dot(self.space.vectors[column])
+        combination *= self.basic
+        combination[column] = -1.0
+        return np.negative(combination, out=combination)
+
+    def aliased(self, columns: Indices) -> Mask:
+        """Which of these columns, all outside the model, are combinations of those in it."""
+        space = self.space
+        if not space.deficient:
+            return np.zeros(len(columns), bool)
+        coefficients = space.vectors[columns] @ self.vectors[self.basic].T
+        rounding = space.slack[columns] + np.abs(coefficients) @ space.slack[self.basic]
+        found: Mask = squared_lengths(self.vectors[columns]) <= np.square(rounding)
+        return found | (self.rank == self.vectors.shape[1])
+
+    def changes(self) -> Floats:
+        """How far the RSS moves if each column alone leaves or enters. Aliased ones give nonsense."""
+        vectors = self.vectors
+        products = np.where(self.basic, vectors.dot(self.space.vectors[-1]), vectors.dot(vectors[-1]))
+        changes: Floats = products * products / (squared_lengths(vectors) + 1e-300)
+        return changes
+
+    def change(self, columns: slice) -> float:
+        """The same for several columns together, where none of them and none of the model's is aliased."""
+        target = self.space.vectors[-1] if self.basic[columns.start] else self.vectors[-1]
+        return float(squared_lengths(target @ factorised(self.vectors[columns])[0]))
+
+    def moved(self, columns: Mask) -> "Tableau":
+        """The regression on these columns instead."""
+        leaving = (self.basic > columns).nonzero()[0]
+        if len(leaving) and squared_lengths(self.vectors).max() > _WORN:
+            return Tableau.of(self.space, columns)
+        tableau = Tableau(self.space, columns, self.basic.copy(), self.vectors.copy(), self.rank)
+        for column in leaving.tolist():
+            tableau._pivot(column)
+        tableau._enter((columns > tableau.basic).nonzero()[0])
+        return tableau
+
+    def _enter(self, columns: Iterable[int]) -> None:
+        for column in columns:
+            if not self.aliased(np.array([column]))[0]:
+                self._pivot(column)
+
+    def _pivot(self, column: int) -> None:
+        vectors, originals, basic = self.vectors, self.space.vectors, self.basic
+        own = vectors[column]
+        leaves = bool(basic[column])
+        across = -originals.dot(own) if leaves else vectors.dot(originals[column])
+        shares = np.where(basic if leaves else ~basic, vectors.dot(own), across)
+        own = own / own.dot(own)
+        blas.dger(-1.0, own, shares, a=vectors.T, overwrite_a=True)
+        vectors[column] = own
+        basic[column] = not leaves
+        self.rank += -1 if leaves else 1
+
+
+def factorised(vectors: Floats) -> tuple[Floats, Floats]:
+    """Q and R of the matrix whose columns are these vectors. Below its diagonal, R holds other things."""
+    packed, scalars = lapack.dgeqrf(vectors.T, lwork=32 * len(vectors))[:2]
+    return lapack.dorgqr(packed, scalars, lwork=32 * len(vectors))[0], packed[: len(vectors)]

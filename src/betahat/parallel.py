@@ -14,6 +14,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from threadpoolctl import OpenBLASController, ThreadpoolController
+
 from betahat.errors import BetahatError
 
 T = TypeVar("T")
@@ -36,19 +38,26 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(threads, _PREFIX)
+    return ThreadPoolExecutor(threads, _PREFIX, _limit_own_blas)
+
+
+def _limit_own_blas() -> None:
+    """A BLAS that is built on OpenMP keeps a limit for each thread."""
+    _blas().select(threading_layer="openmp").limit(limits=1)
 
 
 @cache
 def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (it brings its own BLAS, which must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
 class _BlasLimit:
-    """The limit is process-wide, so the first thread in sets it and the last one out lifts it."""
+    """The limit is process-wide, so the first thread in sets it and the last one out lifts it.
+
+    threadpoolctl obeys only the thread that last set a limit, until that thread gives up control.
+    """
 
     lock = threading.RLock()
     holders = 0
@@ -60,6 +69,7 @@ def single_threaded_blas() -> Iterator[None]:
     with _BlasLimit.lock:
         if not _BlasLimit.holders:
             _BlasLimit.limiter = _blas().limit(limits=1)
+            OpenBLASController.clear_controlling_thread()
         _BlasLimit.holders += 1
     try:
         yield
@@ -68,6 +78,7 @@ def single_threaded_blas() -> Iterator[None]:
             _BlasLimit.holders -= 1
             if not _BlasLimit.holders:
                 _BlasLimit.limiter.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
 
 def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

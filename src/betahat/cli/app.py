@@ -12,6 +12,9 @@ from betahat.tables import visible
 
 COMMANDS = [
     "fit",
+    "predict",
+    "simulate",
+    "bootstrap",
 ]
 """In the order of `--help`. Each is a module of `betahat.cli.commands` that defines `command`."""
 

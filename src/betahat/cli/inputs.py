@@ -1,13 +1,13 @@
 """What commands work on: a table, or a model fitted to one."""
 
 import functools
-import os
 from typing import Any
 
 import click
 
 import betahat
 from betahat.cli.options import Decorator, Run, covariance_options, design_options, together
+from betahat.cli.output import protect
 from betahat.errors import BetahatError
 
 # The keywords of `read`, and how each is written as an option.
@@ -66,11 +66,10 @@ def _open(path: str, reading: dict[str, Any], scheduler: str | None) -> Any:
     from betahat.data import open_source
 
     context = click.get_current_context()
-    formula, output = context.params.get("formula") or "~", context.params.get("output") or "-"
+    formula = context.params.get("formula") or "~"
     if "~" in path and "~" not in formula:
         raise BetahatError(f"The formula comes first, in quotes, and then the data: {path!r} {formula!r}.")
-    if output != "-" and os.path.isfile(path) and os.path.exists(output) and os.path.samefile(path, output):
-        raise BetahatError(f"Writing to {output!r} would replace the data. Choose another file.")
+    protect(path, "data")
     table = betahat.read(path, **reading)
     if scheduler is None:
         return table

@@ -1,6 +1,7 @@
 """Where a command's result goes, and in which format."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from typing import Any, BinaryIO
 import click
 
 from betahat.atomic import atomic_write
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, listing
 from betahat.tables import FORMATS, Notes, Result, text
 
 _SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".tex": "latex"}
@@ -22,21 +23,39 @@ output_file = click.option(
     default="-",
     help="Write to this file, whole or not at all, instead of standard output.",
 )
-_format = click.option(
-    "--format",
-    type=click.Choice(FORMATS, case_sensitive=False),
-    help="Text, unless the suffix of the output file says otherwise. JSON and CSV hold every digit.",
-)
+
+
+def format_option(usual: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
+        "--format",
+        type=click.Choice(FORMATS, case_sensitive=False),
+        help=f"By default {usual}, or as the output file's suffix says. JSON and CSV hold every digit.",
+    )
+
+
+def chosen_format(format: str | None, output: str, usual: str) -> str:
+    suffix = PurePath(output).suffix.lower()
+    if format is None and suffix in (".xlsx", ".xls", ".parquet", ".gz", ".pdf", ".docx"):
+        raise BetahatError(f"Results cannot be written as {suffix}. Use {listing(list(_SUFFIXES), 'or')}.")
+    return format or _SUFFIXES.get(suffix, usual)
+
+
+def protect(path: str, what: str) -> None:
+    """Refuses to let the command write over one of its inputs."""
+    options = click.get_current_context().params
+    for output in filter(None, [options.get("output"), options.get("save")]):
+        if os.path.isfile(path) and os.path.exists(output) and os.path.samefile(path, output):
+            raise BetahatError(f"Writing to {output!r} would replace the {what}. Choose another file.")
 
 
 def prints_result(run: Callable[..., Result]) -> Callable[..., None]:
     """Adds `--format` and `-o` to a command that returns its result."""
 
-    @_format
+    @format_option("text")
     @output_file
     @functools.wraps(run)
     def command(format: str | None, output: str, **options: Any) -> None:
-        format = format or _SUFFIXES.get(PurePath(output).suffix.lower(), "text")
+        format = chosen_format(format, output, "text")
         # A reader gets the terminal's encoding; files and programs get UTF-8.
         encoding = sys.stdout.encoding if (format, output) == ("text", "-") else "utf-8"
         with opened(output) as file:  # first, so that a wrong path is refused before the work

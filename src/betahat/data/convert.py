@@ -149,7 +149,9 @@ def from_arrow(name: str, array: Any) -> Stored:
         )
     if pa.types.is_nested(array.type):
         raise _unusable(name, array.type)
-    return from_polars(pl.from_arrow(pa.table({name: array}), rechunk=False)[name])  # type: ignore[arg-type]
+    series = pl.from_arrow(array, rechunk=False)
+    assert isinstance(series, pl.Series)
+    return from_polars(series.alias(name))
 
 
 def from_numpy(name: str, array: Array) -> Stored:
@@ -161,7 +163,11 @@ def from_numpy(name: str, array: Array) -> Stored:
             f"Column {name!r} has the shape {array.shape}. Give each of its columns its own name."
         )
     if isinstance(array, np.ma.MaskedArray):
-        return array.astype(float).filled(np.nan) if kind in "fiu" else _from_objects(name, array.tolist())
+        return (
+            np.ma.filled(array.astype(float), np.nan)
+            if kind in "fiu"
+            else _from_objects(name, array.tolist())
+        )
     if kind in "fiumM":
         return array
     if kind == "b":

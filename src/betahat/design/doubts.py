@@ -33,7 +33,7 @@ def all_different(node: Node, example: str) -> DataError:
 def check_numbers(node: Node, factor: Factor, refuse: Refuse | None) -> None:
     numeric = [bool(NUMBER.fullmatch(label)) for label in factor.labels]
     cells = factor.recode(numeric)
-    if np.count_nonzero(cells == 1) < _NEARLY_ALL * max(1, np.count_nonzero(cells >= 0)):
+    if np.count_nonzero(cells == 1) < _NEARLY_ALL * max(1, int(np.count_nonzero(cells >= 0))):
         return
     as_typed = f"or write factor({node.text}) to take the values as categories."
     if all(numeric):

@@ -15,7 +15,7 @@ from betahat.design.functions import FUNCTIONS, canonical
 from betahat.design.levels import NUMBER
 from betahat.design.transforms import TRANSFORMS, widened
 from betahat.design.values import Matrix, NotNumbers, Numbers, Unusable, Value, numbers
-from betahat.errors import BetahatError, DataError, FormulaError, suggest
+from betahat.errors import BetahatError, DataError, suggest
 from betahat.formula import Node
 from betahat.linalg import high
 
@@ -65,7 +65,6 @@ class Evaluator:
     size: int
     learned: Mapping[str, Any]
     """What each transform learnt, by the text of its call."""
-    source: str
     exact: bool = False
 
     def value(self, node: Node) -> Value:
@@ -114,9 +113,7 @@ class Evaluator:
 
     def error(self, node: Node, problem: Exception) -> BetahatError:
         if not isinstance(problem, NotNumbers):
-            if self.source[slice(*node.span)].replace(" ", "")[:1] != node.text[:1]:  # not from the formula
-                return FormulaError(f"In {node.text}: {problem}")
-            return FormulaError.at(str(problem), self.source, node.span)
+            return node.place.error(str(problem))
         factor = problem.factor
         if factor.doubt:
             return DataError(factor.doubt)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices, Mask, read_only
+from betahat.arrays import Array, Floats, Indices, Mask, read_only
 from betahat.data import Batch, Column, Factor, RowError
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.design.gaps import Gaps, absent, not_finite, usable_rows, weights_of
 from betahat.design.operators import as_time
-from betahat.design.values import Numbers, Unusable, as_factor, floats, numbers
+from betahat.design.values import Numbers, Unusable, as_factor, is_date, numbers
 from betahat.errors import DataError, listing
 from betahat.formula import Node
 from betahat.linalg import Block, Coded, Pair, high
@@ -71,7 +71,7 @@ class ModelFrame:
         if design.times:
             columns = {name: _in_units(name, c, design.times.get(name)) for name, c in columns.items()}
         self.design, self.batch, self.predicting = design, batch, predicting
-        self.evaluator = evaluator = Evaluator(columns, batch.size, design.learned, spec.terms.source, exact)
+        self.evaluator = evaluator = Evaluator(columns, batch.size, design.learned, exact)
         self.numbers = [column for node in layout.numeric for column in evaluator.numeric(node)]
         self.factors = [as_factor(evaluator.value(node)) for node in layout.factors]
         self.codes, self.counts = list[Indices](), list[Indices]()
@@ -208,10 +208,10 @@ def _in_units(name: str, column: Column, kind: str | None) -> Column:
     if kind not in ("date", "date-time") or (not isinstance(column, Factor) and column.dtype.kind != "M"):
         return column
     try:
-        times = as_time(column)
+        times: Array = as_time(column)
     except Unusable as problem:
         raise DataError(f"The model takes column {name!r} as a {kind}. {problem}") from None
     if kind == "date-time":
-        return times if np.datetime_data(times.dtype)[0] in ("us", "ns") else times.astype("datetime64[us]")  # type: ignore[no-any-return]
+        return times.astype("datetime64[us]") if is_date(times) else times
     days = times.astype("datetime64[D]")
-    return days if ((days == times) | np.isnat(times)).all() else floats(numbers(times)) / 86400  # type: ignore[no-any-return]
+    return days if ((days == times) | np.isnat(times)).all() else np.divide(numbers(times), 86400)

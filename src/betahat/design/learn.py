@@ -41,7 +41,7 @@ class Reading:
     learned: dict[str, Any]
 
     def evaluator(self, batch: Batch) -> Evaluator:
-        return Evaluator(renamed(batch, self.spelling), batch.size, self.learned, self.spec.terms.source)
+        return Evaluator(renamed(batch, self.spelling), batch.size, self.learned)
 
 
 def learn_transforms(spec: Specification, spelling: Mapping[str, str], rows: Rows) -> Reading:
@@ -114,18 +114,17 @@ def survey(reading: Reading, rows: Rows, reference: Mapping[str, object]) -> Des
         raise no_rows(gaps)
     evaluator = reading.evaluator(rows.sample(SAMPLE_ROWS))
     values = [evaluator.value(node) for node in variables]
+    refuse = partial(doubts.refuse_cell, reading.evaluator, rows)
     for place, (value, known) in enumerate(zip(values, found, strict=True)):
         if isinstance(value, Factor) and value.kind != "logical":
             ordered = [*(label for label in value.labels if label in known), *known]  # declared order first
-            labels = list(dict.fromkeys(ordered))
-            code = {label: code for code, label in enumerate(labels)}
+            code = {label: code for code, label in enumerate(dict.fromkeys(ordered))}
             codes = value.recode([code.get(label, -1) for label in value.labels])
-            values[place] = replace(value, codes=codes, labels=labels)
-            if len(labels) == count > 1 and doubts.applies(value):
-                raise doubts.all_different(variables[place], labels[0])
-    return _design(
-        reading, evaluator, values, reference, partial(doubts.refuse_cell, reading.evaluator, rows)
-    )
+            values[place] = value = replace(value, codes=codes, labels=list(code))
+            if len(code) == count > 1 and doubts.applies(value):
+                doubts.check_numbers(variables[place], value, refuse)
+                raise doubts.all_different(variables[place], ordered[0])
+    return _design(reading, evaluator, values, reference, refuse)
 
 
 def _survey_batch(reading: Reading, batch: Batch) -> tuple[int, Gaps, list[list[str]]]:

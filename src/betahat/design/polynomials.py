@@ -15,19 +15,19 @@ from betahat.linalg import Pass
 
 
 class Recurrence(NamedTuple):
-    """q[k+1] = ((x - centres[k]) q[k] - steps[k-1] q[k-1]) / steps[k], from q[0] = 1/sqrt(count).
+    """q[k+1] = ((x - centres[k]) q[k] - steps[k-1] q[k-1]) / steps[k], from q[0] = 1/sqrt(rows).
 
     `centres[0]` is the mean, and `steps[0]` the root mean square deviation. There are fewer steps than
     were asked for if the column has too few distinct values.
     """
 
-    count: float
+    rows: float
     centres: list[float]
     steps: list[float]
 
     def columns(self, x: Floats) -> list[Floats]:
         """The polynomials of degree 1 and up."""
-        found = [np.full(len(x), self.count**-0.5)]
+        found = [np.full(len(x), self.rows**-0.5)]
         for k, step in enumerate(self.steps):
             raised = (x - self.centres[k]) * found[k]
             found.append((raised - self.steps[k - 1] * found[k - 1] if k else raised) / step)

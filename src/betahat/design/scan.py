@@ -13,7 +13,6 @@ from betahat.data import Batch, Column, Factor, Rows, Source
 from betahat.design.design import Design
 from betahat.design.frame import Chunk, ModelFrame
 from betahat.design.gaps import Gaps
-from betahat.design.specification import spelling
 from betahat.design.values import floats
 
 T = TypeVar("T")
@@ -56,6 +55,11 @@ def renamed(batch: Batch, names: Mapping[str, str]) -> dict[str, Column]:
     return {name: batch.columns[column] for name, column in names.items()}
 
 
+def new_spelling(design: Design, source: Source, predicting: bool) -> dict[str, str]:
+    wanted = design.spec.predictors if predicting else design.spec.columns
+    return {name: source.find(name) for name in wanted if name not in design.learned}
+
+
 class Scan:
     def __init__(self, coder: Coder, rows: Rows) -> None:
         self.coder, self.design, self.rows = coder, coder.design, rows
@@ -64,8 +68,7 @@ class Scan:
     @staticmethod
     def of_new(design: Design, source: Source, predicting: bool) -> "Scan":
         """Over other data than the design learnt from."""
-        wanted = design.spec.predictors if predicting else design.spec.columns
-        names = spelling([name for name in wanted if name not in design.learned], source)
+        names = new_spelling(design, source, predicting)
         rows = source.select(list(dict.fromkeys(names.values())) or source.names[:1])
         return Scan(Coder(design, names, predicting), rows)
 

@@ -33,9 +33,7 @@ class Specification:
         try:
             return resolve(call).function
         except Unusable as problem:
-            if self.terms.source[call.span[0] :].startswith(call.value):
-                raise FormulaError.at(str(problem), self.terms.source, call.span) from None
-            raise FormulaError(f"In {call.text}: {problem}") from None
+            raise call.place.error(str(problem)) from None
 
 
 specification = lru_cache(maxsize=512)(Specification)
@@ -78,7 +76,7 @@ def _check_names(terms: Terms, parsed: formula.Formula, source: Source) -> None:
         elif source.lookup(node.value) is not None:
             continue
         problem = f"The data has no column {node.value!r}. {suggest(node.value, source.names)}"
-        raise FormulaError.at(problem.strip(), terms.source, node.span)
+        raise node.place.error(problem.strip())
 
 
 def _column_or_expression(option: str, text: str, source: Source) -> Node:

@@ -108,7 +108,8 @@ def _learn_cut(
 def _interval_names(edges: list[float], digits: int, right: bool, lowest: bool) -> list[str]:
     while len(set(texts := [f"{edge + 0.0:.{digits}g}" for edge in edges])) < len(edges):
         digits += 1
-    texts = [{"inf": " Inf", "-inf": "-Inf"}.get(text, text) for text in texts]
+    infinity = " Inf" if edges[0] == -math.inf else "Inf"  # R pads it to the width of -Inf
+    texts = [{"-inf": "-Inf", "inf": infinity}.get(text, text) for text in texts]
     names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(texts)]
     if lowest:
         end = 0 if right else -1

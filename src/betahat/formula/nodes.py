@@ -5,7 +5,9 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+from betahat.errors import FormulaError
 
 Kind = Literal["name", "constant", "call", "unary", "chain", "group"]
 
@@ -26,13 +28,28 @@ CONSTANTS: dict[str, Any] = {
 _TIGHT = {"/", "^", ":", "%%", "%/%"}  # operators that R prints without spaces
 
 
+class Place(NamedTuple):
+    """Where a node was typed."""
+
+    source: str
+    start: int
+    end: int
+
+    @property
+    def typed(self) -> str:
+        return self.source[self.start : self.end]
+
+    def error(self, problem: str) -> FormulaError:
+        return FormulaError.at(problem, self.source, (self.start, self.end))
+
+
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Node:
     """A run of operators of one precedence is a single `chain`, so that a long sum is not a deep tree."""
 
     kind: Kind
     text: str
-    span: tuple[int, int]
+    place: Place
     value: Any = None
     """A column's or function's name, a constant, or a unary operator."""
     parts: tuple["Node", ...] = ()
@@ -54,17 +71,18 @@ class Node:
         return list(dict.fromkeys(node.value for node in self.walk() if node.kind == "name"))
 
 
-def name(column: str, span: tuple[int, int] = (0, 0)) -> Node:
-    return Node("name", quote(column), span, column)
+def name(column: str, place: Place | None = None) -> Node:
+    text = quote(column)
+    return Node("name", text, place or Place(text, 0, len(text)), column)
 
 
-def constant(value: float | str, span: tuple[int, int]) -> Node:
+def constant(value: float | str, place: Place) -> Node:
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else _number(value)
-    return Node("constant", text, span, value)
+    return Node("constant", text, place, value)
 
 
 def compound(
-    kind: Kind, span: tuple[int, int], parts: list[Node], labels: list[str], value: str | None = None
+    kind: Kind, place: Place, parts: list[Node], labels: list[str], value: str | None = None
 ) -> Node:
     texts = [part.text for part in parts]
     if kind == "call":
@@ -76,7 +94,7 @@ def compound(
     else:
         text = f"({texts[0]})" if kind == "group" else f"{value}{texts[0]}"
     depth = 1 + max((part.depth for part in parts), default=0)
-    return Node(kind, text, span, value, tuple(parts), tuple(labels), depth)
+    return Node(kind, text, place, value, tuple(parts), tuple(labels), depth)
 
 
 def quote(column: str) -> str:

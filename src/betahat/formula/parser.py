@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from betahat.errors import FormulaError, LimitError
 from betahat.formula import nodes
-from betahat.formula.nodes import Node
+from betahat.formula.nodes import Node, Place
 
 MAX_NESTING = 100
 _MAX_DEPTH = 2 * MAX_NESTING + 20  # of the tree, where operators are levels too: it is walked recursively
@@ -39,7 +39,7 @@ class Formula(NamedTuple):
 class _Token(NamedTuple):
     kind: str
     text: str
-    span: tuple[int, int]
+    place: Place
 
 
 @lru_cache(maxsize=512)
@@ -68,22 +68,22 @@ class _Parser:
         self.text = text
         self.tokens = [_token(match) for match in _TOKEN.finditer(text.rstrip())]
         end = len(text.rstrip())
-        self.tokens += [_Token("end", "", (end, end + 1))] * 2
-        self.place = self.brackets = self.depth = 0
+        self.tokens += [_Token("end", "", Place(text, end, end + 1))] * 2
+        self.at = self.brackets = self.depth = 0
 
     @property
     def next(self) -> _Token:
-        return self.tokens[self.place]
+        return self.tokens[self.at]
 
     def take(self) -> _Token:
-        self.place += 1
-        return self.tokens[self.place - 1]
+        self.at += 1
+        return self.tokens[self.at - 1]
 
-    def since(self, start: int) -> tuple[int, int]:
-        return start, self.tokens[self.place - 1].span[1]
+    def since(self, start: int) -> Place:
+        return Place(self.text, start, self.tokens[self.at - 1].place.end)
 
     def error(self, problem: str, token: _Token | None = None) -> FormulaError:
-        return FormulaError.at(problem, self.text, (token or self.next).span)
+        return (token or self.next).place.error(problem)
 
     def expect(self, kind: str, opening: _Token | None = None) -> None:
         if self.next.kind == "end" and opening:
@@ -113,7 +113,7 @@ class _Parser:
     def expression(self, weakest: int = 1) -> Node:
         self.depth += 1
         self.check_nesting(self.depth)
-        start = self.next.span[0]
+        start = self.next.place.start
         node = self.operand()
         while (level := _BINDING.get(self.next.kind, 0)) >= weakest:
             parts, operators = [node], []
@@ -133,7 +133,7 @@ class _Parser:
         if self.next.kind not in ("name", "quoted", "number", "string", "(", "[", "+", "-", "!"):
             raise self.unexpected()
         token = self.take()
-        start = token.span[0]
+        start = token.place.start
         if token.kind in ("+", "-", "!"):
             operand = self.expression(_NOT if token.kind == "!" else _SIGN)
             return nodes.compound("unary", self.since(start), [operand], [], token.kind)
@@ -146,16 +146,16 @@ class _Parser:
         if token.kind == "[":
             return self.call("c", start, token, "]")
         if token.kind == "number":
-            return nodes.constant(float(token.text.rstrip("L")), token.span)
+            return nodes.constant(float(token.text.rstrip("L")), token.place)
         if token.kind == "string":
-            return nodes.constant(_unquote(token.text), token.span)
+            return nodes.constant(_unquote(token.text), token.place)
         if token.kind == "quoted":
-            return nodes.name(_unquote(token.text), token.span)
+            return nodes.name(_unquote(token.text), token.place)
         if self.next.kind == "(":
             return self.call(token.text, start, self.take(), ")")
         if token.text in nodes.CONSTANTS:
-            return Node("constant", token.text, token.span, nodes.CONSTANTS[token.text])
-        return Node("name", token.text, token.span, token.text)
+            return Node("constant", token.text, token.place, nodes.CONSTANTS[token.text])
+        return Node("name", token.text, token.place, token.text)
 
     def call(self, function: str, start: int, opening: _Token, closing: str) -> Node:
         self.brackets += 1
@@ -163,9 +163,9 @@ class _Parser:
         while self.next.kind not in (closing, "end"):
             if arguments:
                 self.expect(",")
-            named = self.next.kind == "name" and self.tokens[self.place + 1].kind == "="
+            named = self.next.kind == "name" and self.tokens[self.at + 1].kind == "="
             names.append(self.next.text if named else "")
-            self.place += 2 * named
+            self.at += 2 * named
             arguments.append(self.expression())
         self.expect(closing, opening)
         self.brackets -= 1
@@ -177,7 +177,9 @@ class _Parser:
 def _token(match: re.Match[str]) -> _Token:
     kind = str(match.lastgroup)
     text = match[kind]
-    return _Token(_SYNONYMS.get(text, text) if kind == "symbol" else kind, text, match.span(kind))
+    return _Token(
+        _SYNONYMS.get(text, text) if kind == "symbol" else kind, text, Place(match.string, *match.span(kind))
+    )
 
 
 def _unquote(text: str) -> str:

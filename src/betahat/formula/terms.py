@@ -9,7 +9,7 @@ from functools import lru_cache, reduce
 from operator import or_
 from typing import TypeAlias
 
-from betahat.errors import FormulaError, LimitError
+from betahat.errors import LimitError
 from betahat.formula import nodes
 from betahat.formula.nodes import Node
 from betahat.formula.parser import Formula
@@ -23,8 +23,6 @@ Term: TypeAlias = tuple[Node, ...]
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    source: str
-    """The text that the nodes' spans refer to."""
     response: Node
     terms: tuple[Term, ...]
     intercept: bool
@@ -66,15 +64,11 @@ def expand(formula: Formula, dot: tuple[str, ...] = ()) -> Terms:
         term = tuple(variables[place] for place in _places(bits))
         if offsets and (inside := [node for node in term if node in offsets]):
             if len(term) > 1:
-                raise FormulaError.at(
-                    "An offset cannot be in an interaction.", formula.source, inside[0].span
-                )
+                raise inside[0].place.error("An offset cannot be in an interaction.")
         elif term != (formula.response,):  # as in R, the response does not predict itself
             terms.append(term)
     mentioned = dict.fromkeys(column for node in variables for column in node.columns())
-    return Terms(
-        formula.source, formula.response, tuple(terms), expansion.intercept, tuple(offsets), tuple(mentioned)
-    )
+    return Terms(formula.response, tuple(terms), expansion.intercept, tuple(offsets), tuple(mentioned))
 
 
 def _places(bits: int) -> Iterable[int]:
@@ -86,7 +80,7 @@ def _places(bits: int) -> Iterable[int]:
 
 class _Expansion:
     def __init__(self, formula: Formula, dot: Sequence[str]) -> None:
-        self.source, self.dot = formula.source, dot
+        self.dot = dot
         self.variables = [formula.response]
         self.places = {formula.response.text: 0}
         self.intercept = True
@@ -107,11 +101,11 @@ class _Expansion:
                     if isinstance(node.value, str)
                     else "For arithmetic use I(), as in I(2 * x)."
                 )
-                raise FormulaError.at(f"{node.text} is not a term. {advice}", self.source, node.span)
+                raise node.place.error(f"{node.text} is not a term. {advice}")
             self.intercept = adding == (node.text == "1")
             return []
         if node.text == ".":
-            return self.limited(self.variable(nodes.name(column, node.span)) for column in self.dot)
+            return self.limited(self.variable(nodes.name(column)) for column in self.dot)
         return [self.variable(node)]
 
     def variable(self, node: Node) -> int:
@@ -124,7 +118,7 @@ class _Expansion:
         first = node.labels[0]
         if first == "|":
             problem = "Random effects and absorbed factors are not supported. For 'or', write I(a | b)."
-            raise FormulaError.at(problem, self.source, node.span)
+            raise node.place.error(problem)
         if not {"+", "-", "*", "/", ":", "^", "%in%"}.issuperset(node.labels):
             return [self.variable(node)]  # a comparison is a variable, even without I()
         left = self.of(node.parts[0], adding)
@@ -142,8 +136,11 @@ class _Expansion:
                 self.check(len(total))
             return list(total)
         for operator, part in steps:
+            if number := next((side for side in (node.parts[0], part) if side.text in ("0", "1")), None):
+                problem = f"Here {operator} combines terms, not numbers. For arithmetic write I({node.text})."
+                raise number.place.error(problem)
             right = self.of(part, adding)
-            if operator == ":":
+            if operator == ":" or not left:
                 left = self.cross(left, right)
             elif operator == "*":
                 left = self.limited([*left, *right, *self.cross(left, right)])
@@ -157,7 +154,7 @@ class _Expansion:
         order = exponent.value
         if not isinstance(order, float) or not order.is_integer() or order < 1:
             problem = "Here ^ crosses terms, so it takes a whole number from 1 up. For a power, write I(x^2)."
-            raise FormulaError.at(problem, self.source, exponent.span)
+            raise exponent.place.error(problem)
         terms = base
         for _ in range(min(int(order), len(base)) - 1):
             terms = self.cross(base, terms)

@@ -63,7 +63,8 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     outer = solution.outer.copy()
     for column in aliased[::-1] if tangled else ():  # no other column may be defined through an aliased one
         outer[:, column + 1 :] -= np.outer(outer[:, column], outer[column, column + 1 :])
-    return Basis(basis.shift, basis.scale, np.flatnonzero(troubled), outer[:, troubled], exact or small)
+    replaced = np.flatnonzero(troubled)
+    return Basis(basis.shift, basis.scale, replaced, outer.take(replaced, axis=1), exact or small)
 
 
 def _least_statistic(solution: Solution) -> float:

@@ -99,7 +99,9 @@ def decompose(gram: Floats, n: int, basis: Basis, columns: Columns) -> Decomposi
         doubtful[:p] |= ~kept[:p]
         doubtful[p:-1] &= not columns.spans_constant
         doubtful[-1] = False
-        saturated = np.cumsum(kept) - kept >= n  # n independent columns leave nothing of any other
+        saturated: Mask = np.greater_equal(
+            np.cumsum(kept) - kept, n
+        )  # n independent columns leave nothing of any other
         tolerance = solution.tolerance
         if doubtful.any():
             tolerance[doubtful] = limit(solution.outer[:, doubtful])

@@ -148,7 +148,7 @@ class Solution:
     def effects(self) -> Floats:
         """The length of what each column adds to the fitted values, after those before it."""
         rows = self.triangle if self.basis.mix is None else self.condensed().high
-        return rows[: self.p, -1] / self.response_scale
+        return np.divide(rows[: self.p, -1], self.response_scale)
 
     def explained_norm(self) -> float:
         """The length of the fitted values: about their mean, if the columns span a constant."""

@@ -1,5 +1,7 @@
 """A fitted linear model."""
 
+import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +12,7 @@ import numpy as np
 from betahat.arrays import Floats, read_only
 from betahat.data import POLARS, Data, Frame, Output, Source, open_source
 from betahat.design import Design, Scan
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, BetahatWarning
 from betahat.linalg import Solution
 from betahat.model import perrow, rowwise
 from betahat.model.covariance import Covariance
@@ -19,7 +21,7 @@ from betahat.model.equation import equation
 from betahat.model.estimate import Observed, until_typed
 from betahat.model.named import Named
 from betahat.model.notes import notes
-from betahat.model.predict import Predictor, warn_inestimable
+from betahat.model.predict import Predictor, inestimable_note
 from betahat.model.statistics import Statistics, statistics
 from betahat.model.summary import Summary
 from betahat.tables import Block, Result
@@ -186,7 +188,9 @@ class Fit(Result):
         scan = Scan.of_new(self.design, source, predicting=True)
         predictor = Predictor(scan.coder, self.solution, self.covariance, self.observed, interval, level)
         batches = until_typed(lambda: list(scan.rows.map(predictor)))
-        warn_inestimable(sum(batch.inestimable for batch in batches))
+        inestimable = sum(batch.inestimable for batch in batches)
+        for note in (*predictor.notes, *([inestimable_note(inestimable)] if inestimable else [])):
+            warnings.warn(note, BetahatWarning, stacklevel=2)
         columns = {name: np.concatenate([b.columns[name] for b in batches]) for name in batches[0].columns}
         if interval is None:
             return columns["fit"]
@@ -218,6 +222,13 @@ class Fit(Result):
             **inference,
             **shown,
         )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file for `load`: JSON that holds the design and the moments, but no rows."""
+        from betahat.model import storage
+
+        parts = self.formula, self.design, self.solution, self.covariance, self.observed, self.remarks
+        storage.write(storage.Model(*parts, self.residual_summary), path)
 
     def blocks(self) -> Iterable[Block]:
         return self.summary().blocks()

@@ -1,5 +1,6 @@
 """Fitting a linear model."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -45,6 +46,13 @@ def lm(
     cluster = None if cluster is None else spec.required[0].value
     origin = Origin(source, scan, reference or {}, cluster, lags)
     return _fit(formula, origin, solution, tally, vcov, tuple(rows.notes))
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Read a model that `Fit.save` wrote. It can do everything that needs none of the original rows."""
+    from betahat.model import storage
+
+    return Fit(*storage.read(path))
 
 
 def refit(fit: Fit, terms: Iterable[int], remarks: Iterable[str] = ()) -> Fit:

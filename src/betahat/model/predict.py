@@ -1,6 +1,5 @@
 """Predictions for new rows, with their intervals."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,7 @@ from betahat.arrays import Array, Floats, Mask
 from betahat.data import Batch, Factor
 from betahat.design import Chunk, Coder
 from betahat.design.values import floats
-from betahat.errors import BetahatWarning, check_choice, check_level, counted
+from betahat.errors import check_choice, check_level, counted
 from betahat.linalg import Block, Solution
 from betahat.model.covariance import Covariance
 from betahat.model.distributions import t_critical
@@ -40,8 +39,9 @@ class Predictor:
         check_choice("interval", interval, INTERVALS)
         check_level(level)
         self.coder, self.solution, self.ranges, self.interval = coder, solution, observed.ranges, interval
+        self.notes: list[str] = []
         if interval == "prediction" and covariance.root is not None:
-            warn(
+            self.notes.append(
                 "A prediction interval needs one error variance for every row, so it uses the classical "
                 f"covariance, not {covariance.description}."
             )
@@ -89,13 +89,8 @@ def _outer(root: Floats) -> Floats:
     return root @ root.T
 
 
-def warn_inestimable(count: int) -> None:
-    if count:
-        warn(
-            f"The fit cannot estimate {counted(count, 'row')}, predicted as NaN: such a row has a combination "
-            "of values that the data never had, so it would need an aliased coefficient."
-        )
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, BetahatWarning, stacklevel=4)
+def inestimable_note(count: int) -> str:
+    return (
+        f"The fit cannot estimate {counted(count, 'row')}: such a row has a combination of values that the "
+        "data never had, so its prediction would need an aliased coefficient, and is left missing."
+    )

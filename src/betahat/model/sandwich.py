@@ -18,6 +18,7 @@ from betahat.errors import BetahatError, DataError, check_choice, check_count, c
 from betahat.linalg import Moments, Solution, accumulate
 from betahat.model.covariance import KINDS, Covariance
 from betahat.model.rowwise import Rowwise, each
+from betahat.parallel import single_threaded_blas
 
 
 def check_options(vcov: str, cluster: str | None, lags: int | None) -> None:
@@ -39,6 +40,11 @@ def covariance(
 ) -> Covariance:
     if vcov == "classical" and cluster is None:
         return Covariance.classical(solution)
+    with single_threaded_blas():
+        return _sandwich(scan, solution, vcov, cluster, lags)
+
+
+def _sandwich(scan: Scan, solution: Solution, vcov: str, cluster: str | None, lags: int | None) -> Covariance:
     n, df = solution.n, solution.n - solution.rank
     norm = solution.residual_norm if df else np.nan
     correction, blind = n / max(df, 1), None
@@ -47,7 +53,7 @@ def covariance(
         correction = count / (count - 1) * (n - 1) / max(df, 1)
         vcov, df, description = "cluster", count - 1, f"clustered by {cluster} ({count:,} clusters, CR1)"
     elif vcov == "HAC":
-        lags = min(int(4 * (n / 100) ** (2 / 9)), n - 1) if lags is None else int(lags)
+        lags = default_lags(n) if lags is None else int(lags)
         if lags >= n:
             raise BetahatError(f"lags must be less than the number of rows used, {n:,}, not {lags:,}.")
         meat = _newey_west(each(scan, solution, _scores, solution.size), solution.size, lags)
@@ -59,11 +65,14 @@ def covariance(
     return Covariance(vcov, df, norm * correction**0.5, _root(meat, solution), description, blind)
 
 
+def default_lags(n: int) -> int:
+    return min(int(4 * (n / 100) ** (2 / 9)), n - 1)
+
+
 def _root(meat: Floats, solution: Solution) -> Floats:
     whitener = solution.whitener()
     variances, directions = np.linalg.eigh(whitener.T @ meat @ whitener)
-    root: Floats = directions * np.sqrt(np.maximum(variances, 0.0))
-    return root
+    return np.ascontiguousarray(directions * np.sqrt(np.maximum(variances, 0.0)))
 
 
 def _factors(rows: Rowwise) -> Floats:

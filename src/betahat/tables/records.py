@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # Python and polars both read these. A spreadsheet runs what matches the first, unless it is a number.
 _FORMULA = r"^(?:[\t\r\n]|\s*[-+=@－＋＝＠])"
-_NUMBER = r"^ *[-+](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? *$"
+_NUMBER = r"^ *[-+][$€£]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%€]? *$"
 
 
 def guard_text(text: str) -> str:

@@ -24,11 +24,16 @@ if TYPE_CHECKING:
 )
 @fitted_model
 @level_option(None, "Show confidence intervals at this level, such as 0.95.")
+@click.option(
+    "--save", type=click.Path(dir_okay=False, readable=False), metavar="MODEL", help="Write a model file too."
+)
 @prints_result
-def command(fit: "Fit", level: float | None) -> Result:
+def command(fit: "Fit", level: float | None, save: str | None) -> Result:
     """Fit a linear model and print its summary.
 
     FORMULA is written as in R. DATA is a CSV, Excel or Parquet file, a glob, example:penguins,
     or - for standard input.
     """
+    if save is not None:
+        fit.save(save)
     return fit.summary(level)

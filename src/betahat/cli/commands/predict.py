@@ -1,0 +1,49 @@
+"""`betahat predict`."""
+
+from typing import Any
+
+import click
+
+from betahat.cli.inputs import data_argument
+from betahat.cli.options import examples, level_option
+from betahat.cli.output import chosen_format, format_option, opened, output_file, protect
+
+
+@click.command(
+    "predict",
+    epilog=examples(
+        'betahat fit "price ~ area + region" homes.csv --save homes.json',
+        "betahat predict homes.json listings.csv --interval prediction -o priced.csv",
+    ),
+)
+@click.argument("model", type=click.Path(readable=False))
+@data_argument()
+@click.option(
+    "--interval",
+    type=click.Choice(["confidence", "prediction"], case_sensitive=False),
+    help="Add an interval for the mean (confidence) or for a new row (prediction).",
+)
+@level_option()
+@format_option("csv")
+@output_file
+def command(
+    model: str, data: Any, interval: str | None, level: float, format: str | None, output: str
+) -> None:
+    """Write every row of DATA again, in order, with its prediction.
+
+    MODEL is a file that `betahat fit --save` wrote. A row with a missing predictor gets an empty prediction.
+    CSV is streamed, so DATA may be larger than memory.
+    """
+    from betahat.model import load
+    from betahat.model.export import Predictions
+
+    protect(model, "model")
+    format = chosen_format(format, output, "csv")
+    with opened(output) as file:
+        predictions = Predictions(load(model), data, interval, level)
+        if format == "csv":
+            file.writelines(predictions.csv())
+        else:
+            file.write(f"{predictions.render(format)}\n".encode())
+    for note in predictions.notes:
+        click.echo(f"Note: {note}", err=True)

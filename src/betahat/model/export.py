@@ -1,0 +1,78 @@
+"""A file's rows, as they were typed, beside their predictions."""
+
+import io
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from betahat.data import Batch
+from betahat.data.files import FileSource
+from betahat.data.streamed import Piece
+from betahat.design import Coder
+from betahat.design.layout import distinct
+from betahat.design.scan import new_spelling
+from betahat.errors import counted
+from betahat.model.fit import Fit
+from betahat.model.predict import Predictor, inestimable_note
+from betahat.tables import Block, Column, Result, Table, guard_text, guard_text_column
+
+
+class Predictions(Result):
+    def __init__(self, fit: Fit, source: FileSource, interval: str | None, level: float) -> None:
+        names = new_spelling(fit.design, source, predicting=True)
+        coder = Coder(fit.design, names, predicting=True)
+        self._predictor = Predictor(coder, fit.solution, fit.covariance, fit.observed, interval, level)
+        self._rows = source.select_with_cells(list(dict.fromkeys(names.values())))
+        added = ("fit", "lower", "upper", "extrapolated") if interval else ("fit",)
+        typed = distinct(source.header)
+        self._header = (*source.header, *distinct([*typed, *added])[len(typed) :])
+        self.notes = [*self._rows.notes, *self._predictor.notes]
+        """Complete once the rows have been written."""
+
+    def csv(self) -> Iterator[bytes]:
+        """A piece at a time. No text cell in it is one that a spreadsheet would run."""
+        header = _csv(pl.DataFrame([[guard_text(name) or None] for name in self._header], orient="col"))
+        for piece in self._pieces(_csv):
+            yield header + piece  # not before, so that a refusal in the first rows prints nothing
+            header = b""
+        yield header
+
+    def blocks(self) -> Iterator[Block]:
+        table = pl.concat(self._pieces(pl.DataFrame.rechunk), how="vertical_relaxed")
+        columns = zip(distinct(self._header), table.get_columns(), strict=True)
+        yield Table([Column(name, values.to_list()) for name, values in columns], name="predictions")
+
+    def _pieces(self, finish: Any) -> Iterator[Any]:
+        missing = inestimable = 0
+        for piece, empty, unknown in self._rows.map(partial(_predicted, self._predictor, finish)):
+            missing, inestimable = missing + empty - unknown, inestimable + unknown
+            yield piece
+        if missing:
+            self.notes.append(f"No prediction for {counted(missing, 'row')} with a missing predictor.")
+        if inestimable:
+            self.notes.append(inestimable_note(inestimable))
+
+
+def _predicted(predictor: Predictor, finish: Any, batch: Batch) -> tuple[Any, int, int]:
+    assert isinstance(batch, Piece) and batch.cells is not None
+    predicted = predictor(batch)
+    added = [pl.Series(name, values, nan_to_null=True) for name, values in predicted.columns.items()]
+    cells = batch.cells.rename({name: str(place) for place, name in enumerate(batch.cells.columns)})
+    return finish(cells.with_columns(added)), added[0].null_count(), predicted.inestimable
+
+
+def _csv(table: pl.DataFrame) -> bytes:
+    columns = []
+    for name, dtype in table.schema.items():
+        if dtype.is_numeric() or isinstance(dtype, pl.Boolean | pl.Date | pl.Datetime | pl.Time):
+            columns.append(pl.col(name))
+        elif isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+            columns.append(guard_text_column(pl.col(name)))
+        else:  # CSV has no form for lists and the like
+            texts = pl.Series(name, [None if v is None else str(v) for v in table[name].to_list()], pl.String)
+            columns.append(guard_text_column(pl.lit(texts)).alias(name))
+    buffer = io.BytesIO()
+    table.select(columns).write_csv(buffer, include_header=False)
+    return buffer.getvalue()

@@ -1,0 +1,216 @@
+"""Model files: versioned JSON that holds a fit's design and factorised moments, and none of its rows.
+
+Floats are written with every digit, so a loaded model computes what the saved one did, bit for bit.
+A change to what is stored needs a new VERSION, and a migration from the old one.
+"""
+
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+
+from betahat.arrays import Array
+from betahat.atomic import atomic_write
+from betahat.design import Coding, Design, Gaps, Specification
+from betahat.errors import BetahatError
+from betahat.formula import Node, Terms, parse_expression
+from betahat.linalg import Basis, Solution
+from betahat.model.covariance import Covariance
+from betahat.model.estimate import Observed
+from betahat.model.perrow import ResidualSummary
+
+FORMAT, VERSION = "betahat model", 1
+
+
+class Model(NamedTuple):
+    formula: str
+    design: Design
+    solution: Solution
+    covariance: Covariance
+    observed: Observed
+    remarks: tuple[str, ...]
+    residuals: ResidualSummary
+
+
+def write(model: Model, path: str | os.PathLike[str]) -> None:
+    body = _plain(_described(model))
+    # One line for each part: short enough to read, and written by json's fast encoder.
+    parts = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in body.items())
+    head = f'"format": "{FORMAT}", "version": {VERSION}, "checksum": "{_checksum(body)}"'
+    with atomic_write(path) as file:
+        file.write(f'{{{head},\n "model": {{\n{parts}\n }}\n}}\n'.encode())
+
+
+def read(path: str | os.PathLike[str]) -> Model:
+    if not isinstance(path, str | os.PathLike):
+        raise BetahatError(f"load takes the path of a model file, not {type(path).__name__}.")
+    name = os.fspath(path)
+    remedy = "Fit the model again and save it, with Fit.save or betahat fit --save."
+    try:
+        with Path(name).expanduser().open("rb") as file:
+            # A data file given by mistake may be huge.
+            document = json.load(file) if b"{" in file.peek()[:8] else None
+    except OSError as error:
+        raise BetahatError(f"Cannot read {name!r}: {error.strerror}.") from None
+    except (ValueError, RecursionError):
+        raise BetahatError(f"{name!r} is cut off or damaged: it is not valid JSON. {remedy}") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise BetahatError(f"{name!r} is not a betahat model file. {remedy}")
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise BetahatError(
+            f"{name!r} has format version {version}, and this betahat reads up to {VERSION}. Upgrade betahat."
+        )
+    try:
+        if version != VERSION or document["checksum"] != _checksum(document["model"]):
+            raise ValueError
+        return _restored(_unplain(document["model"]))
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        raise BetahatError(f"{name!r} is damaged or has been edited since it was saved. {remedy}") from None
+
+
+def _described(model: Model) -> dict[str, Any]:
+    design, solution, covariance, observed = model.design, model.solution, model.covariance, model.observed
+    terms, spec, basis, gaps = design.terms, design.spec, solution.basis, observed.gaps
+    place = {node: place for place, node in enumerate(spec.variables)}
+    kept = [terms.response, *spec.variables, *terms.offsets, *filter(None, [spec.weights])]
+    used = {node.text for root in kept for node in root.walk()}
+    return {
+        "formula": model.formula,
+        "design": {
+            # As typed, because a term's name rounds its constants.
+            "response": terms.response.place.typed,
+            "variables": [
+                {"expression": node.place.typed, **coding._asdict()}
+                for node, coding in zip(spec.variables, design.codings, strict=True)
+            ],
+            "terms": [[place[node] for node in term] for term in terms.terms],
+            "intercept": terms.intercept,
+            "offsets": [node.place.typed for node in terms.offsets],
+            "weights": spec.weights and spec.weights.place.typed,
+            "learned": {text: state for text, state in design.learned.items() if text in used},
+            "times": design.times,
+        },
+        "observed": {
+            "dropped": gaps.dropped,
+            "weightless": gaps.weightless,
+            "missing": list(gaps.missing.items()),
+            "undefined": list(gaps.undefined.items()),
+            "ranges": observed.ranges,
+            "counts": observed.counts,
+            "constant_response": observed.constant_response,
+            "log_weights": observed.log_weights,
+        },
+        "remarks": model.remarks,
+        "residuals": model.residuals._asdict(),
+        "covariance": {name: getattr(covariance, name) for name in _COVARIANCE},
+        "basis": {name: getattr(basis, name) for name in ("shift", "scale", "replaced", "mix", "exact")},
+        "moments": {
+            **{
+                name: getattr(solution, name)
+                for name in ("n", "kept", "tolerance", "perfect", "spans_constant")
+            },
+            "triangle": [row[start:] for start, row in enumerate(solution.triangle)],
+        },
+    }
+
+
+_COVARIANCE = ("kind", "df", "scale", "description", "root", "blind")
+
+
+def _restored(body: dict[str, Any]) -> Model:
+    design = _design(body["design"])
+    solution = _solution(body["moments"], body["basis"], design)
+    errors, seen, residuals = body["covariance"], body["observed"], body["residuals"]
+    root, blind = (
+        None if errors[name] is None else _array(errors[name], solution.rank, -1 if solution.rank else 0)
+        for name in ("root", "blind")
+    )
+    gaps = Gaps(
+        seen["dropped"], seen["weightless"], *(Counter(dict(seen[k])) for k in ("missing", "undefined"))
+    )
+    ranges = {name: (least, most) for name, (least, most) in seen["ranges"].items()}
+    return Model(
+        body["formula"],
+        design,
+        solution,
+        Covariance(errors["kind"], errors["df"], errors["scale"], root, errors["description"], blind),
+        Observed(
+            gaps, ranges, tuple(map(tuple, seen["counts"])), seen["constant_response"], seen["log_weights"]
+        ),
+        tuple(body["remarks"]),
+        ResidualSummary(
+            tuple(residuals["values"]), residuals["rows"] and tuple(residuals["rows"]), residuals["sampled"]
+        ),
+    )
+
+
+def _design(stored: dict[str, Any]) -> Design:
+    variables = [parse_expression(variable["expression"]) for variable in stored["variables"]]
+    response, offsets = parse_expression(stored["response"]), tuple(map(parse_expression, stored["offsets"]))
+    nodes: list[Node] = [response, *variables, *offsets]
+    terms = Terms(
+        response,
+        tuple(tuple(variables[place] for place in term) for term in stored["terms"]),
+        stored["intercept"],
+        offsets,
+        tuple(dict.fromkeys(name for node in nodes for name in node.columns())),
+    )
+    weights = None if stored["weights"] is None else parse_expression(stored["weights"])
+    codings = tuple(Coding(tuple(v["levels"]), v["width"], v["logical"]) for v in stored["variables"])
+    return Design(Specification(terms, weights, ()), stored["learned"], codings, stored["times"])
+
+
+def _solution(moments: dict[str, Any], basis: dict[str, Any], design: Design) -> Solution:
+    size, replaced = design.layout.size, np.array(basis["replaced"], np.intp)
+    triangle = np.zeros((size, size))
+    for start, row in zip(range(size), moments["triangle"], strict=True):
+        triangle[start, start:] = _array(row, size - start)
+    shift, scale = (None if basis[name] is None else _array(basis[name], size) for name in ("shift", "scale"))
+    mix = None if basis["mix"] is None else _array(basis["mix"], size, len(replaced))
+    return Solution(
+        moments["n"],
+        design.layout.p,
+        Basis(shift, scale, replaced, mix, basis["exact"]),
+        triangle,
+        _array(moments["kept"], size).astype(bool),
+        _array(moments["tolerance"], size),
+        moments["perfect"],
+        moments["spans_constant"],
+    )
+
+
+def _array(values: Any, *shape: int) -> Array:
+    return np.array(values, np.float64).reshape(shape)
+
+
+def _checksum(body: Any) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(body, sort_keys=True).encode())
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they are written as `{"$float": "inf"}`."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return {"$float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _unplain(value: Any) -> Any:
+    if isinstance(value, dict):
+        special = list(value) == ["$float"] and value["$float"] in ("nan", "inf", "-inf")
+        return float(value["$float"]) if special else {key: _unplain(item) for key, item in value.items()}
+    return (
+        [item if type(item) is float else _unplain(item) for item in value]
+        if isinstance(value, list)
+        else value
+    )

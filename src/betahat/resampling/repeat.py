@@ -1,0 +1,61 @@
+"""Seeded repetitions, a batch at a time.
+
+Each batch has its own generator, and its size depends on the data alone. So a seed gives the same draws at
+any thread count, and a longer run starts with those of a shorter one.
+"""
+
+import secrets
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from betahat.arrays import Array, read_only
+from betahat.errors import LimitError, check_count
+from betahat.parallel import ordered_map
+from betahat.progress import progress
+
+Work: TypeAlias = Callable[[np.random.Generator, int], Mapping[str, Array]]
+"""Makes so many repetitions, as arrays that have a row for each."""
+
+_BATCH_CELLS = 1 << 17  # repetitions × rows that stay in the cache
+_MOST_DRAWS = 100_000_000
+
+
+def check_reps(reps: int, coefficients: int) -> None:
+    check_count("reps", reps, 2)
+    if int(reps) * coefficients > _MOST_DRAWS:
+        raise LimitError(
+            f"{reps:,} repetitions would make {int(reps) * coefficients:,} estimates, past the limit of "
+            f"{_MOST_DRAWS:,}. Lower reps."
+        )
+
+
+def chosen_seed(seed: int | None) -> int:
+    if seed is None:
+        return secrets.randbelow(1_000_000_000)
+    check_count("seed", seed, 0)
+    return int(seed)
+
+
+def batch_size(width: int) -> int:
+    """For repetitions of `width` numbers each. A few at least share each reading of the design."""
+    return max(_BATCH_CELLS // width, min(8, 32 * _BATCH_CELLS // width), 1)
+
+
+def repeat(work: Work, reps: int, size: int, seed: int, label: str, threads: bool = True) -> dict[str, Array]:
+    def batch(start: int) -> Mapping[str, Array]:
+        random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(start // size,)))
+        with np.errstate(all="ignore"):
+            return work(random, min(size, reps - start))
+
+    starts = range(0, reps, size)
+    results: dict[str, Array] = {}
+    with progress(label, reps, "fits") as advance:
+        for found, start in zip((ordered_map if threads else map)(batch, starts), starts, strict=True):
+            for name, values in found.items():
+                if not start:
+                    results[name] = np.empty((reps, *values.shape[1:]), values.dtype)
+                results[name][start : start + size] = values
+            advance(min(size, reps - start))
+    return {name: read_only(values) for name, values in results.items()}

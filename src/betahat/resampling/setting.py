@@ -1,0 +1,113 @@
+"""What a simulation is of: a design, which may have to be made up, and the true model on it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from copy import copy
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from betahat import formula as formulas
+from betahat.arrays import Floats
+from betahat.data import Data, Rows, Source, open_source
+from betahat.data.memory import MemoryRows
+from betahat.data.sampling import join
+from betahat.design.evaluate import FALLBACKS
+from betahat.errors import BetahatError, FormulaError, check_count, counted, listing, suggest
+from betahat.model import Fit
+from betahat.model.estimate import until_typed
+
+Coefficients: TypeAlias = Mapping[str, float] | Sequence[float] | Floats
+Predictors: TypeAlias = Mapping[str, Sequence[float] | Sequence[str]]
+
+_RANGE = (0.0, 10.0)  # positive, so that log and sqrt can be taken
+_STAND_IN = 0.5  # every usual transform of a response is finite here
+
+
+def made_up(text: str, n: int, predictors: Predictors, seed: int) -> dict[str, Any]:
+    """Predictors for a formula: uniform numbers, or levels in equal shares. The first numbers are sorted."""
+    check_count("n", n, 2)
+    parsed = _parsed(text)
+    if formulas.has_dot(parsed):
+        raise BetahatError("With no data, '.' stands for nothing. Name the predictors, as in y ~ x1 + x2.")
+    if not isinstance(predictors, Mapping):
+        raise BetahatError(
+            'predictors maps names to ranges or levels, as in {"x": (0, 10), "g": ["a", "b"]}.'
+        )
+    names = [name for name in parsed.predictors.columns() if name in predictors or name not in FALLBACKS]
+    names = [name for name in dict.fromkeys(names) if name not in parsed.response.columns()]
+    for name in predictors:
+        if name not in names:
+            raise BetahatError(f"The formula has no predictor {name!r}. {suggest(str(name), names)}".strip())
+    random = np.random.default_rng(seed)
+    columns = {name: _column(name, predictors.get(name, _RANGE), n, random) for name in names}
+    next((column for column in columns.values() if column.dtype.kind == "f"), np.empty(0)).sort()
+    return columns or {"row": np.arange(n)}
+
+
+def _column(name: str, choice: Any, n: int, random: np.random.Generator) -> Any:
+    values = list(choice) if isinstance(choice, list | tuple) else []
+    if len(values) > 1 and all(isinstance(value, str) for value in values):
+        return random.permutation(np.resize(values, n))
+    if len(values) == 2 and all(isinstance(v, Real) for v in values) and 0 < values[1] - values[0] < math.inf:
+        return random.uniform(values[0], values[1], n)
+    raise BetahatError(
+        f"The predictor {name!r} needs a range, such as (0, 10), or two or more levels as text, "
+        f"not {choice!r}."
+    )
+
+
+def _parsed(text: str) -> formulas.Formula:
+    if not isinstance(text, str):
+        raise FormulaError(f'Give a fit, or a formula such as "y ~ x", not {type(text).__name__}.')
+    return formulas.parse(text)
+
+
+def with_response(text: str, data: Data) -> tuple[Source, bool]:
+    """The data, with a stand-in for the response if it has none; and whether it had one."""
+    source = open_source(data)
+    absent = [name for name in _parsed(text).response.columns() if source.lookup(name) is None]
+    return (_Completed(source, absent), False) if absent else (source, True)
+
+
+class _Completed(Source):
+    def __init__(self, source: Source, added: Sequence[str]) -> None:
+        self._source, self._added = source, added
+        self.names = (*source.names, *dict.fromkeys(added))
+        self.output, self.ignore_case = source.output, source.ignore_case
+
+    def select(self, names: Sequence[str]) -> Rows:
+        rows = self._source.select([n for n in names if n not in self._added] or self._source.names[:1])
+        whole = join(until_typed(lambda: list(rows.map(copy))))
+        columns = whole.columns | {name: np.full(whole.size, _STAND_IN) for name in self._added}
+        return MemoryRows({name: columns[name] for name in names}, whole.size, rows.notes, rows.locate)
+
+
+def true_coefficients(fit: Fit, coef: Coefficients, others: Floats) -> Floats:
+    """`others` holds the values of those that a mapping leaves out. Aliased coefficients are NaN."""
+    names, aliased = list(fit.coef), np.isnan(fit.coef)
+    given: Any = coef
+    if hasattr(given, "keys"):
+        given = dict(given)
+        for name in given:
+            if name not in names:
+                raise BetahatError(
+                    f"coef names {name!r}, which is not in the model. {suggest(str(name), names)}"
+                )
+        given = [given.get(name, other) for name, other in zip(names, others.tolist(), strict=True)]
+    values = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    if len(values) != len(names) or not all(isinstance(value, Real) for value in values):
+        raise BetahatError(f"coef must hold {counted(len(names), 'number')}, for {listing(names)}.")
+    for name, value, absent in zip(names, values, aliased, strict=True):
+        if absent and abs(value) > 0:
+            raise BetahatError(f"{name} is aliased, so its effect cannot be estimated. Set its coef to 0.")
+        if not absent and not math.isfinite(value):
+            raise BetahatError(f"The coef of {name} must be finite, not {value}.")
+    return np.where(aliased, np.nan, np.array(values, np.float64))
+
+
+def true_sigma(sigma: object) -> float:
+    if isinstance(sigma, bool) or not isinstance(sigma, Real) or not 0 < float(sigma) < math.inf:
+        raise BetahatError(f"sigma is the errors' standard deviation, a number above 0, not {sigma!r}.")
+    return float(sigma)

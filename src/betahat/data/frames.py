@@ -36,6 +36,9 @@ class PolarsSource(_FrameSource):
         self._frame = frame
         self.names, self.count = tuple(frame.columns), frame.height
 
+    def reopened(self) -> Source:
+        return PolarsSource(self._frame)
+
     def column(self, name: str) -> Stored:
         return from_polars(self._frame.get_column(name))
 
@@ -62,6 +65,9 @@ class PandasSource(_FrameSource):
             # While a shallow copy lives, pandas 3 copies a column before it lets the user write to it.
             rows.snapshot = self._frame.copy(deep=False)  # type: ignore[attr-defined]
         return rows
+
+    def reopened(self) -> Source:
+        return PandasSource(self._frame)
 
     def column(self, name: str) -> Stored:
         # `frame[name]` builds a Series, which for a small fit costs more than the arithmetic. This private

@@ -54,6 +54,10 @@ class Source(ABC):
     def select(self, names: Sequence[str]) -> "Rows":
         """The rows of these columns, each one of `self.names`. No other column can cause an error."""
 
+    def reopened(self) -> "Source":
+        """The table as it is now, for a late `select`: a frame may have been edited in place."""
+        return self
+
     def lookup(self, name: str) -> str | None:
         """The column that `name` means, if there is one."""
         if name in self.names:

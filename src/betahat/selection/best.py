@@ -87,7 +87,9 @@ def _best_models(
     records = Records(min(most, space.n - 1 - candidates.intercept), budget, advance)
     search(space, candidates, records)
     if not (winners := [terms for size, terms in sorted(records.holders.items()) if size]):
-        raise DataError(f"Every model would fit the {counted(space.n, 'row')} exactly. Selection needs more rows.")
+        raise DataError(
+            f"Every model would fit the {counted(space.n, 'row')} exactly. Selection needs more rows."
+        )
     position, models = Position.at(winners[0], space, candidates), []
     for terms in winners:
         models.append((position := position.holding(terms)).model())
@@ -154,4 +156,6 @@ class Subsets(Selection):
                 "Cp needs the error variance of the full model, which fits its rows exactly. "
                 "Choose by another criterion."
             )
-        return models[first_least(rss / max(full.rss, FLOOR) * (space.n - full.rank) + 2 * rank, 1e-10 * space.n)]
+        return models[
+            first_least(rss / max(full.rss, FLOOR) * (space.n - full.rank) + 2 * rank, 1e-10 * space.n)
+        ]

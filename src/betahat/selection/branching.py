@@ -64,7 +64,9 @@ class Branching:
             full = (counts >= batch).nonzero()[0]
             depth = int(full[-1] if len(full) else counts.nonzero()[0][0])
             parts, waiting[depth], counts[depth] = waiting[depth], [], 0
-            nodes = Nodes(*(np.concatenate(a, -1) for a in zip(*parts, strict=True))) if parts[1:] else parts[0]
+            nodes = (
+                Nodes(*(np.concatenate(a, -1) for a in zip(*parts, strict=True))) if parts[1:] else parts[0]
+            )
             if len(nodes.rss) >= 2 * batch[depth]:
                 waiting[depth].append(Nodes(*(part[..., batch[depth] :] for part in nodes)))
                 counts[depth] = len(nodes.rss) - batch[depth]

@@ -12,7 +12,7 @@ from itertools import combinations
 
 import numpy as np
 
-from betahat.arrays import Indices, Mask
+from betahat.arrays import Mask
 from betahat.design import Design, Layout, Scan
 from betahat.design.specification import specification
 from betahat.errors import BetahatError, suggest
@@ -89,7 +89,9 @@ class Candidates:
             layout = Layout(terms, tuple(coding[node] for node in terms.variables))
             columns = np.zeros(len(self._owner), bool)
             for term, span in zip(terms.terms, layout.spans, strict=True):
-                whole = [node for node, level in layout.parts[span.start] if coding[node].levels and not level]
+                whole = [
+                    node for node, level in layout.parts[span.start] if coding[node].levels and not level
+                ]
                 for margin in _without(term, whole):
                     columns[self._spans[frozenset(margin)]] = True
             self._margins[key] = columns

@@ -108,7 +108,13 @@ def full_fit(
 
 
 def term_names(keep: str | Iterable[str] | None) -> list[str]:
-    names = [] if keep is None else [*keep] if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+    names = (
+        []
+        if keep is None
+        else [*keep]
+        if isinstance(keep, Iterable) and not isinstance(keep, str)
+        else [keep]
+    )
     if not all(isinstance(name, str) for name in names):
         raise BetahatError(f'keep names terms, as in keep=["age", "dose"], not {keep!r}.')
     return list(dict.fromkeys(names))

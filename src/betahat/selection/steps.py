@@ -57,7 +57,9 @@ def step(
     if alpha is not None:
         check_level(alpha, "alpha")
         if criterion != "p":
-            raise BetahatError(f"alpha is a threshold for p-values, so the criterion must be 'p', not {criterion!r}.")
+            raise BetahatError(
+                f"alpha is a threshold for p-values, so the criterion must be 'p', not {criterion!r}."
+            )
     if max_steps is not None:
         check_count("max_steps", max_steps, 1)
     rule = Stepwise(direction, criterion, alpha, max_steps)
@@ -98,7 +100,10 @@ class Steps(Selection):
         if self.criterion == "p":
             drop, add = "drop the term with the highest p-value", "add the term with the lowest p-value"
             if rule.alpha is not None:
-                drop, add = f"{drop} while that is above {rule.alpha:g}", f"{add} while that is {rule.alpha:g} or less"
+                drop, add = (
+                    f"{drop} while that is above {rule.alpha:g}",
+                    f"{add} while that is {rule.alpha:g} or less",
+                )
             text = {"backward": drop, "forward": add, "both": f"{drop}, or else {add}"}[direction]
             text += ", until adjusted R-squared stops improving" * (rule.alpha is None)
         else:
@@ -116,7 +121,10 @@ class Steps(Selection):
         rss = np.square(numbers["rse"] / space.unit) * numbers["df_resid"]
         return {
             "step": np.arange(len(inside)),
-            "action": ("start", *("add" if inside[at + 1, term] else "drop" for at, term in enumerate(moved))),
+            "action": (
+                "start",
+                *("add" if inside[at + 1, term] else "drop" for at, term in enumerate(moved)),
+            ),
             "term": ("", *(labels[term] for term in moved)),
             "size": inside.sum(axis=1),
             "df": np.append(0, np.abs(np.diff(rank))),

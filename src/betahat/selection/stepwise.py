@@ -87,7 +87,11 @@ class Stepwise:
             raise DataError(
                 f"The model that the search starts from fits all {counted(space.n, 'row')} exactly, so it "
                 "cannot be compared with others. "
-                + ("Keep fewer terms." if forward else "Select in the forward direction, or offer fewer terms.")
+                + (
+                    "Keep fewer terms."
+                    if forward
+                    else "Select in the forward direction, or offer fewer terms."
+                )
             )
         return position
 
@@ -137,7 +141,9 @@ class Stepwise:
         # Far in the tail p-values underflow to 0, and adjusted R² breaks the tie.
         extreme = np.isclose(p, p.max() if leaving else p.min(), rtol=1e-10, atol=0.0)
         best = first_least(np.where(extreme, scores, np.inf), n * _TIE)
-        passes = self._improves(scores[best], tableau) if self.alpha is None else (p[best] > self.alpha) == leaving
+        passes = (
+            self._improves(scores[best], tableau) if self.alpha is None else (p[best] > self.alpha) == leaving
+        )
         return int(moves.terms[best]) if forced or passes else None
 
     def _improves(self, score: float, tableau: Tableau) -> bool:

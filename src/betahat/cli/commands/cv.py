@@ -1,0 +1,51 @@
+"""`betahat cv`."""
+
+from typing import Any
+
+import click
+
+import betahat
+from betahat.cli.inputs import data_argument
+from betahat.cli.options import design_options, examples
+from betahat.cli.output import prints_result
+from betahat.cli.searches import METHODS, given, search_options, searched
+from betahat.tables import Result
+
+
+@click.command(
+    "cv",
+    epilog=examples(
+        'betahat cv "body_mass_g ~ flipper_length_mm + species" example:penguins --seed 1',
+        'betahat cv "body_mass_g ~ flipper_length_mm" example:penguins --folds year',
+        'betahat cv "body_mass_g ~ ." example:penguins --select forward --criterion bic --folds loo',
+    ),
+)
+@click.argument("formula")
+@click.option(
+    "--folds",
+    default="10",
+    show_default=True,
+    metavar="COUNT|loo|COLUMN",
+    help="A number of shuffled folds, leave-one-out, or the column that holds each row's fold.",
+)
+@click.option("--seed", type=int, help="Repeat a shuffle. Without it a seed is drawn, and printed.")
+@click.option("--select", "--method", type=METHODS, help="Repeat this search for terms without each fold.")
+@search_options
+@design_options
+@data_argument()
+@prints_result
+def command(
+    formula: str, data: Any, folds: str, seed: int | None, select: str | None, **options: Any
+) -> Result:
+    """Estimate the error on new rows by cross-validation."""
+    design = {name: options.pop(name) for name in ("weights", "reference")}
+    if select is None and (names := list(given(options))):
+        raise click.UsageError(
+            f"--{names[0].replace('_', '-')} is an option of a search. Add --select METHOD."
+        )
+    model = (
+        searched(select, formula, data, **options, **design)
+        if select
+        else betahat.lm(formula, data, **design)
+    )
+    return betahat.cv(model, int(folds) if folds.removeprefix("-").isdecimal() else folds, seed)

@@ -1,0 +1,51 @@
+"""The options of a search, which `select` and `cv` share."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import betahat
+from betahat.cli.options import together
+
+if TYPE_CHECKING:
+    from betahat.selection import Selection
+
+METHODS = click.Choice(["backward", "forward", "both", "subsets"], case_sensitive=False)
+_SUBSETS_ONLY, _STEP_ONLY = ("max_size", "budget"), ("alpha", "max_steps")
+
+search_options = together(
+    click.option(
+        "--criterion",
+        type=click.Choice(["aic", "bic", "adj_r2", "p", "cp"], case_sensitive=False),
+        help="By default aic, or bic for subsets. p is for stepwise searches, and cp for subsets.",
+    ),
+    click.option(
+        "--alpha",
+        type=float,
+        help="With --criterion p, stop at this p-value instead of when adjusted R-squared stops improving.",
+    ),
+    click.option("--keep", metavar="TERM", multiple=True, help="A term for every model. Repeatable."),
+    click.option(
+        "--max-steps", type=click.IntRange(min=1), metavar="COUNT", help="Stop after this many steps."
+    ),
+    click.option(
+        "--max-size", type=click.IntRange(min=1), metavar="COUNT", help="The most terms in a subset."
+    ),
+    click.option(
+        "--budget", type=float, metavar="WORK", help="The work that subsets may do; 2e10 by default."
+    ),
+)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, ())}
+
+
+def searched(method: str, formula: str, data: Any, **options: Any) -> "Selection":
+    options = given(options)
+    for name in _STEP_ONLY if method == "subsets" else _SUBSETS_ONLY:
+        if name in options:
+            raise click.UsageError(f"--{name.replace('_', '-')} does not apply to the method {method}.")
+    if method == "subsets":
+        return betahat.subsets(formula, data, **options)
+    return betahat.step(formula, data, method, **options)

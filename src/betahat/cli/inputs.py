@@ -48,7 +48,7 @@ def data_argument(required: bool = True) -> Decorator:
 
 
 def fitted_model(run: Run) -> Run:
-    """Adds FORMULA, DATA and every option of `lm`. The command gets the fit as `fit`."""
+    """Adds FORMULA, DATA and every option of `lm`. The command gets `fit`: grouped, if it has `--by`."""
 
     @click.argument("formula")
     @design_options
@@ -57,6 +57,8 @@ def fitted_model(run: Run) -> Run:
     @functools.wraps(run)
     def command(formula: str, data: Any, **options: Any) -> Any:
         chosen = {name: options.pop(name) for name in ("weights", "reference", "vcov", "cluster", "lags")}
+        if by := options.pop("by", None):
+            return run(fit=betahat.lm_by(formula, data, by, **chosen), **options)
         return run(fit=betahat.lm(formula, data, **chosen), **options)
 
     return command

@@ -1,5 +1,6 @@
 """`betahat fit`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import click
@@ -10,7 +11,7 @@ from betahat.cli.output import prints_result
 from betahat.tables import Result
 
 if TYPE_CHECKING:
-    from betahat.model import Fit
+    from betahat.model import Fit, GroupFits
 
 
 @click.command(
@@ -19,21 +20,25 @@ if TYPE_CHECKING:
         'betahat fit "body_mass_g ~ flipper_length_mm + species" example:penguins',
         'betahat fit "log(price) ~ area * region" homes.csv --reference region=West --level 0.9',
         'betahat fit "y ~ ." "parts/*.parquet" --vcov HC3 -o fit.json',
+        'betahat fit "body_mass_g ~ flipper_length_mm" example:penguins --by species --by sex',
         'cat homes.csv | betahat fit "price ~ poly(area, 2)" - --format csv',
     ),
 )
 @fitted_model
+@click.option("--by", metavar="COLUMN", multiple=True, help="Fit each group of this column. Repeatable.")
 @level_option(None, "Show confidence intervals at this level, such as 0.95.")
 @click.option(
     "--save", type=click.Path(dir_okay=False, readable=False), metavar="MODEL", help="Write a model file too."
 )
 @prints_result
-def command(fit: "Fit", level: float | None, save: str | None) -> Result:
+def command(fit: "Fit | GroupFits", level: float | None, save: str | None) -> Result:
     """Fit a linear model and print its summary.
 
     FORMULA is written as in R. DATA is a CSV, Excel or Parquet file, a glob, example:penguins,
     or - for standard input.
     """
     if save is not None:
+        if isinstance(fit, Mapping):
+            raise click.UsageError("A model file holds one fit. Leave out either --save or --by.")
         fit.save(save)
     return fit.summary(level)

@@ -1,0 +1,153 @@
+"""The cross-products of every group, from one pass over rows that come in any order."""
+
+from functools import partial
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betahat.arrays import Array, Floats, Indices, Mask
+from betahat.data import Batch, Factor, RowError
+from betahat.design import Coder, Gaps, Scan, UnseenLevel
+from betahat.design.learn import Reading
+from betahat.design.values import floats
+from betahat.linalg import NOWHERE, Block
+from betahat.model.groups.keys import Grouping
+
+
+class _Piece(NamedTuple):
+    groups: Indices
+    block: Block
+    levels: list[Indices]
+
+
+class GroupMoments:
+    """Of the groups that are `members`, which lie along the last axis of every array.
+
+    Each group has its own shift, near its own means. Given the `shift` and a `mix` from an earlier pass, the
+    moments are those of the shifted columns times that group's matrix.
+    """
+
+    def __init__(
+        self,
+        scan: Scan,
+        grouping: Grouping,
+        members: Indices,
+        shift: Floats | None = None,
+        mix: Floats | None = None,
+    ) -> None:
+        layout, count = scan.design.layout, len(members)
+        self._mix, self._centring = mix, shift is None and scan.design.terms.intercept
+        self.shift = np.zeros((layout.size, count)) if shift is None else shift
+        self.grams = np.zeros((layout.size, layout.size, count))
+        """Their upper triangles."""
+        self.n, self.log_weights = np.zeros(count), np.zeros(count)
+        self.levels = [np.zeros((len(layout.codes[node]), count)) for node in layout.factors]
+        """For each factor, the rows at each level."""
+        self.refused = np.zeros(count, bool)
+        """Groups with a row that `lm` may refuse, such as an infinite value."""
+        self.underflow = False
+        self.gaps = Gaps()
+        slots = np.full(len(grouping) + 1, -1)
+        slots[members] = np.arange(count)
+        for pieces, refused, gaps in scan.rows.map(partial(_pieces, scan.coder, grouping, slots)):
+            self.refused[refused], self.gaps = True, self.gaps.plus(gaps) if gaps else self.gaps
+            with np.errstate(all="ignore", under="call", call=self._note_underflow):
+                for piece in pieces:
+                    self._add(*piece)
+
+    def _note_underflow(self, *_: Any) -> None:
+        self.underflow = True
+
+    def _add(self, groups: Indices, block: Block, levels: list[Indices]) -> None:
+        count, weights = len(self.n), block.weights
+        new = np.flatnonzero((self.n == 0).take(groups)) if self._centring and not self.n.all() else ()
+        _add_up(self.n, groups, None)
+        if len(new):
+            self._centre(groups, block, new)
+        for counts, codes in zip(self.levels, levels, strict=True):
+            _add_up(counts.reshape(-1), codes * count + groups, None)
+        if weights is not None:
+            _add_up(self.log_weights, groups, np.log(weights))
+        entries = self._entries(groups, block)
+        weighted = [values if weights is None else values * weights for _, values in entries]
+        for one, other in combinations_with_replacement(range(len(entries)), 2):
+            (i, _), (j, values) = entries[one], entries[other]
+            products = weighted[one] * values
+            if isinstance(i, int) and isinstance(j, int):
+                _add_up(self.grams[min(i, j), max(i, j)], groups, products)
+            else:
+                cells = np.minimum(i, j) * block.size + np.maximum(i, j)
+                _add_up(self.grams.reshape(-1), cells * count + groups, products)
+
+    def _centre(self, groups: Indices, block: Block, new: Any) -> None:
+        """A group's shift is the mean of its rows in the first block that has any."""
+        groups = groups[new]
+        shares = 1 / self.n[groups]
+        for place, column in zip(block.places[1:], block.dense[1:], strict=True):
+            shift, values = self.shift[place], column.take(new)
+            # Measured from one of its values, the mean of a constant column is exactly that constant.
+            shift[groups] = values
+            _add_up(shift, groups, (values - shift.take(groups)) * shares)
+
+    def _entries(self, groups: Indices, block: Block) -> list[tuple[int | Indices, Floats]]:
+        """What each row holds, and in which column: the same for all rows, or each its own."""
+        if self._mix is not None:
+            columns = block.expanded() - self.shift.take(groups, axis=1)
+            for j in reversed(range(1, block.size)):
+                columns[j] += np.einsum("ij,ij->j", self._mix[:j, j].take(groups, axis=1), columns[:j])
+            return list(enumerate(columns))
+        entries: list[tuple[int | Indices, Floats]] = []
+        for place, column in zip(block.places.tolist(), block.dense, strict=True):
+            entries.append(
+                (place, column - self.shift[place].take(groups) if place and self._centring else column)
+            )
+        for coded in block.coded:
+            places = coded.places[coded.codes]
+            entries.append((np.maximum(places, 0), coded.scaled((places != NOWHERE).astype(np.float64))))
+        return entries
+
+
+def _add_up(totals: Floats, cells: Indices, values: Floats | None) -> None:
+    # Summing each block apart rounds less, but takes time for every cell, however few the block has.
+    if len(totals) <= len(cells):
+        totals += np.bincount(cells, values, len(totals))
+    else:
+        np.add.at(totals, cells, 1.0 if values is None else values)
+
+
+def _pieces(
+    coder: Coder, grouping: Grouping, slots: Indices, batch: Batch
+) -> tuple[list[_Piece], Array, Gaps | None]:
+    """A batch's blocks, the groups of any rows that could not be coded, and what cost it rows."""
+    slot = slots.take(grouping.codes(batch))
+    wanted, refused = slot >= 0, np.zeros(batch.size, bool)
+    with np.errstate(all="ignore"):
+        while True:
+            rows = None if wanted.all() else np.flatnonzero(wanted)
+            groups = slot if rows is None else slot[rows]
+            try:
+                frame = coder.frame(batch if rows is None else batch.take(rows))
+                pieces = [
+                    _Piece(groups[chunk.within], chunk.block, [codes[chunk.within] for codes in frame.codes])
+                    for chunk in frame.chunks()
+                ]
+                return pieces, slot[refused], frame.gaps
+            except RowError as error:
+                if error.final is UnseenLevel:
+                    raise
+                bad = wanted & _out_of_range(coder, batch)
+                refused |= bad if bad.any() else slot == groups[error.row]
+                wanted &= ~refused
+
+
+def _out_of_range(coder: Coder, batch: Batch) -> Mask:
+    """Rows with an infinite value or a negative weight. An error that is no one group's is raised again."""
+    spec = coder.design.spec
+    evaluator = Reading(spec, coder.spelling, dict(coder.design.learned)).evaluator(batch)
+    bad = np.zeros(batch.size, bool)
+    for node in spec.nodes:
+        if node not in spec.variables or not isinstance(evaluator.value(node), Factor):
+            for values in map(floats, evaluator.numeric(node)):
+                bad |= np.isinf(values) | ((values < 0) & (node is spec.weights))
+    return bad

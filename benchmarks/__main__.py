@@ -10,11 +10,15 @@ from pathlib import Path
 
 import click
 
-from benchmarks import fits, memory, nist, prediction, processes, variants
+from benchmarks import fits, memory, nist, prediction, processes, repeated, selection, variants
 from benchmarks.harness import Bench
 from benchmarks.scoreboard import Scoreboard, score
 
-WORKLOADS = {w.name: w for family in (fits, processes, variants, prediction) for w in family.WORKLOADS}
+WORKLOADS = {
+    w.name: w
+    for family in (fits, selection, processes, variants, prediction, repeated)
+    for w in family.WORKLOADS
+}
 GROUPS = {
     "goals": [name for name, workload in WORKLOADS.items() if not workload.variant],
     "variants": [name for name, workload in WORKLOADS.items() if workload.variant],

@@ -1,13 +1,19 @@
 """Whatever a user passes as `data`, as a source."""
 
+import io
 import os
 from collections.abc import Mapping
+from copy import copy
 from typing import Any, TypeAlias
 
 import polars as pl
 
+from betahat.data.cluster import check_client
+from betahat.data.files import read
 from betahat.data.frames import ArrowSource, MappingSource, PandasSource, PolarsSource
+from betahat.data.lazy import DaskSource, LazySource
 from betahat.data.source import Source
+from betahat.data.streamed import StreamedSource
 from betahat.errors import DataError
 
 Data: TypeAlias = Any
@@ -15,18 +21,31 @@ Data: TypeAlias = Any
 
 
 def open_source(data: Data, client: Any = None) -> Source:
+    """With a `dask.distributed` client, its workers read a table that is too large to hold here."""
+    source = _open(data)
+    if client is not None:
+        check_client(client)
+        if isinstance(source, StreamedSource):
+            source = copy(source)
+            source.client = client
+    return source
+
+
+def _open(data: Data) -> Source:
     if isinstance(data, pl.DataFrame):
         return PolarsSource(data)
     if isinstance(data, Source):
         return data
-    # pandas and pyarrow are accepted but never imported for this.
+    # pandas, pyarrow and Dask are accepted but never imported for this.
     kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(data).__mro__}
     if ("pandas", "DataFrame") in kinds:
         return PandasSource(data)
-    if isinstance(data, str | os.PathLike):
-        from betahat.data.files import read
-
-        return read(data)
+    if isinstance(data, str | os.PathLike | io.IOBase):
+        return read(data)  # type: ignore[arg-type]
+    if isinstance(data, pl.LazyFrame):
+        return LazySource(data)
+    if ("dask", "DataFrame") in kinds:
+        return DaskSource(data)
     if isinstance(data, Mapping):
         return MappingSource(data)
     if ("pyarrow", "Table") in kinds or ("pyarrow", "RecordBatch") in kinds:

@@ -1,0 +1,24 @@
+"""The outcome of reading a column's distinct cells in one way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from betahat.arrays import Array, Mask
+
+
+@dataclass(frozen=True)
+class Attempt:
+    values: Array
+    """NaN or NaT where the cell cannot be read this way."""
+    traits: Mapping[str, Mask]
+    """Which cells have a percent sign, a time of day and so on."""
+
+    @classmethod
+    def of(cls, values: pl.Series, traits: Mapping[str, pl.Series]) -> "Attempt":
+        read = values.is_not_null()
+        return cls(
+            values.to_numpy(),
+            {name: (has & read).fill_null(False).to_numpy() for name, has in traits.items()},
+        )

@@ -1,0 +1,180 @@
+"""Tables whose cells are text, so that the type of each column has to be worked out.
+
+The first chunk decides, and the ordinary file is read once. If a later chunk would have decided otherwise,
+or the first leaves doubt, a survey of all the rows decides.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import islice
+from typing import Protocol, TypeAlias, TypeVar
+
+import polars as pl
+
+from betahat.data.columns import Batch
+from betahat.data.files.cells import Cells
+from betahat.data.files.conventions import Conventions
+from betahat.data.files.evidence import Cell, Evidence
+from betahat.data.files.header import Header
+from betahat.data.files.options import option
+from betahat.data.files.source import FileSource
+from betahat.data.files.verdicts import Verdict, decide, describe
+from betahat.data.source import Retyped, Rows
+from betahat.data.streamed import Piece, StreamedRows
+from betahat.errors import DataError
+
+T = TypeVar("T")
+
+
+class Chunk(Protocol):
+    """Some consecutive rows of one file."""
+
+    @property
+    def header(self) -> Header: ...
+
+    def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
+        """These columns as text, and the number of rows. Those in `numeric` may come as Float64."""
+
+    def locate(self, row: int) -> str: ...
+
+
+Numbered: TypeAlias = tuple[int, Chunk]
+
+
+class TextTable(FileSource):
+    conventions: Conventions
+    notes: Sequence[str]
+    numeric: Collection[str] = ()
+    """The columns that look like plain numbers in the first rows."""
+    small = True
+    expected_chunks: int | None = None
+
+    def __init__(self, header: Header) -> None:
+        self.header, self.notes, self.name, self._line = header.names, header.notes, header.table, header.line
+        self.names = tuple(filter(None, header.names))
+
+    @abstractmethod
+    def chunks(self) -> Iterable[Chunk]: ...
+
+    def find(self, name: str) -> str:
+        try:
+            return super().find(name)
+        except DataError as error:
+            if len(self.names) > 1 and all(any(map(str.isalpha, known)) for known in self.names):
+                raise
+            raise DataError(
+                f"{error} The names were taken from line {self._line} of {self.name}. If that is wrong, "
+                f"give the header's line or the separator, as in {option('header', self._line + 1)} "
+                f"or {option('separator', ';')}."
+            ) from None
+
+    def select(self, names: Sequence[str]) -> Rows:
+        rows = _TextRows(self, names)
+        if not self.small:
+            return rows
+        try:
+            copy = rows.in_memory()
+        except Retyped:
+            rows.survey()
+            copy = rows.in_memory()
+        if not copy.count:
+            raise DataError(f"{self.name} has a header, but no rows below it.")
+        return copy
+
+    def select_with_cells(self, names: Sequence[str]) -> StreamedRows[Numbered]:
+        return _TextRows(self, names, with_cells=True)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Turns a chunk into a batch. It travels to the workers."""
+
+    names: Sequence[str]
+    conventions: Conventions
+    numeric: Collection[str] = ()
+    verdicts: Mapping[str, Verdict] | None = None
+    provisional: Mapping[str, Evidence] | None = None
+    """The evidence that the verdicts rest on, while that is only the first chunk's."""
+    header: Sequence[str] | None = None
+    """Every column, if batches are to carry their cells."""
+
+    def cells(self, numbered: Numbered) -> tuple[dict[str, Cells], int]:
+        index, chunk = numbered
+        places = chunk.header.places(self.names)
+        numeric = {place for name, place in zip(self.names, places, strict=True) if name in self.numeric}
+        columns, size = chunk.read(places, numeric)
+        return {n: Cells(c, self.conventions, index) for n, c in zip(self.names, columns, strict=True)}, size
+
+    def evidence(self, numbered: Numbered) -> dict[str, Evidence]:
+        return {name: cells.evidence for name, cells in self.cells(numbered)[0].items()}
+
+    def convert(self, numbered: Numbered) -> Piece:
+        piece = self.piece(*self.cells(numbered))
+        if self.header is not None:
+            chunk = numbered[1]
+            same = chunk.header.names == self.header
+            columns, _ = chunk.read(range(len(self.header)) if same else chunk.header.places(self.header), ())
+            piece.cells = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
+        return piece
+
+    def piece(self, columns: Mapping[str, Cells], size: int) -> Piece:
+        assert self.verdicts is not None
+        for name, evidence in (self.provisional or {}).items():
+            later = columns[name].evidence
+            if later is not evidence and decide(evidence + later, self.conventions) != self.verdicts[name]:
+                raise Retyped
+        return Piece({name: cells.column(self.verdicts[name]) for name, cells in columns.items()}, size)
+
+
+class _TextRows(StreamedRows[Numbered]):
+    def __init__(self, table: TextTable, names: Sequence[str], with_cells: bool = False) -> None:
+        self._table, self.expected_chunks = table, table.expected_chunks
+        self._reader = _Reader(names, table.conventions, header=table.header if with_cells else None)
+        super().__init__(self._reader.convert, None if table.small else table.client)
+        if with_cells:  # rows that have been written out cannot be taken back, so nothing is left provisional
+            self.survey()
+            return
+        columns, size = replace(self._reader, numeric=table.numeric).cells(next(self.chunks()))
+        evidence = {name: cells.evidence for name, cells in columns.items()}
+        verdicts = {name: decide(found, table.conventions) for name, found in evidence.items()}
+        if any(verdict.doubt for verdict in verdicts.values()):
+            self.survey()
+        else:
+            reader = self._adopt(verdicts, evidence)
+            self.restart(reader.convert, reader.piece(columns, size))
+
+    def chunks(self) -> Iterator[Numbered]:
+        return enumerate(self._table.chunks())
+
+    def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
+        try:
+            yield from super().map(work)
+        except Retyped:
+            self.survey()
+            raise
+
+    def survey(self) -> None:
+        """Decide on every column by all its rows."""
+        found = self.run(partial(self._reader.evidence, numbered) for numbered in self.chunks())
+        evidence = reduce(lambda so_far, more: {name: so_far[name] + more[name] for name in more}, found)
+        verdicts = {n: decide(e, self._table.conventions).worded(n, self._place) for n, e in evidence.items()}
+        self.restart(self._adopt(verdicts, None).convert)
+
+    def locate(self, row: int) -> str:
+        for index, chunk in self.chunks():
+            size = self.sizes[index] if index < len(self.sizes) else chunk.read((), ())[1]
+            if row < size:
+                return chunk.locate(row)
+            row -= size
+        return f"the last line of {self._table.name}"
+
+    def _adopt(self, verdicts: Mapping[str, Verdict], provisional: Mapping[str, Evidence] | None) -> _Reader:
+        self.notes = [*self._table.notes, *describe(verdicts)]
+        plain = Verdict(self._table.conventions.plain or "")
+        numeric = {name for name, verdict in verdicts.items() if verdict == plain}
+        return replace(self._reader, numeric=numeric, verdicts=verdicts, provisional=provisional)
+
+    def _place(self, cell: Cell) -> str:
+        return next(islice(self._table.chunks(), cell.chunk, None)).locate(cell.row)

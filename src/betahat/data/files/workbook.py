@@ -1,0 +1,116 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import fastexcel
+import polars as pl
+
+from betahat.data.files.conventions import Conventions
+from betahat.data.files.header import HEAD_ROWS, Header, find_header, has_figures
+from betahat.data.files.options import Options, option
+from betahat.data.files.storage import File
+from betahat.data.files.table import TextTable
+from betahat.errors import DataError, listing, suggest
+
+_MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    header: Header
+    cells: pl.DataFrame
+    lines: pl.Series
+    """The sheet's own number for each row of `cells`."""
+
+    def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
+        return [self.cells.to_series(place) for place in places], self.cells.height
+
+    def locate(self, row: int) -> str:
+        return f"row {self.lines[row]} of {self.header.table}"
+
+
+class Workbook(TextTable):
+    def __init__(self, files: Sequence[File], options: Options) -> None:
+        sheets = [_load(file, options) for file in files]
+        self._sheets = [sheet for sheet, _ in sheets]
+        super().__init__(self._sheets[0].header)
+        self.notes = [*sheets[0][1], *self.notes]
+        # A sheet's true numbers have no decimal mark, so they say nothing about those typed as text.
+        self.conventions = Conventions.of(options, "", ())
+
+    def chunks(self) -> Iterator[_Sheet]:
+        return iter(self._sheets)
+
+
+def _load(file: File, options: Options) -> tuple[_Sheet, list[str]]:
+    with file.open() as stream:
+        content = stream.read()
+    try:
+        book = fastexcel.read_excel(content)
+        name, text = _choose(book, options.sheet, file)
+        cells = _exact(book, name, text, options.decimal)
+    except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
+        reason = str(error).partition("\n")[0]
+        raise DataError(
+            f"Cannot read {file.name} as a workbook ({reason}). Save it again as .xlsx or CSV."
+        ) from None
+    lines = pl.int_range(1, cells.height + 1, eager=True)
+    if cells.width:
+        filled = (
+            cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().fill_null(False)
+        )
+        cells, lines = cells.filter(filled), lines.filter(filled)
+    head = cells.head((options.header or 0) + HEAD_ROWS).fill_null("").rows()
+    rows = [(line, list(row)) for line, row in zip(lines, head, strict=False)]
+    header = find_header(rows, options.header, "row", f"sheet {name!r} in {file.name}")
+    others = [other for other in book.sheet_names if other != name]
+    notes = []
+    if others and options.sheet is None:
+        notes.append(
+            f"Sheet {name!r} of {file.name} was read, and not {listing(list(map(repr, others)), 'or')}; "
+            f"{option('sheet', others[0])} picks another."
+        )
+    return _Sheet(header, cells.slice(header.index + 1), lines.slice(header.index + 1)), notes
+
+
+def _choose(book: fastexcel.ExcelReader, asked: str | int | None, file: File) -> tuple[str, pl.DataFrame]:
+    """The sheet asked for by name or number, or else the first that looks like a table; and its text."""
+    names = book.sheet_names
+    if asked is not None:
+        known = {str(n): name for n, name in enumerate(names, 1)} | {name.casefold(): name for name in names}
+        name = known.get(str(asked).casefold())
+        if name is None:
+            raise DataError(f"{file.name} has no sheet {asked!r}. {suggest(str(asked), names)}")
+        return name, pl.DataFrame(_sheet(book, name, "string"))
+    passed_over = []
+    for name in names:
+        sheet = _sheet(book, name, "string")
+        text = pl.DataFrame(sheet)
+        rows = [[cell for cell in row if cell] for row in text.head(HEAD_ROWS).rows()]
+        if sheet.visible == "visible" and sum(len(row) > 1 and has_figures(row) for row in rows) > 2:
+            return name, text
+        passed_over.append((name, text))
+    if not passed_over:
+        raise DataError(f"{file.name} has no sheets.")
+    return max(passed_over, key=lambda found: found[1].height * found[1].width)
+
+
+def _sheet(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> fastexcel.ExcelSheet:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+
+def _exact(book: fastexcel.ExcelReader, name: str, text: pl.DataFrame, decimal: str | None) -> pl.DataFrame:
+    """The cells as text that keeps every digit; fastexcel's own text stops at nine decimals."""
+    numbers = pl.DataFrame(_sheet(book, name, "float"))
+    # Only a true number, and not one typed as text, can be read as a date.
+    dates = pl.DataFrame(_sheet(book, name, "datetime")) if decimal == "," else None
+    columns = []
+    for place, (cells, values) in enumerate(zip(text, numbers, strict=True)):
+        rounded = (cells.cast(pl.Float64, strict=False) != values).fill_null(False)
+        exact = values.cast(pl.String).zip_with(rounded, cells).str.replace(_MIDNIGHT, "$1")
+        if dates is not None:
+            true = values.is_not_null() & (dates.to_series(place).is_not_null() | (values.abs() >= 1000))
+            exact = exact.str.replace(".", ",", literal=True).zip_with(true.fill_null(False), exact)
+        columns.append(exact.alias(str(place)))
+    return pl.DataFrame(columns)

@@ -1,0 +1,122 @@
+"""Tables that are queries, not data: polars LazyFrames and Dask DataFrames."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+import polars as pl
+
+from betahat.data.cluster import as_delayed
+from betahat.data.columns import Column, Factor
+from betahat.data.convert import from_polars, label_of
+from betahat.data.frames import PandasSource, PolarsSource
+from betahat.data.output import PandasOutput
+from betahat.data.source import Rows
+from betahat.data.streamed import Piece, StreamedRows, StreamedSource
+from betahat.errors import DataError
+from betahat.parallel import ordered_map
+
+T = TypeVar("T")
+
+HELD_CELLS = 1 << 22
+"""A selection of up to this many cells is read into memory."""
+
+BATCH_CELLS = 1 << 21
+_MOST_ROWS = 1 << 18
+
+
+def batch_rows(width: int) -> int:
+    return max(1, min(BATCH_CELLS // max(1, width), _MOST_ROWS))
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Report polars' failures as the data's."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise DataError(f"Cannot read {what}: {reason}") from None
+
+
+def polars_piece(names: Sequence[str], frame: pl.DataFrame) -> Piece:
+    columns = {}
+    for name in names:
+        series = frame.get_column(name)
+        columns[name] = from_polars(series)[:]
+        if isinstance(series.dtype, pl.Enum):
+            columns[name] = _declared(columns[name], series.dtype.categories.to_list())
+    return Piece(columns, frame.height)
+
+
+def _declared(column: Column, labels: Sequence[str]) -> Factor:
+    """With every declared label, since the order could not be pieced together from batches that lack some."""
+    assert isinstance(column, Factor)
+    places = {label: place for place, label in enumerate(labels)}
+    return Factor(column.recode(places[label] for label in column.labels), labels, "category")
+
+
+class LazySource(StreamedSource):
+    def __init__(self, query: pl.LazyFrame) -> None:
+        self._query = query
+        with reading("the LazyFrame"):
+            self.names = tuple(query.collect_schema().names())
+
+    def select(self, names: Sequence[str]) -> Rows:
+        query = self._query.select(pl.nth(self.names.index(name) for name in names) if names else pl.first())
+        most = HELD_CELLS // max(1, len(names))
+        with reading("the LazyFrame"):
+            head = query.head(most + 1).collect(engine="streaming")
+        if head.height <= most:
+            return PolarsSource(head).select(names)
+        rows = _LazyRows(query, names, self.client)
+        rows.restart(rows.convert, polars_piece(names, head.head(batch_rows(len(names)))))
+        return rows
+
+
+class _LazyRows(StreamedRows[pl.DataFrame]):
+    def __init__(self, query: pl.LazyFrame, names: Sequence[str], client: Any) -> None:
+        super().__init__(partial(polars_piece, names), client)
+        self._query, self._size = query, batch_rows(len(names))
+
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        with reading("the LazyFrame"):
+            yield from self._query.collect_batches(chunk_size=self._size, engine="streaming")
+
+
+class DaskSource(StreamedSource):
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self.names, self.output = tuple(map(str, frame.columns)), PandasOutput()
+
+    def select(self, names: Sequence[str]) -> Rows:
+        needed = [column for column in self._frame.columns if str(column) in names]
+        return _DaskRows(self._frame[needed].to_delayed(), names, self.client)
+
+
+class _DaskRows(StreamedRows[Any]):
+    def __init__(self, partitions: Sequence[Any], names: Sequence[str], client: Any) -> None:
+        super().__init__(partial(_pandas_piece, names), client)
+        self._partitions, self.expected_chunks = partitions, len(partitions)
+
+    def chunks(self) -> Sequence[Any]:
+        return self._partitions
+
+    def load(self, chunk: Any) -> Piece:
+        return self.convert(chunk.compute(scheduler=self.client))
+
+    def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+        if self.client is not None and self.client.status == "running":
+            return super().run(tasks)
+        return ordered_map(lambda task: as_delayed(task).compute(), tasks)
+
+
+def _pandas_piece(names: Sequence[str], frame: Any) -> Piece:
+    source, columns = PandasSource(frame), {}
+    for name in names:
+        columns[name] = source.column(name)[:]
+        declared = getattr(frame.dtypes.iloc[source.names.index(name)], "categories", None)
+        if declared is not None:
+            columns[name] = _declared(columns[name], [label_of(value) for value in declared.tolist()])
+    return Piece(columns, len(frame))

@@ -1,0 +1,133 @@
+"""Rows that are read again for every pass, a chunk at a time, so that their number has no limit."""
+
+import sys
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+
+from betahat.data.cluster import run_on
+from betahat.data.columns import Batch
+from betahat.data.memory import MemoryRows, spread
+from betahat.data.sampling import Draw, Reservoir, draw, join
+from betahat.data.source import Part, Rows, Source
+from betahat.parallel import ordered_map
+
+C = TypeVar("C")
+T = TypeVar("T")
+
+_PATIENCE = 1.0  # seconds that a pass may take without a progress bar
+
+
+class StreamedSource(Source):
+    """A table that may be larger than memory."""
+
+    client: Any = None
+    """The `dask.distributed` client whose workers read it, if any."""
+
+
+@dataclass(slots=True)
+class Piece(Batch):
+    """A batch of a streamed table."""
+
+    cells: pl.DataFrame | None = None
+    """Every column as the file has it, where that was asked for."""
+    drawn: Draw | None = None
+
+
+class StreamedRows(Rows, Generic[C]):
+    """A chunk says where some rows are. It is cheap to make and to send to a worker, which converts it."""
+
+    streamed = True
+    expected_chunks: int | None = None
+
+    def __init__(self, convert: Callable[[C], Piece], client: Any) -> None:
+        self.client = client
+        self.restart(convert)
+
+    @abstractmethod
+    def chunks(self) -> Iterable[C]:
+        """At least one, and the same ones every time."""
+
+    def restart(self, convert: Callable[[C], Piece], first: Piece | None = None) -> None:
+        """Forget every pass so far. `first` is the first chunk, if it has been converted already."""
+        self.convert, self._first = convert, first
+        self._seen = self.count = None
+        self.sizes: list[int] = []  # of the batches met so far
+        self._reservoir = Reservoir()
+
+    def parts(self) -> Iterator[Part]:
+        for index, chunk in enumerate(self.chunks()):
+            bar = self._reservoir.bar if self.count is None else None
+            if index == 0 and self._first is not None and self.count is None:
+                yield _Load(_unchanged, self._first, index, bar)
+            else:
+                yield _Load(self.convert, chunk, index, bar)
+
+    def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+        # A fit outlives its cluster, and then does its own reading.
+        live = self.client is not None and self.client.status == "running"
+        results = run_on(self.client, tasks) if live else super().run(tasks)
+        return _with_progress(results, self.expected_chunks)
+
+    def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
+        if self.count is None:
+            self._reservoir = Reservoir()
+        reservoir = self._reservoir
+        for index, (size, drawn, result) in enumerate(super().map(partial(_work_on_piece, work))):
+            self.sizes[index : index + 1] = [size]
+            if drawn is not None:
+                reservoir.add(drawn)
+            yield result
+
+    def sample(self, most: int) -> Batch:
+        if self.count is not None:
+            return self._reservoir.kept().smallest(most).batch
+        if self._first is None:
+            self._first = self.load(next(iter(self.chunks())))
+        return self._first.take(spread(self._first.size, most))
+
+    def load(self, chunk: C) -> Piece:
+        return self.convert(chunk)
+
+    def in_memory(self) -> MemoryRows:
+        """A copy, which no longer depends on the source."""
+        chunks = list(self.chunks())
+        first = self._first or self.convert(chunks[0])
+        pieces: Sequence[Piece] = [first, *ordered_map(self.convert, chunks[1:])] if chunks[1:] else [first]
+        self.sizes, self._first = [piece.size for piece in pieces], None
+        whole = join(pieces)
+        return MemoryRows(dict(whole.columns), whole.size, self.notes, self.locate)
+
+
+@dataclass(frozen=True)
+class _Load(Generic[C]):
+    convert: Callable[[C], Piece]
+    chunk: C
+    index: int
+    bar: float | None
+
+    def __call__(self) -> Piece:
+        piece = self.convert(self.chunk)
+        piece.drawn = None if self.bar is None else draw(piece, self.index, self.bar)
+        return piece
+
+
+def _unchanged(piece: Piece) -> Piece:
+    return piece
+
+
+def _work_on_piece(work: Callable[[Batch], T], piece: Batch) -> tuple[int, Draw | None, T]:
+    assert isinstance(piece, Piece)
+    return piece.size, piece.drawn, work(piece)
+
+
+def _with_progress(results: Iterator[T], total: int | None) -> Iterator[T]:
+    if sys.stderr is None or not sys.stderr.isatty():
+        return results
+    from tqdm import tqdm
+
+    return iter(tqdm(results, "Reading", total, leave=False, unit=" batches", delay=_PATIENCE))

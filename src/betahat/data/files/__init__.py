@@ -59,7 +59,7 @@ def read(
     else:
         raise DataError(f"read takes a path or an open file, not {type(path).__name__}.")
     source = _open(files, options, name)
-    source.path = name
+    source.path, source.options = name, options
     return source
 
 

@@ -12,6 +12,7 @@ from betahat.data import Frame
 from betahat.errors import BetahatError, DataError, check_choice, check_level, listing
 from betahat.model import Fit, Named
 from betahat.model.rowwise import ALONE
+from betahat.parallel import single_threaded_blas
 from betahat.resampling import intervals
 from betahat.resampling.cases import Cases
 from betahat.resampling.repeat import Work, batch_size, check_reps, chosen_seed, repeat
@@ -170,7 +171,7 @@ def bootstrap(
     if not fit.df_resid:
         raise DataError("The fit has no more rows than coefficients, so resampling can tell nothing of it.")
     sample, clusters = Sample.of(fit), None
-    with np.errstate(all="ignore"):
+    with single_threaded_blas(), np.errstate(all="ignore"):
         # A term's acceleration is a sixth of the skewness of its linear approximation.
         pulls = (loading @ sample.q for loading in sample.loadings)
         work: Work

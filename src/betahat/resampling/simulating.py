@@ -11,6 +11,7 @@ from betahat.data import Data
 from betahat.errors import BetahatError, DataError, check_level, counted, listing
 from betahat.model import Fit, Named, Rowwise, lm
 from betahat.model.notes import on_gaps
+from betahat.parallel import single_threaded_blas
 from betahat.resampling import disturbances, setting
 from betahat.resampling.refits import Refits
 from betahat.resampling.repeat import batch_size, check_reps, chosen_seed, repeat
@@ -89,7 +90,7 @@ def simulate(
     else:
         truth = setting.true_coefficients(fit, coef, truth if fit is model else np.zeros(len(truth)))
         mean = sample.roots * np.concatenate(list(fit.each(partial(_mean, np.nan_to_num(truth)))))
-    with np.errstate(all="ignore"):
+    with single_threaded_blas(), np.errstate(all="ignore"):
         refits = Refits(fit, sample, mean / sigma)
         draw = disturbances.sampler(errors, _trend(sample, mean))
         # A user's function may keep state, so it is called in order and on this thread.

@@ -1,0 +1,155 @@
+import json
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import betahat as bh
+from betahat.resampling import cases
+from betahat.resampling.sample import Clusters, Sample
+
+ORACLE = json.loads((Path(__file__).parents[1] / "oracle" / "bootstrap.json").read_text())
+
+
+def test_it_agrees_with_r():
+    run = bh.bootstrap(bh.lm("y ~ x", ORACLE["data"]), reps=200_000, seed=1, level=0.9)
+    slope = run.table.row(1, named=True)
+    assert run.acceleration[1] == pytest.approx(ORACLE["acceleration"], rel=1e-3)
+    for name in ("bias", "std_error", "percentile_low", "percentile_high", "bca_low", "bca_high"):
+        assert slope[name] == pytest.approx(ORACLE[name], abs=0.04 * ORACLE["std_error"]), name
+
+
+def by_brute_force(fit, frame, weights):
+    """Least squares on the rows, with NaN for the coefficients that they leave open."""
+    used, roots = ~np.isnan(fit.coef), np.sqrt(weights)
+    x = fit.design_matrix().to_numpy()[:, used] * roots[:, None]
+    y = frame["y"].to_numpy() - (frame["z"].to_numpy() if "offset" in fit.formula else 0)
+    inverse, coef = np.linalg.pinv(x, rcond=1e-11), np.full(len(used), np.nan)
+    coef[used] = np.where(np.diag(inverse @ x) > 1 - 1e-9, inverse @ (y * roots), np.nan)
+    return coef
+
+
+@pytest.mark.parametrize("stacked", [True, False])
+@pytest.mark.parametrize("cluster", [None, "wide"])
+@pytest.mark.parametrize(
+    ("formula", "weights"),
+    [
+        ("y ~ x + f", None),
+        ("y ~ x + twice + gappy + offset(z)", "w"),
+        ("y ~ x + rare", None),
+        ("y ~ x + twice + relevel(rare, 'e')", None),
+        ("y ~ 0 + rare + x", "w"),
+        ("y ~ z * wide", None),
+    ],
+)
+def test_each_resample_is_least_squares(frame, formula, weights, cluster, stacked, monkeypatch):
+    monkeypatch.setattr(cases, "_PRODUCT_CELLS", 1 << 24 if stacked else 0)
+    fit = bh.lm(formula, frame, weights=weights)
+    sample = Sample.of(fit)
+    used, clusters = frame[sample.rows], cluster and Clusters.of(fit, cluster, sample.rows)
+    units = len(clusters) if cluster else fit.n
+    counts = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), 12).astype(float)
+    for got, row in zip(cases.Cases(fit, sample, clusters).refit(counts), counts, strict=True):
+        row = (row[clusters.codes] if cluster else row) * (used["w"].to_numpy() if weights else 1)
+        np.testing.assert_allclose(got, by_brute_force(fit, used, row), rtol=1e-7)
+
+
+@pytest.mark.parametrize("far", [1e4, 1e9])
+def test_a_resample_without_the_outlier_is_not_taken_for_collinear(frame, far):
+    frame = frame.with_columns(x=pl.when(pl.int_range(60) == 0).then(far).otherwise("x"))
+    fit = bh.lm("y ~ x + z", frame)
+    got = cases.Cases(fit, Sample.of(fit), None).refit(np.array([[0.0, *[1] * 59]]))
+    np.testing.assert_allclose(got[0], bh.lm("y ~ x + z", frame[1:]).coef, rtol=1e-9)
+
+
+def test_a_cubic_in_years(frame):
+    formula = "y ~ year + I(year^2) + I(year^3)"
+    fit, counts = bh.lm(formula, frame), np.arange(60.0) % 3
+    got = cases.Cases(fit, Sample.of(fit), None).refit(counts[None])
+    np.testing.assert_allclose(
+        got[0], bh.lm(formula, frame.with_columns(w=counts), weights="w").coef, rtol=1e-9
+    )
+
+
+def test_lost_levels_are_counted(frame):
+    run = bh.bootstrap(bh.lm("y ~ x + relevel(rare, 'e')", frame), reps=4000, seed=1)
+    assert run.incomplete / 4000 == pytest.approx(1 - (1 - (59 / 60) ** 60) ** 4, abs=0.03)
+    assert (run.table["reps"] / 4000).to_list() == pytest.approx([1, 1, *[0.635] * 4, 1], abs=0.03)
+    assert f"{run.incomplete:,} of the 4,000 resamples lost a level" in str(run)
+
+
+@pytest.mark.parametrize(
+    ("fitting", "method", "like"),
+    [
+        ({}, "cases", {"vcov": "HC0"}),
+        ({"weights": "w"}, "residuals", {"weights": "w"}),
+        ({"cluster": "g"}, None, {"cluster": "g"}),
+    ],
+)
+def test_each_method_approaches_its_standard_error(fitting, method, like):
+    random = np.random.default_rng(1)
+    g = random.integers(300, size=2000)
+    x = random.normal(size=300)[g] + random.normal(size=2000)
+    y = x + random.normal(size=300)[g] + x * random.normal(size=2000)
+    data = {"x": x, "y": y, "g": g, "w": random.uniform(0.1, 3, 2000)}
+    run = bh.bootstrap(bh.lm("y ~ x", data, **fitting), reps=3000, seed=1, method=method)
+    assert dict(run.se) == pytest.approx(dict(bh.lm("y ~ x", data, **like).se), rel=0.05)
+    assert run.method == (method or "clusters")
+
+
+def test_the_acceleration_of_residuals_is_a_sixth_of_the_skewness():
+    run = bh.bootstrap(bh.lm("y ~ x", ORACLE["data"]), reps=200_000, seed=1, method="residuals")
+    assert (run.acceleration * 6).tolist() == pytest.approx(
+        run.draws.select(pl.all().skew()).row(0), abs=0.02
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "residuals"}, {"cluster": "wide"}])
+def test_a_seed_repeats_at_any_thread_count(frame, options, monkeypatch):
+    fit = bh.lm("y ~ x", frame)
+    first = bh.bootstrap(fit, 20_000, **options)
+    for threads in "13":
+        monkeypatch.setenv("BETAHAT_THREADS", threads)
+        assert bh.bootstrap(fit, 20_000, first.seed, **options).draws.equals(first.draws)
+    assert not bh.bootstrap(fit, 20_000, first.seed + 1, **options).draws.equals(first.draws)
+
+
+def test_streamed_data_gives_the_same_draws_in_little_memory(tmp_path, monkeypatch):
+    monkeypatch.setenv("BETAHAT_THREADS", "2")
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(10_000, 2)), ["x", "y"])
+    frame.write_parquet(tmp_path / "rows.parquet")
+    streamed = bh.bootstrap(bh.lm("y ~ x", pl.scan_parquet(tmp_path / "rows.parquet")), 1500, 1)
+    tracemalloc.start()
+    held = bh.bootstrap(bh.lm("y ~ x", frame), 1500, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(streamed.estimates, held.estimates, atol=1e-12)
+    assert peak < 10_000 * 1500 * 8 / 5
+
+
+@pytest.mark.parametrize("method", ["cases", "residuals"])
+def test_a_perfect_fit_never_moves(frame, method):
+    table = bh.bootstrap(bh.lm("twice ~ x", frame), 100, method=method).table
+    assert table["bca_low"].to_list() == table["percentile_high"].to_list() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "wild"}, "method must be"),
+        ({"method": "clusters"}, "needs their column"),
+        ({"method": "cases", "cluster": "f"}, "either method or cluster"),
+        ({"cluster": "gappy"}, "'gappy' is missing in"),
+        ({"cluster": "one"}, "one cluster only"),
+        ({"cluster": "F"}, "Did you mean 'f'"),
+        ({"cluster": [1, 2]}, "must name one column"),
+        ({"reps": 2.5}, "reps must be"),
+        ({"fit": "y ~ x"}, "takes a fit"),
+        ({"fit": bh.lm("y ~ x", {"x": [1, 2], "y": [1, 3]})}, "no more rows"),
+    ],
+)
+def test_mistakes(frame, options, message):
+    with pytest.raises(bh.BetahatError, match=message):
+        bh.bootstrap(**{"fit": bh.lm("y ~ x", frame.with_columns(one=1)), **options})

@@ -26,7 +26,7 @@ def connect(address: str, timeout: float = 10) -> Any:
         return Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError) as error:
         raise BetahatError(
-            f"No Dask scheduler answers at {address!r} ({error}). Give the address that `dask scheduler` prints."
+            f"No scheduler answers at {address!r} ({error}). Give the one that `dask scheduler` prints."
         ) from None
 
 

@@ -64,7 +64,7 @@ class LazySource(StreamedSource):
             self.names = tuple(query.collect_schema().names())
 
     def select(self, names: Sequence[str]) -> Rows:
-        query = self._query.select(pl.nth(self.names.index(name) for name in names) if names else pl.first())
+        query = self._query.select(pl.nth([self.names.index(name) for name in names] or 0))
         most = HELD_CELLS // max(1, len(names))
         with reading("the LazyFrame"):
             head = query.head(most + 1).collect(engine="streaming")

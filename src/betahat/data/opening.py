@@ -17,7 +17,7 @@ from betahat.data.streamed import StreamedSource
 from betahat.errors import DataError
 
 Data: TypeAlias = Any
-"""A path or glob, `read(...)`, a pandas, polars, Arrow or Dask table, a LazyFrame, or a mapping of columns."""
+"""A path, glob or `read(...)`; a pandas, polars, Arrow or Dask table or query; or a mapping of columns."""
 
 
 def open_source(data: Data, client: Any = None) -> Source:

@@ -1,6 +1,5 @@
 """Rows that are read again for every pass, a chunk at a time, so that their number has no limit."""
 
-import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,11 +14,10 @@ from betahat.data.memory import MemoryRows, spread
 from betahat.data.sampling import Draw, Reservoir, draw, join
 from betahat.data.source import Part, Rows, Source
 from betahat.parallel import ordered_map
+from betahat.progress import progress
 
 C = TypeVar("C")
 T = TypeVar("T")
-
-_PATIENCE = 1.0  # seconds that a pass may take without a progress bar
 
 
 class StreamedSource(Source):
@@ -70,8 +68,10 @@ class StreamedRows(Rows, Generic[C]):
     def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
         # A fit outlives its cluster, and then does its own reading.
         live = self.client is not None and self.client.status == "running"
-        results = run_on(self.client, tasks) if live else super().run(tasks)
-        return _with_progress(results, self.expected_chunks)
+        with progress("Reading", self.expected_chunks, "batches") as advance:
+            for result in run_on(self.client, tasks) if live else super().run(tasks):
+                advance(1)
+                yield result
 
     def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
         if self.count is None:
@@ -123,11 +123,3 @@ def _unchanged(piece: Piece) -> Piece:
 def _work_on_piece(work: Callable[[Batch], T], piece: Batch) -> tuple[int, Draw | None, T]:
     assert isinstance(piece, Piece)
     return piece.size, piece.drawn, work(piece)
-
-
-def _with_progress(results: Iterator[T], total: int | None) -> Iterator[T]:
-    if sys.stderr is None or not sys.stderr.isatty():
-        return results
-    from tqdm import tqdm
-
-    return iter(tqdm(results, "Reading", total, leave=False, unit=" batches", delay=_PATIENCE))

@@ -115,8 +115,9 @@ class Block:
         )
         return DataError(
             f"The row on {self._place(line)} has {counted(len(row), 'cell')}, but the header on line "
-            f"{self.header.line} has {width}: {shown[:80] + '...' * (len(shown) > 80)!r}. {advice}. If the header "
-            f"or separator was mistaken, give it, as in {option('header', self.header.line + 1)} or "
+            f"{self.header.line} has {width}: {shown[:80] + '...' * (len(shown) > 80)!r}. {advice}. "
+            "If the header or separator was mistaken, give it, "
+            f"as in {option('header', self.header.line + 1)} or "
             f"{option('separator', ',' if separator == ';' else ';')}."
         )
 
@@ -176,5 +177,6 @@ def _read(stream: IO[bytes] | IO[str], size: int) -> bytes:
 def _check_length(layout: Layout, length: int) -> None:
     if length > _LONGEST_RECORD:
         raise DataError(
-            f"{layout.file.name} has a row of over {_LONGEST_RECORD >> 20} MB. Look for a quote that is never closed."
+            f"{layout.file.name} has a row of over {_LONGEST_RECORD >> 20} MB. "
+            "Look for a quote that is never closed."
         )

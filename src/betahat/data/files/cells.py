@@ -103,7 +103,7 @@ class Cells:
 
     def _tally(self, read: Mask, traits: Mapping[str, Mask]) -> Tally:
         firsts = {name: cell for name, has in traits.items() if (cell := self._first(has))}
-        return Tally(np.count_nonzero(self._rows(read)), np.count_nonzero(read), self._first(~read), firsts)
+        return Tally(int(self._rows(read).sum()), int(read.sum()), self._first(~read), firsts)
 
     def _first(self, labels: Mask) -> Cell | None:
         if not labels.any():
@@ -116,7 +116,7 @@ class Cells:
 
 
 def _plain_numbers(series: pl.Series, conventions: Conventions) -> tuple[Floats | None, str]:
-    """The cells as numbers, if all are written as a program would write them; and the marks that allow that."""
+    """The cells as numbers, if all are written as a program writes them; and the marks that allow it."""
     mark, missing = conventions.plain, conventions.options.missing
     if series.dtype == pl.Float64:
         return series.to_numpy(), mark or "."

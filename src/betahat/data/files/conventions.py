@@ -9,7 +9,8 @@ from betahat.data.files.options import Options
 # Numbers that make sense with one decimal mark only: not 1,234 or 1.234.
 _TELLING = {
     mark: re.compile(
-        rf"^ *-?(?:(?:0|\d{{4,}}|\d{{1,3}}(?:[{other}]\d{{3}})+)[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}})) *$",
+        rf"^ *-?(?:(?:0|\d{{4,}}|\d{{1,3}}(?:[{other}]\d{{3}})+)[{mark}]\d+"
+        rf"|\d+[{mark}](?:\d\d?|\d{{4,}})) *$",
         re.MULTILINE,
     )
     for mark, other in (".,", ",.")

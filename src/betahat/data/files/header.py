@@ -57,7 +57,8 @@ def find_header(rows: Sequence[Row], asked: int | None, unit: str, table: str) -
     lines, cells = [line for line, _ in rows], [row for _, row in rows]
     if asked is not None and asked not in lines:
         raise DataError(
-            f"No header starts on {unit} {asked} of {table}. Count from 1, as in {option('header', lines[0])}."
+            f"No header starts on {unit} {asked} of {table}. Count from 1, "
+            f"as in {option('header', lines[0])}."
         )
     index = _guess(cells) if asked is None else lines.index(asked)
     names, body, notes = list(map(_name, cells[index])), cells[index + 1 :], []
@@ -106,7 +107,7 @@ def _filled(row: Sequence[str]) -> set[int]:
 
 
 def _is_remark(rows: Sequence[list[str]], at: int) -> bool:
-    """`Source:,Census` or `# Made on 1 May, 2025`, with words still to come. A header may start with # too."""
+    """`Source:,Census` or `# Made on 1 May, 2025`, with words still to come. Headers may have a # too."""
     first = rows[at][0].strip()
     marked = first.startswith("#") or first.endswith(":")
     return marked and any(

@@ -18,6 +18,7 @@ from betahat.data.files.storage import File
 from betahat.errors import DataError
 
 _SAMPLE = 1 << 20  # bytes that tell the encoding of a file too large to hold
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;|,"  # the first wins a tie, since commas turn up in cells most often
 
 
@@ -73,13 +74,11 @@ def _encoding(file: File) -> str:
         sample = stream.read(_SAMPLE if isinstance(file.place, str) or file.compressed else -1)
         if stream.read(1) and (end := sample.rfind(b"\n")) > 0:
             sample = sample[: end + end % 2]  # not in the middle of a character
-    # No threshold: a table of figures and codes is "chaotic" beside prose.
-    best = from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
-    if best is None:
+    # Figures and symbols look like noise beside prose, so neither its threshold nor its ranking is of use.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    if not matches:
         raise _not_text(file)
-    return best.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def _split(text: str, separator: str | None, first_line: int) -> tuple[str, list[Row]]:

@@ -115,7 +115,8 @@ def _places(words: Array) -> Array:
     octets = words.view(np.uint8)
     some = np.flatnonzero(octets != 0)
     bits = np.flatnonzero(np.unpackbits(octets[some], bitorder="little").view(bool))
-    return some[bits >> 3] * 8 + (bits & 7)
+    places: Array = some[bits >> 3] * 8 + (bits & 7)
+    return places
 
 
 def _after(words: Array) -> Array:

@@ -27,6 +27,8 @@ from betahat.errors import DataError
 
 T = TypeVar("T")
 
+_TOTALS = ("total", "grand total", "sum", "average", "mean")
+
 
 class Chunk(Protocol):
     """Some consecutive rows of one file."""
@@ -58,6 +60,10 @@ class TextTable(FileSource):
     @abstractmethod
     def chunks(self) -> Iterable[Chunk]: ...
 
+    @abstractmethod
+    def last_label(self) -> str:
+        """The first cell of a small table's last row."""
+
     def find(self, name: str) -> str:
         try:
             return super().find(name)
@@ -81,6 +87,11 @@ class TextTable(FileSource):
             copy = rows.in_memory()
         if not copy.count:
             raise DataError(f"{self.name} has a header, but no rows below it.")
+        if (label := self.last_label().strip()).casefold().rstrip(":s") in _TOTALS:
+            copy.notes = [
+                *copy.notes,
+                f"The last row is headed {label!r} and was read as data. Delete it if it is not.",
+            ]
         return copy
 
     def select_with_cells(self, names: Sequence[str]) -> StreamedRows[Numbered]:

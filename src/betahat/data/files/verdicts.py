@@ -1,6 +1,6 @@
 """What a column is, given the evidence of its cells; and how to say so."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from betahat.data.files.conventions import Conventions
@@ -81,7 +81,7 @@ def decide(evidence: Evidence, conventions: Conventions) -> Verdict:
     return _text(evidence, conventions)
 
 
-def _numbers(evidence: Evidence, marks: list[str], conventions: Conventions) -> Verdict:
+def _numbers(evidence: Evidence, marks: Sequence[str], conventions: Conventions) -> Verdict:
     doubts = evidence.tally(TEXT).traits
     mark = next((mark for mark in (conventions.likely, conventions.plain) if mark in marks), None) or marks[0]
     cell = doubts.get(NUMBERS_DIFFER)

@@ -42,6 +42,9 @@ class Workbook(TextTable):
     def chunks(self) -> Iterator[_Sheet]:
         return iter(self._sheets)
 
+    def last_label(self) -> str:
+        return next((cell for row in self._sheets[-1].cells.tail(1).rows() for cell in row if cell), "")
+
 
 def _load(file: File, options: Options) -> tuple[_Sheet, list[str]]:
     with file.open() as stream:

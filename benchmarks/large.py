@@ -1,0 +1,85 @@
+"""Fit files far larger than the memory used: peak memory, time per row, and agreement with a fit in memory.
+
+    python benchmarks/large.py [--csv-gb 5] [--parquet-rows 50000000] [--folder DIR]
+
+Each file repeats one table, so its coefficients are those of that table fitted in memory. The files are
+written to a temporary folder and deleted afterwards. Linux only, since it reads /proc for the peak.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import betahat as bh
+
+ROWS = 250_000
+FIT = """
+import json, re, sys, time
+import betahat as bh
+lm = bh.lm
+start = time.perf_counter()
+fit = lm("y ~ .", sys.argv[1])
+str(fit)
+seconds = time.perf_counter() - start
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+print(json.dumps([fit.n, seconds, peak, list(fit.coef.values())]))
+"""
+
+
+def table(predictors):
+    rng = np.random.default_rng(1)
+    x = rng.normal(5, 1, (ROWS, predictors))
+    y = x @ rng.uniform(1, 2, predictors) + 3 + rng.normal(size=ROWS)
+    return pl.DataFrame(np.column_stack([y, x]).round(6), ["y", *(f"x{j}" for j in range(predictors))])
+
+
+def measure(path, expected):
+    done = subprocess.run([sys.executable, "-c", FIT, path], stdout=subprocess.PIPE, check=True)
+    rows, seconds, peak, coef = json.loads(done.stdout)
+    digits = -np.log10(max(np.abs(np.array(coef) / expected - 1).max(), 1e-16))
+    print(
+        f"{path.suffix[1:]:8}{path.stat().st_size / 1e9:6.2f} GB {rows:12,} rows {seconds:7.1f} s "
+        f"{seconds / rows * 1e9:6.0f} ns/row {peak / 1e6:5.0f} MB peak {digits:5.1f} digits",
+        flush=True,
+    )
+    path.unlink()
+
+
+def csv(folder, gigabytes):
+    frame = table(20)
+    expected, body = np.asarray(bh.lm("y ~ .", frame).coef), frame.write_csv(include_header=False).encode()
+    for share in (0.25, 1):
+        path = folder / "large.csv"
+        with path.open("wb") as file:
+            frame.head(0).write_csv(file)
+            file.writelines([body] * int(np.ceil(share * gigabytes * 1e9 / len(body))))
+        measure(path, expected)
+
+
+def parquet(folder, rows):
+    frame = table(10)
+    expected = np.asarray(bh.lm("y ~ .", frame).coef)
+    for share in (0.25, 1):
+        path = folder / "large.parquet"
+        copies = [frame.lazy()] * int(np.ceil(share * rows / ROWS))
+        pl.concat(copies).sink_parquet(path, compression="snappy", statistics=False)
+        measure(path, expected)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--csv-gb", type=float, default=5, help="0 leaves out CSV")
+    parser.add_argument("--parquet-rows", type=int, default=50_000_000, help="0 leaves out Parquet")
+    parser.add_argument("--folder", help="where to write the files")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
+        if arguments.csv_gb:
+            csv(Path(name), arguments.csv_gb)
+        if arguments.parquet_rows:
+            parquet(Path(name), arguments.parquet_rows)

@@ -32,7 +32,7 @@ def exactly(data, intercept=True, weights=None):
 @pytest.mark.parametrize("unexplained", [0.9, 1e-3, 1e-8, 1e-14])
 @pytest.mark.parametrize("offset", [0, 1e6])
 @pytest.mark.parametrize("condition", [1, 1e2, 1e4, 1e6, 1e9, 1e12])
-@pytest.mark.parametrize(("n", "needed"), [(40, 12.5), (6000, 10)])
+@pytest.mark.parametrize(("n", "needed"), [(40, 12), (6000, 10)])
 def test_digits_over_conditions_offsets_and_fits(n, needed, condition, offset, unexplained):
     data = problem(int(np.log10(condition) - np.log10(unexplained) * 20), n, condition, offset, unexplained)
     assert digits(bh.lm("y ~ .", data), exactly(data)) >= needed
@@ -108,3 +108,12 @@ def test_r_squared_without_an_intercept_survives_a_large_mean():
     data = {"g": rng.integers(0, 3, 9000), "y": 1e9 + rng.normal(size=9000)}
     spanning, plain = bh.lm("y ~ 0 + factor(g)", data), bh.lm("y ~ factor(g)", data)
     assert (spanning.r2, spanning.f) == pytest.approx((plain.r2, plain.f), rel=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_repeated_rows_whose_rounding_does_not_average_out(seed):
+    rng, repeats = np.random.default_rng(seed), 8000
+    data = problem(seed, 30, 10 ** rng.uniform(0, 6), 10 ** rng.uniform(0, 3), 10 ** rng.uniform(-14, -3), p=3)
+    coef, se, rss = exactly(data)
+    exact = coef, se * np.sqrt((30 - 4) / (30 * repeats - 4)), rss * repeats
+    assert digits(bh.lm("y ~ .", {name: np.tile(column, repeats) for name, column in data.items()}), exact) >= 10

@@ -132,7 +132,7 @@ def test_a_fit_outlives_edits_to_its_frame(n):
     frame, other = pd.DataFrame(arrays), pl.DataFrame(arrays).clone()
     fits = [bh.lm("y ~ x", other)] + [bh.lm("y ~ x", frame)] * (n == 100 or int(pd.__version__[0]) >= 3)
     frame.iloc[3, 0] = other[3, "x"] = 99.0
-    frame.sort_values("y", inplace=True)
+    frame.loc[:, "y"] *= 2
     for fit in fits:
         np.testing.assert_array_equal(fit.residuals, expected)
 

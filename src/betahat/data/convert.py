@@ -49,7 +49,8 @@ class _PolarsNumbers:
         piece = self.series[rows]
         if piece.dtype.is_numeric() and not isinstance(piece.dtype, pl.Float64 | pl.Float32):
             piece = piece.cast(pl.Float64)
-        return piece.to_numpy()
+        # Unlike to_numpy, fill_null lets other threads run.
+        return (piece.fill_null(np.nan) if piece.has_nulls() and piece.dtype.is_float() else piece).to_numpy()
 
 
 def _codes(series: pl.Series) -> Array:

@@ -25,6 +25,7 @@ class Stored(Protocol):
 
 class MemoryRows(Rows):
     count: int
+    _sample: Batch | None = None
 
     def __init__(
         self,
@@ -52,8 +53,10 @@ class MemoryRows(Rows):
     def sample(self, most: int) -> Batch:
         if self.whole is not None and self.count <= most:
             return self.whole
-        rows = spread(self.count, most)
-        return Batch({name: column[rows] for name, column in self._columns.items()}, len(rows))
+        if self._sample is None or self._sample.size != most:
+            rows = spread(self.count, most)
+            self._sample = Batch({name: column[rows] for name, column in self._columns.items()}, len(rows))
+        return self._sample
 
     def locate(self, row: int) -> str:
         return self._locate(row) if self._locate else super().locate(row)

@@ -101,7 +101,7 @@ class ModelFrame:
     def chunks(self, width: int = 0) -> Iterator[Chunk]:
         """`width` is how many numbers per row the caller will make, if that is more than a block has."""
         step = max(
-            _BLOCK_CELLS // max(width, len(self.design.layout.dense)) // 512 * 512, 512 if width else 1024
+            _BLOCK_CELLS // max(width, len(self.design.layout.dense)) // 512 * 512, 512 if width else 2048
         )
         step = min(step, _EXACT_ROWS if self.evaluator.exact else len(_ONES))
         done = 0

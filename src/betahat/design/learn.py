@@ -27,8 +27,8 @@ from betahat.design.transforms import TRANSFORMS
 from betahat.design.values import Declared, Matrix, Unusable, Value, floats, is_date
 from betahat.errors import BetahatError, DataError, LimitError, counted, listing, suggest
 from betahat.formula import Node
+from betahat.linalg import PILOT_COLUMNS
 
-SAMPLE_ROWS = 2048
 _ONE_COLUMN = Coding(width=1)
 
 
@@ -42,6 +42,11 @@ class Reading:
 
     def evaluator(self, batch: Batch) -> Evaluator:
         return Evaluator(renamed(batch, self.spelling), batch.size, self.learned)
+
+
+def sample_rows(spec: Specification) -> int:
+    """Enough rows for a first look: many for a pilot solve, or with very many columns a few for their means."""
+    return 2048 if len(spec.columns) <= PILOT_COLUMNS else 128
 
 
 def learn_transforms(spec: Specification, spelling: Mapping[str, str], rows: Rows) -> Reading:
@@ -90,7 +95,7 @@ def _on_values(
 
 def guess(reading: Reading, rows: Rows, reference: Mapping[str, object]) -> Design | None:
     """The design that a sample suggests, or None if it suggests something that only a survey can settle."""
-    sample = rows.whole or rows.sample(SAMPLE_ROWS)
+    sample = rows.whole or rows.sample(sample_rows(reading.spec))
     try:
         evaluator = reading.evaluator(sample)
         values = [evaluator.value(node) for node in reading.spec.variables]
@@ -112,7 +117,7 @@ def survey(reading: Reading, rows: Rows, reference: Mapping[str, object]) -> Des
                 _refuse_many_levels(node, reading, rows, len(known) == count)
     if not count:
         raise no_rows(gaps)
-    evaluator = reading.evaluator(rows.sample(SAMPLE_ROWS))
+    evaluator = reading.evaluator(rows.sample(sample_rows(reading.spec)))
     values = [evaluator.value(node) for node in variables]
     refuse = partial(doubts.refuse_cell, reading.evaluator, rows)
     for place, (value, known) in enumerate(zip(values, found, strict=True)):
@@ -150,7 +155,7 @@ def _survey_batch(reading: Reading, batch: Batch) -> tuple[int, Gaps, list[list[
 
 
 def _refuse_many_levels(node: Node, reading: Reading, rows: Rows, all_different: bool) -> None:
-    value = reading.evaluator(rows.sample(SAMPLE_ROWS)).value(node)
+    value = reading.evaluator(rows.sample(sample_rows(reading.spec))).value(node)
     if doubts.applies(value):
         doubts.check_numbers(node, value, partial(doubts.refuse_cell, reading.evaluator, rows))
     raise LimitError(

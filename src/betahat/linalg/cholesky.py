@@ -12,14 +12,14 @@ def factorise(gram: Floats, floor: Floats) -> tuple[Floats, Mask]:
     R[j, j] is the length of what remains of column j after the pivots before it. The row of a column
     that is passed over holds nothing else.
     """
-    triangle, failed = lapack.dpotrf(gram)
+    triangle, failed = lapack.dpotrf(gram.T)  # the same matrix, in the order that LAPACK stores it
     kept = triangle.diagonal() > floor
     if not failed and kept[:-1].all():
         return triangle, kept
     if len(gram) == 1:
         return np.zeros((1, 1)), np.zeros(1, bool)
     half = len(gram) // 2
-    triangle = np.zeros(gram.shape)
+    triangle = np.zeros(gram.shape, order="F")
     triangle[:half, :half], first = factorise(gram[:half, :half], floor[:half])
     rest = gram[half:, half:]
     if len(pivots := np.flatnonzero(first)):

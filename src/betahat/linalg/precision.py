@@ -9,9 +9,11 @@ from betahat.linalg.rank import ROUNDING, Columns, Decomposition
 from betahat.linalg.solution import Solution
 
 _TOLERANCE = 1e-10
-_SMALL_TOLERANCE = 3e-13  # the estimates below are several times too gloomy, so this leaves 13 digits
+_SMALL_TOLERANCE = 1e-12
 _SMALL_CELLS = 30_000  # where extended precision takes about a millisecond
-_ERROR = 4 * ROUNDING  # of a cross-product, relative to the lengths of its two columns
+# Rounding errors, relative to the terms that are summed: as they usually are, and as they can be in the
+# moments of rows that repeat, whose errors add up instead of cancelling.
+_USUAL, _WORST = 4 * ROUNDING, 32 * ROUNDING
 
 
 def refine(found: Decomposition, columns: Columns) -> Basis | None:
@@ -19,7 +21,8 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     solution = found.solution
     basis, n = solution.basis, solution.n
     small = n * solution.size <= _SMALL_CELLS
-    allowed = (_SMALL_TOLERANCE if small else _TOLERANCE) / _ERROR
+    allowed = (_SMALL_TOLERANCE if small else _TOLERANCE) / _USUAL
+    allowed_in_squares = allowed * _USUAL / _WORST
     squares = np.square(solution.triangle.diagonal())
     unresolved = found.unresolved
     used = solution.kept.copy()
@@ -27,13 +30,13 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     if unresolved is not None:
         squares = np.where(used, squares + ROUNDING * found.spread, np.inf)
 
-    # A remainder's square, and with it a variance or the RSS, is wrong by `loss` times _ERROR. A
-    # coefficient is wrong by about sqrt(n · the worst predictor's loss · the response's) times _ERROR of its
+    # A remainder's square, and with it a variance or the RSS, is wrong by `loss` roundings. A
+    # coefficient is wrong by about sqrt(n · the worst predictor's loss · the response's) roundings of its
     # standard error, which matters less the further the coefficient is from zero.
     loss = found.spread / squares
     worst, response = float(loss[:-1].max()), float(loss[-1])
     slope_loss = math.sqrt(n * worst * response)
-    enough = max(worst, response) <= allowed and (
+    enough = max(worst, response) <= allowed_in_squares and (
         slope_loss <= allowed or slope_loss <= allowed * _least_statistic(solution)
     )
     if unresolved is None:
@@ -46,14 +49,15 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     if not exact:
         sizes = np.square(found.norms) + columns.rounded * np.square(found.raw_norms)
         forming = np.sqrt(sizes @ np.square(solution.outer) / squares)
-        forming[-1] *= n**0.25  # rounding that repeats with the values does not quite average out
+        # The response's rounding averages out of the RSS, and less so out of a coefficient near zero.
+        forming[-1] *= max(1 / 8, n**0.25 / max(1, _least_statistic(solution)))
         exact = bool(forming.max() > allowed or unresolved[basis.replaced].any())
 
     aliased = np.flatnonzero(~solution.kept[:-1])
     tangled = basis.mix is not None and np.count_nonzero(solution.outer[aliased]) > len(aliased)
     if enough and exact == basis.exact and not tangled and not unresolved.any():
         return None
-    troubled = unresolved | (loss > max(4, min(allowed, allowed**2 / n) / 16))
+    troubled = unresolved | (loss > max(4, min(allowed_in_squares, allowed**2 / n) / 16))
     troubled[-1] |= response > 2 or basis.mix is None
     if not (troubled.any() or tangled or exact > basis.exact):
         return None

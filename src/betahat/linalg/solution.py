@@ -33,6 +33,7 @@ class Solution:
     perfect: bool = False
     """Whether nothing remains of the response."""
     spans_constant: bool = True
+    rank: int = field(init=False)
     inner: Floats = field(init=False)
     """The `remainders` in terms of the basis' columns."""
     outer: Floats = field(init=False)
@@ -40,6 +41,7 @@ class Solution:
     _inverse: Floats | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
+        self.rank = int(np.count_nonzero(self.kept))
         self.inner = remainders(self.triangle, self.kept)
         self.outer = self.basis.unmix(self.inner)
 
@@ -50,10 +52,6 @@ class Solution:
     @property
     def intercept(self) -> bool:
         return self.size == self.p + 1
-
-    @property
-    def rank(self) -> int:
-        return int(np.count_nonzero(self.kept))
 
     @property
     def response_scale(self) -> float:
@@ -67,7 +65,7 @@ class Solution:
     def unshifted(self) -> Floats:
         """The `remainders` in terms of the model's own columns, as p × size."""
         basis = self.basis
-        weights = self.outer.copy() if basis.scale is None else self.outer * basis.scale[:, None]
+        weights = self.outer.copy("K") if basis.scale is None else self.outer * basis.scale[:, None]
         if basis.shift is not None:
             if basis.mix is None:
                 weights[0] -= basis.shift @ weights
@@ -79,7 +77,7 @@ class Solution:
         """The coefficients, and a p × rank root of the inverse of X'WX. Both are NaN where aliased."""
         weights = self.unshifted()
         coef = weights[:, -1] / -self.response_scale
-        root = weights[:, self.kept] / self.triangle.diagonal()[self.kept]
+        root = self._unit_length(weights)
         if self.perfect:  # with no standard error to dwarf it, rounding would pass for a coefficient
             norms = self.column_norms()
             sizes = norms * np.abs(self.outer[:, -1])
@@ -93,7 +91,11 @@ class Solution:
 
     def whitener(self) -> Floats:
         """The size × rank combinations of the basis' columns that are orthonormal."""
-        return self.inner[:, self.kept] / self.triangle.diagonal()[self.kept]
+        return self._unit_length(self.inner)
+
+    def _unit_length(self, remainders: Floats) -> Floats:
+        pivots = slice(self.p) if self.rank == self.p else self.kept
+        return remainders[:, pivots] / self.triangle.diagonal()[pivots]
 
     def inverse(self) -> Floats:
         """The inverse of the moments in the basis, size × size, with zeros for the columns left out."""

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from betahat.arrays import Floats, Mask
+from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.basis import Basis
 from betahat.linalg.block import Block
 from betahat.linalg.extended import high, power_of_two
@@ -24,8 +24,7 @@ Fold: TypeAlias = Callable[[Callable[[Block], Any], Callable[[Any, Any], Any], b
 """`fold(work, merge, exact)` makes a pass: `work` on each block, and the results merged in order."""
 
 _MOST_PASSES = 8  # each gains about eight digits of the condition number, so the hardest problems take five
-_SMALLEST, _LARGEST = 1e-150, 1e150  # sums of squares that leave room for all that is computed from them
-_PILOT_COLUMNS = 128
+SMALLEST, LARGEST = 1e-150, 1e150  # sums of squares that leave room for all that is computed from them
 
 
 def solve(fold: Fold, columns: Columns, basis: Basis, n: int | None = None) -> Solution:
@@ -37,7 +36,7 @@ def solve(fold: Fold, columns: Columns, basis: Basis, n: int | None = None) -> S
         if not checked_range and _may_be_out_of_range(gram, columns, basis):
             checked_range = True
             sizes = fold(partial(_largest, Basis(basis.shift)), np.maximum, False)
-            if ((sizes > _LARGEST**0.4) | ((sizes > 0) & (sizes < _SMALLEST**0.4))).any():
+            if ((sizes > LARGEST**0.4) | ((sizes > 0) & (sizes < SMALLEST**0.4))).any():
                 basis = Basis(basis.shift, 1 / power_of_two(sizes))
                 continue
         decomposition = decompose(gram, n or moments.n, basis, columns)
@@ -47,38 +46,7 @@ def solve(fold: Fold, columns: Columns, basis: Basis, n: int | None = None) -> S
     return decomposition.solution
 
 
-def first_basis(sample: Block, low: Floats, top: Floats, columns: Columns, n: int) -> Basis:
-    """A basis for the first pass over `n` rows, from a sample of them and the range of its dense columns.
-
-    If a much smaller sample already shows that the dense columns are collinear, the first pass can be the
-    only one.
-    """
-    shift = None
-    if columns.intercept:
-        shift = np.zeros(sample.size)
-        # Kept within the range, a constant column's mean is that constant, and its shifted values are 0.
-        shift[sample.places] = np.fmin(np.fmax(sample.dense.sum(axis=1) / sample.rows, low), top)
-        shift[0] = 0.0
-    basis = Basis(shift)
-    if n < 8 * sample.rows or not 2 < len(sample.places) <= min(_PILOT_COLUMNS, sample.rows // 8):
-        return basis
-    order = sample.places.argsort()
-    places = sample.places[order]
-    dense = Block(len(places), sample.dense[order], np.arange(len(places)), weights=sample.weights)
-    pilot = Basis(None if shift is None else shift[places])
-    among = columns.subset(places, lambda weights, norms: np.zeros(weights.shape[1]))
-    gram = _moments(pilot, dense).gram()
-    if not (gram.diagonal() < _LARGEST).all() or gram.diagonal()[gram.diagonal() > 0].min() < _SMALLEST:
-        return basis
-    better = refine(decompose(gram, n, pilot, among), among)
-    if better is None or better.mix is None:
-        return basis
-    mix = np.zeros((sample.size, len(better.replaced)))
-    mix[places] = better.mix
-    return Basis(shift, None, places[better.replaced], mix)
-
-
-def submodel(solution: Solution, chosen: Sequence[int] | Any) -> Solution:
+def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
     """The regression on some of a solution's columns, in any order, as accurate as the solution is.
 
     The intercept, if there is one, must stay first. It reads no rows.
@@ -111,14 +79,14 @@ def _moments(basis: Basis, block: Block) -> Moments:
 
 def _may_be_out_of_range(gram: Floats, columns: Columns, basis: Basis) -> bool:
     squares = gram.diagonal()
-    if squares.min() > _SMALLEST and squares.max() < _LARGEST:
+    if squares.min() > SMALLEST and squares.max() < LARGEST:
         return False
     tame: Mask = columns.tame.copy()
     tame[basis.replaced] = True
     if basis.shift is not None:  # what differs at all from a shift of ordinary size has a square in range
-        tame |= np.abs(basis.shift) > _SMALLEST**0.3
+        tame |= np.abs(basis.shift) > SMALLEST**0.3
     tame[0 if columns.intercept else columns.p] = False  # its sum of squares is that of the weights
-    return not ((squares < _LARGEST) & ((squares > _SMALLEST) | tame)).all()
+    return not ((squares < LARGEST) & ((squares > SMALLEST) | tame)).all()
 
 
 def _largest(basis: Basis, block: Block) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.data import Retyped, Rows
 from betahat.design import Chunk, Coder, Design, Gaps, Scan, Specification, Tally, UnseenLevel
-from betahat.design.learn import SAMPLE_ROWS, guess, learn_transforms, no_rows, survey
+from betahat.design.learn import guess, learn_transforms, no_rows, sample_rows, survey
 from betahat.design.rounding import Rounding
 from betahat.errors import DataError
 from betahat.linalg import Basis, Block, Columns, Solution, first_basis, solve
@@ -107,7 +107,7 @@ def _solved(scan: Scan, guessed: bool) -> tuple[Scan, Solution, Tally]:
 
 def _first_basis(scan: Scan, columns: Columns) -> Basis:
     try:
-        chunk = next(scan.sample(SAMPLE_ROWS), None)
+        chunk = next(scan.sample(sample_rows(scan.design.spec)), None)
     except DataError:  # the pass will meet this row too, and knows where it is
         chunk = None
     if chunk is None:

@@ -32,7 +32,7 @@ def check_options(vcov: str, cluster: str | None, lags: int | None) -> None:
     if lags is not None:
         check_count("lags", lags, 0)
         if vcov != "HAC":
-            raise BetahatError('lags is for Newey-West errors. Add vcov="HAC", or leave lags out.')
+            raise BetahatError('lags is for Newey-West errors. Add vcov="HAC" (--vcov HAC), or leave lags out.')
 
 
 def covariance(

@@ -1,0 +1,58 @@
+"""The basis of a first pass, from a sample of the rows.
+
+Any basis gives the right answer in the end. One that already undoes the collinearity which the sample shows
+lets the first pass be the only one.
+"""
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.linalg.basis import Basis
+from betahat.linalg.block import Block
+from betahat.linalg.moments import accumulate
+from betahat.linalg.precision import refine
+from betahat.linalg.rank import Columns, decompose
+from betahat.linalg.solve import LARGEST, SMALLEST
+
+PILOT_COLUMNS = 128
+_ROWS_PER_COLUMN = 4
+
+
+def first_basis(sample: Block, low: Floats, top: Floats, columns: Columns, n: int) -> Basis:
+    """For a pass over `n` rows. `low` and `top` are the ranges of the sample's dense columns."""
+    shift = None
+    if columns.intercept:
+        shift = np.zeros(sample.size)
+        # Kept within the range, a constant column's mean is that constant, and its shifted values are 0.
+        shift[sample.places] = np.fmin(np.fmax(np.add.reduce(sample.dense, 1) / sample.rows, low), top)
+        shift[0] = 0.0
+    most = min(PILOT_COLUMNS, sample.rows // _ROWS_PER_COLUMN)
+    if n < 8 * sample.rows or min(most, len(sample.places)) < 3:
+        return Basis(shift)
+    order = sample.places.argsort()
+    if len(order) > most:  # the leading predictors, then the constant and the response
+        order = np.delete(order, slice(most - 2, -2))
+    pilot = _pilot(sample, order, shift, columns, n)
+    if pilot is None or pilot.mix is None:
+        return Basis(shift)
+    places = sample.places[order]
+    mix = np.zeros((sample.size, len(pilot.replaced)))
+    mix[places] = pilot.mix
+    return Basis(shift, None, places[pilot.replaced], mix)
+
+
+def _pilot(sample: Block, order: Indices, shift: Floats | None, columns: Columns, n: int) -> Basis | None:
+    places = sample.places[order]
+    block = Block(len(places), sample.dense[order], np.arange(len(places)), weights=sample.weights)
+    basis = Basis(None if shift is None else shift[places])
+    gram = accumulate(basis.apply(block)).gram()
+    squares = gram.diagonal()
+    if not ((squares < LARGEST) & ((squares > SMALLEST) | (squares == 0))).all():
+        return None
+    among = columns.subset(places, lambda weights, norms: np.zeros(weights.shape[1]))
+    found = decompose(gram, n, basis, among)
+    better, solution = refine(found, among), found.solution
+    # If a few of many columns explain most of the response, all of them may explain nearly all of it.
+    if better is None and len(order) < len(sample.places) and solution.residual_norm < found.norms[-1] / 2:
+        return Basis(None, None, np.array([len(places) - 1]), solution.outer[:, -1:])
+    return better

@@ -1,8 +1,9 @@
 """What a model asks of its data: column names first, then passes over the columns it needs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -48,6 +49,8 @@ class Source(ABC):
     output: Output = POLARS
     path: str | None = None
     """How the command line would name this table, if it can."""
+    reading: Mapping[str, object] = MappingProxyType({})
+    """The keywords that `read` was given with that path."""
     ignore_case = False
 
     @abstractmethod

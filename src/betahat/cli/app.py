@@ -13,8 +13,19 @@ from betahat.tables import visible
 COMMANDS = [
     "fit",
     "predict",
+    "test",
+    "anova",
+    "check",
+    "vif",
+    "cor",
+    "evaluate",
+    "compare",
+    "select",
+    "cv",
     "simulate",
     "bootstrap",
+    "plot",
+    "report",
 ]
 """In the order of `--help`. Each is a module of `betahat.cli.commands` that defines `command`."""
 

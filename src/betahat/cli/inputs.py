@@ -64,6 +64,41 @@ def fitted_model(run: Run) -> Run:
     return command
 
 
+def fitted_models(run: Run) -> Run:
+    """As `fitted_model`, for one or more formulas before DATA. The command gets `fits`."""
+
+    @click.argument("formulas", nargs=-1, required=True, metavar="FORMULA...")
+    @design_options
+    @covariance_options
+    @data_argument()
+    @functools.wraps(run)
+    def command(formulas: tuple[str, ...], data: Any, **options: Any) -> Any:
+        chosen = {name: options.pop(name) for name in ("weights", "vcov", "cluster", "lags")}
+        reference = options.pop("reference") or {}
+        # A baseline is for the models that have its factor. One that none has is refused by each.
+        own = [_mentioned(reference, formula, data) for formula in formulas]
+        stray = {name: level for name, level in reference.items() if not any(name in r for r in own)}
+        fits = [
+            betahat.lm(f, data, reference=r | stray, **chosen) for f, r in zip(formulas, own, strict=True)
+        ]
+        return run(fits=fits, **options)
+
+    return command
+
+
+def _mentioned(reference: dict[str, str], formula: str, data: Any) -> dict[str, str]:
+    from betahat.design import specify
+
+    names = {name for node in specify(formula, data).variables for name in (node.text, *node.columns())}
+    return {name: level for name, level in reference.items() if name in names}
+
+
+def read_alike(path: str) -> Any:
+    """A second table, read with the options that were given for DATA."""
+    options = click.get_current_context().params
+    return _open(path, {name: options[name] for name in _READING}, None)
+
+
 def _open(path: str, reading: dict[str, Any], scheduler: str | None) -> Any:
     from betahat.data import open_source
 

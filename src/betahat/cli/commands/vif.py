@@ -1,0 +1,24 @@
+"""`betahat vif`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+import betahat
+from betahat.cli.inputs import fitted_model
+from betahat.cli.options import examples
+from betahat.cli.output import prints_result
+from betahat.tables import Result
+
+if TYPE_CHECKING:
+    from betahat.model import Fit
+
+
+@click.command(
+    "vif", epilog=examples('betahat vif "body_mass_g ~ flipper_length_mm + species" example:penguins')
+)
+@fitted_model
+@prints_result
+def command(fit: "Fit") -> Result:
+    """Show each term's variance inflation factor."""
+    return betahat.vif(fit)

@@ -1,0 +1,159 @@
+"""Which new term would take up a curve, and which weights would even out the variance, judged on a sample."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.data import Factor
+from betahat.design import Chunk
+from betahat.design.values import floats
+from betahat.formula import Node, quote
+from betahat.linalg import high
+from betahat.model import Fit, Rowwise
+
+_SAMPLE_ROWS = 5000
+_MOST_CROSSED = 25  # variables whose products are tried
+
+
+class Leads:
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+
+    def term(self) -> str | None:
+        """The power or interaction that accounts for most of the residuals, beyond what chance would."""
+        labels = {frozenset(node.text for node in term) for term in self.fit.design.terms.terms}
+        gains = {
+            text: gain - 2 * df
+            for text, variables, gain, df in self._candidates()
+            if frozenset(variables) not in labels
+        }
+        return max((text for text in gains if gains[text] > 0), key=gains.__getitem__, default=None)
+
+    def weights(self) -> str | None:
+        """The power of a positive predictor that, as weights, raises the normal likelihood most."""
+        squares, gains = np.square(self._z), {}
+        for text, values in self._numbers.items():
+            if text in self._positive:
+                logs = np.log(values) - np.log(values).mean()
+                for weights, power in {
+                    "1/{}^2": -2,
+                    "1/{}": -1,
+                    "I({})" if "`" in text else "{}": 1,
+                    "{}^2": 2,
+                }.items():
+                    gains[weights.format(text)] = np.log(
+                        squares.mean() / (squares * np.exp(power * logs)).mean()
+                    )
+        return max(
+            (text for text in gains if gains[text] * len(squares) > 4), key=gains.__getitem__, default=None
+        )
+
+    def widens(self) -> bool:
+        """Whether the residuals spread out as the fitted values grow."""
+        fitted = np.concatenate([rows.fitted() for rows in self._rows])
+        return bool(np.square(self._z) @ (fitted - fitted.mean()) > 0)
+
+    def _candidates(self) -> Iterator[tuple[str, list[str], float, int]]:
+        """Each term's text, its variables, a lower bound of the χ² that it would gain, and its columns."""
+        labels = self.fit.design.terms.labels
+        numbers = {text: _standardised(values) for text, values in self._numbers.items()}
+        for text, x in numbers.items():
+            square, cube = f"I({text}^2)", f"I({text}^3)"
+            yield square, [square], self._gain(x * x, x), 1
+            lower = f"{square} + " if text in labels and square not in labels else ""
+            yield lower + cube, [cube], self._gain(x**3, x, x * x) + (self._gain(x * x, x) if lower else 0), 3
+        alone = [text for text in numbers if text in labels][:_MOST_CROSSED]
+        for one, other in combinations(alone, 2):
+            x, y = numbers[one], numbers[other]
+            yield f"{one}:{other}", [one, other], self._gain(x * y, x, y), 1
+        factors = {text: codes for text, codes in self._factors.items() if text in labels}
+        for factor, codes in list(factors.items())[:_MOST_CROSSED]:
+            weights, count = np.square(self._roots), int(codes.max()) + 1
+            totals = np.bincount(codes, weights).clip(1e-300)
+            for text in alone:  # a slope within each level
+                x = (
+                    numbers[text] - (np.bincount(codes, weights * numbers[text]) / totals)[codes]
+                ) * self._roots
+                gain = np.square(np.bincount(codes, x * self._z)) / (np.bincount(codes, x * x) + 1e-9)
+                yield f"{text}:{factor}", [text, factor], float(gain.sum()), count - 1
+        for one, other in combinations(list(factors)[:_MOST_CROSSED], 2):
+            sizes = int(factors[one].max()), int(factors[other].max())
+            if (sizes[0] + 1) * (sizes[1] + 1) <= 100:  # a mean within each cell
+                cells = factors[one] * (sizes[1] + 1) + factors[other]
+                totals = np.bincount(cells, np.square(self._roots)) + 1e-9
+                gain = np.square(np.bincount(cells, self._roots * self._z)) / totals
+                yield f"{one}:{other}", [one, other], float(gain.sum()), sizes[0] * sizes[1]
+
+    def _gain(self, column: Floats, *others: Floats) -> float:
+        known = np.array([np.ones(len(column)), *others]) * self._roots
+        column = column * self._roots
+        left = column - np.linalg.lstsq(known @ known.T, known @ column)[0] @ known
+        return float((left @ self._z) ** 2 / (left @ left)) if left @ left > 1e-9 * (column @ column) else 0.0
+
+    @cached_property
+    def _rows(self) -> list[Rowwise]:
+        solution = self.fit.solution
+        return [
+            Rowwise(solution, chunk) for chunk in self.fit.scan.sample(_SAMPLE_ROWS, solution.basis.exact)
+        ]
+
+    @cached_property
+    def _z(self) -> Floats:
+        return np.concatenate([rows.weighted_residuals() for rows in self._rows]) / self.fit.rse
+
+    @cached_property
+    def _roots(self) -> Floats:
+        if self.fit.design.spec.weights is None:
+            return np.ones(len(self._z))
+        weights = np.concatenate([rows.weights for rows in self._rows if rows.weights is not None])
+        return np.asarray(np.sqrt(weights / weights.max()))
+
+    @cached_property
+    def _factors(self) -> dict[str, Indices]:
+        chunks = [rows.chunk for rows in self._rows]
+        return {
+            node.text: np.concatenate([chunk.frame.codes[at][chunk.within] for chunk in chunks])
+            for at, node in enumerate(self.fit.design.layout.factors)
+            if node.kind in ("name", "call")
+        }
+
+    @cached_property
+    def _numbers(self) -> dict[str, Floats]:
+        """The numeric variables as a formula spells them. poly(x, 2) and its like stand for x."""
+        layout, found = self.fit.design.layout, {}
+        for node in layout.numeric:
+            names = [
+                part for part in node.walk() if part.kind == "name" and part.value in self.fit.observed.ranges
+            ]
+            if layout.coding[node].width > 1:
+                variable = names[0] if names else None
+            else:  # a transform is a variable of its own, unless its columns are in the model as they stand
+                variable = (
+                    None if node.kind != "name" and all(n.value in layout.plain for n in names) else node
+                )
+            if variable is not None:
+                values = np.concatenate([_values(rows.chunk, variable) for rows in self._rows])
+                if np.isfinite(values).all() and values.min() < values.max() and np.abs(values).max() < 1e50:
+                    found[variable.text] = values
+        return found
+
+    @cached_property
+    def _positive(self) -> set[str]:
+        """The columns that are positive in every row, not only in the sample."""
+        ranges, times = self.fit.observed.ranges, self.fit.design.times
+        return {quote(name) for name, (least, _) in ranges.items() if least > 1e-50 and name not in times}
+
+
+def _values(chunk: Chunk, node: Node) -> Floats:
+    if node.kind != "name":
+        return high(chunk.frame.evaluator.single(node)[chunk.within])
+    column = chunk.column(node.value)
+    return np.full(chunk.block.rows, np.nan) if isinstance(column, Factor) else floats(column)
+
+
+def _standardised(values: Floats) -> Floats:
+    centred = values - values.mean()
+    return np.asarray(centred / np.abs(centred).max())

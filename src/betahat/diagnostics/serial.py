@@ -1,0 +1,109 @@
+"""The Durbin-Watson test, with the distribution that the design gives it.
+
+The statistic is e'Ae / e'e, where e'Ae sums the squared differences of neighbouring residuals. With Q an
+orthonormal basis of the columns and M = I - QQ', it is distributed as Σλχ² / Σχ² over the eigenvalues λ of
+MAM. Few rows get that distribution exactly. For more, it is as good as normal, and its mean and variance
+need only the products of each row of Q with the two rows before it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from betahat.arrays import Floats
+from betahat.inference.products import Pieces, add_to, cross, sliced
+from betahat.linalg import Block, Solution
+
+_EXACT_ROWS = 100  # fewer than this, as in R's lmtest
+
+
+class Neighbours(NamedTuple):
+    """What one chunk gives."""
+
+    lagged: list[Pieces]
+    """The products of its rows with those one and two before them."""
+    differences: float
+    ends: Floats
+    """Its first two and last two rows, or all of a few, each with its residual in the response's place."""
+
+
+def neighbours(block: Block, residuals: Floats) -> Neighbours:
+    count = block.rows
+    lagged = [cross(sliced(block, slice(lag, None)), sliced(block, slice(-lag))) for lag in (1, 2)]
+    places = np.arange(count) if count < _EXACT_ROWS else np.array([0, 1, count - 2, count - 1])
+    ends = block.take(places).expanded().T
+    ends[:, -1] = residuals[places]
+    steps = np.diff(residuals)
+    return Neighbours(lagged, float(steps @ steps), ends)
+
+
+class Serial:
+    """Joins the chunks, which must come in order."""
+
+    def __init__(self, solution: Solution) -> None:
+        self._solution, self._differences = solution, 0.0
+        self._lagged = np.zeros((2, solution.size + 1, solution.size + 1))
+        self._first = self._last = np.zeros((0, solution.size))
+
+    def add(self, chunk: Neighbours) -> None:
+        self._differences += chunk.differences
+        for total, pieces in zip(self._lagged, chunk.lagged, strict=True):
+            add_to(total, pieces)
+        seam, before = np.vstack([self._last, chunk.ends[:2]]), len(self._last)
+        for lag, total in enumerate(self._lagged, 1):
+            for at in range(max(before, lag), min(before + lag, len(seam))):
+                rows = np.flatnonzero(seam[at])
+                total[rows, :-1] += np.outer(seam[at, rows], seam[at - lag])
+        if before:
+            self._differences += float(seam[before, -1] - seam[before - 1, -1]) ** 2
+        if len(self._first) < _EXACT_ROWS:
+            self._first = np.vstack([self._first, chunk.ends])
+        self._last = np.vstack([self._last, chunk.ends])[-2:]
+
+    def test(self, rss: float) -> tuple[float, float, float]:
+        """The statistic, its mean under independence, and the two-sided p-value. `rss` is e'e."""
+        statistic, whitener = self._differences / rss, self._solution.whitener()
+        if self._solution.n < _EXACT_ROWS:
+            free = np.linalg.qr(self._first @ whitener, mode="complete").Q[:, whitener.shape[1] :]
+            eigenvalues = np.square(np.linalg.svd(np.diff(free, axis=0), compute_uv=False))
+            eigenvalues = np.pad(eigenvalues, (0, free.shape[1] - len(eigenvalues)))
+            mean = float(eigenvalues.mean())
+            tail = _below_zero((eigenvalues - statistic) * (1 if statistic < mean else -1))
+            return statistic, mean, 2 * min(tail, 1 - tail) if np.ptp(eigenvalues) > 1e-9 else np.nan
+        mean, variance = self._moments(whitener)
+        return statistic, mean, float(2 * special.ndtr(-abs(statistic - mean) / np.sqrt(variance)))
+
+    def _moments(self, whitener: Floats) -> tuple[float, float]:
+        n, rank = self._solution.n, whitener.shape[1]
+        one = whitener.T @ self._lagged[0, :-1, :-1] @ whitener
+        two = np.vdot(self._lagged[1, :-1, :-1], self._solution.inverse())
+        ends = np.array([self._first[0], self._last[-1]]) @ whitener
+        next_in = np.array([self._first[1], self._last[-2]]) @ whitener
+        # A has the bands -1, 2, -1 and its square 1, -4, 6, -4, 1, but for their corners.
+        qaq = 2 * np.eye(rank) - one - one.T - ends.T @ ends
+        qaaq = 6 * rank - 8 * one.trace() + 2 * two - 4 * np.vdot(ends, ends) + 2 * np.vdot(ends, next_in)
+        total, squares, df = (
+            2 * (n - 1) - qaq.trace(),
+            2 * (3 * n - 4) - 2 * qaaq + np.vdot(qaq, qaq),
+            n - rank,
+        )
+        return float(total / df), float(2 * (squares - total * total / df) / (df * (df + 2)))
+
+
+def _below_zero(weights: Floats) -> float:
+    """P(Σwχ²₁ < 0), with full relative precision even far in the tail.
+
+    This inverts the Laplace transform along the vertical line through its saddle point. On a logarithmic
+    scale the integrand dies off at both ends, so the trapezoid rule converges geometrically.
+    """
+    if weights.min() >= 0:
+        return 0.0
+
+    def log_integrand(s: Floats) -> Floats:
+        return np.asarray(-0.5 * np.log(1 + 2 * np.outer(s, weights)).sum(axis=1) - np.log(s))
+
+    grid = special.expit(np.linspace(-12, 8, 80)) / (-2 * weights.min())
+    saddle, step = grid[log_integrand(grid).argmin()], 0.1
+    heights = saddle * np.exp(np.arange(-32, 32, step))
+    return float((np.exp(log_integrand(saddle + 1j * heights)).real * heights).sum() * step / np.pi)

@@ -1,0 +1,73 @@
+"""What the functions over a fit share."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.data import Frame, Output
+from betahat.errors import BetahatError
+from betahat.linalg import Solution
+from betahat.model import Fit
+from betahat.model.fit import Origin
+from betahat.tables import Column
+
+NEGLIGIBLE = 1e-7
+"""A column's share in an exact dependency, below which it is rounding."""
+
+
+def check_fits(function: str, *fits: object) -> None:
+    for fit in fits:
+        if not isinstance(fit, Fit):
+            raise BetahatError(
+                f'{function}() takes a fitted model, as in {function}(lm("y ~ x", data)), '
+                f"not {type(fit).__name__}."
+            )
+
+
+def has_rows(fit: Fit) -> bool:
+    """False for a model that was loaded from a file."""
+    return isinstance(fit.origin, Origin)
+
+
+def frame(output: Output, columns: Iterable[Column]) -> Frame:
+    """The numbers of a printed table. Each column's values are an array, or a tuple of text."""
+    return output.table(
+        {c.name: c.values if isinstance(c.values, tuple) else np.array(c.values) for c in columns}
+    )
+
+
+def formula_of(fit: Fit) -> str:
+    """On one line."""
+    return " ".join(line.strip() for line in fit.formula.splitlines())
+
+
+def dependencies(solution: Solution) -> tuple[Floats, Floats]:
+    """The combinations of columns that are zero (p × aliased columns), and the columns' lengths.
+
+    The combinations are of columns scaled to length 1, with the largest entry 1 and rounding set to 0.
+    Where there is an intercept the lengths are about the means, and its own share is left out.
+    """
+    p = solution.p
+    aliased = np.flatnonzero(~solution.kept[:p])
+    norms = solution.column_norms()[:p]
+    norms[norms == 0] = 1.0
+    shares = solution.outer[:p, aliased] * norms[:, None]
+    shares[np.abs(shares) <= solution.tolerance[aliased]] = 0.0
+    shares[aliased, np.arange(len(aliased))] = norms[aliased]
+    shares[: solution.intercept] = 0.0
+    shares /= np.abs(shares).max(axis=0, initial=0.0)
+    shares[np.abs(shares) < NEGLIGIBLE] = 0.0
+    return shares, norms if solution.basis.scale is None else norms / solution.basis.scale[:p]
+
+
+def response_moments(solution: Solution) -> tuple[float, float, float]:
+    """The weighted mean and standard deviation of the response less any offset, and the root of Σw."""
+    place = 0 if solution.intercept else solution.p
+    rows, basis = solution.condensed().high, solution.basis
+    length = np.linalg.norm(rows[:, place])
+    constant, response = rows[:, place] / length, rows[:, -1]
+    root_weight = float(length if basis.scale is None else length / basis.scale[place])
+    along, unit = float(constant @ response), solution.response_scale * root_weight
+    mean = along / unit + (0.0 if basis.shift is None else float(basis.shift[-1]))
+    return mean, float(np.linalg.norm(response - along * constant)) / unit, root_weight

@@ -1,0 +1,69 @@
+"""A fit's coefficients as they would be under sum-to-zero contrasts.
+
+With k levels, the indicator of level j is cⱼ + 1/k, where the centred indicators cⱼ sum to zero over the
+levels; the baseline's is 1/k - Σcⱼ. Multiplying these out writes each column in products of centred
+indicators and numbers, and such products are what sum-to-zero contrasts span.
+"""
+
+import math
+from itertools import product
+from typing import TypeAlias
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.design import Layout
+from betahat.errors import BetahatError
+from betahat.formula import Node
+
+_Product: TypeAlias = frozenset[tuple[Node, int]]
+
+
+def sum_coded(layout: Layout) -> Floats:
+    """The p × p matrix that turns the fit's coefficients into those under sum-to-zero contrasts."""
+    places: dict[_Product, int] = {frozenset(parts): at for at, parts in enumerate(layout.parts)}
+    ours, theirs = list[dict[_Product, float]](), list[dict[_Product, float]]()
+    for span in [range(layout.size - layout.p == 1), *layout.spans]:
+        # A factor that keeps its baseline's column in a term has no contrasts there.
+        whole = {node for column in span for node, level in layout.parts[column] if level == 0}
+        for column in span:
+            ours.append(_multiplied_out(layout, column, set(layout.factors)))
+            theirs.append(_multiplied_out(layout, column, whole & set(layout.factors)))
+    for expansion in ours:
+        for key in expansion:
+            places.setdefault(key, len(places))
+    treatment = _matrix(ours, places)
+    if len(places) == layout.p and all(len(expansion) == 1 for expansion in theirs):
+        return treatment
+    centred = _matrix(theirs, places)
+    change, _, rank, _ = np.linalg.lstsq(centred, treatment)
+    if rank < layout.p or np.abs(centred @ change - treatment).max() > 1e-8:
+        raise BetahatError(
+            "Type 3 tests are not defined for this model, because an interaction stands in for terms that it "
+            "lacks. Add the main effects of its interactions, or use type=2."
+        )
+    change[np.abs(change) < 1e-12] = 0.0
+    return np.asarray(change, np.float64)
+
+
+def _multiplied_out(layout: Layout, column: int, indicators: set[Node]) -> dict[_Product, float]:
+    options: list[list[tuple[tuple[Node, int] | None, float]]] = []
+    for node, level in layout.parts[column]:
+        count = len(layout.coding[node].levels)
+        if node not in indicators:
+            options.append([((node, level), 1.0)])
+        elif level:
+            options.append([((node, level), 1.0), (None, 1 / count)])
+        else:
+            options.append([*(((node, other), -1.0) for other in range(1, count)), (None, 1 / count)])
+    return {
+        frozenset(part for part, _ in picks if part): math.prod(share for _, share in picks)
+        for picks in product(*options)
+    }
+
+
+def _matrix(columns: list[dict[_Product, float]], places: dict[_Product, int]) -> Floats:
+    matrix = np.zeros((len(places), len(columns)))
+    for at, column in enumerate(columns):
+        matrix[[places[key] for key in column], at] = list(column.values())
+    return matrix

@@ -1,0 +1,282 @@
+"""t and F tests of linear constraints on a fit's coefficients."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from betahat.arrays import Floats, read_only
+from betahat.data import Frame, Output
+from betahat.errors import BetahatError, check_choice, check_level, counted, listing
+from betahat.inference.common import check_fits, formula_of, frame
+from betahat.inference.constraints import Constraint, independent, parse, squeezed
+from betahat.model import Fit
+from betahat.model.distributions import t_critical, t_p_value
+from betahat.tables import Block, Column, Heading, Notes, Paragraph, Result, Table, numbers
+
+_RELATIONS = {"two-sided": "is not", "less": "is less than", "greater": "is greater than"}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Test(Result):
+    formula: str
+    statistic: float
+    p_value: float
+    alternative: str
+    covariance: str | None
+    """How the standard errors were computed, unless they are the classical ones."""
+    notes: tuple[str, ...]
+    output: Output = field(repr=False)
+
+    def _setting(self) -> list[str]:
+        return [
+            f"Model: {self.formula}",
+            *([f"Standard errors: {self.covariance}"] if self.covariance else []),
+        ]
+
+    def facts(self) -> Mapping[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("notes", "output")}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TTest(_Test):
+    """The test that a `combination` of coefficients has a `value`. If one-sided, so is its interval."""
+
+    combination: str
+    value: float
+    estimate: float
+    std_error: float
+    df: int
+    level: float
+    conf_low: float
+    conf_high: float
+
+    @property
+    def table(self) -> Frame:
+        return frame(self.output, self._columns())
+
+    def blocks(self) -> Iterator[Block]:
+        value = f"{self.value:.15g}"
+        yield Heading(f"t test of {self.combination} = {value}")
+        yield Paragraph(
+            *self._setting(), f"Alternative: {self.combination} {_RELATIONS[self.alternative]} {value}"
+        )
+        yield Table(self._columns(), name="test")
+        low, high = numbers.significant(5)([self.conf_low, self.conf_high])
+        yield Paragraph(f"{100 * self.level:.8g}% confidence interval: {low} to {high}")
+        yield Notes(self.notes)
+
+    def _columns(self) -> list[Column]:
+        def column(name: str, label: str | None = None, write: numbers.Format | None = None) -> Column:
+            values = np.array([getattr(self, name)])
+            return Column(name, values, write, label=label, shown=bool(label), stars=name == "p_value")
+
+        estimates = numbers.estimates([self.estimate, self.std_error])
+        tail = {"two-sided": "Pr(>|t|)", "less": "Pr(<t)", "greater": "Pr(>t)"}[self.alternative]
+        return [
+            Column("combination", (self.combination,), label=""),
+            column("value"),
+            column("estimate", "Estimate", estimates),
+            column("std_error", "Std. Error", estimates),
+            column("statistic", "t value", numbers.statistics()),
+            column("df", "Df"),
+            column("p_value", tail, numbers.p_values()),
+            column("conf_low"),
+            column("conf_high"),
+        ]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FTest(_Test):
+    """The test that several combinations all have their values."""
+
+    combinations: tuple[str, ...]
+    values: Floats
+    estimates: Floats
+    std_errors: Floats
+    df: tuple[int, int]
+
+    @property
+    def table(self) -> Frame:
+        return frame(self.output, self._columns())
+
+    def blocks(self) -> Iterator[Block]:
+        yield Heading(f"F test of {counted(self.df[0], 'constraint')}")
+        yield Paragraph(*self._setting())
+        write = numbers.estimates(self.estimates, self.std_errors)
+        yield Table(
+            [
+                Column("combination", self.combinations, label=""),
+                Column("value", self.values, numbers.significant(7), label="Hypothesis"),
+                Column("estimate", self.estimates, write, label="Estimate"),
+                Column("std_error", self.std_errors, write, label="Std. Error"),
+            ]
+        )
+        yield Table(self._columns(), name="test")
+        yield Notes(self.notes)
+
+    def _columns(self) -> list[Column]:
+        return [
+            Column("statistic", [self.statistic], numbers.statistics(5), label="F value"),
+            Column("df", [self.df[0]], label="Df"),
+            Column("df_resid", [self.df[1]], label="Res.Df"),
+            Column("p_value", [self.p_value], numbers.p_values(4), label="Pr(>F)", stars=True),
+        ]
+
+
+def test(
+    fit: Fit, *constraints: str | Sequence[str], alternative: str = "two-sided", level: float = 0.95
+) -> TTest | FTest:
+    """Test linear constraints on the coefficients: a t test of one, or an F test of several at once.
+
+    Args:
+        fit: The model. Its covariance governs the test.
+        constraints: Such as `"x = 1"`, `"a - 2*b = 0"` or `"a = b = c"`, in the coefficients' names as
+            printed. Without `=` the value is 0. A term's name alone tests all its coefficients.
+        alternative: `"two-sided"`, or that the left side is `"less"` or `"greater"` than the right.
+        level: That of a t test's confidence interval.
+    """
+    check_fits("test", fit)
+    check_choice("alternative", alternative, tuple(_RELATIONS))
+    check_level(level)
+    names, covariance = fit.design.layout.names, fit.covariance
+    given = [constraint for text in _texts(constraints) for constraint in _read(text, fit)]
+    kept = independent(given, names)
+    notes = [note for note in fit.remarks if "p-value" in note]
+    if repeated := len(given) - len(kept):
+        notes.append(f"Left out {counted(repeated, 'constraint')} that the others imply.")
+    with np.errstate(all="ignore"):
+        estimates, loadings = _estimated(fit, kept)
+        errors, values = covariance.errors(loadings), np.array([float(c.value) for c in kept])
+        _check_testable(fit, kept, errors)
+        shared: dict[str, Any] = {
+            "formula": formula_of(fit),
+            "alternative": alternative,
+            "covariance": covariance.description,
+            "notes": (*notes, *([] if fit.solution.residual_norm else [_PERFECT])),
+            "output": fit.output,
+        }
+        if len(kept) == 1:
+            numbers = _t_test(estimates[0], errors[0], values[0], covariance.df, alternative, level)
+            return TTest(combination=kept[0].combination(names), **numbers, **shared)
+        if alternative != "two-sided":
+            raise BetahatError(
+                "An F test of several constraints has no direction. Test them one at a time, "
+                "or leave out alternative."
+            )
+        statistic = _f_statistic(fit, estimates - values, loadings)
+    return FTest(
+        combinations=tuple(constraint.combination(names) for constraint in kept),
+        values=read_only(values),
+        estimates=read_only(estimates),
+        std_errors=read_only(errors),
+        statistic=statistic,
+        df=(len(kept), covariance.df),
+        p_value=float(special.fdtrc(len(kept), covariance.df, statistic)),
+        **shared,
+    )
+
+
+test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
+
+_PERFECT = "The fit is perfect, so its standard errors are 0 and the test means little."
+
+
+def _texts(constraints: Sequence[Any]) -> list[str]:
+    texts = [text for item in constraints for text in (item if isinstance(item, list | tuple) else [item])]
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise BetahatError('Give each constraint as text, as in test(fit, "x = 1", "a = b").')
+    return texts
+
+
+def _read(text: str, fit: Fit) -> list[Constraint]:
+    layout = fit.design.layout
+    typed = squeezed(text)
+    for label, span in zip(fit.design.terms.labels, layout.spans, strict=True):
+        label = squeezed(label)
+        if typed in (label, f"{label}=0") and label not in map(squeezed, layout.names):
+            return [Constraint({place: Fraction(1)}, Fraction(0)) for place in span]
+    return parse(text, layout.names)
+
+
+def _estimated(fit: Fit, constraints: list[Constraint]) -> tuple[Floats, Floats]:
+    """Each combination's estimate, and its loadings on the effects."""
+    solution, names = fit.solution, fit.design.layout.names
+    matrix = np.zeros((len(constraints), solution.p))
+    for row, constraint in zip(matrix, constraints, strict=True):
+        row[list(constraint.multiples)] = [float(m) for m in constraint.multiples.values()]
+    projection = solution.combine(matrix)
+    estimates, loadings = projection.predictions(), projection.loadings().T
+    for constraint, estimate, loading in zip(constraints, estimates, loadings, strict=True):
+        if np.isnan(estimate) and solution.rank < solution.p:
+            aliased = listing([name for name, kept in zip(names, solution.kept, strict=False) if not kept])
+            raise BetahatError(
+                f"{constraint.combination(names)} cannot be estimated, because the data cannot tell it from "
+                f"what is aliased: {aliased}. Refit without that, or test terms with anova(fit, type=2)."
+            )
+        if not (np.isfinite(estimate) and 0 < np.abs(loading).max(initial=0.0) < np.inf):
+            raise BetahatError(
+                f"{constraint.combination(names)} is too large or small to compute. Rescale it."
+            )
+    return estimates, loadings
+
+
+def _check_testable(fit: Fit, constraints: list[Constraint], errors: Floats) -> None:
+    covariance = fit.covariance
+    if not fit.df_resid:
+        raise BetahatError(
+            "The model has as many coefficients as rows, so it has no standard errors to test with. "
+            "Use more rows or fewer terms."
+        )
+    if covariance.kind == "cluster" and len(constraints) > covariance.df:
+        raise BetahatError(
+            f"{covariance.df + 1} clusters can test at most {counted(covariance.df, 'constraint')} at once, "
+            f"not {len(constraints)}. Test fewer, or use smaller clusters."
+        )
+    if np.isnan(errors).any():
+        combination = constraints[int(np.isnan(errors).argmax())].combination(fit.design.layout.names)
+        raise BetahatError(
+            f"{combination} depends on a row that is fitted exactly, so it has no {covariance.kind} standard "
+            'error. Leave that row out, or use vcov="HC1".'
+        )
+
+
+def _t_test(
+    estimate: float, error: float, value: float, df: int, alternative: str, level: float
+) -> dict[str, Any]:
+    statistic = (estimate - value) / error
+    if alternative == "two-sided":
+        p_value, margin = t_p_value(statistic, df), t_critical(df, level) * error
+    else:
+        p_value = special.stdtr(df, statistic if alternative == "less" else -statistic)
+        margin = special.stdtrit(df, level) * error
+    return {
+        "value": float(value),
+        "estimate": float(estimate),
+        "std_error": float(error),
+        "statistic": float(statistic),
+        "df": df,
+        "p_value": float(p_value),
+        "level": level,
+        "conf_low": -math.inf if alternative == "less" else float(estimate - margin),
+        "conf_high": math.inf if alternative == "greater" else float(estimate + margin),
+    }
+
+
+def _f_statistic(fit: Fit, distances: Floats, loadings: Floats) -> float:
+    try:
+        statistic = (
+            fit.covariance.wald(distances, loadings) if len(distances) <= fit.solution.rank else np.nan
+        )
+    except np.linalg.LinAlgError:
+        statistic = np.nan
+    if np.isnan(statistic) and fit.solution.residual_norm:
+        raise BetahatError(
+            "These constraints cannot be tested together, because the covariance of their estimates is "
+            "singular. Test fewer of them."
+        )
+    return statistic

@@ -1,0 +1,158 @@
+"""Whether one fit lies within another, judged by the span of their columns.
+
+The smaller model is placed among the larger one's orthonormal effects. If its columns are among the larger
+one's by name, and regressing on those gives its very numbers, no rows are read. Otherwise one pass takes the
+cross-products of the two designs.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.errors import BetahatError, counted, listing
+from betahat.inference.common import formula_of, has_rows
+from betahat.inference.products import add_to, cross, rooted, sliced
+from betahat.linalg import Block, Projection, Solution, submodel
+from betahat.model import Fit, Rowwise
+
+_OUTSIDE = 1e-9  # the squared share of a direction outside a span, up to which it is rounding in the moments
+_SAME = 1e-9
+
+
+class Placed(NamedTuple):
+    """A model in the coordinates of a larger one's effects."""
+
+    span: Floats
+    """Orthonormal rows."""
+    shortfall: Floats
+    """The larger model's fitted values less this one's."""
+
+    def holds(self, other: "Placed") -> bool:
+        gap = other.shortfall - self.shortfall
+        gap /= max(np.hypot.reduce([*other.shortfall, *self.shortfall], initial=0.0), 1e-300)
+        vectors = np.vstack([other.span, gap])
+        return bool(np.square(vectors - vectors @ self.span.T @ self.span).sum(axis=1).max() <= _OUTSIDE)
+
+
+def place(small: Fit, large: Fit) -> Placed:
+    """Refuses, with the reason, unless the two have the same rows and response and `large` spans `small`."""
+    if small is large:
+        return Placed(np.eye(large.solution.rank), np.zeros(large.solution.rank))
+    if small.n != large.n:
+        raise _unlike(small, large)
+    with np.errstate(all="ignore"):
+        return _by_name(small, large) or _by_rows(small, large)
+
+
+def not_nested(one: Fit, other: Fit) -> BetahatError:
+    return BetahatError(
+        f"The models {formula_of(one)} and {formula_of(other)} are not nested: neither is a special case of "
+        "the other, so no F test compares them. Test each against a model with the terms of both, "
+        "or use compare() or cv()."
+    )
+
+
+def _by_name(small: Fit, large: Fit) -> Placed | None:
+    solution, own = large.solution, small.solution
+    places = {name: at for at, name in enumerate(large.design.layout.names)}
+    columns = [places.get(name, -1) for name in small.design.layout.names]
+    if -1 in columns or own.intercept != solution.intercept or _outcome(small) != _outcome(large):
+        return None
+    found = submodel(solution, columns)
+    if not _same_numbers(found, own):
+        return None
+    rows, chosen = solution.condensed(), [*columns, *range(solution.p, solution.size)]
+    block = Block(len(chosen), rows.high.T[chosen], np.arange(len(chosen)), low=rows.low.T[chosen])
+    projection = Projection(found, block, replace(found.basis, shift=None, scale=None))
+    return Placed(projection.loadings()[:, solution.kept], projection.residuals()[solution.kept])
+
+
+def _outcome(fit: Fit) -> list[str]:
+    spec = fit.design.spec
+    nodes = (spec.terms.response, spec.weights, *spec.terms.offsets)
+    return [node.text if node else "" for node in nodes]
+
+
+def _same_numbers(one: Solution, other: Solution) -> bool:
+    if not np.array_equal(one.kept, other.kept):
+        return False
+    (coef, loadings), (other_coef, other_loadings) = one.estimates(), other.estimates()
+    sizes, other_sizes = (np.abs(rows).sum(axis=1) for rows in (loadings, other_loadings))
+    ours, theirs = np.append(sizes, one.residual_norm), np.append(other_sizes, other.residual_norm)
+    return np.allclose(ours, theirs, _SAME, 0, equal_nan=True) and not np.any(
+        np.abs(coef - other_coef) > _SAME * (np.abs(coef) + sizes * one.residual_norm)
+    )
+
+
+class _Rows(NamedTuple):
+    block: Block
+    """In the solution's basis, times the root of the weights."""
+    values: Floats
+    """The response, the weights and the offset."""
+
+    def cut(self, rows: slice) -> "_Rows":
+        return _Rows(sliced(self.block, rows), self.values[:, rows])
+
+
+def _rows(rows: Rowwise) -> _Rows:
+    weights = 1.0 if rows.weights is None else rows.weights
+    values = np.array(np.broadcast_arrays(rows.chunk.response, weights, rows.chunk.offset))
+    return _Rows(rooted(rows.projection.block), values)
+
+
+def _in_step(ours: Iterator[_Rows], theirs: Iterator[_Rows]) -> Iterator[tuple[_Rows, _Rows]]:
+    """The same rows of two passes, whose chunks end in different places."""
+    one, other = next(ours, None), next(theirs, None)
+    while one and other:
+        count = min(one.block.rows, other.block.rows)
+        yield one.cut(slice(count)), other.cut(slice(count))
+        one = one.cut(slice(count, None)) if one.block.rows > count else next(ours, None)
+        other = other.cut(slice(count, None)) if other.block.rows > count else next(theirs, None)
+
+
+def _by_rows(small: Fit, large: Fit) -> Placed:
+    if _outcome(small)[0] != _outcome(large)[0] and not (has_rows(small) and has_rows(large)):
+        raise _unlike(small, large)
+    inner, outer = small.solution, large.solution
+    products, offset, offset_square = np.zeros((outer.size + 1, inner.size + 1)), np.zeros(outer.size), 0.0
+    for one, other in _in_step(small.each(_rows), large.each(_rows)):
+        if not np.allclose(one.values[:2], other.values[:2], 1e-13, 0):
+            raise _unlike(small, large, np.allclose(one.values[0], other.values[0], 1e-13, 0))
+        add_to(products, cross(other.block, one.block))
+        # The larger model must also span any difference in the offsets.
+        if (moved := (one.values[2] - other.values[2]) * np.sqrt(one.values[1])).any():
+            offset += other.block.sums_by(np.zeros(len(moved), np.intp), 1, moved)[:, 0]
+            offset_square += float(moved @ moved)
+    whitener = outer.whitener().T
+    coordinates = whitener @ products[:-1, :-1]
+    span = (coordinates @ inner.whitener()).T
+    inside = np.square(span).sum(axis=1).min(initial=1.0)
+    if inside < 1 - _OUTSIDE or np.square(whitener @ offset).sum() < (1 - _OUTSIDE) * offset_square:
+        raise not_nested(small, large)
+    shortfall = coordinates @ inner.inner[:, -1] / inner.response_scale
+    return Placed(span, shortfall * (not inner.perfect))
+
+
+def _unlike(one: Fit, other: Fit, same_response: bool = False) -> BetahatError:
+    (response, weights, *_), (other_response, other_weights, *_) = _outcome(one), _outcome(other)
+    if response != other_response and not same_response:
+        return BetahatError(
+            f"The models have different responses, {response} and {other_response}, so their sums of squares "
+            "cannot be compared. Give them the same response."
+        )
+    if same_response or (weights != other_weights and one.n == other.n):
+        return BetahatError(
+            f"The models have different weights, {weights or 'none'} and {other_weights or 'none'}, so their "
+            "sums of squares cannot be compared. Give them the same weights."
+        )
+    gaps = [fit.observed.gaps.missing + fit.observed.gaps.undefined for fit in (one, other)]
+    advice = "Fit both on the same data."
+    if causes := [name for name in gaps[0] | gaps[1] if gaps[0][name] != gaps[1][name]]:
+        advice = f"Drop the rows where {listing(causes, 'or')} is missing, and fit both on the rest."
+    return BetahatError(
+        f"The models were fitted on different rows: {formula_of(one)} on {counted(one.n, 'row')}, and "
+        f"{formula_of(other)} on {'other ones' if one.n == other.n else f'{other.n:,}'}. {advice}"
+    )

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from betahat.arrays import Floats, Mask
+from betahat.linalg.extended import Pair, high
 
 _VANISHED = 1e13  # a loss that leaves so few digits that the remainder may be all rounding
 
@@ -42,11 +43,18 @@ class Stack:
         """(size - 1) × count, with 0 for the columns that are not kept."""
         return -self.remainders[:-1, -1]
 
-    def unmixed(self, mix: Floats) -> "Stack":
-        """Given the stack of the columns X·mix, where `mix` is unit upper triangular, that of X."""
-        triangle = self.triangle.copy()
-        for j in range(1, len(mix)):
-            triangle[:j, j] -= np.einsum("ikc,kc->ic", triangle[:j, :j], mix[:j, j])
+    def unmixed(self, mix: Floats, exact: bool = False) -> "Stack":
+        """Given the stack of the columns X·mix, where `mix` is unit upper triangular, that of X.
+
+        Its terms cancel as those of X·mix did, so it is `exact`, in extended precision, if that was.
+        """
+        columns: list[Pair | Floats] = []
+        for j in range(len(mix)):  # solves R·mix = triangle
+            column: Pair | Floats = Pair.of(self.triangle[:, j]) if exact else self.triangle[:, j]
+            for k, earlier in enumerate(columns):
+                column = column - earlier * mix[k, j]
+            columns.append(column)
+        triangle = np.stack([high(column) for column in columns], axis=1)
         return replace(self, triangle=triangle, remainders=np.einsum("ikc,kjc->ijc", mix, self.remainders))
 
 

@@ -20,6 +20,7 @@ from betahat.model.groups.shared import shared_design
 from betahat.model.groups.split import Group, Keyless, Split
 from betahat.model.groups.together import fit_together
 from betahat.model.sandwich import check_options
+from betahat.parallel import single_threaded_blas
 from betahat.progress import progress
 
 
@@ -107,7 +108,7 @@ def _one_by_one(
     parts, problems, gaps = list[Numbers](), dict[int, str](), Gaps()
     if len(members):
         gathered = split(members)
-        with progress("Fitting", len(members), "groups") as advance:
+        with single_threaded_blas(), progress("Fitting", len(members), "groups") as advance:
             for group in members.tolist():
                 try:
                     fitted = fit(Group(gathered, group))

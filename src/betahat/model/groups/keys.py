@@ -71,7 +71,9 @@ class _Tally(NamedTuple):
 
 
 def _values(column: Column) -> Array:
-    return column.codes if isinstance(column, Factor) else column
+    if isinstance(column, Factor):
+        return column.codes
+    return column.view(np.int64) if column.dtype.kind in "mM" else column
 
 
 def _complete(columns: list[Column]) -> Indices | None:
@@ -116,10 +118,8 @@ class Grouping:
         self.sizes: Indices = found.sizes[order].astype(np.intp)
         """The rows of each group, usable or not."""
         self.keys: list[Column] = [
-            _numbers(name, array[order])
-            if levels is None
-            else Factor(array[order], levels.labels, levels.kind)
-            for name, levels, array in zip(names, self._levels, arrays, strict=True)
+            Factor(array[order], levels.labels, levels.kind) if levels else _numbers(name, column[order])
+            for name, levels, array, column in zip(names, self._levels, arrays, found.keys, strict=True)
         ]
         self.keyless = (rows.count or 0) - int(self.sizes.sum())
         """The rows that lack a key."""
@@ -164,9 +164,9 @@ class _Levels:
         return np.fromiter(map(self._places.__getitem__, labels), np.intp, len(labels))
 
 
-def _numbers(name: str, values: Array) -> Array:
+def _numbers(name: str, values: Column) -> Column:
     """Whole numbers become floats when a column has gaps or comes from a file. They are given back whole."""
-    if values.dtype.kind != "f":
+    if isinstance(values, Factor) or values.dtype.kind != "f":
         return values
     if ((np.abs(values) >= 2.0**53) & (np.abs(values) <= 2.0**64)).any():
         raise DataError(

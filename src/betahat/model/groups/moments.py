@@ -1,5 +1,6 @@
 """The cross-products of every group, from one pass over rows that come in any order."""
 
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from betahat.data import Batch, Factor, RowError
 from betahat.design import Coder, Gaps, Scan, UnseenLevel
 from betahat.design.learn import Reading
 from betahat.design.values import floats
-from betahat.linalg import NOWHERE, Block
+from betahat.linalg import NOWHERE, Block, Pair, high
 from betahat.model.groups.keys import Grouping
 
 
@@ -21,24 +22,48 @@ class _Piece(NamedTuple):
     levels: list[Indices]
 
 
+@dataclass(frozen=True)
+class Mixing:
+    """Each group's own `Basis`: its columns, less its shift, times its unit upper triangular matrix."""
+
+    shift: Floats
+    mix: Floats
+    exact: bool
+    """Whether that is done in extended precision."""
+
+    def apply(self, groups: Indices, block: Block) -> list[Floats]:
+        raw = Pair(block.expanded(), _low(block).expanded()) if self.exact else block.expanded()
+        columns = [raw[j] - shift.take(groups) for j, shift in enumerate(self.shift)]
+        return [
+            high(sum((columns[i] * self.mix[i, j].take(groups) for i in range(j)), column))
+            for j, column in enumerate(columns)
+        ]
+
+    def constants(self) -> Floats:
+        """The intercept's share of each mixed column, with the shift undone. Its terms may cancel."""
+        terms = (Pair.of(-shift) * row for shift, row in zip(self.shift, self.mix, strict=True))
+        return sum(terms, Pair.of(self.mix[0])).high
+
+
+def _low(block: Block) -> Block:
+    """What rounding to float64 took from a block."""
+    assert block.low is not None
+    coded = (replace(each, values=each.values.low) for each in block.coded if isinstance(each.values, Pair))
+    return replace(block, dense=block.low, coded=tuple(coded))
+
+
 class GroupMoments:
     """Of the groups that are `members`, which lie along the last axis of every array.
 
-    Each group has its own shift, near its own means. Given the `shift` and a `mix` from an earlier pass, the
-    moments are those of the shifted columns times that group's matrix.
+    Without a `mixing` from an earlier pass, each group is given a shift near its own means.
     """
 
     def __init__(
-        self,
-        scan: Scan,
-        grouping: Grouping,
-        members: Indices,
-        shift: Floats | None = None,
-        mix: Floats | None = None,
+        self, scan: Scan, grouping: Grouping, members: Indices, mixing: Mixing | None = None
     ) -> None:
         layout, count = scan.design.layout, len(members)
-        self._mix, self._centring = mix, shift is None and scan.design.terms.intercept
-        self.shift = np.zeros((layout.size, count)) if shift is None else shift
+        self._mixing, self._centring = mixing, mixing is None and scan.design.terms.intercept
+        self.shift = np.zeros((layout.size, count))
         self.grams = np.zeros((layout.size, layout.size, count))
         """Their upper triangles."""
         self.n, self.log_weights = np.zeros(count), np.zeros(count)
@@ -50,7 +75,8 @@ class GroupMoments:
         self.gaps = Gaps()
         slots = np.full(len(grouping) + 1, -1)
         slots[members] = np.arange(count)
-        for pieces, refused, gaps in scan.rows.map(partial(_pieces, scan.coder, grouping, slots)):
+        work = partial(_pieces, scan.coder, grouping, slots, mixing is not None and mixing.exact)
+        for pieces, refused, gaps in scan.rows.map(work):
             self.refused[refused], self.gaps = True, self.gaps.plus(gaps) if gaps else self.gaps
             with np.errstate(all="ignore", under="call", call=self._note_underflow):
                 for piece in pieces:
@@ -92,11 +118,8 @@ class GroupMoments:
 
     def _entries(self, groups: Indices, block: Block) -> list[tuple[int | Indices, Floats]]:
         """What each row holds, and in which column: the same for all rows, or each its own."""
-        if self._mix is not None:
-            columns = block.expanded() - self.shift.take(groups, axis=1)
-            for j in reversed(range(1, block.size)):
-                columns[j] += np.einsum("ij,ij->j", self._mix[:j, j].take(groups, axis=1), columns[:j])
-            return list(enumerate(columns))
+        if self._mixing is not None:
+            return list(enumerate(self._mixing.apply(groups, block)))
         entries: list[tuple[int | Indices, Floats]] = []
         for place, column in zip(block.places.tolist(), block.dense, strict=True):
             entries.append(
@@ -117,7 +140,7 @@ def _add_up(totals: Floats, cells: Indices, values: Floats | None) -> None:
 
 
 def _pieces(
-    coder: Coder, grouping: Grouping, slots: Indices, batch: Batch
+    coder: Coder, grouping: Grouping, slots: Indices, exact: bool, batch: Batch
 ) -> tuple[list[_Piece], Array, Gaps | None]:
     """A batch's blocks, the groups of any rows that could not be coded, and what cost it rows."""
     slot = slots.take(grouping.codes(batch))
@@ -127,7 +150,7 @@ def _pieces(
             rows = None if wanted.all() else np.flatnonzero(wanted)
             groups = slot if rows is None else slot[rows]
             try:
-                frame = coder.frame(batch if rows is None else batch.take(rows))
+                frame = coder.frame(batch if rows is None else batch.take(rows), exact)
                 pieces = [
                     _Piece(groups[chunk.within], chunk.block, [codes[chunk.within] for codes in frame.codes])
                     for chunk in frame.chunks()

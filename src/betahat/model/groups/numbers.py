@@ -81,10 +81,10 @@ class Numbers:
         return {name: values.copy() for name, values in self.statistics.items()}
 
 
-def regular_statistics(
+def classical_statistics(
     n: Indices, rank: Indices, centred: bool, rss: Floats, explained: Floats, log_weights: Floats
 ) -> dict[str, Array]:
-    """`Statistics` of classical fits that are neither perfect nor saturated."""
+    """`Statistics` of many fits at once."""
     df_model, df_resid, tss = rank - centred, n - rank, rss + explained
     f = explained / rss * df_resid / np.where(df_model, df_model, np.nan)
     loglik = (log_weights - n * (np.log(rss / n) + math.log(2 * math.pi) + 1)) / 2

@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.data import Batch, Rows
+from betahat.data import Batch, Factor, Rows
 from betahat.data.memory import MemoryRows
-from betahat.design import Design, Specification
+from betahat.design import Design, Scan, Specification
 from betahat.design.evaluate import resolve
 from betahat.design.learn import Reading, guess, learn_transforms, survey
 from betahat.design.specification import specification
 from betahat.errors import LimitError
 from betahat.formula import Node
 
+MILD = 1e3
+"""Cancellation up to this factor cannot be mistaken for rounding."""
+
+_FIFTEEN_DIGITS = 5e-15
 _MOST_COLUMNS = 64  # past this, a fit of its own is quicker for each group
 
 
@@ -74,3 +78,19 @@ def own_columns(
 def _chosen_baseline(node: Node, reference: Mapping[str, object]) -> bool:
     calls = {resolve(part).function for part in node.walk() if part.kind == "call"}
     return bool(calls & {"relevel", "C"} or reference.keys() & {node.text, *node.columns()})
+
+
+def safe_cancellation(scan: Scan) -> float:
+    """The cancellation among the predictors that rounding in the data could not come near causing."""
+    if not all(_is_product(part) for node in scan.design.layout.numeric for part in node.walk()):
+        return MILD  # a difference, or a function, can magnify its columns' rounding any number of times
+    types = (
+        column.dtype for column in scan.rows.sample(0).columns.values() if not isinstance(column, Factor)
+    )
+    return 0.01 / max([_FIFTEEN_DIGITS, *(float(np.finfo(kind).eps) for kind in types if kind.kind == "f")])
+
+
+def _is_product(node: Node) -> bool:
+    if node.kind == "call":
+        return resolve(node).function in ("I", "poly")
+    return set(node.labels) <= {"*", "/", "^"}

@@ -42,7 +42,9 @@ def _step(bench: Bench, rows: int, numbers: int, real: int, direction: str = "ba
         yield bench.time_r("leaps", frame, code, answer, _MATRIX)
 
 
-def _subsets(bench: Bench, frame: Callable[[], pl.DataFrame], max_size: int | None = None) -> Iterator[Timing]:
+def _subsets(
+    bench: Bench, frame: Callable[[], pl.DataFrame], max_size: int | None = None
+) -> Iterator[Timing]:
     data = frame()
     yield from _ours(
         bench,
@@ -84,20 +86,34 @@ def _cv(bench: Bench, rows: int, numbers: int, folds: int | None) -> Iterator[Ti
         yield bench.time_r("lm.fit", frame, code, "c(mse = result)", setup)
 
 
-def _variant(name: str, about: str, goal: float, run: Callable[..., Iterator[Timing]], **options: Any) -> Workload:
+def _variant(
+    name: str, about: str, goal: float, run: Callable[..., Iterator[Timing]], **options: Any
+) -> Workload:
     return Workload(name, about, goal, partial(run, **options), variant=True)
 
 
 WORKLOADS = [
     Workload("step", "10k × 40, 15 of them real", 3, partial(_step, rows=10_000, numbers=40, real=15)),
-    Workload("subsets", "1,000 × 38, 8 of them real", 20, partial(_subsets, frame=lambda: sparse(1000, 38, 8))),
+    Workload(
+        "subsets", "1,000 × 38, 8 of them real", 20, partial(_subsets, frame=lambda: sparse(1000, 38, 8))
+    ),
     _variant("step-tall", "100k × 40", 3, _step, rows=100_000, numbers=40, real=15),
     _variant("step-short", "1,000 × 40", 3, _step, rows=1000, numbers=40, real=15),
-    _variant("step-wide", "forward, 10k × 200", 3, _step, rows=10_000, numbers=200, real=30, direction="forward"),
+    _variant(
+        "step-wide", "forward, 10k × 200", 3, _step, rows=10_000, numbers=200, real=30, direction="forward"
+    ),
     _variant("subsets-equal", "26 equal coefficients", 2, _subsets, frame=lambda: sparse(1000, 26, 26, True)),
     _variant("subsets-noise", "36 terms, none real", 20, _subsets, frame=lambda: sparse(1000, 36, 0)),
-    _variant("subsets-close", "34 terms, correlation 0.9", 20, _subsets, frame=lambda: sparse(100, 34, 8, False, 0.9)),
-    _variant("subsets-few", "up to 5 of 80 terms", 2, _subsets, frame=lambda: sparse(1000, 80, 8), max_size=5),
+    _variant(
+        "subsets-close",
+        "34 terms, correlation 0.9",
+        20,
+        _subsets,
+        frame=lambda: sparse(100, 34, 8, False, 0.9),
+    ),
+    _variant(
+        "subsets-few", "up to 5 of 80 terms", 2, _subsets, frame=lambda: sparse(1000, 80, 8), max_size=5
+    ),
     _variant("cv", "10 folds of 200k × 20", 2, _cv, rows=200_000, numbers=20, folds=10),
     _variant("cv-small", "10 folds of 400 × 5", 2, _cv, rows=400, numbers=5, folds=10),
     _variant("cv-loo", "leave-one-out, 200k × 20", 2, _cv, rows=200_000, numbers=20, folds=None),

@@ -32,7 +32,7 @@ search_options = together(
         "--max-size", type=click.IntRange(min=1), metavar="COUNT", help="The most terms in a subset."
     ),
     click.option(
-        "--budget", type=float, metavar="WORK", help="The work that subsets may do; 2e10 by default."
+        "--budget", type=float, metavar="WORK", help="The work that subsets may do; 5e9 by default."
     ),
 )
 

@@ -26,7 +26,7 @@ from betahat.selection.tableau import Tableau
 from betahat.tables import Block, Table
 
 MAX_TERMS = 50
-BUDGET = 2e10
+BUDGET = 5e9
 _CRITERIA = ("aic", "bic", "cp", "adj_r2")
 
 
@@ -112,7 +112,7 @@ class Subsets(Selection):
         return self._choose(self.models, self.problem.space, self.criterion).terms
 
     def best(self, criterion: str | int | None = None) -> Fit:
-        """The fit that is best by `"aic"`, `"bic"`, `"cp"` or `"adj_r2"`, or the best with that many terms."""
+        """The best fit by `"aic"`, `"bic"`, `"cp"` or `"adj_r2"`, or the best with that many terms."""
         if criterion is None or criterion == self.criterion:
             return self.fit
         if isinstance(criterion, str):

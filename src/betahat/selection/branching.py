@@ -4,15 +4,20 @@ The terms are decided in a fixed order, strongest first. A node has kept or drop
 holds the model that also has all the rest, the free terms: its RSS, their coefficients b, and their block B
 of the inverse cross-products. Keeping a term deletes its rows and columns. Dropping it is a downdate.
 
-Dropping a set S of free terms adds b_S' (B_SS)⁻¹ b_S to the RSS. That is at least what any one of them adds
-alone. B only shrinks on the way down, so it is also at least |b_S|² / λ, where λ is the top eigenvalue of
-the root's block for the free terms. A node is pruned if by these bounds it can set no record.
+Dropping a set S of free terms adds b_S' (B_SS)⁻¹ b_S to the RSS. B only shrinks with depth, so E = λI - B
+is positive definite, where λ is the top eigenvalue of the root's block for the free terms. By Cauchy-Schwarz
+E ≥ vv' for v = Eb / √(b'Eb). So B ≤ λI - vv', whose blocks have a known inverse, and S adds at least
+
+    (|b_S|² + (v_S'b_S)² / (λ - |v_S|²)) / λ.
+
+The second part is what correlated terms lose together beyond what they lose apart. Without it, many real
+predictors of similar strength leave nearly the whole tree standing. For t terms, each of the three sums is
+at least that of its t smallest entries. A node is pruned if it can set no record for any t.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.selection.candidates import Candidates
@@ -93,21 +98,22 @@ class Branching:
 
         same = nodes.inverse[width:, width:]
         kept = np.concatenate([nodes.kept + 1, nodes.kept])
+        products = [np.einsum("ijn,jn->in", *pair) for pair in [(same, nodes.b[width:]), (inverse, b)]]
+        products[1] -= shares * np.einsum("in,in->n", column, b)
         rss, b = np.concatenate([nodes.rss, rss]), np.concatenate([nodes.b[width:], b], axis=1)
-        diagonal = np.concatenate([same.diagonal().T, inverse.diagonal().T - shares * column], axis=1)
-        alive = self._promising(rss, b, diagonal, kept, depth + 1)
+        alive = self._promising(rss, b, np.concatenate(products, axis=1), kept, depth + 1)
         alive[:count] &= may_keep
         alive[count:] &= may_drop
         if not len(places := alive.nonzero()[0]):
             return None
         split = places.searchsorted(count)
         keeping, dropping = places[:split], places[split:] - count
-        dropped = inverse[..., dropping]
-        dropped -= shares[:, None, dropping] * column[:, dropping]
-        inside = nodes.inside[:, places % count]
+        dropped = inverse.take(dropping, 2)
+        dropped -= shares.take(dropping, 1)[:, None] * column.take(dropping, 1)
+        inside = nodes.inside.take(places, 1, mode="wrap")
         inside[term, split:] = False
-        matrices = np.concatenate([same[..., keeping], dropped], axis=2)
-        return Nodes(rss[places], b[:, places], matrices, kept[places], inside)
+        matrices = np.concatenate([same.take(keeping, 2), dropped], axis=2)
+        return Nodes(rss[places], b.take(places, 1), matrices, kept[places], inside)
 
     def _allowed(self, inside: Mask, depth: int) -> tuple[Mask | bool, Mask | bool]:
         """Which nodes may keep the next term, and which may drop it."""
@@ -128,21 +134,28 @@ class Branching:
             for at in valid[np.unique(sizes[better[valid]], return_index=True)[1]]:
                 records.offer(inside[:, at].copy(), rss[better[at]])
 
-    def _promising(self, rss: Floats, b: Floats, diagonal: Floats, kept: Indices, depth: int) -> Mask:
+    def _promising(self, rss: Floats, b: Floats, product: Floats, kept: Indices, depth: int) -> Mask:
+        """`product` is Bb."""
         start, left = self.edges[depth], len(self.order) - depth
-        if depth not in self.tops:
-            self.tops[depth] = np.linalg.eigvalsh(self.root[start:, start:])[-1]
-        squares = b * b
-        alone = squares / diagonal
-        if len(b) > left:  # a term adds at least its |b|², and at least what any one of its columns does
-            squares = np.add.reduceat(squares, self.edges[depth:-1] - start)
-            alone = np.maximum(np.maximum.reduceat(alone, self.edges[depth:-1] - start), squares)
-        # Row t: the least that dropping t + 1 terms can add.
-        together = np.sort(squares, axis=0).cumsum(axis=0)
-        together /= self.tops[depth]
-        bounds = np.maximum(np.sort(alone, axis=0), together, out=together)
-        bounds += rss
+        if depth not in self.tops:  # a little above, so that rounding cannot make λ - B indefinite
+            self.tops[depth] = np.linalg.eigvalsh(self.root[start:, start:])[-1] * 1.0001
+        top, running = self.tops[depth], np.tri(left)
+
+        def least_sums(values: Floats) -> Floats:
+            """Row t is the sum of the t + 1 smallest, over terms."""
+            if len(values) > left:
+                values = np.add.reduceat(values, self.edges[depth:-1] - start)
+            ordered = np.ascontiguousarray(values.T)
+            ordered.sort()
+            return running @ ordered.T
+
+        v = top * b - product
+        v /= np.sqrt(np.einsum("in,in->n", v, b) + 1e-300)
+        along = np.maximum(least_sums(v * b), 0.0)
+        bounds = least_sums(b * b) + along * along / (top - least_sums(v * v))
         bars = np.full(self.candidates.count + 1, -np.inf)
         bars[self.least : self.records.most + 1] = self.records.bars[self.least :]
-        promising: Mask = (bounds < sliding_window_view(bars, left).T[::-1][:, kept]).any(axis=0)
+        room = bars[np.arange(left)[::-1, None] + np.arange(len(bars) - left)].take(kept, 1)
+        room -= bounds / top
+        promising: Mask = room.max(axis=0) > rss
         return promising

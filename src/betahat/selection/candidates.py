@@ -127,7 +127,7 @@ def _plain(label: str) -> tuple[str, ...]:
 
 
 def _irregular(design: Design) -> tuple[Mask, Mask]:
-    """The terms that contain a margin which the formula lacks, and those that may stand in for an intercept."""
+    """The terms that contain a margin which the formula lacks, and those that may supply the constant."""
     marginless, stand_ins = np.zeros((2, len(design.terms.terms)), bool)
     if factors := set(design.layout.factors):
         terms = [frozenset(term) for term in design.terms.terms]

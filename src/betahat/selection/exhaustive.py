@@ -21,7 +21,7 @@ from betahat.selection.space import Space, squared_lengths
 from betahat.selection.stepwise import Position, Stepwise
 
 _SOUND = 1e5  # the variance inflation up to which downdating an inverse keeps about ten digits
-_NODE_WORK = 100_000  # the interpreter's share of one node, as the numbers it could update meanwhile
+_NODE_WORK = 30_000  # the interpreter's share of one node, as the numbers it could update meanwhile
 _FEW = 3  # with room for no more terms than this, trying them all beats bounding
 
 

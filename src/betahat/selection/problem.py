@@ -11,9 +11,10 @@ from betahat.arrays import Floats, Indices, Mask
 from betahat.data import Data
 from betahat.errors import BetahatError, DataError
 from betahat.linalg import Solution
-from betahat.model import Fit, lm, refit
+from betahat.model import Fit, lm
 from betahat.model.estimate import estimate_again
 from betahat.selection.candidates import Candidates
+from betahat.selection.narrowing import narrowed
 from betahat.selection.space import FLOOR, Space, squared_lengths
 from betahat.selection.tableau import Tableau
 
@@ -52,8 +53,8 @@ class Problem:
             raise BetahatError(f'{full.formula} has no terms to choose among. Offer some, as in "y ~ .".')
         if full.observed.constant_response:
             raise DataError(
-                f"{full.design.terms.response.text} is constant in the rows used, so no model of it is better "
-                "than another."
+                f"{full.design.terms.response.text} is constant in the rows used, so no model of it is "
+                "better than another."
             )
         solution = full.solution if candidates.regular else estimate_again(candidates.scan(scan))[1]
         return cls(full, candidates, solution, Space.of(solution, candidates.intercept))
@@ -67,7 +68,7 @@ class Problem:
             f"The terms were chosen by {method}, using these same rows. So the p-values, intervals and "
             "R-squared are optimistic; cv() of the selection gives an honest error."
         )
-        return refit(self.full, terms.nonzero()[0].tolist(), [remark])
+        return narrowed(self.full, terms.nonzero()[0].tolist(), remark, self.candidates.regular)
 
     def numbers(self, models: Sequence[Model]) -> dict[str, Floats]:
         """What `lm` would report for each model, and Mallows' Cp."""
@@ -129,5 +130,5 @@ def badness(criterion: str, rss: Floats | float, rank: Indices | int, n: int) ->
 
 
 def first_least(scores: Floats, tie: float) -> int:
-    """The place of the least score. Among equals, as with a duplicated column, the first and not the luckiest."""
+    """The place of the least score. Among equals, such as duplicated columns, it is the first."""
     return int((scores <= scores.min() + tie).argmax())

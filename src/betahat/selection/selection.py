@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -72,7 +73,7 @@ class Selection(Result):
 
     @property
     def table(self) -> Frame:
-        return self.full.output.table({name: values[:] for name, values in self.columns.items()})
+        return self.full.output.table(deepcopy(self.columns))
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ _CANCELLING = 1e3  # terms this much longer than their sum cost it three digits
 @dataclass(frozen=True, slots=True)
 class Space:
     vectors: Floats
-    """One per array row, of length near 1 or 0: the columns, a constant if they lack one, and the response."""
+    """As rows of length near 1 or 0: the columns, a constant if they lack one, and the response."""
     low: Floats | None
     """What rounding to float64 took from them."""
     slack: Floats

@@ -66,6 +66,10 @@ class Position(NamedTuple):
         elif candidates.several:
             for at in (widths > 1).nonzero()[0]:
                 changes[at] = tableau.change(candidates.span(terms[at]))
+        if (worn := tableau.worn).any():
+            # Dropping either of two near twins costs nearly the same, so the cheapest are refitted.
+            cheapest = changes <= changes.min(where=signs > 0, initial=np.inf) * 1.001
+            tried = sorted({*tried, *(worn[starts] & cheapest).nonzero()[0].tolist()})
         rss, rank = tableau.rss + signs * changes, tableau.rank - signs * widths
         for at in tried:
             moved = self.after(terms[at]).tableau

@@ -11,6 +11,7 @@ Either way, the response's projection on a column's vector is what moving that c
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,7 +23,7 @@ from betahat.selection.space import Space, squared_lengths
 _WORN = 1e8  # the variance inflation past which an update loses more digits than starting afresh does
 
 
-@dataclass(slots=True)
+@dataclass
 class Tableau:
     space: Space
     columns: Mask
@@ -48,6 +49,15 @@ class Tableau:
     def rss(self) -> float:
         return float(self.vectors[-1].dot(self.vectors[-1]))
 
+    @cached_property
+    def squares(self) -> Floats:
+        return squared_lengths(self.vectors)
+
+    @property
+    def worn(self) -> Mask:
+        """The columns that are so nearly collinear that their vectors have lost half their digits."""
+        return self.squares > _WORN
+
     def residual(self, column: int = -1) -> Floats:
         """What remains of a column outside the model, as a combination of the space's vectors."""
         combination: Floats = self.vectors.dot(self.space.vectors[column])
@@ -69,7 +79,7 @@ class Tableau:
         """How far the RSS moves if each column alone leaves or enters. Aliased ones give nonsense."""
         vectors = self.vectors
         products = np.where(self.basic, vectors.dot(self.space.vectors[-1]), vectors.dot(vectors[-1]))
-        changes: Floats = products * products / (squared_lengths(vectors) + 1e-300)
+        changes: Floats = products * products / (self.squares + 1e-300)
         return changes
 
     def change(self, columns: slice) -> float:
@@ -80,7 +90,7 @@ class Tableau:
     def moved(self, columns: Mask) -> "Tableau":
         """The regression on these columns instead."""
         leaving = (self.basic > columns).nonzero()[0]
-        if len(leaving) and squared_lengths(self.vectors).max() > _WORN:
+        if len(leaving) and self.worn.any():
             return Tableau.of(self.space, columns)
         tableau = Tableau(self.space, columns, self.basic.copy(), self.vectors.copy(), self.rank)
         for column in leaving.tolist():

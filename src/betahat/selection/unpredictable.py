@@ -55,6 +55,6 @@ class Unpredictable:
                 f"No row can be predicted from the other folds: {cause}. Use other folds, or fewer terms."
             )
         yield (
-            f"Left out {counted(self.count, 'row')} that cannot be predicted from the other folds, starting at "
-            f"{scan.rows.locate(self.first)}: {cause}."
+            f"Left out {counted(self.count, 'row')} that cannot be predicted from the other folds, starting "
+            f"at {scan.rows.locate(self.first)}: {cause}."
         )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -27,7 +28,7 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation(Result):
-    """What `cv` returns. With weights, each squared error is multiplied by its row's weight, as in `fit.mse`."""
+    """What `cv` returns. Each squared error is multiplied by its row's weight, as in `fit.mse`."""
 
     fit: Fit
     """The model that was validated, or the one that the selection chose on all the rows."""
@@ -64,7 +65,7 @@ class CrossValidation(Result):
     @cached_property
     def table(self) -> Frame:
         """A row per fold: `fold, n, mse`, and for a selection the `size` and `terms` chosen without it."""
-        return self.by_fold() if callable(self.by_fold) else self.fit.output.table(self.by_fold)
+        return self.by_fold() if callable(self.by_fold) else self.fit.output.table(deepcopy(self.by_fold))
 
     @property
     def curve(self) -> Frame:

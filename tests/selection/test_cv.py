@@ -1,0 +1,188 @@
+import warnings
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+from oracle.searches import FORMULAS, sample
+
+import betahat as bh
+
+
+def with_folds(seed, count=4):
+    formula, data, weights = sample(seed)
+    return (
+        formula,
+        data.with_columns(fold=np.random.default_rng(seed).permutation(len(data)) % count),
+        weights,
+    )
+
+
+def held_out(train, data, weights):
+    """The weighted squared errors of the rows that can be predicted, a list per fold."""
+    data, errors = data.filter(pl.col(weights) > 0) if weights else data, []
+    for fold in data["fold"].unique().sort():
+        test, fit = data.filter(fold=fold), train(data.filter(pl.col("fold") != fold))
+        with warnings.catch_warnings(action="ignore", category=bh.BetahatWarning):
+            squares = np.square(test["y"].to_numpy() - fit.predict(test))
+        errors.append((squares * (test[weights].to_numpy() if weights else 1))[~np.isnan(squares)])
+    return errors
+
+
+def noise(rows, count, seed=0):
+    values = np.random.default_rng(seed).normal(size=(count + 1, rows))
+    return pl.DataFrame({"y": values[0], **{f"x{j}": column for j, column in enumerate(values[1:])}})
+
+
+@pytest.mark.parametrize("seed", range(len(FORMULAS)))
+def test_cv_of_a_fit_equals_refitting(seed):
+    formula, data, weights = with_folds(seed)
+    fit = bh.lm(formula, data, weights=weights)
+    result, errors = bh.cv(fit, "fold"), held_out(partial(bh.lm, formula, weights=weights), data, weights)
+    assert result.table["n"].to_list() == list(map(len, errors))
+    assert result.table["mse"].to_list() == pytest.approx([e.mean() for e in errors], rel=1e-6)
+    assert result.mse == pytest.approx(np.concatenate(errors).mean(), rel=1e-6)
+    closed, folded = bh.cv(fit, "loo"), bh.cv(fit, fit.n)
+    for name in ("n", "mse", "se", "null_mse"):
+        assert getattr(closed, name) == pytest.approx(getattr(folded, name), rel=1e-8)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3, 4, 5, 6, 7, 9, 10, 11, 12])
+@pytest.mark.parametrize("search", [bh.step, partial(bh.step, direction="forward"), bh.subsets])
+def test_cv_of_a_selection_equals_searching_in_each_fold(seed, search):
+    formula, data, weights = with_folds(seed)
+    search = partial(search, formula, weights=weights)
+    result = bh.cv(search(data), "fold")
+    errors = held_out(lambda rows: search(rows).fit, data, weights)
+    assert result.mse == pytest.approx(np.concatenate(errors).mean(), rel=1e-7)
+    assert result.table["size"].to_list() == [
+        len(search(data.filter(pl.col("fold") != fold)).terms) for fold in range(4)
+    ]
+
+
+def test_the_curve_and_frequencies():
+    formula, data, _ = with_folds(0)
+    result = bh.cv(bh.subsets(formula, data), "fold")
+    assert result.curve["size"].to_list() == list(range(1, 8))
+    for size, cv_mse in result.curve.select("size", "cv_mse").rows():
+        errors = held_out(lambda rows, size=size: bh.subsets(formula, rows).best(size), data, None)
+        assert cv_mse == pytest.approx(np.concatenate(errors).mean())
+    searches = [bh.subsets(formula, data.filter(pl.col("fold") != fold)) for fold in range(4)]
+    assert result.by_size.train_mse == pytest.approx(
+        sum(s.table["rss"].to_numpy() for s in searches) / len(data) / 3
+    )
+    assert result.frequency == {t: np.mean([t in s.terms for s in searches]) for t in "xzuvabt"}
+    stepwise = bh.cv(bh.step(formula, data), "fold")
+    assert stepwise.curve["cv_mse"][0] == pytest.approx(stepwise.null_mse)
+    assert stepwise.null_mse == pytest.approx(
+        np.concatenate(held_out(partial(bh.lm, "y ~ 1"), data, None)).mean()
+    )
+
+
+def test_selecting_among_noise_gains_nothing_on_unseen_rows():
+    selections = [bh.step("y ~ .", noise(100, 20, seed)) for seed in range(12)]
+    assert np.mean([selection.fit.r2 for selection in selections]) > 0.08
+    assert np.mean([bh.cv(selection, seed=1).r2 for selection in selections]) < -0.05
+    # Validating only the winner is the mistake: it finds a gain that is not there.
+    assert np.mean([bh.cv(selection.fit, seed=1).r2 for selection in selections]) > 0
+
+
+def test_forward_selection_with_more_columns_than_rows():
+    data = noise(30, 60).with_columns(fold=np.arange(30) % 3, y=pl.col("y") + 3 * pl.col("x7"))
+    search = partial(bh.step, "y ~ . - fold", direction="forward", max_steps=4)
+    errors = held_out(lambda rows: search(rows).fit, data, None)
+    assert bh.cv(search(data), "fold").mse == pytest.approx(np.concatenate(errors).mean())
+    with pytest.raises(bh.DataError, match="No row can be predicted"):
+        bh.cv(bh.lm("y ~ .", data))
+
+
+def test_leave_one_out_of_a_selection():
+    data = noise(15, 3).with_row_index("fold")
+    errors = held_out(lambda rows: bh.step("y ~ . - fold", rows).fit, data, None)
+    assert bh.cv(bh.step("y ~ . - fold", data), "loo").mse == pytest.approx(np.mean(errors))
+
+
+def test_shuffled_folds_are_balanced_and_repeat():
+    fit = bh.lm("body_mass_g ~ sex", "example:penguins")
+    first = bh.cv(fit)
+    assert sorted(first.table["n"]) == [33] * 7 + [34] * 3
+    assert f"seed {first.seed}" in str(first)
+    assert bh.cv(fit, seed=first.seed).mse == first.mse != bh.cv(fit, seed=first.seed + 1).mse
+
+
+def test_folds_do_not_depend_on_how_the_rows_are_read(monkeypatch):
+    data = noise(150_000, 2).with_columns(
+        x0=pl.when(pl.col("x1") < 2).then("x0"),
+        g=(pl.col("x1") * 3).clip(-6, 6).cast(int),
+        fold=np.arange(150_000) // 40_000,
+    )
+    whole = bh.lm("y ~ x0 + factor(g)", data.drop_nulls())
+    monkeypatch.setenv("BETAHAT_THREADS", "1")
+    for source in (data, data.lazy()):
+        fit = bh.lm("y ~ x0 + factor(g)", source)
+        for folds in (7, "fold", "loo"):
+            assert bh.cv(fit, folds, 1).mse == pytest.approx(bh.cv(whole, folds, 1).mse, rel=1e-11)
+    assert np.ptp(bh.cv(whole, 7).table["n"].to_numpy()) <= 1
+
+
+@pytest.mark.parametrize("level", ["a", "z"])
+@pytest.mark.parametrize("levels", [2, 9])
+def test_a_level_missing_from_training_is_reported(level, levels):
+    rows = np.arange(90)
+    data = noise(90, 1).with_columns(
+        fold=rows % 5, g=np.where(np.isin(rows, [1, 6]), level, np.char.add("m", (rows % levels).astype(str)))
+    )
+    fit = bh.lm("y ~ x0 + g", data)
+    result = bh.cv(fit, "fold")
+    assert result.n == 88
+    assert f"g is '{level}' only in fold 1" in result.notes[0]
+    errors = [
+        np.square(
+            test["y"].to_numpy() - bh.lm("y ~ x0 + g", data.filter(pl.col("fold") != fold)).predict(test)
+        )
+        for (fold,), test in data.filter(pl.col("g") != level).group_by("fold")
+    ]
+    assert result.mse == pytest.approx(np.concatenate(errors).mean())
+    assert f"g is '{level}' only in one row" in bh.cv(bh.lm("y ~ g", data[2:]), "loo").notes[0]
+    assert bh.cv(bh.step(fit, keep="g"), "fold").n == 88
+    with pytest.raises(bh.DataError, match="No row can be predicted"):
+        bh.cv(fit, "g")
+
+
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
+def test_a_fold_column_is_never_matched_with_other_rows():
+    frame = noise(40, 2).with_columns(other=np.arange(40) // 10, fold=np.arange(40) % 4).to_pandas()
+    fit = bh.lm("y ~ x0", frame)
+    wanted = bh.cv(fit, "fold").mse
+    frame.insert(2, "added", 0)
+    frame.sort_values("x1", inplace=True)
+    assert bh.cv(fit, "fold").mse == pytest.approx(wanted)
+    for edit in (
+        lambda f: f.drop(index=3, inplace=True),
+        lambda f: f.drop(columns="x0", inplace=True),
+        lambda f: f.__setitem__("y", f["y"].to_numpy()[::-1]),
+        lambda f: f.__setitem__("x0", "text"),
+    ):
+        fit = bh.lm("y ~ x0", copy := frame.copy())
+        edit(copy)
+        with pytest.raises(bh.DataError, match=r"changed|must be numbers"):
+            bh.cv(fit, "fold")
+        assert bh.cv(fit).n == 40
+
+
+@pytest.mark.parametrize(
+    ("folds", "words"),
+    [
+        (1, "from 2 up"),
+        (2.5, "whole number"),
+        (6, "5 rows cannot make 6 folds"),
+        ([1, 2, 1, 2, 1], "as a column"),
+        ("gapy", "Did you mean 'gappy'"),
+        ("gappy", "missing in row 3"),
+        ("one", "one value"),
+    ],
+)
+def test_bad_folds_are_refused(folds, words):
+    data = {"y": [1, 3, 2, 5, 4], "x": [1, 2, 3, 4, 6], "gappy": [1, 2, None, 2, 1], "one": ["a"] * 5}
+    with pytest.raises(bh.BetahatError, match=words):
+        bh.cv(bh.lm("y ~ x", data), folds)

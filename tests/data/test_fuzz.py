@@ -30,6 +30,11 @@ def test_blocks_agree_with_the_csv_module(pack, streaming, monkeypatch, tmp_path
         assert pl.concat(frames).fill_null("").rows() == expected
 
 
+def test_a_block_that_starts_like_zlib_is_text():
+    rows = bh.read(io.BytesIO(b"p,q\nx^,24\nx^,25\n")).select(["q"])
+    assert rows.whole.columns["q"].tolist() == [24, 25]
+
+
 @pytest.mark.parametrize("form", ["csv", "gzip", "parquet", "excel"])
 def test_damaged_files(form):
     frame = pl.DataFrame(

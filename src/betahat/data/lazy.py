@@ -22,7 +22,7 @@ T = TypeVar("T")
 HELD_CELLS = 1 << 22
 """A selection of up to this many cells is read into memory."""
 
-BATCH_CELLS = 1 << 21
+BATCH_CELLS = 1 << 20
 _MOST_ROWS = 1 << 18
 
 
@@ -77,7 +77,7 @@ class LazySource(StreamedSource):
 
 class _LazyRows(StreamedRows[pl.DataFrame]):
     def __init__(self, query: pl.LazyFrame, names: Sequence[str], client: Any) -> None:
-        super().__init__(partial(polars_piece, names), client)
+        super().__init__(partial(polars_piece, names), len(names), client)
         self._query, self._size = query, batch_rows(len(names))
 
     def chunks(self) -> Iterator[pl.DataFrame]:
@@ -97,7 +97,7 @@ class DaskSource(StreamedSource):
 
 class _DaskRows(StreamedRows[Any]):
     def __init__(self, partitions: Sequence[Any], names: Sequence[str], client: Any) -> None:
-        super().__init__(partial(_pandas_piece, names), client)
+        super().__init__(partial(_pandas_piece, names), len(names), client)
         self._partitions, self.expected_chunks = partitions, len(partitions)
 
     def chunks(self) -> Sequence[Any]:

@@ -39,8 +39,10 @@ def draw(batch: Batch, seed: int, bar: float) -> Draw:
 
 
 class Reservoir:
-    def __init__(self) -> None:
-        self.bar = 1.0
+    def __init__(self, width: int, expected_rows: float | None) -> None:
+        """A guess at the size saves drawing rows only to drop them. Too high, it shrinks the sample."""
+        self._capacity = min(max(_CELLS // max(1, width), _FEWEST_ROWS), _MOST_ROWS)
+        self.bar = min(1.0, 1.5 * self._capacity / expected_rows) if expected_rows else 1.0
         """No row with a larger key can get in any more."""
         self._draws: list[Draw] = []
         self._held = 0
@@ -48,18 +50,14 @@ class Reservoir:
     def add(self, drawn: Draw) -> None:
         self._draws.append(drawn)
         self._held += drawn.batch.size
-        if self._held > 2 * self._capacity():
+        if self._held > 2 * self._capacity:
             kept = self.kept()
             kept.batch.columns = {name: _trimmed(column) for name, column in kept.batch.columns.items()}
             self._draws, self._held, self.bar = [kept], kept.batch.size, float(kept.keys.max())
 
     def kept(self) -> Draw:
         keys = np.concatenate([drawn.keys for drawn in self._draws])
-        return Draw(keys, join([drawn.batch for drawn in self._draws])).smallest(self._capacity())
-
-    def _capacity(self) -> int:
-        width = max(1, len(self._draws[0].batch.columns))
-        return min(max(_CELLS // width, _FEWEST_ROWS), _MOST_ROWS)
+        return Draw(keys, join([drawn.batch for drawn in self._draws])).smallest(self._capacity)
 
 
 def join(batches: Sequence[Batch]) -> Batch:

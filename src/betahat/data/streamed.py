@@ -41,9 +41,10 @@ class StreamedRows(Rows, Generic[C]):
 
     streamed = True
     expected_chunks: int | None = None
+    expected_rows: float | None = None
 
-    def __init__(self, convert: Callable[[C], Piece], client: Any) -> None:
-        self.client = client
+    def __init__(self, convert: Callable[[C], Piece], width: int, client: Any) -> None:
+        self._width, self.client = width, client
         self.restart(convert)
 
     @abstractmethod
@@ -55,7 +56,7 @@ class StreamedRows(Rows, Generic[C]):
         self.convert, self._first = convert, first
         self._seen = self.count = None
         self.sizes: list[int] = []  # of the batches met so far
-        self._reservoir = Reservoir()
+        self._reservoir = Reservoir(self._width, self.expected_rows)
 
     def parts(self) -> Iterator[Part]:
         for index, chunk in enumerate(self.chunks()):
@@ -75,7 +76,7 @@ class StreamedRows(Rows, Generic[C]):
 
     def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
         if self.count is None:
-            self._reservoir = Reservoir()
+            self._reservoir = Reservoir(self._width, self.expected_rows)
         reservoir = self._reservoir
         for index, (size, drawn, result) in enumerate(super().map(partial(_work_on_piece, work))):
             self.sizes[index : index + 1] = [size]

@@ -10,12 +10,13 @@ from typing import IO
 
 import polars as pl
 
+from betahat.arrays import Array
 from betahat.data.files.cells import EXACT
 from betahat.data.files.conventions import Conventions
 from betahat.data.files.header import Header, Row
 from betahat.data.files.layout import Layout
 from betahat.data.files.options import option
-from betahat.data.files.records import BrokenRecord, last_boundary, records, regular_rows
+from betahat.data.files.records import BrokenRecord, last_boundary, records, regular_ends
 from betahat.errors import DataError, counted
 
 BLOCK_CELLS = 1 << 20
@@ -39,16 +40,21 @@ class Block:
 
     def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
         text = self._text()
-        size = regular_rows(text, self.layout.separator.encode(), len(self.header.names))
-        if size is not None:
-            with suppress(pl.exceptions.PolarsError, OSError):  # it takes a block that starts "x^" for zlib
-                return self._columns(text, places, numeric), size
+        if (ends := self._regular_ends(text)) is not None:
+            with suppress(pl.exceptions.PolarsError):
+                return self._columns(text, places, numeric), len(ends)
         text, size = self._tidied(text)
         return self._columns(text, places, numeric), size
 
     def locate(self, row: int) -> str:
-        line, _ = next(islice(self._records(self._text()), row, None))
+        text = self._text()
+        if (ends := self._regular_ends(text)) is not None:
+            return self._place(text.count(b"\n", 0, ends[row - 1] + 1 if row else 0) + 1)
+        line, _ = next(islice(self._records(text), row, None))
         return self._place(line)
+
+    def _regular_ends(self, text: bytes) -> Array | None:
+        return regular_ends(text, self.layout.separator.encode(), len(self.header.names))
 
     def _text(self) -> bytes:
         text = self.content
@@ -64,9 +70,8 @@ class Block:
         # With decimal commas, polars would take the point of 1.234 as a decimal mark too.
         if numeric and (self.conventions.plain == "." or b"." not in text):
             with suppress(pl.exceptions.ComputeError):
-                columns = self._parse(text, places, numeric)
-                largest = (column.max() for column in columns if column.dtype == pl.Float64)
-                if not any(isinstance(value, float) and value >= EXACT for value in largest):
+                columns = [column.rechunk() for column in self._parse(text, places, numeric)]
+                if not any((c.to_numpy() >= EXACT).any() for c in columns if c.dtype == pl.Float64):
                     return columns
         return self._parse(text, places, ())
 

@@ -31,6 +31,7 @@ class Delimited(TextTable):
                 if all(cell in options.missing or _PLAIN.fullmatch(cell) for cell in cells)
             }
         if not layout.file.compressed:
+            self.expected_rows = sum(file.size for file in files) / layout.cell_bytes / len(self.header)
             self.expected_chunks = sum(file.size // block_bytes(layout) + 1 for file in files)
 
     def chunks(self) -> Iterator[Block]:

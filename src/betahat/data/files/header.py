@@ -14,7 +14,6 @@ HEAD_ROWS = 100
 """How many rows are looked at."""
 
 _FIGURE = re.compile(r"[-+(]?[$€£]?\.?\d[\d.,:/ eET+%)-]*")
-_FRACTION = re.compile(r"-?\d*[.,]\d+")
 
 Row = tuple[int, list[str]]
 """A line number, and the cells of the row that starts there. Empty rows are left out."""
@@ -50,8 +49,10 @@ class Header:
         return places[0]
 
 
-def find_header(rows: Sequence[Row], asked: int | None, unit: str, table: str) -> Header:
-    """`asked` is the header's line if the user gave it, and `unit` is "line" or "row"."""
+def find_header(
+    rows: Sequence[Row], asked: int | None, unit: str, table: str, quoted: bool = False
+) -> Header:
+    """`asked` is the header's line, if given. `unit` is "line" or "row". `quoted` rows start with a quote."""
     if not rows:
         raise DataError(f"{table} is empty: it has no header and no rows.")
     lines, cells = [line for line, _ in rows], [row for _, row in rows]
@@ -62,6 +63,11 @@ def find_header(rows: Sequence[Row], asked: int | None, unit: str, table: str) -
         )
     index = _guess(cells) if asked is None else lines.index(asked)
     names, body, notes = list(map(_name, cells[index])), cells[index + 1 :], []
+    if asked is None and all(_FIGURE.fullmatch(name) for name in names if name):
+        raise DataError(
+            f"No header was found in {table}: {unit} {lines[index]} holds only numbers. Add a row of column "
+            f"names above the data, or say where it is, as in {option('header', lines[0])}."
+        )
     if index and asked is None:
         notes.append(f"The header is {unit} {lines[index]} of {table}; what stands above it was skipped.")
     width = commonest_width(body) if body else len(names)
@@ -69,7 +75,7 @@ def find_header(rows: Sequence[Row], asked: int | None, unit: str, table: str) -
         names = names[:width]
     elif len(names) < width and not any("".join(row[len(names) :]).strip() for row in body):
         names += [""] * (width - len(names))
-    elif len(names) == width - 1 and _has_row_names(body, width):
+    elif len(names) == width - 1 and _has_row_names(body, width, quoted):
         names.insert(0, "")
         notes.append(f"The header of {table} is one name short, so its first column was taken as row names.")
     return Header(table, index, lines[index], tuple(names), tuple(notes))
@@ -115,9 +121,11 @@ def _is_remark(rows: Sequence[list[str]], at: int) -> bool:
     )
 
 
-def _has_row_names(body: Sequence[list[str]], width: int) -> bool:
+def _has_row_names(body: Sequence[list[str]], width: int, quoted: bool) -> bool:
+    """As R writes them. The extra cell could also come from a comma within a number."""
     firsts = [row[0].strip() for row in body if len(row) == width]
-    return len(set(firsts)) == len(firsts) > 1 and not any(map(_FRACTION.fullmatch, firsts))
+    counting = firsts == [str(number + 1) for number in range(len(firsts))]
+    return len(set(firsts)) == len(firsts) > 1 and (quoted or counting or not has_figures(firsts))
 
 
 def _name(cell: str) -> str:

@@ -56,7 +56,9 @@ def find_layout(file: File, options: Options) -> tuple[Layout, list[list[str]]]:
     if declared := re.match(r'"?sep=([\t;|,])"?(?=[\r\n])', text):  # Excel's own convention
         separator, text = separator or declared[1], text[declared.end() :]
     separator, rows = _split(text, separator, options.header or 1)
-    header = find_header(rows, options.header, "line", file.name)
+    header = find_header(
+        rows, options.header, "line", file.name, quoted=any(line[0] == '"' for line in lines[-1:])
+    )
     body = [row for _, row in rows[header.index + 1 :]]
     above = "".join(lines[: header.line + "".join(rows[header.index][1]).count("\n")])
     seekable = (

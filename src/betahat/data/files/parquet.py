@@ -54,11 +54,12 @@ class _ParquetRows(StreamedRows[_Slice]):
     def __init__(
         self, scans: Sequence[_Scan], names: Sequence[str], header: Sequence[str] | None, client: Any
     ) -> None:
-        super().__init__(partial(_convert, names, header is not None), client)
+        super().__init__(partial(_convert, names, header is not None), len(names), client)
         read = header or names or scans[0].schema.names()[:1]
         self._types = {name: _common_type(scans, name) for name in read}
         self._scans = [scan for scan in scans if scan.count] or scans[:1]
         self._size = lazy.batch_rows(len(read))
+        self.expected_rows = sum(scan.count for scan in scans)
         self.expected_chunks = sum(-(-scan.count // self._size) for scan in scans)
 
     def chunks(self) -> Iterator[_Slice]:

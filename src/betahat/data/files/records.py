@@ -14,6 +14,8 @@ from betahat.arrays import Array
 from betahat.data.files.header import Row
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
+# polars would try to decompress a block that happens to start like zlib, gzip or zstd.
+_COMPRESSED = (b"x\x01", b"x^", b"x\x9c", b"x\xda", b"\x1f\x8b", b"(\xb5/\xfd")
 _STRETCH = 1 << 19  # bytes that are compared at a time, to stay in the cache
 
 
@@ -69,11 +71,13 @@ def _open_quote(text: bytes, end: int, separator: bytes) -> int | None:
     return last if inside else None
 
 
-def regular_rows(text: bytes, separator: bytes, width: int) -> int | None:
-    """The number of rows, if each has `width` cells, not all empty, and quotes stand only around cells.
+def regular_ends(text: bytes, separator: bytes, width: int) -> Array | None:
+    """Where the rows end, if each has `width` cells, not all empty, and quotes stand only around cells.
 
     `text` ends with a newline. The work is done on one bit for each byte.
     """
+    if text.startswith(_COMPRESSED):
+        return None
     codes = np.frombuffer(text, np.uint8)
     quoted = b'"' in text
     separators, newlines, *quotes = _find(codes, separator + (b'\n"' if quoted else b"\n"))
@@ -97,7 +101,7 @@ def regular_rows(text: bytes, separator: bytes, width: int) -> int | None:
     if not np.array_equal(before, np.arange(1, len(ends) + 1) * (width - 1)):
         return None
     lengths = np.diff(ends, prepend=-1) - (codes[ends - 1] == _RETURN)
-    return len(ends) if (lengths > width).all() else None
+    return ends if (lengths > width).all() else None
 
 
 def _find(codes: Array, wanted: bytes) -> Array:

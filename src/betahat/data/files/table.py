@@ -18,7 +18,6 @@ from betahat.data.files.cells import Cells
 from betahat.data.files.conventions import Conventions
 from betahat.data.files.evidence import Cell, Evidence
 from betahat.data.files.header import Header
-from betahat.data.files.options import option
 from betahat.data.files.source import FileSource
 from betahat.data.files.verdicts import Verdict, decide, describe
 from betahat.data.source import Retyped, Rows
@@ -52,9 +51,10 @@ class TextTable(FileSource):
     """The columns that look like plain numbers in the first rows."""
     small = True
     expected_chunks: int | None = None
+    expected_rows: float | None = None
 
     def __init__(self, header: Header) -> None:
-        self.header, self.notes, self.name, self._line = header.names, header.notes, header.table, header.line
+        self.header, self.notes, self.name = header.names, header.notes, header.table
         self.names = tuple(filter(None, header.names))
 
     @abstractmethod
@@ -63,18 +63,6 @@ class TextTable(FileSource):
     @abstractmethod
     def last_label(self) -> str:
         """The first cell of a small table's last row."""
-
-    def find(self, name: str) -> str:
-        try:
-            return super().find(name)
-        except DataError as error:
-            if len(self.names) > 1 and all(any(map(str.isalpha, known)) for known in self.names):
-                raise
-            raise DataError(
-                f"{error} The names were taken from line {self._line} of {self.name}. If that is wrong, "
-                f"give the header's line or the separator, as in {option('header', self._line + 1)} "
-                f"or {option('separator', ';')}."
-            ) from None
 
     def select(self, names: Sequence[str]) -> Rows:
         rows = _TextRows(self, names)
@@ -141,9 +129,10 @@ class _Reader:
 
 class _TextRows(StreamedRows[Numbered]):
     def __init__(self, table: TextTable, names: Sequence[str], with_cells: bool = False) -> None:
-        self._table, self.expected_chunks = table, table.expected_chunks
+        self._table = table
+        self.expected_chunks, self.expected_rows = table.expected_chunks, table.expected_rows
         self._reader = _Reader(names, table.conventions, header=table.header if with_cells else None)
-        super().__init__(self._reader.convert, None if table.small else table.client)
+        super().__init__(self._reader.convert, len(names), None if table.small else table.client)
         if with_cells:  # rows that have been written out cannot be taken back, so nothing is left provisional
             self.survey()
             return

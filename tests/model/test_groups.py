@@ -155,6 +155,21 @@ def test_groups_with_hardly_any_rows(weights, handed):
     assert {1, 2, 3, 4} <= set(fits.glance()["n"]) and not handed
 
 
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_few_groups_of_many_columns(weights, handed):
+    frame = table(6000, groups=3)
+    assert_like_lm("y ~ poly(z, 3, raw = TRUE) + x * f + wide", frame, digits=10, weights=weights)
+    assert not handed
+
+
+def test_thousands_of_scattered_keys():
+    frame = table(9000, groups=3000).with_columns(g=pl.col("g") ** 3 / 7)
+    expected = frame.group_by("g").agg(pl.col("y").mean()).sort("g")
+    tidy = bh.lm_by("y ~ 1", frame, "g").tidy()
+    assert tidy["g"].equals(expected["g"])
+    np.testing.assert_allclose(tidy["estimate"], expected["y"], rtol=1e-14)
+
+
 def test_a_quadratic_in_years(handed):
     assert_like_lm("y ~ x + I(x^2) + z", table().with_columns(x=2000 + (pl.col("x") * 5).round()))
     assert not handed

@@ -12,35 +12,45 @@ from betahat.data.columns import concatenate, is_missing
 from betahat.design.levels import alphabetical
 from betahat.errors import DataError
 
-_NARROW = 1 << 17  # a range of whole numbers that is quicker to look up than to search
+_NARROW = 1 << 17  # a range of whole numbers that is worth a table of its own
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴/φ, for Fibonacci hashing
 _PENDING = 1 << 20  # keys from separate batches that may wait to be merged
 
 
 class _Ranks:
-    """The place of a value among the distinct ones of an array."""
+    """The place of a value among the distinct ones of an array, from a table.
+
+    Whole numbers in a narrow range have a slot each. Others are hashed, and searched for if they collide.
+    """
 
     def __init__(self, values: Array) -> None:
-        self._table: Indices | None = None
-        if len(values) and values.dtype.kind in "fiu":
-            self._low, top = values.min(), values.max()
-            narrow = float(top) - float(self._low) < max(_NARROW, 4 * len(values))
-            if narrow and (values.dtype.kind != "f" or _whole(values)):
-                present = np.zeros(int(top) - int(self._low) + 1, bool)
-                present[self._offsets(values)] = True
-                self._table = present.cumsum() - 1
-                self.count = int(self._table[-1]) + 1
-                return
-        self._distinct = np.unique(values)
-        self.count = len(self._distinct)
+        self._distinct: Array | None = None
+        self._low, top = (values.min(), values.max()) if len(values) else (0, 0)
+        narrow = float(top) - float(self._low) < max(_NARROW, 4 * len(values))
+        if narrow and (values.dtype.kind != "f" or _whole(values)):
+            present = np.zeros(int(top) - int(self._low) + 1, bool)
+            present[self._slots(values)] = True
+            self._table = present.cumsum() - 1
+            self.count = int(self._table[-1]) + 1
+        else:
+            ordered = np.sort(values)
+            self._distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+            self.count = len(self._distinct)
+            self._table = np.zeros(8 << self.count.bit_length(), np.intp)
+            self._table[self._slots(self._distinct)] = np.arange(self.count)
 
     def __call__(self, values: Array) -> Indices:
-        if self._table is None:
-            return np.searchsorted(self._distinct, values)
-        return self._table.take(self._offsets(values))
+        ranks: Indices = self._table.take(self._slots(values))
+        if self._distinct is not None:
+            collided = np.flatnonzero(self._distinct.take(ranks) != values)
+            ranks[collided] = np.searchsorted(self._distinct, values[collided])
+        return ranks
 
-    def _offsets(self, values: Array) -> Indices:
-        offsets: Indices = np.subtract(values, self._low, dtype=np.intp, casting="unsafe")
-        return offsets
+    def _slots(self, values: Array) -> Any:
+        if self._distinct is None:
+            return np.subtract(values, self._low, dtype=np.intp, casting="unsafe")
+        scrambled = values.astype(np.float64).view(np.uint64) * _GOLDEN
+        return (scrambled >> (65 - len(self._table).bit_length())).view(np.int64)
 
 
 def _whole(values: Array) -> bool:

@@ -12,8 +12,11 @@ from betahat.data import Batch, Factor, RowError
 from betahat.design import Coder, Gaps, Scan, UnseenLevel
 from betahat.design.learn import Reading
 from betahat.design.values import floats
-from betahat.linalg import NOWHERE, Block, Pair, high
+from betahat.linalg import NOWHERE, Block, Pair, accumulate, high
 from betahat.model.groups.keys import Grouping
+
+# A call to BLAS for each group in a block pays from this many columns, and this many products in a group.
+_WIDE, _WORTH_BLAS = 8, 40_000
 
 
 class _Piece(NamedTuple):
@@ -31,13 +34,14 @@ class Mixing:
     exact: bool
     """Whether that is done in extended precision."""
 
-    def apply(self, groups: Indices, block: Block) -> list[Floats]:
+    def apply(self, groups: Indices, block: Block) -> Block:
         raw = Pair(block.expanded(), _low(block).expanded()) if self.exact else block.expanded()
         columns = [raw[j] - shift.take(groups) for j, shift in enumerate(self.shift)]
-        return [
+        mixed = [
             high(sum((columns[i] * self.mix[i, j].take(groups) for i in range(j)), column))
             for j, column in enumerate(columns)
         ]
+        return Block(block.size, np.array(mixed), np.arange(block.size), weights=block.weights)
 
     def constants(self) -> Floats:
         """The intercept's share of each mixed column, with the shift undone. Its terms may cancel."""
@@ -65,7 +69,7 @@ class GroupMoments:
         self._mixing, self._centring = mixing, mixing is None and scan.design.terms.intercept
         self.shift = np.zeros((layout.size, count))
         self.grams = np.zeros((layout.size, layout.size, count))
-        """Their upper triangles."""
+        """Only their upper triangles are complete."""
         self.n, self.log_weights = np.zeros(count), np.zeros(count)
         self.levels = [np.zeros((len(layout.codes[node]), count)) for node in layout.factors]
         """For each factor, the rows at each level."""
@@ -90,12 +94,30 @@ class GroupMoments:
         new = np.flatnonzero((self.n == 0).take(groups)) if self._centring and not self.n.all() else ()
         _add_up(self.n, groups, None)
         if len(new):
-            self._centre(groups, block, new)
+            self._choose_shifts(groups, block, new)
         for counts, codes in zip(self.levels, levels, strict=True):
             _add_up(counts.reshape(-1), codes * count + groups, None)
         if weights is not None:
             _add_up(self.log_weights, groups, np.log(weights))
-        entries = self._entries(groups, block)
+        block = self._centred(groups, block) if self._mixing is None else self._mixing.apply(groups, block)
+        width = len(block.dense)
+        if width >= _WIDE and len(present := np.unique(groups)) * _WORTH_BLAS < block.rows * width**2:
+            order = groups.argsort(kind="stable")
+            starts = np.searchsorted(groups[order], present)
+            for group, rows in zip(present, np.split(order, starts[1:]), strict=True):
+                self.grams[..., group] += accumulate(block.take(rows), consume=True).gram()
+        else:
+            self._add_products(groups, block)
+
+    def _add_products(self, groups: Indices, block: Block) -> None:
+        """For each pair of a row's entries. An entry's column is the same in all rows, or given by a code."""
+        count, weights = len(self.n), block.weights
+        entries: list[tuple[int | Indices, Floats]] = list(
+            zip(block.places.tolist(), block.dense, strict=True)
+        )
+        for coded in block.coded:
+            places = coded.places[coded.codes]
+            entries.append((np.maximum(places, 0), coded.scaled((places != NOWHERE).astype(np.float64))))
         weighted = [values if weights is None else values * weights for _, values in entries]
         for one, other in combinations_with_replacement(range(len(entries)), 2):
             (i, _), (j, values) = entries[one], entries[other]
@@ -106,7 +128,7 @@ class GroupMoments:
                 cells = np.minimum(i, j) * block.size + np.maximum(i, j)
                 _add_up(self.grams.reshape(-1), cells * count + groups, products)
 
-    def _centre(self, groups: Indices, block: Block, new: Any) -> None:
+    def _choose_shifts(self, groups: Indices, block: Block, new: Any) -> None:
         """A group's shift is the mean of its rows in the first block that has any."""
         groups = groups[new]
         shares = 1 / self.n[groups]
@@ -116,19 +138,11 @@ class GroupMoments:
             shift[groups] = values
             _add_up(shift, groups, (values - shift.take(groups)) * shares)
 
-    def _entries(self, groups: Indices, block: Block) -> list[tuple[int | Indices, Floats]]:
-        """What each row holds, and in which column: the same for all rows, or each its own."""
-        if self._mixing is not None:
-            return list(enumerate(self._mixing.apply(groups, block)))
-        entries: list[tuple[int | Indices, Floats]] = []
-        for place, column in zip(block.places.tolist(), block.dense, strict=True):
-            entries.append(
-                (place, column - self.shift[place].take(groups) if place and self._centring else column)
-            )
-        for coded in block.coded:
-            places = coded.places[coded.codes]
-            entries.append((np.maximum(places, 0), coded.scaled((places != NOWHERE).astype(np.float64))))
-        return entries
+    def _centred(self, groups: Indices, block: Block) -> Block:
+        if self._centring:
+            for place, column in zip(block.places[1:], block.dense[1:], strict=True):
+                column -= self.shift[place].take(groups)
+        return block
 
 
 def _add_up(totals: Floats, cells: Indices, values: Floats | None) -> None:

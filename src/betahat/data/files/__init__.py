@@ -59,7 +59,7 @@ def read(
     else:
         raise DataError(f"read takes a path or an open file, not {type(path).__name__}.")
     source = _open(files, options, name)
-    source.path, source.options = name, options
+    source.path = name
     given = vars(options) | {"missing": list(marked[len(MISSING) :]) or None}
     source.reading = {option: value for option, value in given.items() if value is not None}
     return source

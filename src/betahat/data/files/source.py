@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from betahat.data.files.options import Options
 from betahat.data.streamed import StreamedRows, StreamedSource
 from betahat.errors import DataError
 
@@ -13,8 +12,6 @@ class FileSource(StreamedSource):
     """One or more files that hold a table."""
 
     ignore_case = True
-    options: Options
-    """What `read` was told."""
     header: tuple[str, ...]
     """The name of every column, even where it is empty or repeated."""
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import fits, memory, nist, prediction, processes, repeated, selection, variants
+from benchmarks import fits, inference, memory, nist, prediction, processes, repeated, selection, variants
 from benchmarks.harness import Bench
 from benchmarks.scoreboard import Scoreboard, score
 
 WORKLOADS = {
     w.name: w
-    for family in (fits, selection, processes, variants, prediction, repeated)
+    for family in (fits, inference, selection, processes, variants, prediction, repeated)
     for w in family.WORKLOADS
 }
 GROUPS = {

@@ -1,4 +1,4 @@
-"""Correlations among a fit's response, fitted values and predictors, from the solution alone."""
+"""Correlations among a fit's response, fitted values and predictors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from betahat.arrays import Floats, read_only
 from betahat.data import Frame, Output
 from betahat.design.layout import distinct
 from betahat.errors import BetahatError, listing, suggest
-from betahat.inference.common import check_fits, frame
-from betahat.model import Fit
+from betahat.inference.common import check_fits, frame, has_rows
+from betahat.model import Fit, Rowwise
 from betahat.tables import Block, Column, Notes, Paragraph, Result, Table, numbers
 
 _REDUNDANT = 0.9
@@ -78,7 +78,8 @@ def cor(fit: Fit) -> Correlations:
     solution, terms = fit.solution, fit.design.terms
     rows, first = solution.condensed().high, int(solution.intercept)
     fitted = rows[:, -1] * solution.kept
-    columns = np.column_stack([rows[:, -1], fitted, rows[:, first : solution.p]])
+    response = rows[:, -1] if solution.spans_constant else _response_through_origin(fit, rows)
+    columns = np.column_stack([response, fitted, rows[:, first : solution.p]])
     constant = rows[:, 0 if first else solution.p]
     centred = columns - np.outer(constant, constant @ columns / (constant @ constant))
     lengths = np.linalg.norm(centred, axis=0)
@@ -86,17 +87,36 @@ def cor(fit: Fit) -> Correlations:
     matrix = np.clip(centred.T @ centred, -1.0, 1.0)
     np.fill_diagonal(matrix, matrix.diagonal().round())
 
-    response = " - ".join([terms.response.text, *(node.text for node in terms.offsets)])
-    response, *predictors, label = distinct([response, *fit.design.layout.names[first:], "fitted"])
-    names = (response, label, *predictors)
+    name = " - ".join([terms.response.text, *(node.text for node in terms.offsets)])
+    name, *predictors, label = distinct([name, *fit.design.layout.names[first:], "fitted"])
+    names = (name, label, *predictors)
     notes, reading = [], ""
     if not solution.spans_constant:
         notes.append("The fit goes through the origin, so its R-squared is not a squared correlation.")
     elif not np.isnan(r := matrix[0, 1]):
-        reading = f"R-squared is the squared correlation of {response} with the fitted values: "
+        reading = f"R-squared is the squared correlation of {name} with the fitted values: "
         reading += f"{numbers.number(r)}^2 = {numbers.number(r * r)}."
     if fit.design.spec.weights:
         notes.append(f"The correlations are weighted by {fit.design.spec.weights.text}.")
-    if flat := [name for name, own in zip(names, matrix.diagonal(), strict=True) if np.isnan(own)]:
+    if np.isnan(response).any():
+        notes.append(
+            "Its model file does not hold the response's mean, which the response's correlations need."
+        )
+    if flat := [names[at] for at in np.flatnonzero(np.isnan(matrix.diagonal()) & ~np.isnan(lengths))]:
         notes.append(f"What is constant has no correlations: {listing(flat)}.")
     return Correlations(names, read_only(matrix), tuple(notes), reading, fit.output)
+
+
+def _response_through_origin(fit: Fit, rows: Floats) -> Floats:
+    """Residuals through the origin do not sum to zero, and the solution does not hold their sum."""
+    solution, p, response = fit.solution, fit.solution.p, rows[:, -1].copy()
+    if not has_rows(fit):
+        return response * np.nan
+    scale = solution.response_scale * (1.0 if solution.basis.scale is None else solution.basis.scale[p])
+    response[p] = sum(fit.each(_residual_sum)) * scale / rows[p, p]
+    response[-1] = np.sqrt(max(response[-1] ** 2 - response[p] ** 2, 0.0))
+    return response
+
+
+def _residual_sum(rows: Rowwise) -> float:
+    return float(rows.residuals.sum() if rows.weights is None else rows.residuals @ rows.weights)

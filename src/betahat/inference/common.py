@@ -62,7 +62,11 @@ def dependencies(solution: Solution) -> tuple[Floats, Floats]:
 
 
 def response_moments(solution: Solution) -> tuple[float, float, float]:
-    """The weighted mean and standard deviation of the response less any offset, and the root of Σw."""
+    """The weighted mean and standard deviation of the response less any offset, and the root of Σw.
+
+    A solution through the origin does not know the mean of its residuals. It gives the mean of its fitted
+    values instead, and the root mean square about that mean as if the residuals summed to zero.
+    """
     place = 0 if solution.intercept else solution.p
     rows, basis = solution.condensed().high, solution.basis
     length = np.linalg.norm(rows[:, place])

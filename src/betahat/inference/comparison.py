@@ -79,8 +79,8 @@ class Comparison(Result):
             )
         if self.baselines != self.samples:
             notes.append(
-                "Some models differ in their weights, offset or intercept, so their R-squared and residual SE "
-                "measure different things. Compare those only where they have the same letter."
+                "Some models differ in their weights, offset or intercept, so their R-squared and residual "
+                "SE measure different things. Compare those only where they have the same letter."
             )
         said: dict[str, list[str]] = {}
         for name, fit in zip(self.names, self.fits, strict=True):
@@ -205,10 +205,11 @@ def _groups(fits: Sequence[Fit], same: Callable[[Fit, Fit], bool]) -> tuple[int,
 
 
 def _same_moments(one: Fit, other: Fit) -> bool:
-    (mean, deviation, weight), theirs = response_moments(one.solution), response_moments(other.solution)
-    return abs(mean - theirs[0]) <= 1e-9 * deviation + 1e-14 * abs(mean) and np.allclose(
-        (deviation, weight), theirs[1:], 1e-9, 0
-    )
+    ours, theirs = (np.array(response_moments(fit.solution)) for fit in (one, other))
+    if not (one.solution.spans_constant and other.solution.spans_constant):
+        ours[:2], theirs[:2] = np.hypot(*ours[:2]), np.hypot(*theirs[:2])
+    same_mean = abs(ours[0] - theirs[0]) <= 1e-9 * ours[1] + 1e-14 * abs(ours[0])
+    return bool(same_mean and np.allclose(ours[1:], theirs[1:], 1e-9, 0))
 
 
 def _same_baseline(one: Fit, other: Fit) -> bool:

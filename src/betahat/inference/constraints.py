@@ -187,7 +187,8 @@ class _Parser:
     def longest(self, ends: list[tuple[int, int]]) -> int | None:
         if not (complete := [(end, place) for end, place in ends if _AFTER_NAME.match(self.text, end)]):
             return None
-        self.at, place = max(complete)
+        # Spaces that end a level's name count only where nothing else fits, or inside backticks.
+        self.at, place = max(complete, key=lambda found: (len(self.text[: found[0]].rstrip()), -found[0]))
         return place
 
     def unknown(self) -> FormulaError:

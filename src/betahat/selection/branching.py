@@ -15,11 +15,12 @@ predictors of similar strength leave nearly the whole tree standing. For t terms
 at least that of its t smallest entries. A node is pruned if it can set no record for any t.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices, Mask
+from betahat.arrays import Array, Floats, Indices, Mask
 from betahat.selection.candidates import Candidates
 from betahat.selection.records import Records
 
@@ -30,58 +31,74 @@ _NODE_WORK = 60  # what a node costs besides its matrix
 class Nodes(NamedTuple):
     """Nodes of one depth, along the last axis of each array."""
 
-    rss: Floats
-    b: Floats
-    inverse: Floats
-    kept: Indices
+    rss: Array
+    b: Array
+    inverse: Array
+    kept: Array
     """How many terms each has for certain."""
-    inside: Mask
-    """The terms that each has not dropped."""
+    allowed: Array
+    """For every term, whether the node has neither dropped it nor a term that it contains."""
+
+    @staticmethod
+    def joined(parts: Sequence["Nodes"]) -> "Nodes":
+        return Nodes(*(np.concatenate(a, -1) for a in zip(*parts, strict=True))) if parts[1:] else parts[0]
+
+    def within(self, some: slice) -> "Nodes":
+        return Nodes(*(array[..., some] for array in self))
 
 
 class Branching:
     def __init__(
-        self, records: Records, candidates: Candidates, kept: Mask, free: Indices, least: int
+        self,
+        records: Records,
+        candidates: Candidates,
+        kept: Mask,
+        free: Indices,
+        duals: Floats,
+        effects: Floats,
     ) -> None:
-        """Searches the models that have the `kept` terms and at least `least` of the `free` ones."""
-        self.records, self.candidates, self.kept, self.free = records, candidates, kept, free
-        self.least = least + int(kept.sum())
-
-    def run(self, duals: Floats, effects: Floats, rss: float) -> None:
         """`duals` is the inverse of the free columns' triangle, and `effects` is the response's column."""
-        blocks = np.split(duals, self.candidates.widths[self.free].cumsum()[:-1])
+        self.records, self.candidates, self.kept = records, candidates, kept
+        blocks = np.split(duals, candidates.widths[free].cumsum()[:-1])
         # Any basis serves for a term's columns. In this one, its diagonal block of B is the identity.
-        blocks = [a / np.sqrt(a @ a.T) if len(a) == 1 else np.linalg.qr(a.T).Q.T for a in blocks]
-        order = np.argsort([-np.square(block @ effects).mean() for block in blocks], kind="stable")
-        self.order, duals = self.free[order], np.concatenate([blocks[at] for at in order])
-        self.edges = np.append(0, self.candidates.widths[self.order].cumsum())
-        self.root, self.tops = duals @ duals.T, dict[int, float]()
-        inside = self.kept.copy()
-        inside[self.free] = True
-        self.records.offer(inside, rss)
-        root = (rss, duals @ effects, self.root, self.kept.sum(), inside)
-        waiting: list[list[Nodes]] = [[] for _ in order]
+        whitened = {
+            term: block / np.sqrt(block @ block.T) if len(block) == 1 else np.linalg.qr(block.T).Q.T
+            for term, block in zip(free.tolist(), blocks, strict=True)
+        }
+        strength = np.zeros(candidates.count)
+        strength[free] = [np.square(block @ effects).mean() for block in whitened.values()]
+        np.maximum.at(strength, candidates.inner, strength[candidates.outer])  # margins before interactions
+        self.order = free[np.argsort(-strength[free], kind="stable")]
+        self.edges = np.append(0, candidates.widths[self.order].cumsum())
+        duals = np.concatenate([whitened[term] for term in self.order.tolist()])
+        self.b, self.inverse, self.tops = duals @ effects, duals @ duals.T, dict[int, float]()
+
+    def run(self, rss: float, least: int) -> None:
+        """Searches the models of `least` terms or more. `rss` is that of the model with every free term."""
+        allowed, depths = self.kept.copy(), len(self.order)
+        allowed[self.order] = True
+        self.records.offer(allowed, rss)
+        root = (rss, self.b, self.inverse, self.kept.sum(), allowed)
+        waiting: list[list[Nodes]] = [[] for _ in range(depths)]
         waiting[0].append(Nodes(*(np.asarray(part)[..., None] for part in root)))
         batch = np.maximum(_BATCH_CELLS // (np.square(self.edges[-1] - self.edges[:-1]) + _NODE_WORK), 16)
-        counts = np.eye(1, len(order), dtype=np.intp)[0]
+        counts = np.eye(1, depths, dtype=np.intp)[0]
         while counts.any():
             # The deepest full batch first, which bounds the memory. Failing that, fill them from the top.
             full = (counts >= batch).nonzero()[0]
             depth = int(full[-1] if len(full) else counts.nonzero()[0][0])
-            parts, waiting[depth], counts[depth] = waiting[depth], [], 0
-            nodes = (
-                Nodes(*(np.concatenate(a, -1) for a in zip(*parts, strict=True))) if parts[1:] else parts[0]
-            )
-            if len(nodes.rss) >= 2 * batch[depth]:
-                waiting[depth].append(Nodes(*(part[..., batch[depth] :] for part in nodes)))
-                counts[depth] = len(nodes.rss) - batch[depth]
-                nodes = Nodes(*(part[..., : batch[depth]] for part in nodes))
+            nodes, waiting[depth] = Nodes.joined(waiting[depth]), []
+            if counts[depth] >= 2 * batch[depth]:
+                waiting[depth].append(nodes.within(slice(batch[depth], None)))
+                nodes = nodes.within(slice(batch[depth]))
+            counts[depth] -= len(nodes.rss)
             self.records.spend(nodes.inverse.size + _NODE_WORK * len(nodes.rss))
-            if children := self._children(nodes, depth):
+            if children := self._children(nodes, depth, least):
                 waiting[depth + 1].append(children)
                 counts[depth + 1] += len(children.rss)
 
-    def _children(self, nodes: Nodes, depth: int) -> Nodes | None:
+    def _children(self, nodes: Nodes, depth: int, least: int) -> Nodes | None:
+        """Those that keep the next term, then those that drop it, less any that are pruned."""
         term, count, left = self.order[depth], len(nodes.rss), len(self.order) - depth - 1
         width = self.candidates.widths[term]
         rss, b, inverse = nodes.rss, nodes.b, nodes.inverse
@@ -91,71 +108,63 @@ class Branching:
             rss, b = rss + b[0] * b[0] / inverse[0, 0], b[1:] - shares * b[0]
             # The last downdate of the matrix waits until it is known which children survive.
             inverse = inverse[1:, 1:] - shares[:, None] * column if remaining else inverse[1:, 1:]
-        may_keep, may_drop = self._allowed(nodes.inside, depth)
-        self._offer(nodes, term, np.where(may_drop, rss, np.inf), nodes.kept + left)
+        allowed = np.concatenate([nodes.allowed] * 2, axis=1)
+        allowed[[term, *self.candidates.outer[self.candidates.inner == term]], count:] = False
+        self._offer(allowed[:, count:], rss, nodes.kept + left)
         if not left:
             return None
 
         same = nodes.inverse[width:, width:]
-        kept = np.concatenate([nodes.kept + 1, nodes.kept])
         products = [np.einsum("ijn,jn->in", *pair) for pair in [(same, nodes.b[width:]), (inverse, b)]]
         products[1] -= shares * np.einsum("in,in->n", column, b)
+        kept = np.concatenate([nodes.kept + 1, nodes.kept])
         rss, b = np.concatenate([nodes.rss, rss]), np.concatenate([nodes.b[width:], b], axis=1)
-        alive = self._promising(rss, b, np.concatenate(products, axis=1), kept, depth + 1)
-        alive[:count] &= may_keep
-        alive[count:] &= may_drop
+        bounds = self._bounds(b, np.concatenate(products, axis=1), allowed, depth + 1)
+        bars = np.full(self.candidates.count + 1, -np.inf)
+        bars[least : self.records.most + 1] = self.records.bars[least:]
+        sizes = np.arange(left)[::-1, None] + np.arange(len(bars) - left)  # by terms dropped and terms kept
+        bounds += rss
+        alive = (bounds < bars[sizes].take(kept, 1)).any(axis=0)
+        alive[:count] &= nodes.allowed[term]
         if not len(places := alive.nonzero()[0]):
             return None
-        split = places.searchsorted(count)
-        keeping, dropping = places[:split], places[split:] - count
+        keeping, dropping = np.split(places, [places.searchsorted(count)])
+        dropping = dropping - count
         dropped = inverse.take(dropping, 2)
         dropped -= shares.take(dropping, 1)[:, None] * column.take(dropping, 1)
-        inside = nodes.inside.take(places, 1, mode="wrap")
-        inside[term, split:] = False
         matrices = np.concatenate([same.take(keeping, 2), dropped], axis=2)
-        return Nodes(rss[places], b.take(places, 1), matrices, kept[places], inside)
+        return Nodes(rss[places], b.take(places, 1), matrices, kept[places], allowed.take(places, 1))
 
-    def _allowed(self, inside: Mask, depth: int) -> tuple[Mask | bool, Mask | bool]:
-        """Which nodes may keep the next term, and which may drop it."""
-        inner, outer, term = self.candidates.inner, self.candidates.outer, self.order[depth]
-        if not len(inner):
-            return True, True
-        containing = np.intersect1d(outer[inner == term], self.order[:depth])
-        return inside[inner[outer == term]].all(axis=0), ~inside[containing].any(axis=0)
-
-    def _offer(self, nodes: Nodes, dropped: int, rss: Floats, sizes: Indices) -> None:
-        records, inner, outer = self.records, self.candidates.inner, self.candidates.outer
+    def _offer(self, allowed: Array, rss: Floats, sizes: Indices) -> None:
+        records = self.records
         better = ((rss < records.bars.take(sizes, mode="clip")) & (sizes <= records.most)).nonzero()[0]
         if len(better):
+            better = better[allowed[:, better].sum(axis=0) == sizes[better]]
             better = better[rss[better].argsort()]
-            inside = nodes.inside[:, better]
-            inside[dropped] = False
-            valid = (inside[inner] >= inside[outer]).all(axis=0).nonzero()[0]
-            for at in valid[np.unique(sizes[better[valid]], return_index=True)[1]]:
-                records.offer(inside[:, at].copy(), rss[better[at]])
+            for at in better[np.unique(sizes[better], return_index=True)[1]]:
+                records.offer(allowed[:, at].copy(), rss[at])
 
-    def _promising(self, rss: Floats, b: Floats, product: Floats, kept: Indices, depth: int) -> Mask:
-        """`product` is Bb."""
+    def _bounds(self, b: Floats, product: Floats, allowed: Mask, depth: int) -> Floats:
+        """Row t is the least that dropping t + 1 terms can add to each node's RSS. `product` is Bb."""
         start, left = self.edges[depth], len(self.order) - depth
-        if depth not in self.tops:  # a little above, so that rounding cannot make λ - B indefinite
-            self.tops[depth] = np.linalg.eigvalsh(self.root[start:, start:])[-1] * 1.0001
+        if depth not in self.tops:  # a little above, so that rounding cannot make λI - B indefinite
+            self.tops[depth] = np.linalg.eigvalsh(self.inverse[start:, start:])[-1] * 1.0001
         top, running = self.tops[depth], np.tri(left)
+        doomed = ~allowed[self.order[depth:]] if len(self.candidates.inner) else None
 
         def least_sums(values: Floats) -> Floats:
-            """Row t is the sum of the t + 1 smallest, over terms."""
             if len(values) > left:
                 values = np.add.reduceat(values, self.edges[depth:-1] - start)
-            ordered = np.ascontiguousarray(values.T)
+            certain = None if doomed is None else values * doomed
+            ordered = np.ascontiguousarray((values if certain is None else values - certain).T)
             ordered.sort()
-            return running @ ordered.T
+            sums: Floats = running @ ordered.T
+            return sums if certain is None else sums + certain.sum(axis=0)
 
         v = top * b - product
         v /= np.sqrt(np.einsum("in,in->n", v, b) + 1e-300)
         along = np.maximum(least_sums(v * b), 0.0)
-        bounds = least_sums(b * b) + along * along / (top - least_sums(v * v))
-        bars = np.full(self.candidates.count + 1, -np.inf)
-        bars[self.least : self.records.most + 1] = self.records.bars[self.least :]
-        room = bars[np.arange(left)[::-1, None] + np.arange(len(bars) - left)].take(kept, 1)
-        room -= bounds / top
-        promising: Mask = room.max(axis=0) > rss
-        return promising
+        bounds: Floats = (least_sums(b * b) + along * along / (top - least_sums(v * v))) / top
+        if doomed is not None:
+            bounds[np.arange(1, left + 1)[:, None] < doomed.sum(axis=0)] = np.inf
+        return bounds

@@ -136,5 +136,5 @@ def _next_term(position: Position, free: Mask, records: Records) -> int | None:
         lengths += _SOUND * (1e2 * space.slack[np.append(columns, tableau.basic.nonzero()[0])].max()) ** 2
     if (inflation := squared_lengths(duals) * lengths).max() > _SOUND:
         return int(owners[inflation.argmax()])
-    Branching(records, candidates, position.inside, terms, 3).run(duals, triangle[:-1, -1], rss)
+    Branching(records, candidates, position.inside, terms, duals, triangle[:-1, -1]).run(rss, size + 3)
     return None

@@ -123,10 +123,12 @@ def term_names(keep: str | Iterable[str] | None) -> list[str]:
 
 def badness(criterion: str, rss: Floats | float, rank: Indices | int, n: int) -> Floats:
     """AIC or BIC up to a constant, or else a number that falls as adjusted R² rises. Ranks are below n."""
-    scores: Floats = n * np.log(np.maximum(rss, FLOOR))
     if criterion in ("aic", "bic"):
-        return scores + (2.0 if criterion == "aic" else math.log(n)) * rank
-    return scores - n * np.log(n - rank)
+        penalty = (2.0 if criterion == "aic" else math.log(n)) * rank
+    else:
+        penalty = -n * np.log(n - rank)
+    scores: Floats = n * np.log(np.maximum(rss, FLOOR)) + penalty
+    return scores
 
 
 def first_least(scores: Floats, tie: float) -> int:

@@ -64,7 +64,7 @@ class Position(NamedTuple):
             tried = ((widths > 1) | (waiting & (signs > 0))).nonzero()[0].tolist()
             widths[aliased] = 0
         elif candidates.several:
-            for at in (widths > 1).nonzero()[0]:
+            for at in (widths > 1).nonzero()[0].tolist():
                 changes[at] = tableau.change(candidates.span(terms[at]))
         if (worn := tableau.worn).any():
             # Dropping either of two near twins costs nearly the same, so the cheapest are refitted.

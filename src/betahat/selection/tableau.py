@@ -56,7 +56,8 @@ class Tableau:
     @property
     def worn(self) -> Mask:
         """The columns that are so nearly collinear that their vectors have lost half their digits."""
-        return self.squares > _WORN
+        worn: Mask = self.squares > _WORN
+        return worn
 
     def residual(self, column: int = -1) -> Floats:
         """What remains of a column outside the model, as a combination of the space's vectors."""

@@ -71,7 +71,7 @@ def train_selection(selection: Selection, moments: Floats, n: int) -> Searched:
     def blind(model: Model) -> Iterator[Floats]:
         if len(model.aliased):  # in the training set, but perhaps not in the fold
             tableau = Tableau.of(training, selection.problem.candidates.columns(model.terms))
-            for column in (tableau.columns ^ tableau.basic).nonzero()[0]:
+            for column in (tableau.columns ^ tableau.basic).nonzero()[0].tolist():
                 combination = tableau.residual(column)
                 length = np.linalg.norm(direction := combination @ space.vectors)
                 if length > 100 * np.abs(combination) @ training.slack:

@@ -23,12 +23,12 @@ FIT = """
 import json, re, sys, time
 import betahat as bh
 lm = bh.lm
-start = time.perf_counter()
+start, spent = time.perf_counter(), time.process_time()
 fit = lm("y ~ .", sys.argv[1])
 str(fit)
-seconds = time.perf_counter() - start
+seconds, spent = time.perf_counter() - start, time.process_time() - spent
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
-print(json.dumps([fit.n, seconds, peak, list(fit.coef.values())]))
+print(json.dumps([fit.n, seconds, spent, peak, list(fit.coef.values())]))
 """
 
 
@@ -41,11 +41,11 @@ def table(predictors):
 
 def measure(path, expected):
     done = subprocess.run([sys.executable, "-c", FIT, path], stdout=subprocess.PIPE, check=True)
-    rows, seconds, peak, coef = json.loads(done.stdout)
+    rows, seconds, spent, peak, coef = json.loads(done.stdout)
     digits = -np.log10(max(np.abs(np.array(coef) / expected - 1).max(), 1e-16))
     print(
         f"{path.suffix[1:]:8}{path.stat().st_size / 1e9:6.2f} GB {rows:12,} rows {seconds:7.1f} s "
-        f"{seconds / rows * 1e9:6.0f} ns/row {peak / 1e6:5.0f} MB peak {digits:5.1f} digits",
+        f"{spent / rows * 1e9:6.0f} CPU ns/row {peak / 1e6:5.0f} MB peak {digits:5.1f} digits",
         flush=True,
     )
     path.unlink()

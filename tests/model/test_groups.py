@@ -79,6 +79,7 @@ def assert_like_lm(formula, frame, by="g", data=None, digits=12, **options):
     [
         "y ~ x + z",
         "y ~ 1",
+        "I(y + 1e8) ~ 0 + f",
         "y ~ 0 + x + z",
         "y ~ x + f",
         "y ~ x * f",
@@ -324,6 +325,12 @@ def test_a_prompt_shows_the_first_groups_and_a_file_all():
 def test_mistakes(formula, by, message):
     with pytest.raises(bh.BetahatError, match=message):
         bh.lm_by(formula, table().with_columns(none=None, long=pl.col("g") + 2.0**60), by)
+
+
+def test_no_coefficients():
+    fits = bh.lm_by("y ~ 0", table(), "g")
+    assert fits.tidy().is_empty() and fits.glance()["rss"].sum() == pytest.approx((table()["y"] ** 2).sum())
+    assert "40 groups fitted" in str(fits)
 
 
 def test_no_rows():

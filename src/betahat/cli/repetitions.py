@@ -10,7 +10,7 @@ from betahat.cli.options import Decorator, together
 from betahat.tables import Block, Column, Notes, Result, Table
 
 if TYPE_CHECKING:
-    from betahat.resampling import Bootstrap, Simulation
+    from betahat.resampling.result import Repetitions
 
 
 def repetition_options(reps: int) -> Decorator:
@@ -25,7 +25,7 @@ def repetition_options(reps: int) -> Decorator:
 
 @dataclass(frozen=True)
 class _Draws(Result):
-    run: "Bootstrap | Simulation"
+    run: "Repetitions"
 
     def blocks(self) -> Iterator[Block]:
         columns = map(Column, self.run.terms, self.run.estimates.T)
@@ -33,5 +33,5 @@ class _Draws(Result):
         yield Notes([f"The seed was {self.run.seed}."])
 
 
-def draws_or_table(run: "Bootstrap | Simulation", draws: bool) -> Result:
+def draws_or_table(run: "Repetitions", draws: bool) -> Result:
     return _Draws(run) if draws else run

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Array, Floats, read_only
-from betahat.data import Frame
 from betahat.errors import BetahatError, DataError, check_choice, check_level, listing
 from betahat.model import Fit, Named
 from betahat.model.rowwise import ALONE
@@ -16,35 +15,23 @@ from betahat.parallel import single_threaded_blas
 from betahat.resampling import intervals
 from betahat.resampling.cases import Cases
 from betahat.resampling.repeat import Work, batch_size, check_reps, chosen_seed, repeat
+from betahat.resampling.result import Repetitions
 from betahat.resampling.sample import Clusters, Sample
-from betahat.tables import Block, Column, Notes, Paragraph, Result, Table, numbers
+from betahat.tables import Block, Column, Notes, Paragraph, Table, numbers
 
 METHODS = ("cases", "residuals", "clusters")
 
 
 @dataclass(frozen=True, eq=False)
-class Bootstrap(Result):
+class Bootstrap(Repetitions):
     """What `bootstrap` returns."""
 
-    fit: Fit
     method: str
     cluster: str | None
     units: int
     """The number of rows or clusters in a resample."""
-    seed: int
-    level: float
-    estimates: Floats
-    """A row for each resample and a column for each term. NaN where a resample cannot estimate the term."""
     acceleration: Floats
     """Each term's constant in the BCa interval."""
-
-    @property
-    def terms(self) -> tuple[str, ...]:
-        return tuple(self.fit.coef)
-
-    @property
-    def reps(self) -> int:
-        return len(self.estimates)
 
     @property
     def incomplete(self) -> int:
@@ -54,16 +41,6 @@ class Bootstrap(Result):
     @property
     def se(self) -> Named:
         return Named(self.terms, self._by_term["std_error"], "std_error")
-
-    @property
-    def draws(self) -> Frame:
-        """The estimates: a row for each resample, and a column for each coefficient."""
-        return self.fit.output.table(dict(zip(self.terms, self.estimates.T, strict=True)))
-
-    @property
-    def table(self) -> Frame:
-        """A row for each coefficient: its bias, standard error, and percentile and BCa intervals."""
-        return self.fit.output.table({"term": self.terms, **{k: v.copy() for k, v in self._by_term.items()}})
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -76,7 +53,7 @@ class Bootstrap(Result):
             ]
             notes.append(
                 f"{self.incomplete:,} of the {self.reps:,} resamples lost a level, or otherwise could not "
-                f"estimate a coefficient: {listing(short)}. Each coefficient's results use the resamples that "
+                f"estimate a coefficient: {listing(short)}. Each one's results use the resamples that "
                 "could estimate it, and so may understate its uncertainty."
             )
         if self.fit.covariance.kind == "HAC":
@@ -186,7 +163,7 @@ def bootstrap(
             skews = [intervals.skewness(clusters.sums(each) if clusters else each) for each in influences]
     estimates = repeat(work, reps, size, seed, "Resampling")["estimates"]
     units = len(clusters) if clusters else fit.n
-    return Bootstrap(fit, method, cluster, units, seed, level, estimates, read_only(np.array(skews) / 6))
+    return Bootstrap(fit, seed, level, estimates, method, cluster, units, read_only(np.array(skews) / 6))
 
 
 def _resampled(fit: Fit, method: str | None, cluster: str | None) -> tuple[str, str | None]:

@@ -12,25 +12,24 @@ from scipy import special
 from betahat.arrays import Floats, Mask, read_only
 from betahat.data import Frame
 from betahat.errors import listing
-from betahat.model import Fit, Named
+from betahat.model import Named
 from betahat.model.distributions import t_critical, t_p_value
 from betahat.resampling import theory
-from betahat.tables import Block, Column, Notes, Paragraph, Result, Table, numbers
+from betahat.resampling.result import Repetitions
+from betahat.tables import Block, Column, Notes, Paragraph, Table, numbers
 
 
 @dataclass(frozen=True, eq=False)
-class Simulation(Result):
-    """What `simulate` returns. Arrays have a row for each sample and, if two axes, a column for each term."""
+class Simulation(Repetitions):
+    """What `simulate` returns. Arrays have a row for each sample and, if two axes, a column for each term.
 
-    fit: Fit
-    """Its design and rows are those simulated. If the data had no response, its estimates mean nothing."""
+    `fit` holds the design and rows. If the data had no response, its own estimates mean nothing.
+    """
+
     truth: Named
     sigma: float
     errors: str
     """How the errors were drawn, in words."""
-    seed: int
-    level: float
-    estimates: Floats
     std_errors: Floats
     theory_se: Named
     """The estimates' standard deviations if the errors are independent, with variance σ²/w."""
@@ -40,14 +39,6 @@ class Simulation(Result):
     noncentrality: float
     """Of the F statistic: the true mean's sum of squares over σ²."""
     remarks: tuple[str, ...]
-
-    @property
-    def terms(self) -> tuple[str, ...]:
-        return tuple(self.truth)
-
-    @property
-    def reps(self) -> int:
-        return len(self.estimates)
 
     @property
     def df(self) -> int:
@@ -83,16 +74,6 @@ class Simulation(Result):
     @cached_property
     def adj_r2(self) -> Floats:
         return read_only(self._adjusted(self.r2))
-
-    @property
-    def draws(self) -> Frame:
-        """The estimates: a row for each sample, and a column for each coefficient."""
-        return self.fit.output.table(dict(zip(self.terms, self.estimates.T, strict=True)))
-
-    @property
-    def table(self) -> Frame:
-        """A row for each coefficient: what its estimates, intervals and tests did, and what theory says."""
-        return self.fit.output.table({"term": self.terms, **{k: v.copy() for k, v in self._by_term.items()}})
 
     @property
     def statistics(self) -> Frame:

@@ -82,6 +82,9 @@ class Estimates:
         slope_loss = np.sqrt(groups.n * stack.worst_loss * np.where(groups.judged[-1], stack.loss[-1], 1.0))
         least_statistic = np.fmax(1, np.fmin.reduce(np.abs(self.coef / self.errors)))
         enough: Mask = (self._worst(stack.loss) <= allowed / 2) & (slope_loss <= allowed * least_statistic)
+        if self.design.layout.spans_constant and not self.design.terms.intercept:
+            # Nothing was shifted, so the response's mean cancels in the total sum of squares.
+            enough &= groups.squares[-1] <= np.square(allowed) * (self._explained + self.rss)
         return enough
 
     def well_formed(self) -> Mask:
@@ -102,20 +105,13 @@ class Estimates:
         return clear
 
     def numbers(self, chosen: Mask) -> Numbers:
-        layout, groups, p = self.design.layout, self.groups, self.design.layout.p
-        effects, rank = self.stack.triangle[:p, -1], self.stack.kept.sum(axis=0)
-        if self.design.terms.intercept:
-            effects = effects[1:]
-        elif layout.spans_constant:
-            constant = self.stack.triangle[:p, p]
-            effects = effects - constant * (constant * effects).sum(axis=0) / np.square(constant).sum(axis=0)
-        explained = np.square(effects).sum(axis=0) * (rank > layout.spans_constant)
+        layout, groups = self.design.layout, self.groups
         statistics = classical_statistics(
             groups.n[chosen].astype(np.intp),
-            rank[chosen],
+            self.stack.kept.sum(axis=0)[chosen],
             layout.spans_constant,
             self.rss[chosen],
-            explained[chosen],
+            self._explained[chosen],
             groups.log_weights[chosen],
         )
         cells = (groups.present & chosen).T
@@ -128,6 +124,19 @@ class Estimates:
             self.coef.T[cells],
             self.errors.T[cells],
         )
+
+    @cached_property
+    def _explained(self) -> Floats:
+        """The fitted values' sum of squares: about their mean, if the columns span a constant."""
+        p, centred = self.design.layout.p, self.design.layout.spans_constant
+        effects = self.stack.triangle[:p, -1]
+        if self.design.terms.intercept:
+            effects = effects[1:]
+        elif centred:
+            constant = self.stack.triangle[:p, p]
+            effects = effects - constant * (constant * effects).sum(axis=0) / np.square(constant).sum(axis=0)
+        explained: Floats = np.square(effects).sum(axis=0) * (self.stack.kept.sum(axis=0) > centred)
+        return explained
 
     @cached_property
     def _cancellation(self) -> Floats:

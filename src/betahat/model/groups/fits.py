@@ -68,7 +68,7 @@ class GroupFits(Result, Mapping[Any, Fit]):
             f"{numbers.terms.labels[t]} in {counted(n, 'group')}" for t, n in zip(*aliased, strict=True)
         ]:
             notes.append(f"Aliased, and so without a coefficient: {listing(cases)}.")
-        if np.ptp(np.bincount(numbers.terms.codes, minlength=len(numbers.terms.labels))):
+        if (numbers.widths < len(numbers.terms.used())).any():
             notes.append(
                 "The groups differ in their coefficients. One that lacks a level has none for it, and one "
                 "that lacks a baseline measures from its own first level."

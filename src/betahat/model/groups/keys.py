@@ -25,7 +25,8 @@ class _Ranks:
 
     def __init__(self, values: Array) -> None:
         self._distinct: Array | None = None
-        self._low, top = (values.min(), values.max()) if len(values) else (0, 0)
+        self._low: Any = values.min() if len(values) else 0
+        top = values.max(initial=self._low)
         narrow = float(top) - float(self._low) < max(_NARROW, 4 * len(values))
         if narrow and (values.dtype.kind != "f" or _whole(values)):
             present = np.zeros(int(top) - int(self._low) + 1, bool)

@@ -48,7 +48,7 @@ def shared_design(
                 design = replace(survey(unweighted, rows, reference), spec=spec)
         except (_Learns, LimitError):
             return None
-    return design if design.layout.p <= _MOST_COLUMNS else None
+    return design if 0 < design.layout.p <= _MOST_COLUMNS else None
 
 
 def own_columns(

@@ -10,13 +10,24 @@ from pathlib import Path
 
 import click
 
-from benchmarks import fits, inference, memory, nist, prediction, processes, repeated, selection, variants
+from benchmarks import (
+    fits,
+    inference,
+    memory,
+    nist,
+    prediction,
+    processes,
+    repeated,
+    reports,
+    selection,
+    variants,
+)
 from benchmarks.harness import Bench
 from benchmarks.scoreboard import Scoreboard, score
 
 WORKLOADS = {
     w.name: w
-    for family in (fits, inference, selection, processes, variants, prediction, repeated)
+    for family in (fits, inference, selection, processes, variants, prediction, repeated, reports)
     for w in family.WORKLOADS
 }
 GROUPS = {

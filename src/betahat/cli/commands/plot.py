@@ -1,0 +1,216 @@
+"""`betahat plot`: a subcommand for each kind of picture, with the options that apply to it."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import betahat
+from betahat.cli.inputs import data_argument, fitted_model
+from betahat.cli.options import Decorator, covariance_options, design_options, examples, level_option, pairs
+from betahat.cli.pictures import saves_figure
+from betahat.cli.searches import METHODS, search_options, searched
+
+if TYPE_CHECKING:
+    from betahat.model import Fit
+
+_LINE = '"body_mass_g ~ flipper_length_mm" example:penguins'
+_LINES = '"body_mass_g ~ flipper_length_mm * species" example:penguins'
+_OF_LM = ("weights", "reference", "vcov", "cluster", "lags")
+
+
+def _numbers(ctx: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(value) for value in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"write it as {option.metavar}, in numbers, not {text!r}.") from None
+
+
+def _labels(default: int) -> Decorator:
+    return click.option(
+        "--labels",
+        type=int,
+        default=default,
+        show_default=True,
+        metavar="COUNT",
+        help="Extreme rows to label.",
+    )
+
+
+_terms = click.option("--term", "terms", metavar="NAME", multiple=True, help="Only this term. Repeatable.")
+_seed = click.option("--seed", type=int, help="Repeat a run.")
+
+
+@click.group(
+    "plot",
+    subcommand_metavar="KIND FORMULA DATA -o FILE",
+    epilog=examples(
+        f"betahat plot fit {_LINES} -o fit.png",
+        f"betahat plot diagnostics {_LINE} -o diagnostics.pdf",
+        "betahat plot fit --help",
+    ),
+)
+def command() -> None:
+    """Draw a picture, as PNG, SVG or PDF."""
+
+
+@command.command(
+    "fit", epilog=examples(f"betahat plot fit {_LINE} --line=-4000,40 --residuals line -o fit.png")
+)
+@fitted_model
+@click.option("-x", "--x", metavar="PREDICTOR", help="Along the x axis: by default the first numeric one.")
+@click.option(
+    "--by", "split", metavar="FACTOR", help="Draw a line for each level. By default a factor is chosen."
+)
+@click.option("--one-line", is_flag=True, help="Hold every factor, instead of drawing a line for each level.")
+@click.option(
+    "--at", metavar="COLUMN=VALUE", multiple=True, callback=pairs, help="Hold a predictor here. Repeatable."
+)
+@click.option("--adjust", is_flag=True, help="Move the rows to the held values, keeping their residuals.")
+@click.option(
+    "--bands", type=click.Choice(["both", "confidence", "prediction", "none"]), help="Which to draw."
+)
+@click.option("--line", metavar="INTERCEPT,SLOPE", callback=_numbers, help="A line chosen by hand.")
+@click.option("--residuals", type=click.Choice(["fit", "line"]), help="Draw its residuals as segments.")
+@level_option()
+@saves_figure
+def _fit(fit: "Fit", split: str | None, one_line: bool, residuals: Any, **options: Any) -> None:
+    """The data, with the fitted line and its bands."""
+    if split and one_line:
+        raise click.UsageError("Give --by or --one-line, not both.")
+    segments = residuals if residuals == "line" else residuals is not None
+    betahat.plot.fit(fit, by=False if one_line else split, residuals=segments, **options)
+
+
+@command.command("residuals", epilog=examples(f"betahat plot residuals {_LINE} -x order -o residuals.svg"))
+@fitted_model
+@click.option("-x", "--x", default="fitted", metavar="[fitted|order|PREDICTOR]", help="Along the x axis.")
+@_labels(3)
+@saves_figure
+def _residuals(**options: Any) -> None:
+    """Residuals against fitted values, row order or a predictor."""
+    betahat.plot.residuals(**options)
+
+
+@command.command("diagnostics", epilog=examples(f"betahat plot diagnostics {_LINE} -o diagnostics.pdf"))
+@fitted_model
+@_labels(3)
+@saves_figure
+def _diagnostics(**options: Any) -> None:
+    """R's four diagnostic panels."""
+    betahat.plot.diagnostics(**options)
+
+
+@command.command(
+    "coefficients",
+    epilog=examples(
+        f'betahat plot coefficients {_LINES} --beside "body_mass_g ~ species" -o coefficients.png'
+    ),
+)
+@fitted_model
+@click.option("--beside", metavar="FORMULA", multiple=True, help="Another model of the data. Repeatable.")
+@_terms
+@level_option()
+@saves_figure
+def _coefficients(fit: "Fit", beside: tuple[str, ...], terms: tuple[str, ...], **options: Any) -> None:
+    """Estimates with their confidence intervals."""
+    same = {name: click.get_current_context().params[name] for name in _OF_LM}
+    others = [betahat.lm(formula, fit.data.source, **same) for formula in beside]
+    betahat.plot.coefficients(fit, *others, terms=terms or None, **options)
+
+
+@command.command("added-variable", epilog=examples(f"betahat plot added-variable {_LINES} -o added.png"))
+@fitted_model
+@_terms
+@_labels(2)
+@saves_figure
+def _added_variable(terms: tuple[str, ...], **options: Any) -> None:
+    """Each coefficient as the slope of its own scatter."""
+    betahat.plot.added_variable(terms=terms or None, **options)
+
+
+@command.command(
+    "test",
+    epilog=examples(
+        f'betahat plot test {_LINE} --constraint "flipper_length_mm = 47" -o t.png',
+        "betahat plot test --df 4,20 --statistic 3.2 -o f.png",
+    ),
+)
+@click.argument("formula", required=False)
+@click.option(
+    "--constraint",
+    "constraints",
+    metavar="TEXT",
+    multiple=True,
+    help="A coefficient, or a hypothesis such as 'x = 2'. Repeatable. By default, the overall F test.",
+)
+@click.option("--df", metavar="DF[,DF]", callback=_numbers, help="With no model: one for t, or two for F.")
+@click.option("--statistic", type=float, help="With no model: the value that was observed.")
+@click.option("--alternative", type=click.Choice(["two-sided", "less", "greater"]), help="That of a t test.")
+@click.option(
+    "--alpha", type=float, default=0.05, show_default=True, help="The size of the rejection region."
+)
+@design_options
+@covariance_options
+@data_argument(required=False)
+@saves_figure
+def _test(formula: str | None, data: Any, constraints: tuple[str, ...], **options: Any) -> None:
+    """The t or F density, with the statistic and its tail."""
+    of_lm = {name: options.pop(name) for name in _OF_LM}
+    if (formula is None) != (data is None) or (
+        formula is None and any(of_lm[n] for n in _OF_LM if n != "vcov")
+    ):
+        raise click.UsageError("Give FORMULA and DATA, or else only --df.")
+    fit = None if formula is None else betahat.lm(formula, data, **of_lm)
+    betahat.plot.test(fit, *constraints, **options)
+
+
+@command.command(
+    "sampling", epilog=examples(f"betahat plot sampling {_LINE} --errors unequal -o sampling.png")
+)
+@fitted_model
+@click.option("--bootstrap", is_flag=True, help="Resample the data, instead of simulating from the fit.")
+@click.option(
+    "--errors",
+    type=click.Choice(["normal", "heavy", "skewed", "unequal", "autocorrelated"]),
+    help="Break an assumption about the simulated errors.",
+)
+@click.option("--reps", type=int, default=1000, show_default=True, metavar="COUNT", help="How many refits.")
+@_seed
+@click.option("--term", metavar="NAME", help="The coefficient: by default the first after the intercept.")
+@click.option("--show", type=click.Choice(["lines", "histogram", "intervals"]), help="Only this panel.")
+@level_option()
+@saves_figure
+def _sampling(fit: "Fit", bootstrap: bool, errors: str | None, **options: Any) -> None:
+    """The lines, estimates and intervals of many refits."""
+    if bootstrap and errors:
+        raise click.UsageError("--errors is for a simulation. A bootstrap takes its errors from the data.")
+    run = {name: options.pop(name) for name in ("reps", "seed", "level")}
+    refits = (
+        betahat.bootstrap(fit, **run)
+        if bootstrap
+        else betahat.simulate(fit, errors=errors or "normal", **run)
+    )
+    betahat.plot.sampling(refits, **options)
+
+
+@command.command(
+    "selection",
+    epilog=examples('betahat plot selection "body_mass_g ~ ." example:penguins --folds 10 -o selection.png'),
+)
+@click.argument("formula")
+@click.option("--method", type=METHODS, default="backward", show_default=True, help="The search.")
+@search_options
+@click.option("--folds", metavar="COUNT|loo|COLUMN", help="Also draw the cross-validated error.")
+@_seed
+@click.option("--show", type=click.Choice(["criterion", "error"]), help="Only this panel.")
+@design_options
+@data_argument()
+@saves_figure
+def _selection(folds: str | None, seed: int | None, show: str | None, ax: Any, **options: Any) -> None:
+    """The criterion along a search, and its cross-validated error."""
+    if folds is None and (seed is not None or show == "error"):
+        raise click.UsageError("The error and --seed belong to cross-validation. Add --folds 10.")
+    result: Any = searched(**options)
+    if folds is not None:
+        result = betahat.cv(result, int(folds) if folds.removeprefix("-").isdecimal() else folds, seed)
+    betahat.plot.selection(result, show=show, ax=ax)

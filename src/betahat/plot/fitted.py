@@ -1,0 +1,228 @@
+"""The data, with the fitted line and its bands."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from betahat.errors import BetahatError, check_choice, check_level
+from betahat.model import Fit, Rowwise
+from betahat.model.predict import Predictor
+from betahat.plot import canvas, marks
+from betahat.plot.canvas import COLOURS, GREY, INK, MARKERS, RED, Target
+from betahat.plot.curves import Curve, View, choose_view, curves, measure, predictor
+from betahat.plot.points import MOST_POINTS, Points, Quantities, check_fit, collect, scattered
+from betahat.plot.predictors import Predictors, name_of
+from betahat.plot.wording import figures, percent
+
+BANDS = {
+    "both": ("confidence", "prediction"),
+    "confidence": ("confidence",),
+    "prediction": ("prediction",),
+    "none": (),
+}
+_MOST_NAMED = 2 * len(COLOURS)  # lines that colours and dashes can tell apart
+_MOST_LINES = 500
+_DOTTED = (0, (1.2, 1.8))
+
+
+def fit(
+    fit: Fit,
+    x: str | None = None,
+    *,
+    by: str | Literal[False] | None = None,
+    at: Mapping[str, Any] | None = None,
+    bands: str | None = None,
+    level: float = 0.95,
+    residuals: bool | Literal["line"] = False,
+    line: Sequence[float] | None = None,
+    adjust: bool = False,
+    ax: Target = None,
+) -> Figure:
+    """The data against one predictor, with the fitted line or curve.
+
+    Args:
+        x: The predictor along the x axis; by default the first numeric one. A factor gets its fitted means.
+        by: The factor that gets a line for each level; by default one is chosen. `False` draws one line.
+        at: Where to hold other predictors, in place of their medians and commonest levels.
+        bands: `"both"`, `"confidence"`, `"prediction"` or `"none"`. By default both, but confidence bands
+            alone for a weighted fit or more than three lines, and none for more than seven.
+        level: The bands' confidence level.
+        residuals: Draw each residual as a vertical segment; with `"line"`, those of the hand-chosen line.
+        line: The intercept and slope of a line chosen by hand.
+        adjust: Move each row to where it would lie at the held values, keeping its residual.
+    """
+    check_fit(fit)
+    check_level(level)
+    check_choice("bands", bands, (None, *BANDS))
+    check_choice("residuals", residuals, (False, True, "line"))
+    if not isinstance(at, Mapping | None):
+        raise BetahatError(f'at must map predictors to values, as in {{"sex": "male"}}, not be {at!r}.')
+    predictors = Predictors(fit)
+    view = choose_view(predictors, x, by, at or {})
+    _check_extras(fit, view, residuals, line)
+    adjust = adjust and bool(view.held)
+    points = collect(fit, partial(_measure, view, predictor(fit) if adjust else None), [("x", "y")])
+    kinds = BANDS[bands or _usual_bands(fit, view)] if fit.df_resid else ()
+    drawn = list(curves(predictors, view, points, kinds, level))
+
+    (ax,) = canvas.panels(ax)
+    _draw_rows(ax, view, points)
+    entries: list[tuple[Any, str]] = []
+    for curve in drawn:
+        handle = (_draw_means if view.x.levels else _draw_curve)(ax, view, curve, bool(points.grids))
+        if view.by and _count(view) <= _MOST_NAMED:
+            entries.append((handle, f"{view.by.label} = {view.by.levels[curve.group]}"))
+        elif not view.by:
+            name = "Fitted mean" if view.x.levels else "Least squares"
+            entries.append((handle, name + (f", RSS {figures(fit.rss)}" if line is not None else "")))
+    if line is not None:
+        entries.append(_draw_by_hand(ax, view, points, line, residuals == "line"))
+    if residuals is True:
+        rows = points.sample
+        _draw_segments(ax, rows["x"], rows["y"], rows["residual"], GREY)
+    canvas.label(ax, view.x.label, name_of(fit.design.terms.response) + ", adjusted" * adjust)
+    view.x.mark(ax)
+    canvas.legend(ax, entries + [_band_entry(view, kind, level, bool(points.grids)) for kind in kinds])
+    canvas.note(ax, *_remarks(fit, view, drawn, kinds, adjust), marks.density_note(points))
+    return canvas.figure_of(ax)
+
+
+def _check_extras(fit: Fit, view: View, residuals: bool | str, line: Any) -> None:
+    if residuals and fit.n > MOST_POINTS:
+        raise BetahatError(
+            f"Residuals are drawn as segments for up to {MOST_POINTS:,} rows, and this fit has {fit.n:,}. "
+            "Plot them with plot.residuals."
+        )
+    if view.by and _count(view) > _MOST_LINES:
+        raise BetahatError(
+            f"{view.by.label} has {_count(view):,} levels, past the limit of {_MOST_LINES} lines. "
+            "Hold it at one level instead."
+        )
+    if line is None:
+        if residuals == "line":
+            raise BetahatError('residuals="line" needs a line, as in line=(2, 0.5).')
+    elif np.shape(line) != (2,) or not all(
+        isinstance(b, Real) and math.isfinite(b) for b in np.asarray(line)
+    ):
+        raise BetahatError(f"line must be an intercept and a slope, as in (2, 0.5), not {line!r}.")
+    elif view.x.levels:
+        raise BetahatError(f"A line needs numbers along the x axis, and {view.x.label} is a factor.")
+
+
+def _count(view: View) -> int:
+    return len(view.by.levels) if view.by else 1
+
+
+def _usual_bands(fit: Fit, view: View) -> str:
+    if _count(view) > len(COLOURS):
+        return "none"
+    # A weighted fit has no one prediction band: its width depends on the new row's weight.
+    return "both" if _count(view) <= 3 and fit.design.spec.weights is None else "confidence"
+
+
+def _measure(view: View, adjuster: Predictor | None, rows: Rowwise) -> Quantities:
+    found = measure(view, adjuster, rows)
+    if view.x.levels:
+        jitter = (scattered(rows.chunk.rows) - 0.5) * 0.45 / _count(view)
+        found["x"] = found["x"] + _dodge(view, found.get("group", 0)) + jitter
+    return found
+
+
+def _dodge(view: View, group: Any) -> Any:
+    return (group - (_count(view) - 1) / 2) * 0.8 / _count(view)
+
+
+def _colour(view: View, group: int, dense: bool) -> str:
+    if 1 < _count(view) <= _MOST_NAMED:
+        return COLOURS[group % len(COLOURS)]
+    return RED if dense or view.x.levels else canvas.BLUE
+
+
+def _draw_rows(ax: Axes, view: View, points: Points) -> None:
+    if points.grids or not 1 < _count(view) <= _MOST_NAMED:
+        marks.cloud(ax, points, "x", "y")
+        return
+    rows = points.sample
+    for group in range(_count(view)):
+        own, marker = rows["group"] == group, MARKERS[group % len(MARKERS)]
+        marks.dots(ax, rows["x"][own], rows["y"][own], points.n, _colour(view, group, False), marker)
+
+
+def _draw_curve(ax: Axes, view: View, curve: Curve, dense: bool) -> Line2D:
+    colour, named = _colour(view, curve.group, dense), _count(view) <= _MOST_NAMED
+    halo = marks.HALO if dense and named else None
+    for kind, (lower, upper) in curve.bands.items():
+        if kind == "confidence":
+            ax.fill_between(curve.x, lower, upper, color=colour, alpha=0.22, linewidth=0, gid=kind)
+        else:
+            dotted: dict[str, Any] = {"linewidth": 1.1, "linestyle": _DOTTED, "path_effects": halo}
+            ax.plot(curve.x, lower, curve.x, upper, color=colour, gid=kind, **dotted)
+    style: dict[str, Any] = {"color": colour, "linewidth": 2 if named else 0.7, "alpha": 1 if named else 0.6}
+    style["linestyle"] = "--" if named and curve.group >= len(COLOURS) else "-"
+    ax.plot(curve.x, curve.y, gid="fit", path_effects=halo, **style)
+    marker = MARKERS[curve.group % len(MARKERS)] if view.by and not dense else ""
+    return Line2D([], [], marker=marker, markersize=5, **style)
+
+
+def _draw_means(ax: Axes, view: View, curve: Curve, dense: bool) -> Line2D:
+    colour, x = _colour(view, curve.group, dense), curve.x + _dodge(view, curve.group)
+    size = 7 if len(x) * _count(view) <= 30 else 3.5
+    for kind, limits in curve.bands.items():
+        width = size / (2.5 if kind == "confidence" else 8)
+        ax.vlines(x, *limits, colors=INK, linewidth=width, gid=kind, zorder=2)
+    style: dict[str, Any] = {"color": colour, "marker": MARKERS[curve.group % len(MARKERS)], "linestyle": ""}
+    return ax.plot(x, curve.y, markersize=size, markeredgecolor=INK, gid="fit", zorder=3, **style)[0]
+
+
+def _band_entry(view: View, kind: str, level: float, dense: bool) -> tuple[Any, str]:
+    name, colour = f"{percent(level)} {kind}", GREY if view.by else _colour(view, 0, dense)
+    if view.x.levels:
+        return Line2D([], [], color=INK, linewidth=2.8 if kind == "confidence" else 0.9), name
+    if kind == "confidence":
+        return Patch(color=colour, alpha=0.22, linewidth=0), name
+    return Line2D([], [], color=colour, linewidth=1.1, linestyle=_DOTTED), name
+
+
+def _draw_by_hand(
+    ax: Axes, view: View, points: Points, line: Sequence[float], segments: bool
+) -> tuple[Any, str]:
+    intercept, slope = np.asarray(line, np.float64)
+    # The axis counts date-times in days, but the model, and so the line, counts them in seconds.
+    along, ends, rows = "column" if view.x.time else "x", points.extremes, points.sample
+    places = [np.nanargmin(ends["x"]), np.nanargmax(ends["x"])]
+    colour = INK if view.by or points.grids else RED
+    heights = intercept + slope * ends[along][places]
+    (handle,) = ax.plot(ends["x"][places], heights, color=colour, linewidth=1.8, linestyle="--", gid="line")
+    misses = rows["y"] - intercept - slope * rows[along]
+    if segments:
+        _draw_segments(ax, rows["x"], rows["y"], misses, colour)
+    rss = np.sum(rows.get("weight", 1.0) * misses * misses)
+    return handle, "By hand" + ("" if points.grids else f", RSS {figures(float(rss))}")
+
+
+def _draw_segments(ax: Axes, x: Any, y: Any, residuals: Any, colour: str) -> None:
+    width = 1.0 if len(x) <= 100 else 0.5
+    ax.vlines(x, y - residuals, y, colors=colour, linewidth=width, alpha=0.7, zorder=0.9, gid="residuals")
+
+
+def _remarks(fit: Fit, view: View, drawn: list[Curve], kinds: tuple[str, ...], adjust: bool) -> list[str]:
+    remarks = []
+    if view.by and _count(view) > _MOST_NAMED:
+        remarks.append(f"One line for each of the {_count(view)} levels of {view.by.label}.")
+    if view.held:
+        remarks.append(view.holding() + " Each row is moved there, and keeps its residual." * adjust)
+    if "prediction" in kinds and fit.design.spec.weights:
+        remarks.append("Predictions are for a row of weight 1.")
+    if "prediction" in kinds and fit.covariance.root is not None:
+        remarks.append("Prediction limits assume a constant variance.")
+    if any(np.isnan(curve.y).any() for curve in drawn):
+        remarks.append("What the fit cannot estimate is left out.")
+    return remarks

@@ -1,0 +1,143 @@
+"""What a plot keeps of a fit's rows. However many there are, it is bounded.
+
+Up to `MOST_POINTS`, that is every row. Beyond, one pass keeps an even sample and the extremes of each
+quantity, and a second counts all the rows on a grid that spans those extremes.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.errors import BetahatError
+from betahat.model import Fit, Rowwise
+
+MOST_POINTS = 20_000
+CELLS = (110, 150)
+"""A grid's rows and columns."""
+
+Quantities: TypeAlias = dict[str, Floats]
+Measure: TypeAlias = Callable[[Rowwise], Quantities]
+Extent: TypeAlias = tuple[float, float, float, float]
+
+
+class Grid(NamedTuple):
+    extent: Extent
+    """Left, right, bottom and top."""
+    counts: Floats
+    x: Floats
+    y: Floats
+    """Where one of each cell's rows lies."""
+
+
+@dataclass(frozen=True)
+class Points:
+    """The quantities include `row`, the place in the table from 0."""
+
+    n: int
+    sample: Quantities
+    extremes: Quantities
+    """Rows that include the least and greatest few of every quantity."""
+    grids: Mapping[tuple[str, str], Grid] = field(default_factory=dict)
+    """Empty if the sample is every row."""
+
+
+def check_fit(fit: object) -> None:
+    if not isinstance(fit, Fit):
+        advice = " Pass its .fit." if isinstance(getattr(fit, "fit", None), Fit) else ""
+        raise BetahatError(f"This needs a fit from lm(), not {type(fit).__name__}.{advice}")
+
+
+def collect(
+    fit: Fit, measure: Measure, pairs: Sequence[tuple[str, str]], ends: int = 3, tails: Mapping[str, int] = {}
+) -> Points:
+    """`pairs` are the x and y that will be drawn. Each end keeps `ends` rows, or as `tails` says."""
+    width = 3 * len(pairs)
+    measure = partial(_with_rows, measure)
+    if fit.n <= MOST_POINTS:
+        every = _joined(fit.each(measure, width))
+        return Points(fit.n, every, every)
+    keep = partial(_extremes, max(ends, 1), tails)
+    samples: list[Quantities] = []
+    extremes: Quantities = {}
+    for sample, more in fit.each(partial(_thinned, measure, keep, MOST_POINTS / fit.n), width):
+        samples.append(sample)
+        extremes = keep(_joined([extremes, more])) if extremes else more
+    extents = {(x, y): (*_span(extremes[x]), *_span(extremes[y])) for x, y in pairs}
+    grids = {pair: Grid(extent, *np.zeros((3, *CELLS))) for pair, extent in extents.items()}
+    for found in fit.each(partial(_binned, measure, extents), width):
+        for grid, (cells, counts, x, y) in zip(grids.values(), found, strict=True):
+            grid.counts.ravel()[cells] += counts
+            grid.x.ravel()[cells], grid.y.ravel()[cells] = x, y
+    return Points(fit.n, _joined(samples), extremes, grids)
+
+
+def scattered(rows: Floats | Indices) -> Floats:
+    """A number from 0 to 1 for each row, which looks random but is the same on every run."""
+    bits = rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+    shares: Floats = (bits >> np.uint64(40)) / float(1 << 24)
+    return shares
+
+
+def _with_rows(measure: Measure, rows: Rowwise) -> Quantities:
+    return {"row": rows.chunk.rows.astype(np.float64), **measure(rows)}
+
+
+def _joined(pieces: Iterable[Quantities]) -> Quantities:
+    pieces = list(pieces)
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _taken(quantities: Quantities, rows: Indices) -> Quantities:
+    return {name: values[rows] for name, values in quantities.items()}
+
+
+def _thinned(
+    measure: Measure, keep: Callable[[Quantities], Quantities], share: float, rows: Rowwise
+) -> tuple[Quantities, Quantities]:
+    quantities = measure(rows)
+    return _taken(quantities, np.flatnonzero(scattered(quantities["row"]) < share)), keep(quantities)
+
+
+def _extremes(ends: int, tails: Mapping[str, int], quantities: Quantities) -> Quantities:
+    chosen = []
+    for name, values in quantities.items():
+        count, rows = max(ends, tails.get(name, 0)), np.flatnonzero(np.isfinite(values))
+        if len(rows) > 2 * count:
+            order = np.argpartition(values[rows], [count, -count])
+            rows = rows[np.concatenate([order[:count], order[-count:]])]
+        chosen.append(rows)
+    return _taken(quantities, np.unique(np.concatenate(chosen)))
+
+
+def _span(values: Floats) -> tuple[float, float]:
+    values = values[np.isfinite(values)]
+    least, most = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+    margin = 0.0 if most - least > 1e-12 * abs(most) else 0.05 * abs(most) or 0.5
+    return least - margin, most + margin
+
+
+def _binned(
+    measure: Measure, extents: Mapping[tuple[str, str], Extent], rows: Rowwise
+) -> list[tuple[Indices, Indices, Floats, Floats]]:
+    quantities, found = measure(rows), []
+    for (across, up), (left, right, bottom, top) in extents.items():
+        x, y = quantities[across], quantities[up]
+        if not (drawn := np.isfinite(x) & np.isfinite(y)).all():
+            x, y = x[drawn], y[drawn]
+        cells = _cell(y, bottom, top, CELLS[0]) * CELLS[1] + _cell(x, left, right, CELLS[1])
+        counts = np.bincount(cells)
+        occupant = np.empty(len(counts), np.intp)
+        occupant[cells] = np.arange(len(cells))
+        used = np.flatnonzero(counts)
+        found.append((used, counts[used], x[occupant[used]], y[occupant[used]]))
+    return found
+
+
+def _cell(values: Floats, least: float, most: float, count: int) -> Indices:
+    cells: Indices = ((values - least) * (count / (most - least))).astype(np.intp).clip(0, count - 1)
+    return cells

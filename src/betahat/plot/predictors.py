@@ -1,0 +1,210 @@
+"""A model's predictors as a plot uses them: along an axis, or held at a typical value."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+
+from betahat.arrays import Floats, Indices
+from betahat.data import Column, Factor, open_source
+from betahat.data.columns import concatenate, is_missing
+from betahat.design import Chunk
+from betahat.design.evaluate import resolve
+from betahat.design.values import as_factor, floats
+from betahat.errors import BetahatError, suggest
+from betahat.formula import Node
+from betahat.linalg import high
+from betahat.model import Fit
+from betahat.plot.canvas import name_ticks
+from betahat.plot.points import MOST_POINTS
+from betahat.plot.wording import figures
+
+T = TypeVar("T")
+
+_LOGARITHMS = ("log", "log2", "log10")
+_AS_LEVELS = ("factor", "relevel", "C", "as.character")
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A column of numbers, a variable made from columns, or with neither, the order of the rows."""
+
+    label: str
+    columns: tuple[str, ...] = ()
+    variable: Node | None = None
+    levels: tuple[str, ...] = ()
+    time: str | None = None
+
+    def values(self, chunk: Chunk) -> Floats:
+        """Where these rows lie: a factor's levels are 0, 1, 2, ..."""
+        frame = chunk.frame
+        if self.variable is None:
+            if not self.columns:
+                return np.add(chunk.rows, 1, dtype=np.float64)
+            column = chunk.column(self.columns[0])
+            placed: Floats = dates.date2num(column) if self.time else floats(column)  # type: ignore[no-untyped-call]
+            return placed
+        layout = frame.design.layout
+        if self.levels:
+            return frame.codes[layout.factors.index(self.variable)][chunk.within].astype(np.float64)
+        return high(frame.numbers[layout.slots.index((self.variable, 0))][chunk.within]).astype(np.float64)
+
+    def mark(self, ax: Axes) -> None:
+        """Gives the x axis the ticks that suit it."""
+        if self.levels:
+            name_ticks(ax, self.levels)
+        elif self.time:
+            locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+            ax.xaxis.set_major_locator(locator)
+            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        elif not self.columns:
+            ax.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
+            ax.xaxis.set_major_formatter("{x:,.0f}")
+
+
+ORDER = Axis("Row")
+
+
+def name_of(node: Node) -> str:
+    """A column's name without the backticks that a formula may need."""
+    return str(node.value) if node.kind == "name" else node.text
+
+
+class Predictors:
+    """Knows the predictors from a bounded sample of the rows used."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.layout = fit, fit.design.layout
+        self.names = [name for name in fit.design.spec.predictors if name in fit.scan.coder.spelling]
+        columns = partial(_columns, self.names)
+        with np.errstate(all="ignore"):
+            pieces = [columns(chunk) for chunk in fit.scan.sample(MOST_POINTS)]
+        pieces = pieces or [next(fit.scan.map(columns))]
+        self.sample = {name: concatenate([piece[name] for piece in pieces]) for name in self.names}
+
+    def is_categorical(self, name: str) -> bool:
+        """Whether only the values that the column has in the data can be predicted at."""
+        return isinstance(self.sample[name], Factor) or any(
+            node.kind == "call" and resolve(node).function in _AS_LEVELS and node.columns() == [name]
+            for node in self.layout.factors
+            if all(part.kind != "call" and part.kind != "chain" for part in node.parts[:1])
+        )
+
+    def axes(self) -> Iterator[Axis]:
+        """What can go along an axis, the most natural first: numbers, then factors, then other forms."""
+        single = [node for node in self.layout.numeric if self.layout.coding[node].width == 1]
+        for name in self.names:
+            users = [node for node in self.layout.coding if name in node.columns()]
+            if users and not self.is_categorical(name):
+                if len(users) == 1 and users[0] in single and _is_logarithm(users[0]):
+                    yield self._variable(users[0])
+                yield self._column(name)
+        yield from map(self._variable, self.layout.factors)
+        yield from (self._variable(node) for node in single if node.kind != "name")
+        yield from (self._column(name) for name in self.names if not self.is_categorical(name))
+
+    def find(self, option: str, name: object, factor: bool = False) -> Axis:
+        axes = [axis for axis in self.axes() if axis.levels or not factor]
+        named = (a for a in axes if name == a.label or (a.variable and name == a.variable.text))
+        if found := next(chain(named, (a for a in axes if a.columns == (name,))), None):
+            return found
+        advice = suggest(str(name), dict.fromkeys(axis.label for axis in axes))
+        kind = "factor" if factor else "predictor"
+        raise BetahatError(f"{option} names {name!r}, which is not a {kind} in the model. {advice}".strip())
+
+    def _column(self, name: str) -> Axis:
+        time = self.fit.design.times.get(name)
+        return Axis(name, (name,), time=None if time == "duration" else time)
+
+    def _variable(self, node: Node) -> Axis:
+        columns = tuple(name for name in node.columns() if name in self.sample)
+        return Axis(name_of(node), columns, node, self.layout.coding[node].levels)
+
+    def typical(self, name: str) -> Column:
+        """One row: the commonest level, or the median. Of two middle values, that is the lower."""
+        column = self.sample[name]
+        present = np.flatnonzero(~is_missing(column))
+        if not len(present):
+            return column[:1]
+        if isinstance(column, Factor) or self.is_categorical(name):
+            codes = as_factor(column[present]).codes
+            return column[present[codes == np.bincount(codes).argmax()][:1]]
+        return np.sort(column[present])[(len(present) - 1) // 2 :][:1]
+
+    def chosen(self, at: Mapping[str, Any]) -> dict[str, Column]:
+        """The caller's values, as one row."""
+        for name, value in at.items():
+            if name not in self.sample:
+                advice = suggest(str(name), self.names)
+                raise BetahatError(
+                    f"at names {name!r}, which is not a predictor in the model. {advice}".strip()
+                )
+            if value is None or np.ndim(value) or value != value:
+                raise BetahatError(f"at must give {name!r} one value, not {value!r}.")
+        values = {name: [self._typed(name, value)] for name, value in at.items()}
+        return open_source(values).select(list(at)).sample(1).columns if at else {}
+
+    def _typed(self, name: str, value: Any) -> Any:
+        """Text from a command line, as the kind of value that its column holds."""
+        column = self.sample[name]
+        if not isinstance(value, str):
+            return value
+        if isinstance(column, Factor):
+            return (
+                {"true": True, "false": False}.get(value.lower(), value)
+                if column.kind == "logical"
+                else value
+            )
+        try:
+            return np.datetime64(value) if column.dtype.kind == "M" else float(value)
+        except ValueError:
+            kind = "a date, such as 2024-01-31" if column.dtype.kind == "M" else "a number"
+            raise BetahatError(f"at must give {name!r} {kind}, not {value!r}.") from None
+
+    def examples(self, factor: Axis) -> tuple[Indices, dict[str, Column]]:
+        """The levels that occur, and a row of the factor's columns for each."""
+        assert factor.variable is not None
+        wanted = np.count_nonzero(self.fit.observed.counts[self.layout.factors.index(factor.variable)])
+        work = partial(_firsts, factor)
+        codes, columns = np.empty(0, np.intp), dict[str, Column]()
+        with np.errstate(all="ignore"):
+            for more, rows in self._searched(work):
+                codes, first = np.unique(np.concatenate([codes, more]), return_index=True)
+                columns = {
+                    n: concatenate([columns[n], c] if columns else [c])[first] for n, c in rows.items()
+                }
+                if len(codes) == wanted:
+                    break
+        return codes, columns
+
+    def _searched(self, work: Callable[[Chunk], T]) -> Iterator[T]:
+        """The sample first, so that a pass is made only for what it lacks."""
+        yield from map(work, self.fit.scan.sample(MOST_POINTS))
+        yield from self.fit.scan.map(work)
+
+
+def _is_logarithm(node: Node) -> bool:
+    return node.kind == "call" and resolve(node).function in _LOGARITHMS and len(node.columns()) == 1
+
+
+def _columns(names: list[str], chunk: Chunk) -> dict[str, Column]:
+    return {name: chunk.column(name) for name in names}
+
+
+def _firsts(factor: Axis, chunk: Chunk) -> tuple[Indices, dict[str, Column]]:
+    codes, first = np.unique(factor.values(chunk).astype(np.intp), return_index=True)
+    return codes, {name: chunk.column(name)[first] for name in factor.columns}
+
+
+def written(column: Column) -> str:
+    """The value of a one-row column."""
+    if isinstance(column, Factor):
+        return str(column.text()[0])
+    if column.dtype.kind == "M":
+        return str(np.datetime_as_string(column[0], unit="auto"))
+    return figures(float(floats(column)[0]))

@@ -1,0 +1,171 @@
+"""Words for a model's variables, and for amounts of them.
+
+Sentences are plain text in which `named` brackets each of the user's names, for a page to set apart.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from betahat.data import Factor
+from betahat.design.evaluate import resolve
+from betahat.formula import Node
+from betahat.model import Fit
+from betahat.plot.predictors import name_of
+from betahat.plot.wording import figures
+from betahat.tables import visible
+
+OPEN, CLOSE = "\x02", "\x03"  # `visible` leaves no control character in a name
+
+_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0, "log1p": math.e}
+_CURVES = {"poly": "polynomial", "ns": "spline", "bs": "spline"}
+_DAY = 86400
+_SPELLS = {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "year": 365.25 * _DAY}
+
+
+def named(name: str | Node) -> str:
+    return OPEN + visible(name if isinstance(name, str) else name_of(name)) + CLOSE
+
+
+class Logarithm(NamedTuple):
+    of: str
+    base: float
+
+
+class Step(NamedTuple):
+    """A rise in a variable: how much that adds to its column, and the words for it."""
+
+    size: float
+    words: str
+
+
+def _bare(node: Node) -> Node:
+    """Without any I() or parentheses around it."""
+    while node.kind == "group" or _function(node) == "I":
+        node = node.parts[0]
+    return node
+
+
+def _function(node: Node) -> str | None:
+    return resolve(node).function if node.kind == "call" else None
+
+
+def curve(node: Node) -> str | None:
+    return _CURVES.get(_function(node) or "")
+
+
+def logarithm(node: Node) -> Logarithm | None:
+    if (function := _function(node := _bare(node))) not in _BASES:
+        return None
+    arguments = resolve(node).named
+    base = _constant(arguments["base"]) if "base" in arguments else _BASES[function or ""]
+    if not (base > 0 and base != 1 and math.isfinite(base)):
+        return None
+    inner = _bare(arguments["x"])
+    return Logarithm(named(f"1 + {inner.text}" if function == "log1p" else inner), base)
+
+
+def _constant(node: Node) -> float:
+    if _function(node) == "exp":
+        return float(np.exp(min(_constant(node.parts[0]), 700)))
+    return node.value if node.kind == "constant" and isinstance(node.value, float) else math.nan
+
+
+def is_power(node: Node) -> bool:
+    """Whether it is a column or a positive power of one, and so is 0 where the column is."""
+    node = _bare(node)
+    if node.kind == "chain" and node.labels == ("^",):
+        return node.parts[0].kind == "name" and _constant(node.parts[1]) > 0
+    return node.kind == "name"
+
+
+def step(fit: Fit, node: Node) -> Step:
+    """A rise of a size that the data could show."""
+    if log := logarithm(node):
+        ratio, words = {2: (2, "twice as large"), 10: (10, "ten times as large")}.get(
+            log.base, (1.1, "10% higher")
+        )  # type: ignore[call-overload]
+        return Step(math.log(ratio, log.base), f"{log.of} is {words}")
+    if _function(node) == "scale" and len(node.parts) == 1:
+        return Step(1, f"{named(node.parts[0])} is one standard deviation higher")
+    if _function(node) == "center" and len(node.parts) == 1:
+        node = node.parts[0]
+    node = _bare(node) if _bare(node).kind == "name" else node
+    least, most = fit.observed.ranges.get(node.value, (0, 1)) if node.kind == "name" else (0, 1)
+    span = most - least
+    if node.kind == "name" and (time := fit.design.times.get(node.value)):
+        seconds = _DAY if time == "date" else 1
+        unit = [u for u, size in _SPELLS.items() if seconds <= size <= max(span * seconds / 3, seconds)][-1]
+        words = f"{named(node)} is one {unit} {'longer' if time == 'duration' else 'later'}"
+        return Step(_SPELLS[unit] / seconds, words)
+    size = 1.0 if 1 <= span <= 1000 or not 0 < span < math.inf else 10.0 ** (math.floor(math.log10(span)) - 1)
+    return Step(size, f"{named(node)} is {figures(size)} higher")
+
+
+def zero(fit: Fit, node: Node) -> str:
+    """Words for a numeric variable being 0."""
+    if log := logarithm(node):
+        return f"{log.of} is 1"
+    if _function(node) in ("scale", "center") and len(node.parts) == 1:
+        return f"{named(node.parts[0])} is at its mean"
+    if is_power(node):
+        (name,) = node.columns()
+        return f"{named(name)} is {'1970-01-01' if fit.design.times.get(name, '').startswith('date') else 0}"
+    return f"{named(node)} is 0"
+
+
+def unseen(fit: Fit, node: Node) -> bool:
+    """Whether the variable's 0 is known to lie outside the data."""
+    origin = 0.0
+    if _function(node := _bare(node)) in ("log", "log2", "log10"):
+        node, origin = _bare(resolve(node).named["x"]), 1.0
+    if not is_power(node) or not (limits := fit.observed.ranges.get(node.columns()[0])):
+        return False
+    return not limits[0] <= origin <= limits[1]
+
+
+@dataclass(frozen=True)
+class Response:
+    node: Node
+    log: Logarithm | None
+    truth: bool
+    """Whether it is TRUE or FALSE, so that its mean is a probability."""
+    unit: str
+
+    @staticmethod
+    def of(fit: Fit, has_rows: bool) -> "Response":
+        node = fit.design.terms.response
+        with np.errstate(all="ignore"):
+            chunk = next(fit.scan.sample(100), None) if has_rows else None
+            truth = chunk is not None and isinstance(chunk.frame.evaluator.value(node), Factor)
+        time = fit.design.times.get(node.value) if node.kind == "name" else None
+        return Response(
+            node, logarithm(node), truth, "" if not time else " days" if time == "date" else " seconds"
+        )
+
+    def differs(self, by: float) -> str:
+        """`y is on average 3 higher`."""
+        direction = "lower" if by < 0 else "higher"
+        if self.truth:
+            amount = f"{figures(abs(by) * 100, 3)} percentage points"
+            return f"the probability that {named(self.node)} is true is {amount} {direction}"
+        if self.log is None or not 1e-12 < (ratio := self.ratio(by)) < 1e12:
+            return f"{named(self.node)} is on average {figures(abs(by), 3)}{self.unit} {direction}"
+        if not 0.1 < ratio < 2:
+            return f"{self.log.of} is typically {figures(ratio, 3)} times as large"
+        change = math.expm1(by * math.log(self.log.base))
+        direction = "lower" if change < 0 else "higher"
+        return f"{self.log.of} is typically {figures(abs(change) * 100, 3)}% {direction}"
+
+    def equals(self, value: float) -> str:
+        if self.truth:
+            return f"the fitted probability that {named(self.node)} is true is {figures(value, 3)}"
+        if self.log and 1e-12 < self.ratio(value) < 1e15:
+            return f"the typical {self.log.of} is {figures(self.ratio(value))}"
+        return f"the fitted average of {named(self.node)} is {figures(value)}{self.unit}"
+
+    def ratio(self, value: float) -> float:
+        assert self.log is not None
+        return math.exp(min(value * math.log(self.log.base), 700))

@@ -1,0 +1,175 @@
+"""Each coefficient in plain words. Where no simple reading is true, the sentence says so and stops."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from betahat.arrays import Mask
+from betahat.design.layout import Parts
+from betahat.errors import listing
+from betahat.formula import Node
+from betahat.model import Fit
+from betahat.plot.wording import figures
+from betahat.reporting import phrases
+from betahat.reporting.contrasts import Contrast, Contrasts
+from betahat.reporting.phrases import Response, named
+
+MOST_READ = 20
+"""The coefficients of one term that get a sentence."""
+
+_TOGETHER = "It has no reading on its own: compare predictions instead."
+
+
+def readings(fit: Fit, response: Response, doubtful: Mask) -> list[str]:
+    """One for each coefficient. It is empty where an earlier one speaks for it.
+
+    `doubtful` marks those whose intervals include 0.
+    """
+    reader, layout = _Reader(fit, response, doubtful), fit.design.layout
+    terms = [range(1)] * fit.design.terms.intercept + list(layout.spans)
+    return [sentence for term in terms for sentence in reader.of_term(term)]
+
+
+class _Reader:
+    def __init__(self, fit: Fit, response: Response, doubtful: Mask) -> None:
+        self.doubtful = doubtful
+        self.fit, self.response, self.layout = fit, response, fit.design.layout
+        self.coef, self.contrasts = np.asarray(fit.coef), Contrasts(self.layout)
+        self.offsets = [offset.parts[0] for offset in fit.design.terms.offsets]
+        self.variables = [*self.layout.coding, *self.offsets]
+        uses = Counter(name for node in self.variables for name in self._columns(node))
+        self.shared = {name for name, count in uses.items() if count > 1}
+        """Columns that several variables are made from, so that one cannot change while the rest stay."""
+
+    def of_term(self, term: range) -> Iterator[str]:
+        said = ""
+        for column in term[:MOST_READ]:
+            sentence = self._sentence(column, term)
+            yield "" if sentence == said else sentence
+            said = sentence
+        if rest := len(term[MOST_READ:]):
+            yield from ["The rest of this term's coefficients are of the same kind.", *[""] * (rest - 1)]
+
+    def _columns(self, node: Node) -> list[str]:
+        return [name for name in node.columns() if name not in self.fit.design.learned]
+
+    def _tied(self, column: int) -> bool:
+        """Whether its value depends on which of some dependent columns was dropped."""
+        solution = self.fit.solution
+        if solution.rank == solution.p:
+            return False
+        with np.errstate(all="ignore"):
+            return bool(solution.combine(np.eye(1, solution.p, column)).inestimable()[0])
+
+    def _sentence(self, column: int, term: range) -> str:
+        if math.isnan(self.coef[column]):
+            return "Not estimated: this column adds nothing to those before it."
+        parts = self.layout.parts[column]
+        if sentence := next(
+            filter(None, (self._inseparable(node, len(parts) > 1) for node, _ in parts)), None
+        ):
+            return sentence
+        if self._tied(column):
+            return f"The data cannot tell this column apart from one that is not estimated. {_TOGETHER}"
+        contrast = self.contrasts.of(column, term)
+        if contrast is None or len(contrast.across) > 2:
+            return f"It adjusts the predictions that the other coefficients give. {_TOGETHER}"
+        if not self._attainable(contrast):
+            return f"It holds where other columns are all 0, which may be true of no row. {_TOGETHER}"
+        if not contrast.across:
+            return self._level(self.coef[column], contrast.where)
+        claim = self._difference if len(contrast.across) == 1 else self._change
+        sentence = self._among(contrast) + claim(column, contrast)
+        doubt = " The interval includes 0, so even the direction is uncertain." * bool(self.doubtful[column])
+        return f"{sentence[0].upper()}{sentence[1:]}.{self._caution(contrast.where) or doubt}"
+
+    def _inseparable(self, node: Node, interacting: bool) -> str | None:
+        columns = listing([named(name) for name in self._columns(node)])
+        if kind := phrases.curve(node):
+            shape = f"shape the {kind} in {columns}{', as it varies with the rest of the term' * interacting}"
+            return f"This term's coefficients together {shape}. Read the curve, not the single numbers."
+        if shared := self.shared.intersection(node.columns()):
+            users = [named(other) for other in self.variables if not shared.isdisjoint(other.columns())]
+            return (
+                f"{listing(users, most=5)} cannot change one at a time, so read their coefficients together."
+            )
+        return None
+
+    def _attainable(self, contrast: Contrast) -> bool:
+        """Whether some values of the data's columns surely meet its conditions."""
+        nodes = [node for node, _ in contrast.where] + ([] if contrast.across else self.offsets)
+        uses = Counter(name for node in nodes for name in self._columns(node))
+        return not any(
+            phrases.curve(node)
+            or (any(uses[name] > 1 for name in node.columns()) and not phrases.is_power(node))
+            for node in nodes
+        )
+
+    def _conditions(self, where: Iterable[tuple[Node, int]]) -> list[str]:
+        said = (
+            f"{named(node)} is {self._level_name(node, k)}"
+            if node in self.layout.codes
+            else phrases.zero(self.fit, node)
+            for node, k in where
+        )
+        return list(dict.fromkeys(said))
+
+    def _level_name(self, node: Node, k: int) -> str:
+        return named(self.layout.coding[node].levels[k])
+
+    def _caution(self, where: Parts) -> str:
+        if any(node not in self.layout.codes and phrases.unseen(self.fit, node) for node, _ in where):
+            return " No row of the data is like that, so this number only anchors the fit."
+        return ""
+
+    def _level(self, value: float, where: Parts) -> str:
+        numeric = [part for part in where if part[0] not in self.layout.codes]
+        if len(numeric) > 4:
+            conditions = [
+                "every numeric term is 0",
+                *self._conditions([p for p in where if p not in numeric]),
+            ]
+        else:
+            conditions = self._conditions(where)
+        conditions += self._conditions([(offset, 0) for offset in self.offsets])
+        opening = f"Where {listing(conditions, most=len(conditions))}" if conditions else "Over all the rows"
+        return f"{opening}, {self.response.equals(value)}.{self._caution(where)}"
+
+    def _among(self, contrast: Contrast) -> str:
+        """The rows that the comparison is made among. It is empty if that is all of them."""
+        fixed = {node for node, _ in contrast.across + contrast.where}
+        settled = {name for node in fixed if phrases.is_power(node) for name in node.columns()}
+        others = [name for node in self.variables if node not in fixed for name in self._columns(node)]
+        same = [named(name) for name in dict.fromkeys(others) if name not in settled]
+        conditions = self._conditions(contrast.where)
+        clauses = [f"where {listing(conditions, most=len(conditions))}"] if conditions else []
+        if same:
+            clauses.append(
+                f"with the same {listing(same)}" if len(same) <= 3 else "alike in the other predictors"
+            )
+        return f"among rows {', and '.join(clauses)}, " if clauses else ""
+
+    def _against(self, node: Node, k: int) -> tuple[float, str]:
+        """How much a comparison adds to a variable's column, and the words for it."""
+        if node in self.layout.codes:
+            level, baseline = self._level_name(node, k), self._level_name(node, 0)
+            return 1, f"where {named(node)} is {level} than where it is {baseline}"
+        size, words = phrases.step(self.fit, node)
+        return size, f"where {words}"
+
+    def _difference(self, column: int, contrast: Contrast) -> str:
+        size, words = self._against(*contrast.across[0])
+        return f"{self.response.differs(self.coef[column] * size)} {words}"
+
+    def _change(self, column: int, contrast: Contrast) -> str:
+        """An interaction of two: how one's slope or difference changes with the other."""
+        (node, k), other = sorted(contrast.across, key=lambda part: part[0] in self.layout.codes)
+        subject = f"the slope of {named(self.response.node)} on {named(node)}"
+        if node in self.layout.codes:
+            levels = f"{self._level_name(node, k)} minus {self._level_name(node, 0)}"
+            subject = f"the difference in {named(self.response.node)} by {named(node)} ({levels})"
+        size, words = self._against(*other)
+        change = self.coef[column] * size
+        return f"{subject} is {figures(abs(change), 3)} {'lower' if change < 0 else 'higher'} {words}"

@@ -1,0 +1,140 @@
+import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib import dates
+from numpy.testing import assert_allclose
+from pictured import PENGUINS, dots, line, marks, model, segments, table, words
+from scipy import stats
+
+import betahat as bh
+
+COMPLETE = PENGUINS.drop_nulls()
+
+
+def slopes(ax):
+    return [np.polyfit(*found.get_xydata().T, 1)[0] for found in marks(ax, "fit")]
+
+
+def test_the_line_and_bands_are_the_textbook_ones():
+    x, y = COMPLETE["flipper_length_mm"].to_numpy(), COMPLETE["body_mass_g"].to_numpy()
+    figure = bh.plot.fit(bh.lm("body_mass_g ~ flipper_length_mm", COMPLETE), level=0.9)
+    (ax,) = figure.axes
+    assert_allclose(dots(ax), [x, y])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("flipper_length_mm", "body_mass_g")
+    b = np.polyfit(x, y, 1)
+    rse = np.sqrt(np.sum((y - np.polyval(b, x)) ** 2) / (len(x) - 2))
+
+    def margin(at, new):
+        spread = new + 1 / len(x) + (at - x.mean()) ** 2 / (len(x) * x.var())
+        return stats.t.ppf(0.95, len(x) - 2) * rse * np.sqrt(spread)
+
+    along, height = line(ax, "fit")
+    assert (along[0], along[-1]) == (x.min(), x.max())
+    assert_allclose(height, np.polyval(b, along))
+    at, edge = marks(ax, "confidence")[0].get_paths()[0].vertices.T
+    assert_allclose(np.abs(edge - np.polyval(b, at)), margin(at, 0))
+    for limit, sign in zip(marks(ax, "prediction"), (-1, 1), strict=True):
+        assert_allclose(limit.get_ydata(), height + sign * margin(along, 1))
+    assert "90% confidence" in words(figure)
+
+
+def test_lines_are_parallel_unless_the_factor_interacts():
+    added = bh.lm("body_mass_g ~ flipper_length_mm + species", COMPLETE)
+    assert_allclose(slopes(bh.plot.fit(added).axes[0]), [added.coef["flipper_length_mm"]] * 3)
+    groups = COMPLETE.sort("species").partition_by("species")
+    own = [np.polyfit(group["flipper_length_mm"], group["body_mass_g"], 1)[0] for group in groups]
+    (ax,) = bh.plot.fit(bh.lm("body_mass_g ~ flipper_length_mm * species", COMPLETE)).axes
+    assert_allclose(slopes(ax), own)
+    assert [drawn.get_xdata()[0] for drawn in marks(ax, "fit")] == [
+        g["flipper_length_mm"].min() for g in groups
+    ]
+
+
+@pytest.mark.parametrize(
+    ("at", "held"),
+    [
+        ({}, {"bill_depth_mm": 17.3, "sex": "male", "year": 2009}),
+        (
+            {"bill_depth_mm": "15", "sex": "female", "year": 2007},
+            {"bill_depth_mm": 15, "sex": "female", "year": 2007},
+        ),
+    ],
+)
+def test_other_predictors_are_held_where_the_note_says(at, held):
+    fit = bh.lm(
+        "body_mass_g ~ poly(flipper_length_mm, 2) + log(bill_depth_mm) + sex + factor(year)", COMPLETE
+    )
+    figure = bh.plot.fit(fit, by=False, at=at, adjust=True)
+    along, height = line(figure.axes[0], "fit")
+    assert_allclose(height, fit.predict({"flipper_length_mm": along, **held}))
+    assert all(f"{name} = {value}" in words(figure) for name, value in held.items())
+    x, y = dots(figure.axes[0])
+    assert_allclose(y - fit.predict({"flipper_length_mm": x, **held}), fit.residuals, atol=1e-8)
+
+
+def test_a_line_by_hand_and_residual_segments():
+    fit = bh.lm("y ~ x", {"x": [16.8, 10, 20, 14], "y": [86, 88, 77, 85]})
+    figure = bh.plot.fit(fit, line=(96.2, -0.9), residuals="line")
+    assert_allclose(line(figure.axes[0], "line"), [[10, 20], [87.2, 78.2]])
+    assert_allclose(segments(figure.axes[0], "residuals")[0], [[16.8, 86 - 4.92], [16.8, 86]])
+    assert f"By hand, RSS {4.92**2 + 0.8**2 + 1.2**2 + 1.4**2:.4g}" in words(figure)
+    assert_allclose(segments(bh.plot.fit(fit, residuals=True).axes[0], "residuals")[:, 0, 1], fit.fitted)
+
+
+def test_a_factor_on_the_axis_gets_its_means():
+    (ax,) = bh.plot.fit(bh.lm("body_mass_g ~ species", COMPLETE, reference={"species": "Gentoo"})).axes
+    names = [label.get_text() for label in ax.get_xticklabels()]
+    assert names == ["Gentoo", "Adelie", "Chinstrap"]
+    assert_allclose(
+        line(ax, "fit")[1], [COMPLETE.filter(species=name)["body_mass_g"].mean() for name in names]
+    )
+
+
+def test_a_logged_predictor_is_drawn_on_its_own_scale_unless_asked():
+    fit = bh.lm("log(body_mass_g) ~ log2(bill_length_mm)", COMPLETE)
+    for x, scale in [(None, lambda v: v), ("bill_length_mm", np.log2)]:
+        along, height = line(bh.plot.fit(fit, x).axes[0], "fit")
+        assert_allclose(height, np.asarray(fit.coef) @ [np.ones(len(along)), scale(along)])
+
+
+@pytest.mark.parametrize("start", [datetime.date(2024, 1, 1), datetime.datetime(2024, 1, 1, 6)])
+def test_dates_lie_on_a_date_axis(start):
+    when = [start + datetime.timedelta(days) for days in range(0, 300, 10)]
+    fit = bh.lm("y ~ when", table(30, 1).with_columns(when=pl.Series(when)))
+    along, height = line(bh.plot.fit(fit).axes[0], "fit")
+    assert_allclose(along[[0, -1]], dates.date2num([when[0], when[-1]]))
+    assert_allclose(height[[0, -1]], fit.fitted[[0, -1]])
+
+
+def test_what_cannot_be_estimated_is_left_out():
+    figure = bh.plot.fit(bh.lm("body_mass_g ~ species * island", COMPLETE))
+    assert sum(np.isfinite(found.get_ydata()).sum() for found in marks(figure.axes[0], "fit")) == 5
+    assert "cannot estimate" in words(figure)
+
+
+def test_a_level_too_rare_for_the_sample_gets_its_line():
+    data = table(100_000, 1).with_columns(g=pl.Series(["a", "b"] * 50_000).scatter(77_777, "rare"))
+    assert len(slopes(bh.plot.fit(bh.lm("y ~ x0 + g", data)).axes[0])) == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"x": "fliper_length_mm"}, "Did you mean 'flipper_length_mm'"),
+        ({"by": "flipper_length_mm"}, "not a factor"),
+        ({"at": {"sex": "males"}}, "no level 'males'"),
+        ({"at": {"year": 1}}, "not a predictor"),
+        ({"x": "sex", "at": {"flipper_length_mm": "long"}}, "a number"),
+        ({"x": "sex", "by": "sex"}, "only one of"),
+        ({"line": (1, 2, 3)}, "an intercept and a slope"),
+        ({"x": "sex", "line": (1, 2)}, "is a factor"),
+        ({"residuals": "line"}, "needs a line"),
+        ({"bands": "all"}, "bands must be"),
+        ({"ax": "left"}, "one matplotlib Axes"),
+    ],
+)
+def test_mistakes_are_explained(options, message):
+    with pytest.raises(bh.BetahatError, match=message):
+        bh.plot.fit(model("interactions"), **options)

@@ -1,0 +1,194 @@
+"""Each reading is set against the predictions that it speaks of."""
+
+# ruff: noqa: E501  (a case to a line)
+
+import datetime
+import re
+from itertools import combinations, product
+
+import numpy as np
+import polars as pl
+import pytest
+
+import betahat as bh
+from betahat.reporting.contrasts import Contrasts
+from betahat.reporting.phrases import CLOSE, OPEN, Response
+from betahat.reporting.reading import readings
+
+random = np.random.default_rng(1)
+N = 240
+DATA = pl.DataFrame(
+    {
+        "x": random.uniform(1, 9, N),
+        "z": random.normal(0, 2, N),
+        "income": random.uniform(2e4, 9e4, N),
+        "share": random.uniform(0, 0.5, N),
+        "g": random.choice(list("abc"), N),
+        "h": random.choice(list("uv"), N),
+        "flag": random.random(N) < 0.5,
+        "day": [
+            datetime.date(2020, 1, 1) + datetime.timedelta(int(d)) for d in random.integers(2000, size=N)
+        ],
+    }
+).with_columns(y=(1 + 0.2 * pl.col("x") - 0.3 * (pl.col("g") == "b") + random.normal(0, 0.3, N)).exp())
+BASE = {
+    "x": 2.0,
+    "z": 1.0,
+    "income": 5e4,
+    "share": 0.2,
+    "g": "a",
+    "h": "u",
+    "flag": False,
+    "day": datetime.date(2021, 3, 1),
+}
+
+
+def read(formula):
+    fit = bh.lm(formula, DATA)
+    said = readings(fit, Response.of(fit, True), np.zeros(len(fit.coef), bool))
+    return fit, {
+        name: re.sub(f"[{OPEN}{CLOSE}]", "", text) for name, text in zip(fit.coef, said, strict=True)
+    }
+
+
+def at(fit, **changes):
+    return fit.predict({name: [value] for name, value in (BASE | changes).items()})[0]
+
+
+def signed(sentence, pattern):
+    """The number at # in the pattern, which is negative if `lower` stands at ±."""
+    found = re.fullmatch(
+        re.escape(pattern).replace(r"\#", "([−0-9.,e-]+?)").replace("±", "(higher|lower)"), sentence
+    )
+    assert found, sentence
+    return float(found[1].replace("−", "-").replace(",", "")) * (-1 if "lower" in found.groups() else 1)
+
+
+def difference(before, after):
+    return after - before
+
+
+def percent(base):
+    return lambda before, after: 100 * (base ** (after - before) - 1)
+
+
+@pytest.mark.parametrize(
+    ("formula", "term", "pattern", "before", "after", "compare"),
+    [
+        ("y ~ x", "x", "y is on average # ± where x is 1 higher.", {}, {"x": 3}, difference),
+        ("y ~ income", "income", "y is on average # ± where income is 1000 higher.", {}, {"income": 51e3}, difference),
+        ("y ~ share", "share", "y is on average # ± where share is 0.01 higher.", {}, {"share": 0.21}, difference),
+        ("y ~ 0 + x", "x", "y is on average # ± where x is 1 higher.", {}, {"x": 3}, difference),
+        ("y ~ x + g", "gb", "Among rows with the same x, y is on average # ± where g is b than where it is a.", {}, {"g": "b"}, difference),
+        ("y ~ flag", "flagTRUE", "y is on average # ± where flag is TRUE than where it is FALSE.", {}, {"flag": True}, difference),
+        ("y ~ log(x)", "log(x)", "y is on average # ± where x is 10% higher.", {}, {"x": 2.2}, difference),
+        ("y ~ log(x, 3)", "log(x, 3)", "y is on average # ± where x is 10% higher.", {}, {"x": 2.2}, difference),
+        ("y ~ log(x, base = 0.5)", "log(x, base = 0.5)", "y is on average # ± where x is 10% higher.", {}, {"x": 2.2}, difference),
+        ("y ~ np.log2(x)", "np.log2(x)", "y is on average # ± where x is twice as large.", {}, {"x": 4}, difference),
+        ("y ~ log10(x)", "log10(x)", "y is on average # ± where x is ten times as large.", {}, {"x": 20}, difference),
+        ("y ~ log1p(x)", "log1p(x)", "y is on average # ± where 1 + x is 10% higher.", {}, {"x": 2.3}, difference),
+        ("y ~ sqrt(x)", "sqrt(x)", "y is on average # ± where sqrt(x) is 1 higher.", {"x": 1}, {"x": 4}, difference),
+        ("y ~ scale(x)", "scale(x)", "y is on average # ± where x is one standard deviation higher.", {}, {"x": 2 + DATA["x"].std()}, difference),
+        ("y ~ day", "day", "y is on average # ± where day is one year later.", {}, {"day": datetime.date(2022, 3, 1)}, difference),
+        ("log(y) ~ x", "x", "y is typically #% ± where x is 1 higher.", {}, {"x": 3}, percent(np.e)),
+        ("log10(y) ~ g", "gb", "y is typically #% ± where g is b than where it is a.", {}, {"g": "b"}, percent(10)),
+        ("log2(y) ~ log(x)", "log(x)", "y is typically #% ± where x is 10% higher.", {}, {"x": 2.2}, percent(2)),
+        ("log(y, 0.5) ~ x", "x", "y is typically #% ± where x is 1 higher.", {}, {"x": 3}, percent(0.5)),
+        ("log(y) ~ log10(x)", "log10(x)", "y is typically # times as large where x is ten times as large.", {}, {"x": 20}, lambda a, b: np.exp(b - a)),
+        ("sqrt(y) ~ x", "x", "sqrt(y) is on average # ± where x is 1 higher.", {}, {"x": 3}, difference),
+        ("flag ~ x", "x", "The probability that flag is true is # percentage points ± where x is 1 higher.", {}, {"x": 3}, lambda a, b: 100 * (b - a)),
+        ("y ~ x + offset(z)", "x", "Among rows with the same z, y is on average # ± where x is 1 higher.", {}, {"x": 3}, difference),
+        ("y ~ x * g", "x", "Among rows where g is a, y is on average # ± where x is 1 higher.", {}, {"x": 3}, difference),
+        ("y ~ z * g", "gc", "Among rows where z is 0, y is on average # ± where g is c than where it is a.", {"z": 0}, {"z": 0, "g": "c"}, difference),
+        ("y ~ g / x", "gc:x", "Among rows where g is c, y is on average # ± where x is 1 higher.", {"g": "c"}, {"g": "c", "x": 3}, difference),
+        ("y ~ 0 + g + z", "gb", "Where g is b and z is 0, the fitted average of y is #.", {}, {"g": "b", "z": 0}, lambda a, b: b),
+        ("log(y) ~ g + z + I(z^2)", "(Intercept)", "Where g is a and z is 0, the typical y is #.", {}, {"z": 0}, lambda a, b: np.exp(b)),
+    ],
+)  # fmt: skip
+def test_a_reading_is_what_the_predictions_do(formula, term, pattern, before, after, compare):
+    fit, said = read(formula)
+    assert signed(said[term], pattern) == pytest.approx(
+        compare(at(fit, **before), at(fit, **after)), rel=6e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "term", "pattern", "one", "other"),
+    [
+        ("y ~ g * x", "gb:x", "The slope of y on x is # ± where g is b than where it is a.", {"x": 3}, {"g": "b"}),
+        ("y ~ x * z", "x:z", "The slope of y on x is # ± where z is 1 higher.", {"x": 3}, {"z": 2}),
+        ("log(y) ~ g * h", "gc:hv", "The difference in log(y) by g (c minus a) is # ± where h is v than where it is u.", {"g": "c"}, {"h": "v"}),
+    ],
+)  # fmt: skip
+def test_an_interaction_is_a_difference_of_differences(formula, term, pattern, one, other):
+    fit, said = read(formula)
+    change = at(fit, **one, **other) - at(fit, **other) - at(fit, **one) + at(fit)
+    assert signed(said[term], pattern) == pytest.approx(change, rel=6e-3)
+
+
+@pytest.mark.parametrize(
+    ("formula", "term", "words"),
+    [
+        ("y ~ x + I(x^2)", "x", "cannot change one at a time"),
+        ("y ~ x + z + I(x * z)", "z", "cannot change one at a time"),
+        ("y ~ x + offset(2 * x)", "x", "cannot change one at a time"),
+        ("y ~ x * I(x > 4)", "I(x > 4)TRUE", "cannot change one at a time"),
+        ("y ~ poly(x, 2)", "poly(x, 2)1", "Read the curve"),
+        ("y ~ ns(x, 3) * h", "ns(x, 3)1:hv", "Read the curve"),
+        ("y ~ poly(x, 2) * h", "hv", "no reading on its own"),
+        ("y ~ x + log(x)", "(Intercept)", "no reading on its own"),
+        ("y ~ x * g * h", "x:gb:hv", "no reading on its own"),
+        ("y ~ g:h", "ga:hu", "no reading on its own"),
+        ("y ~ g + toupper(g)", "toupper(g)B", "Not estimated"),
+    ],
+)
+def test_no_number_is_read_where_none_would_be_true(formula, term, words):
+    sentence = read(formula)[1][term]
+    assert words in sentence and "higher" not in sentence and "lower" not in sentence
+
+
+def test_a_column_that_an_aliased_one_depends_on_is_not_read():
+    fit = bh.lm("y ~ x + twice + z", DATA.with_columns(twice=2 * pl.col("x")))
+    _, x, twice, z = readings(fit, Response.of(fit, True), np.ones(4, bool))
+    assert "cannot tell this column apart" in x and "Not estimated" in twice
+    assert "1 higher" in z and "direction is uncertain" in z
+
+
+def test_a_zero_outside_the_data_is_flagged():
+    assert "only anchors" in read("y ~ x * g")[1]["gb"]
+    assert "only anchors" not in read("y ~ z * g")[1]["gb"]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_every_contrast_is_its_coefficient(seed):
+    """Whatever the terms, and whatever the values of the variables that the contrast leaves free."""
+    random = np.random.default_rng(seed)
+    terms = [":".join(names) for size in (1, 2, 3) for names in combinations("xgzh", size)]
+    chosen = random.choice(terms, random.integers(1, 6), replace=False)
+    fit = bh.lm(f"y ~ {random.integers(2)} + {' + '.join(chosen)}", DATA)
+    layout, coef = fit.design.layout, np.nan_to_num(np.array(fit.coef))
+
+    def mean(row):
+        return sum(
+            b * np.prod([row[n] == k if n in layout.codes else row[n] for n, k in parts])
+            for b, parts in zip(coef, layout.parts, strict=True)
+        )
+
+    for span in [range(1)] * fit.design.terms.intercept + list(layout.spans):
+        for column in span:
+            if (contrast := Contrasts(layout).of(column, span)) is None:
+                continue
+            row = {
+                n: random.integers(len(c.levels)) if c.levels else random.normal()
+                for n, c in layout.coding.items()
+            }
+            row |= dict(contrast.where)
+            ends = [
+                [(n, k, 1), (n, 0, -1)] if k else [(n, row[n] + 1, 1), (n, row[n], -1)]
+                for n, k in contrast.across
+            ]
+            total = sum(
+                np.prod([sign for *_, sign in corner]) * mean(row | {n: value for n, value, _ in corner})
+                for corner in product(*ends)
+            )
+            assert total == pytest.approx(coef[column], abs=1e-9), (fit.formula, layout.names[column])

@@ -96,6 +96,21 @@ def test_forward_selection_with_more_columns_than_rows():
         bh.cv(bh.lm("y ~ .", data))
 
 
+@pytest.mark.parametrize("outlier", [1e3, 1e6, 1e9])
+@pytest.mark.parametrize("column", ["x0", "y"])
+def test_a_far_outlier_is_predicted_like_any_row(outlier, column):
+    data = noise(40, 3).with_columns(fold=np.arange(40) % 4, y=pl.col("y") + pl.col("x0"))
+    data[3, column] = outlier
+    formula = "y ~ . - fold"
+    for train in (partial(bh.lm, formula), partial(bh.step, formula, direction="forward")):
+        errors = held_out(lambda rows, train=train: getattr(found := train(rows), "fit", found), data, None)
+        result = bh.cv(train(data), "fold")
+        assert result.n == 40
+        assert result.mse == pytest.approx(np.concatenate(errors).mean(), rel=1e-6)
+    loo = held_out(partial(bh.lm, formula), data.with_columns(fold=np.arange(40)), None)
+    assert bh.cv(bh.lm(formula, data), "loo").mse == pytest.approx(np.mean(loo), rel=1e-6)
+
+
 def test_leave_one_out_of_a_selection():
     data = noise(15, 3).with_row_index("fold")
     errors = held_out(lambda rows: bh.step("y ~ . - fold", rows).fit, data, None)

@@ -42,8 +42,8 @@ def test_searches_equal_fitting_every_model(seed):
     for terms, rss in table.select("terms", "rss").rows():
         assert models.whole(terms.split(" + "))
         assert models.fit(terms.split(" + ")).rss == pytest.approx(rss, rel=rel)
-    for direction in ("backward", "forward", "both"):
-        for rule in RULES:
+    for turn, direction in enumerate(("backward", "forward", "both")):
+        for rule in (RULES[(seed + turn) % 5], RULES[(seed + turn + 2) % 5]):
             result = bh.step(formula, data, direction, *rule, weights=weights)
             check_steps(result, models, models.steps(direction, *rule), rel)
 

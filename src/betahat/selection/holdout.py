@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import pairwise
-from typing import Any, Self
+from functools import partial, reduce
+from itertools import chain, pairwise
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices, Mask
+from betahat.arrays import Floats, Indices
 from betahat.design import Chunk
-from betahat.errors import LimitError
-from betahat.linalg import Basis, Block, Moments, Solution, accumulate
+from betahat.design.rounding import Rounding
+from betahat.errors import BetahatError, LimitError
+from betahat.linalg import Basis, Block, Columns, Moments, Solution, accumulate, solve
 from betahat.model.estimate import until_typed
-from betahat.selection.folds import Dealt, Folding
-from betahat.selection.space import real_rows
-from betahat.selection.training import Trained
+from betahat.progress import progress
+from betahat.selection.folds import Dealt, Folding, fold_name
+from betahat.selection.space import Space, real_rows
+from betahat.selection.training import Outcome, Searched, Trained
 from betahat.selection.unpredictable import Unpredictable
 
+T = TypeVar("T", Outcome, Searched)
+
 _BLIND = 1e-14  # the share of an undetermined direction that makes a row depend on it
+_FAINT = 1e-22  # a share of a direction that is more than the rounding of that direction
 _MOST_CELLS = 1 << 27
 
 
@@ -45,9 +50,55 @@ class Holdout:
     def n(self) -> int:
         return sum(part.n for part in self.moments.values())
 
-    def without(self, fold: Hashable) -> Floats:
+    def each_fold(
+        self, train: Callable[[Floats, int, Space | None], T], space: Space, intercept: bool
+    ) -> list[T]:
+        """Trains without each fold in turn. `intercept` is as for `Space.of`."""
+        found, n = dict[Hashable, T](), self.n
+
+        def without(fold: Hashable, exact: Space | None) -> T:
+            try:
+                return train(self._without(fold), n - self.moments[fold].n, exact)
+            except BetahatError as error:
+                raise type(error)(f"Without fold {fold_name(fold)}: {error}") from None
+
+        with progress("Cross-validating", len(self.moments), "folds") as advance:
+            for fold in self.moments:
+                found[fold] = without(fold, None)
+                advance(1)
+        for fold in self._faint([outcome.unseen for outcome in found.values()]):
+            found[fold] = without(fold, Space.of(self._solved_without(fold), intercept, space.lengths))
+        return list(found.values())
+
+    def _without(self, fold: Hashable) -> Floats:
         """The moments of a training set, in the coordinates of the solution's space."""
         return self.total - self.axes.T @ self.moments[fold].gram() @ self.axes
+
+    def _faint(self, unseen: Sequence[Floats]) -> list[Hashable]:
+        """The folds whose training sets do hold a little of a direction that they seemed to lack.
+
+        That is the mark of a far outlier, beside which the other rows are lost in the moments' rounding.
+        """
+        suspects = {f: self.axes @ u.T for f, u in zip(self.moments, unseen, strict=True) if len(u)}
+        if not suspects:
+            return []
+        basis = self.solution.basis
+        shares = sum(
+            self.folding.scan.map(partial(_shares, basis, self.folding.deal, suspects), basis.exact),
+            np.zeros(len(suspects)),
+        )
+        return [fold for fold, share in zip(suspects, shares, strict=True) if share > _FAINT]
+
+    def _solved_without(self, fold: Hashable) -> Solution:
+        """The solution for one training set, from passes over its rows."""
+        scan, layout = self.folding.scan, self.folding.scan.design.layout
+        columns = Columns(layout.p, layout.rounded, layout.tame, layout.spans_constant, Rounding(scan))
+
+        def passing(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], exact: bool) -> Any:
+            results = scan.map(partial(_on_others, work, self.folding.deal, fold), exact)
+            return reduce(merge, chain.from_iterable(results))
+
+        return solve(passing, columns, Basis(self.solution.basis.shift, self.solution.basis.scale))
 
     def errors(self, trained: Sequence[Trained]) -> tuple[Floats, Floats, Unpredictable]:
         """The summed squared errors as folds × models, the rows behind them, and the rows left out."""
@@ -57,13 +108,13 @@ class Holdout:
             fewer, lost = _fold_moments(self.folding, self.solution, blind)
             moments = {**moments, **fewer}
         errors = [
-            squared_errors(models.residuals @ self.axes.T, part.gram())
+            _squared_errors(models.residuals @ self.axes.T, part.gram())
             for part, models in zip(moments.values(), trained, strict=True)
         ]
         return np.array(errors), np.array([part.n for part in moments.values()]), lost
 
 
-def squared_errors(residuals: Floats, moments: Floats) -> Floats:
+def _squared_errors(residuals: Floats, moments: Floats) -> Floats:
     squares: Floats = np.maximum(np.vecdot(residuals @ moments, residuals), 0.0)
     return squares
 
@@ -107,13 +158,32 @@ def _chunk_moments(
         if blind is not None:
             if fold not in blind:
                 continue
-            if (depends := _depends(block.take(rows), blind[fold])).any():
+            if (depends := _row_shares(block.take(rows), blind[fold]) > _BLIND).any():
                 lost.add(Unpredictable.of(chunk, rows[depends], fold))
                 rows = rows[~depends]
         moments[fold] = accumulate(block.take(rows), consume=True)
         if (cells := cells + sum(piece.size for piece in moments[fold].pieces)) > _MOST_CELLS:
             raise _too_many(len(moments), block.size - 1)
     return moments, lost
+
+
+def _shares(
+    basis: Basis, deal: Callable[[Chunk], Dealt], suspects: Mapping[Hashable, Floats], chunk: Chunk
+) -> Floats:
+    block, held = basis.apply(chunk.block), dict(_grouped(*deal(chunk)))
+    shares = np.zeros(len(suspects))
+    for at, (fold, combinations) in enumerate(suspects.items()):
+        squares = _row_shares(block, combinations)
+        squares[held.get(fold, [])] = 0.0
+        shares[at] = squares.sum()
+    return shares
+
+
+def _on_others(
+    work: Callable[[Block], Any], deal: Callable[[Chunk], Dealt], fold: Hashable, chunk: Chunk
+) -> list[Any]:
+    others = np.delete(np.arange(chunk.block.rows), dict(_grouped(*deal(chunk))).get(fold, []))
+    return [work(chunk.block.take(others))] if len(others) else []
 
 
 def _grouped(folds: Sequence[Hashable], codes: Indices) -> Iterator[tuple[Hashable, Indices]]:
@@ -124,7 +194,7 @@ def _grouped(folds: Sequence[Hashable], codes: Indices) -> Iterator[tuple[Hashab
         yield folds[ordered[start]], order[start:stop]
 
 
-def _depends(block: Block, combinations: Floats) -> Mask:
-    shares = np.square(block.times(combinations)).max(axis=0)
-    found: Mask = (shares if block.weights is None else shares * block.weights) > _BLIND
-    return found
+def _row_shares(block: Block, combinations: Floats) -> Floats:
+    """The most that each row holds of any of these unit directions."""
+    shares: Floats = np.square(block.times(combinations)).max(axis=0)
+    return shares if block.weights is None else shares * block.weights

@@ -1,62 +1,94 @@
 """Leave-one-out without refitting: a row's error when left out is its residual over 1 - leverage."""
 
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Floats, Indices, Mask
 from betahat.data import Frame
+from betahat.design import Chunk
 from betahat.model import Fit, Rowwise
 from betahat.model.notes import on_gaps
-from betahat.selection.holdout import whitener
+from betahat.selection.folds import Dealt, Folding
+from betahat.selection.holdout import Holdout, whitener
 from betahat.selection.space import Space
-from betahat.selection.training import about_mean
+from betahat.selection.training import about_mean, train_fit
 from betahat.selection.unpredictable import Unpredictable
 from betahat.selection.validated import CrossValidation
 
 
 def leave_one_out(fit: Fit) -> CrossValidation:
-    space, axes = Space.of(fit.solution, True), whitener(fit.solution)
+    space = Space.of(fit.solution, True)
     constant = space.vectors[space.constant]
-    mean_only = [about_mean(space, np.eye(len(constant))) * space.unit, constant / np.linalg.norm(constant)]
-    sums, lost = np.zeros(3), Unpredictable()
-    for part, more in fit.each(partial(_sums, axes @ np.transpose(mean_only), fit.mse)):
-        sums += part
-        lost.add(more)
+    directions = [about_mean(space, np.eye(len(constant))) * space.unit, constant / np.linalg.norm(constant)]
+    mean_only = whitener(fit.solution) @ np.transpose(directions)
+    singles = [np.equal(counts, 1) for counts in fit.observed.counts]
+
+    def totals(refitted: Mapping[int, float]) -> tuple[Floats, Unpredictable, list[int]]:
+        sums, lost, doubtful = np.zeros(3), Unpredictable(), []
+        for part, more, rows in fit.each(partial(_sums, mean_only, fit.mse, singles, refitted)):
+            sums += part
+            lost.add(more)
+            doubtful += rows
+        return sums, lost, doubtful
+
+    sums, lost, doubtful = totals({})
+    if refitted := _refitted(fit, space, doubtful) if doubtful else {}:
+        sums, lost, _ = totals(refitted)
     notes = (*on_gaps(fit.observed.gaps), *lost.notes(fit, fit.scan))
     n = fit.n - lost.count
     mse, spread, null_mse = (sums / n).tolist()
     variance = max(spread - (mse - fit.mse) * (mse - fit.mse), 0.0)
     se = math.sqrt(variance / (n - 1)) if n > 1 else math.nan
-    return CrossValidation(
-        fit, "Leave-one-out", fit.n, None, n, mse, se, null_mse, notes, partial(_table, fit)
-    )
+    table = partial(_table, fit, refitted)
+    return CrossValidation(fit, "Leave-one-out", fit.n, None, n, mse, se, null_mse, notes, table)
 
 
-def _errors(rows: Rowwise) -> Floats:
+def _errors(rows: Rowwise, refitted: Mapping[int, float]) -> Floats:
     """Squared, and NaN for a row that nothing else can predict."""
     left = 1 - rows.leverage()
-    left[left == 0] = np.nan
-    return np.square(rows.weighted_residuals() / left)
+    errors = np.square(rows.weighted_residuals() / left)
+    if len(alone := (left == 0).nonzero()[0]):
+        errors[alone] = [refitted.get(row, np.nan) for row in rows.chunk.rows[alone].tolist()]
+    return errors
 
 
-def _sums(mean_only: Floats, centre: float, rows: Rowwise) -> tuple[Floats, Unpredictable]:
-    errors, lost = _errors(rows), Unpredictable()
-    squares, leverage = np.square(rows.projection.block.times(mean_only)) * (
-        1.0 if rows.weights is None else rows.weights
-    )
+def _sums(
+    mean_only: Floats, centre: float, singles: Sequence[Mask], refitted: Mapping[int, float], rows: Rowwise
+) -> tuple[Floats, Unpredictable, list[int]]:
+    """Also the rows of leverage 1, other than those that are alone at some level."""
+    errors, lost, doubtful, chunk = _errors(rows, refitted), Unpredictable(), [], rows.chunk
+    weights = 1.0 if rows.weights is None else rows.weights
+    squares, leverage = np.square(rows.projection.block.times(mean_only)) * weights
     null = squares / np.square(1 - leverage)
     if (alone := np.isnan(errors)).any():
-        lost = Unpredictable.of(rows.chunk, alone.nonzero()[0], None)
-        errors, null = errors[~alone], null[~alone]
-    return np.array([errors.sum(), np.square(errors - centre).sum(), null.sum()]), lost
+        lost, errors, null = Unpredictable.of(chunk, alone.nonzero()[0], None), errors[~alone], null[~alone]
+        for single, codes in zip(singles, chunk.frame.codes, strict=True):
+            alone &= ~single[codes[chunk.within]]
+        doubtful = chunk.rows[alone].tolist()
+    return np.array([errors.sum(), np.square(errors - centre).sum(), null.sum()]), lost, doubtful
 
 
-def _numbered(rows: Rowwise) -> tuple[Indices, Floats]:
-    return rows.chunk.rows, _errors(rows)
+def _refitted(fit: Fit, space: Space, rows: list[int]) -> dict[int, float]:
+    """A far outlier's leverage rounds to 1, though the other rows can predict it. Each gets a fold."""
+    holdout = Holdout.of(Folding(fit.scan, partial(_own_folds, np.array(rows))), fit.solution)
+    holdout = replace(holdout, moments={row: holdout.moments[row] for row in rows})
+    outcomes = holdout.each_fold(partial(train_fit, space, fit.solution.p), space, True)
+    errors, counts, _ = holdout.errors([outcome.model for outcome in outcomes])
+    return {row: errors[at, 0] * space.unit * space.unit for at, row in enumerate(rows) if counts[at]}
 
 
-def _table(fit: Fit) -> Frame:
-    rows, errors = map(np.concatenate, zip(*fit.each(_numbered), strict=True))
-    return fit.output.table({"fold": rows + 1, "n": np.isfinite(errors).astype(np.intp), "mse": errors}, rows)
+def _own_folds(rows: Indices, chunk: Chunk) -> Dealt:
+    return [*rows.tolist(), -1], np.where(np.isin(chunk.rows, rows), rows.searchsorted(chunk.rows), len(rows))
+
+
+def _numbered(refitted: Mapping[int, float], rows: Rowwise) -> tuple[Indices, Floats]:
+    return rows.chunk.rows, _errors(rows, refitted)
+
+
+def _table(fit: Fit, refitted: Mapping[int, float]) -> Frame:
+    rows, errors = map(np.concatenate, zip(*fit.each(partial(_numbered, refitted)), strict=True))
+    return fit.output.table({"fold": rows + 1, "n": 1 - np.isnan(errors), "mse": errors}, rows)

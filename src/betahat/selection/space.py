@@ -22,6 +22,8 @@ class Space:
     """As rows of length near 1 or 0: the columns, a constant if they lack one, and the response."""
     low: Floats | None
     """What rounding to float64 took from them."""
+    lengths: Floats
+    """What the solution's columns were divided by."""
     slack: Floats
     """The rounding that each may hold. A combination is zero if it is no longer than its terms' slack."""
     independent: Mask
@@ -35,18 +37,20 @@ class Space:
     perfect: bool
 
     @classmethod
-    def of(cls, solution: Solution, intercept: bool) -> Self:
+    def of(cls, solution: Solution, intercept: bool, lengths: Floats | None = None) -> Self:
         """`intercept` says whether every model will have one, which makes the solution's shift harmless."""
         real = real_rows(solution)
         vectors = solution.condensed()[real]
         shift, scale = solution.basis.shift, solution.basis.scale
         if shift is not None and not intercept:
             vectors += vectors[:, :1] * (shift if scale is None else shift * scale / scale[0])
-        lengths = power_of_two(np.linalg.norm(vectors.high, axis=0))
+        if lengths is None:
+            lengths = power_of_two(np.linalg.norm(vectors.high, axis=0))
         real[-1] = False
         return cls(
             vectors=np.ascontiguousarray((vectors.high / lengths).T),
             low=(vectors.low / lengths).T,
+            lengths=lengths,
             slack=solution.tolerance / lengths + _ROUNDING,
             independent=real,
             deficient=not real[:-1].all(),

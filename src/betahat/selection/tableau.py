@@ -74,7 +74,8 @@ class Tableau:
         coefficients = space.vectors[columns] @ self.vectors[self.basic].T
         rounding = space.slack[columns] + np.abs(coefficients) @ space.slack[self.basic]
         found: Mask = squared_lengths(self.vectors[columns]) <= np.square(rounding)
-        return found | (self.rank == self.vectors.shape[1])
+        found |= self.rank == self.vectors.shape[1]
+        return found
 
     def changes(self) -> Floats:
         """How far the RSS moves if each column alone leaves or enters. Aliased ones give nonsense."""

@@ -1,10 +1,10 @@
 """`cv`: the error of a model, or of a whole search, on rows that it has not seen."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,17 +15,14 @@ from betahat.linalg import Solution
 from betahat.model import Fit
 from betahat.model.notes import on_gaps
 from betahat.parallel import single_threaded_blas
-from betahat.progress import progress
 from betahat.selection import folds as dealing
 from betahat.selection.folds import Folding, fold_name
-from betahat.selection.holdout import Holdout, squared_errors
+from betahat.selection.holdout import Holdout
 from betahat.selection.one_out import leave_one_out
 from betahat.selection.selection import Selection
 from betahat.selection.space import Space
 from betahat.selection.training import Searched, Trained, train_fit, train_selection
 from betahat.selection.validated import CrossValidation, Curve
-
-T = TypeVar("T")
 
 _SAME = 1e-8  # how closely the moments of rows that were read again must match the fit's
 
@@ -83,11 +80,12 @@ def _validate(
         fit, folding, fit.solution if selection is None else selection.problem.solution, column
     )
     if selection is None:
-        space, rank = Space.of(fit.solution, True), fit.solution.rank
-        trained = _each_fold(holdout, lambda moments, n: train_fit(space, rank, moments))
-        return _result(fit, holdout, trained, space, scheme)
-    space, searches = selection.problem.space, _each_fold(holdout, partial(train_selection, selection))
-    result = _result(fit, holdout, [search.chosen for search in searches], space, scheme)
+        space = Space.of(fit.solution, True)
+        outcomes = holdout.each_fold(partial(train_fit, space, fit.solution.p), space, True)
+        return _result(fit, holdout, [outcome.model for outcome in outcomes], space, scheme)
+    space = selection.problem.space
+    searches = holdout.each_fold(partial(train_selection, selection), space, fit.design.terms.intercept)
+    result = _result(fit, holdout, [search.model for search in searches], space, scheme)
     chosen = np.array([search.terms for search in searches])
     terms = tuple(" + ".join(selection.problem.labels(terms)) for terms in chosen)
     curve, predicted = _curve(holdout, searches, space)
@@ -122,18 +120,6 @@ def _holdout(fit: Fit, folding: Folding, solution: Solution, column: str) -> Hol
     return holdout
 
 
-def _each_fold(holdout: Holdout, train: Callable[[Floats, int], T]) -> list[T]:
-    found, n = [], holdout.n
-    with progress("Cross-validating", len(holdout.moments), "folds") as advance:
-        for fold, held in holdout.moments.items():
-            try:
-                found.append(train(holdout.without(fold), n - held.n))
-            except BetahatError as error:
-                raise type(error)(f"Without fold {fold_name(fold)}: {error}") from None
-            advance(1)
-    return found
-
-
 def _result(
     fit: Fit, holdout: Holdout, trained: Sequence[Trained], space: Space, scheme: str
 ) -> CrossValidation:
@@ -160,15 +146,12 @@ def _result(
 def _curve(holdout: Holdout, searches: Sequence[Searched], space: Space) -> tuple[Curve, int]:
     """Over the sizes that the search reached in every fold. Also the number of rows predicted."""
     sizes = sorted(set.intersection(*(set(search.sizes) for search in searches)))
-    trained = [
-        search.sized._replace(residuals=search.sized.residuals[[search.sizes.index(size) for size in sizes]])
-        for search in searches
-    ]
+    trained, fitted = [], np.zeros(len(sizes))
+    for search in searches:
+        places = [search.sizes.index(size) for size in sizes]
+        trained.append(Trained(search.sized.residuals[places], search.sized.blind))
+        fitted += search.rss[places]
     errors, counts, _ = holdout.errors(trained)
-    pairs = zip(holdout.moments, trained, strict=True)
-    fitted = np.sum(
-        [squared_errors(models.residuals, holdout.without(fold)) for fold, models in pairs], axis=0
-    )
     columns = fitted / (holdout.n * (len(trained) - 1)), *_pooled(errors, counts)
     scaled = (read_only(column * space.unit * space.unit) for column in columns)
     return Curve(read_only(np.array(sizes)), *scaled), int(counts.sum())

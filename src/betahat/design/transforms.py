@@ -167,4 +167,6 @@ TRANSFORMS = {
 
 def widened(x: Value, exact: bool) -> Value:
     """A transform's column, in the precision of the pass."""
+    if not np.ndim(floats(x)):
+        raise Unusable("This needs a column of the data.")
     return Pair.of(numbers(x)) if exact else numbers(x)

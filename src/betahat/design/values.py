@@ -109,7 +109,7 @@ def relabel(factor: Factor, labels: list[str]) -> Factor:
 def constants(value: Value, name: str) -> list[float]:
     """An argument that must be one or more numbers."""
     items = [floats(item) for item in (value if isinstance(value, tuple) else (value,))]
-    if any(np.ndim(item) or np.isnan(item) for item in items):
+    if not items or any(np.ndim(item) or np.isnan(item) for item in items):
         raise Unusable(f"'{name}' must be given as numbers, as in c(1, 2), not as a column or NA.")
     return [float(item) for item in items]
 

@@ -146,3 +146,10 @@ def test_it_points_out_influence_collinearity_and_the_order_of_rows():
 def test_group_means_cannot_curve():
     result = bh.check(bh.lm("y ~ g", sample(np.random.default_rng(10), 40)))
     assert [found.status == "untested" for found in result] == [True, False, False, False]
+
+
+def test_weights_are_not_offered_if_a_dropped_row_could_not_have_one():
+    data = sample(np.random.default_rng(8), 400, "constant variance")
+    data["x"][0], data["y"][0] = 0, np.nan
+    remedies = bh.check(bh.lm("y ~ x", data))["constant variance"].remedies
+    assert remedies and not any("weights" in remedy.options for remedy in remedies)

@@ -1,6 +1,7 @@
 import contextlib
 import json
 
+import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
@@ -166,3 +167,35 @@ def test_degenerate_fits_print_or_are_refused(formula, options, rows):
             results.append(job())
     for result in results:
         assert str(result) and json.loads(result.to_json()) and result.table is not None
+
+
+def test_a_cubic_in_years_keeps_its_digits():
+    data = DATA.with_columns(t=(pl.col("x") * 8).round()).with_columns(year=pl.col("t") + 1990)
+    raw, centred = (bh.lm(f"y ~ poly({x}, 3, raw = TRUE) + g", data, vcov="HC3") for x in ("year", "t"))
+    for job in (
+        lambda fit: bh.anova(fit, type=2).table["statistic"],
+        lambda fit: bh.anova(bh.lm("y ~ year", data), fit).table["statistic"],
+        lambda fit: bh.check(fit).table["p_value"],
+        bh.vif,
+    ):
+        np.testing.assert_allclose(np.asarray(job(raw)), np.asarray(job(centred)), rtol=1e-8)
+
+
+def test_streamed_rows_give_the_same_answers():
+    data = sample(9000).with_columns(pl.col("y") + pl.col("x") ** 2, z=pl.when(pl.col("w") > 1.1).then("z"))
+
+    def judged(table):
+        small, large = (bh.lm(f"y ~ z + {terms}", table, weights="w") for terms in ("I(2 * x)", "x + g"))
+        assert large.scan.rows.streamed == (table is not data)
+        found = bh.check(large)
+        assert found["linearity"].remedies[0].formula.endswith("I(x^2)")
+        tables = [found.table["statistic"], bh.anova(small, large).table["statistic"]]
+        return [
+            *np.concatenate(tables),
+            bh.evaluate(large, table).r2,
+            *(row.row for row in found.influential),
+        ]
+
+    np.testing.assert_allclose(
+        judged(dd.from_pandas(data.to_pandas(), npartitions=3)), judged(data), rtol=1e-8
+    )

@@ -106,5 +106,5 @@ def _tied(solution: Solution, spans: Sequence[range]) -> set[int]:
 
 def _log_det(columns: Floats) -> float:
     """Of their cross-products."""
-    lengths = np.linalg.qr(columns).R.diagonal() if columns.shape[1] > 1 else np.linalg.norm(columns)
+    lengths = lapack.dgeqrf(columns, lwork=64 * columns.shape[1])[0].diagonal()
     return 2 * float(np.log(np.abs(lengths)).sum())

@@ -1,13 +1,13 @@
 """Which new term would take up a curve, and which weights would even out the variance, judged on a sample."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.data import Factor
+from betahat.data import Batch, Factor
 from betahat.design import Chunk
 from betahat.design.values import floats
 from betahat.formula import Node, quote
@@ -16,6 +16,8 @@ from betahat.model import Fit, Rowwise
 
 _SAMPLE_ROWS = 5000
 _MOST_CROSSED = 25  # variables whose products are tried
+_WORTHWHILE = 4.0  # twice the gain in log likelihood that chance seldom gives
+_LEAST = 1e-50  # powers of values from here to its inverse stay in range
 
 
 class Leads:
@@ -36,20 +38,17 @@ class Leads:
         """The power of a positive predictor that, as weights, raises the normal likelihood most."""
         squares, gains = np.square(self._z), {}
         for text, values in self._numbers.items():
-            if text in self._positive:
+            if values.min() > _LEAST:
                 logs = np.log(values) - np.log(values).mean()
-                for weights, power in {
+                for form, power in {
                     "1/{}^2": -2,
                     "1/{}": -1,
                     "I({})" if "`" in text else "{}": 1,
                     "{}^2": 2,
                 }.items():
-                    gains[weights.format(text)] = np.log(
-                        squares.mean() / (squares * np.exp(power * logs)).mean()
-                    )
-        return max(
-            (text for text in gains if gains[text] * len(squares) > 4), key=gains.__getitem__, default=None
-        )
+                    gains[form, text] = len(logs) * np.log(squares.sum() / (squares @ np.exp(power * logs)))
+        best = sorted((key for key in gains if gains[key] > _WORTHWHILE), key=gains.__getitem__, reverse=True)
+        return next((form.format(text) for form, text in best if self._is_positive(text)), None)
 
     def widens(self) -> bool:
         """Whether the residuals spread out as the fitted values grow."""
@@ -136,15 +135,29 @@ class Leads:
                 )
             if variable is not None:
                 values = np.concatenate([_values(rows.chunk, variable) for rows in self._rows])
-                if np.isfinite(values).all() and values.min() < values.max() and np.abs(values).max() < 1e50:
+                if (
+                    np.isfinite(values).all()
+                    and values.min() < values.max()
+                    and np.abs(values).max() < 1 / _LEAST
+                ):
                     found[variable.text] = values
         return found
 
-    @cached_property
-    def _positive(self) -> set[str]:
-        """The columns that are positive in every row, not only in the sample."""
-        ranges, times = self.fit.observed.ranges, self.fit.design.times
-        return {quote(name) for name, (least, _) in ranges.items() if least > 1e-50 and name not in times}
+    def _is_positive(self, text: str) -> bool:
+        """Whether this is a column that is positive in every row, since even a dropped row needs a weight."""
+        fit = self.fit
+        name = next((name for name in fit.observed.ranges if quote(name) == text), None)
+        if name is None or name in fit.design.times or fit.observed.ranges[name][0] < _LEAST:
+            return False
+        column = fit.scan.coder.spelling[name]
+        return not (
+            fit.observed.gaps.dropped and any(list(fit.scan.rows.map(partial(_not_positive, column))))
+        )
+
+
+def _not_positive(column: str, batch: Batch) -> bool:
+    values = batch.columns[column]
+    return isinstance(values, Factor) or bool((floats(values) < _LEAST).any())
 
 
 def _values(chunk: Chunk, node: Node) -> Floats:

@@ -62,7 +62,8 @@ class Remedies:
     def __init__(self, fit: Fit, least_response: float, skewness: float) -> None:
         self.fit, self.leads, self.skewed = fit, Leads(fit), skewness > 0.5
         terms = fit.design.terms
-        self.loggable = least_response > 0 and terms.response.kind == "name" and not terms.offsets
+        plain = terms.response.kind == "name" and terms.response.value not in fit.design.times
+        self.loggable = least_response > 0 and plain and not terms.offsets
         parsed = formula.parse(fit.formula)
         written = terms.written_out()[len(f"{terms.response.text} ~ ") :]
         self.right = parsed.predictors.text if formula.has_dot(parsed) else written

@@ -3,7 +3,7 @@
 Throughout, z is a row's residual times the root of its weight, over the residual standard error.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -12,8 +12,8 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.diagnostics.serial import Neighbours, Serial, neighbours
 from betahat.inference.common import response_moments
-from betahat.inference.products import rooted
-from betahat.linalg import Moments, accumulate
+from betahat.inference.products import add_to, cross, rooted
+from betahat.linalg import Block, Moments, accumulate
 from betahat.model import Fit, Rowwise
 from betahat.model.influence import influence
 
@@ -86,11 +86,8 @@ def _of_chunk(rse: float, mean: float, spread: float, rows: Rowwise) -> tuple[Su
     if rows.weights is not None:
         square *= np.sqrt(rows.weights)
     added = np.array([square, square * centred, z])
-    curves = np.zeros((block.size + 1, 2))
-    curves[block.places] = weighted.dense @ added[:2].T
-    for group in weighted.coded:
-        sums = [np.bincount(group.codes, group.scaled(curve), len(group.places)) for curve in added[:2]]
-        curves[group.places] = np.transpose(sums)
+    curves = np.zeros((block.size + 1, 3))
+    add_to(curves, cross(weighted, Block(2, added[:2], np.arange(2))))
 
     measures = influence(rows)
     distances = np.nan_to_num(measures.cooks_d, nan=-1.0)
@@ -98,12 +95,13 @@ def _of_chunk(rse: float, mean: float, spread: float, rows: Rowwise) -> tuple[Su
     top = np.array(sorted(top[distances[top] >= 0], key=lambda at: (-distances[at], at)), np.intp)
     columns = (rows.chunk.rows + 1, distances, measures.leverage, measures.student_residual)
 
-    block.dense[block.places.argmax()] = squares - 1  # the projection's own copy, and its last use
+    dense = block.dense.copy()
+    dense[block.places.argmax()] = squares - 1
     return Sums(
         np.array([z.sum(), squares.sum(), squares @ z, squares @ squares]),
-        curves[:-1],
+        curves[:-1, :-1],
         added[:2] @ added.T,
-        accumulate(replace(block, weights=None, low=None)),
+        accumulate(Block(block.size, dense, block.places, block.coded)),
         float(rows.chunk.response.min()),
         int(np.count_nonzero(measures.leverage == 1)),
         list(map(InfluentialRow, *(column[top].tolist() for column in columns))),

@@ -19,16 +19,26 @@ from betahat.formula import Node
 _Product: TypeAlias = frozenset[tuple[Node, int]]
 
 
-def sum_coded(layout: Layout) -> Floats:
-    """The p × p matrix that turns the fit's coefficients into those under sum-to-zero contrasts."""
+def sum_coded(layout: Layout) -> Floats | None:
+    """The p × p matrix that turns the fit's coefficients into those under sum-to-zero contrasts.
+
+    None if contrasts change no term's test. They do only in an interaction, or without an intercept.
+    """
+    intercept, factors = layout.size == layout.p + 1, set(layout.factors)
+    # For each column, the factors that keep their baseline in its term, and so have no contrasts there.
+    whole = [set[Node]()] * intercept
+    for span in layout.spans:
+        whole += [{node for at in span for node, level in layout.parts[at] if not level} & factors] * len(
+            span
+        )
+    if not any(
+        {node for node, _ in parts} & factors - own and (len(parts) > 1 or not intercept)
+        for parts, own in zip(layout.parts, whole, strict=True)
+    ):
+        return None
+    ours = [_multiplied_out(layout, at, factors) for at in range(layout.p)]
+    theirs = [_multiplied_out(layout, at, own) for at, own in enumerate(whole)]
     places: dict[_Product, int] = {frozenset(parts): at for at, parts in enumerate(layout.parts)}
-    ours, theirs = list[dict[_Product, float]](), list[dict[_Product, float]]()
-    for span in [range(layout.size - layout.p == 1), *layout.spans]:
-        # A factor that keeps its baseline's column in a term has no contrasts there.
-        whole = {node for column in span for node, level in layout.parts[column] if level == 0}
-        for column in span:
-            ours.append(_multiplied_out(layout, column, set(layout.factors)))
-            theirs.append(_multiplied_out(layout, column, whole & set(layout.factors)))
     for expansion in ours:
         for key in expansion:
             places.setdefault(key, len(places))

@@ -44,10 +44,7 @@ def marginal(fit: Fit) -> Iterator[Effect]:
 def partial(fit: Fit) -> Iterator[Effect]:
     """Type 3: each term after all the others, under sum-to-zero contrasts."""
     layout = fit.design.layout
-    # Contrasts move only the intercept, unless a factor is in an interaction or there is no intercept.
-    crossed = any(len(term) > 1 and set(term) & set(layout.factors) for term in fit.design.terms.terms)
-    recoded = crossed or (layout.factors and not fit.solution.intercept)
-    hypotheses = _Hypotheses(fit, sum_coded(layout) if recoded else None)
+    hypotheses = _Hypotheses(fit, sum_coded(layout))
     return (hypotheses.effect(span, []) for span in layout.spans)
 
 

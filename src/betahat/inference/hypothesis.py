@@ -146,7 +146,7 @@ def test(
     names, covariance = fit.design.layout.names, fit.covariance
     given = [constraint for text in _texts(constraints) for constraint in _read(text, fit)]
     kept = independent(given, names)
-    notes = [note for note in fit.remarks if "p-value" in note]
+    notes = list(fit.notes)
     if repeated := len(given) - len(kept):
         notes.append(f"Left out {counted(repeated, 'constraint')} that the others imply.")
     with np.errstate(all="ignore"):
@@ -157,7 +157,7 @@ def test(
             "formula": formula_of(fit),
             "alternative": alternative,
             "covariance": covariance.description,
-            "notes": (*notes, *([] if fit.solution.residual_norm else [_PERFECT])),
+            "notes": tuple(notes),
             "output": fit.output,
         }
         if len(kept) == 1:
@@ -182,8 +182,6 @@ def test(
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
-
-_PERFECT = "The fit is perfect, so its standard errors are 0 and the test means little."
 
 
 def _texts(constraints: Sequence[Any]) -> list[str]:

@@ -17,24 +17,27 @@ def _contenders(frame: pl.DataFrame) -> list[tuple[str, Any]]:
 
 
 def _bootstrap(bench: Bench) -> Iterator[Timing]:
-    # The contenders draw different resamples, so they are compared on the centre of the draws, which with
-    # errors this small is the same to more digits than chance could upset.
-    frame = sample(1000, 5, noise=0.01)
+    # The contenders draw different resamples, so they are compared on the draws' mean plus three standard
+    # deviations. With errors this small, chance cannot move that in its first four digits.
+    frame = sample(1000, 5, noise=0.001)
+
+    def answer(table: Any) -> Answer:
+        return dict(
+            zip(table["term"], table["estimate"] + table["bias"] + 3 * table["std_error"], strict=True)
+        )
 
     def ours(data: Any) -> Any:
         return bh.bootstrap(bh.lm("y ~ .", data), reps=5000, seed=1).table
 
     for name, data in _contenders(frame):
-        yield bench.time(
-            name, partial(ours, data), lambda t: dict(zip(t["term"], t["estimate"] + t["bias"], strict=True))
-        )
+        yield bench.time(name, partial(ours, data), answer)
     if bench.has_r(".lm.fit loop"):
         code = """
             x <- model.matrix(y ~ ., d); y <- d$y; n <- nrow(x)
             draws <- vapply(1:5000, function(r) {
               i <- sample.int(n, n, TRUE); .lm.fit(x[i, ], y[i])$coefficients }, numeric(6))
-            apply(draws, 1, sd); apply(draws, 1, quantile, c(0.025, 0.975))
-            setNames(rowMeans(draws), colnames(x))"""
+            apply(draws, 1, quantile, c(0.025, 0.975))
+            setNames(rowMeans(draws) + 3 * apply(draws, 1, sd), colnames(x))"""
         yield bench.time_r(".lm.fit loop", frame, code, "result")
 
 

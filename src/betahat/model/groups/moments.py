@@ -17,6 +17,7 @@ from betahat.model.groups.keys import Grouping
 
 # A call to BLAS for each group in a block pays from this many columns, and this many products in a group.
 _WIDE, _WORTH_BLAS = 8, 40_000
+_RUN = 16  # rows of one group in a row, on average, that are worth summing first
 
 
 class _Piece(NamedTuple):
@@ -92,13 +93,14 @@ class GroupMoments:
     def _add(self, groups: Indices, block: Block, levels: list[Indices]) -> None:
         count, weights = len(self.n), block.weights
         new = np.flatnonzero((self.n == 0).take(groups)) if self._centring and not self.n.all() else ()
-        _add_up(self.n, groups, None)
+        by_group = _Cells(groups)
+        by_group.add(self.n)
         if len(new):
             self._choose_shifts(groups, block, new)
         for counts, codes in zip(self.levels, levels, strict=True):
-            _add_up(counts.reshape(-1), codes * count + groups, None)
+            _Cells(codes * count + groups).add(counts.reshape(-1))
         if weights is not None:
-            _add_up(self.log_weights, groups, np.log(weights))
+            by_group.add(self.log_weights, np.log(weights))
         block = self._centred(groups, block) if self._mixing is None else self._mixing.apply(groups, block)
         width = len(block.dense)
         if width >= _WIDE and len(present := np.unique(groups)) * _WORTH_BLAS < block.rows * width**2:
@@ -107,9 +109,9 @@ class GroupMoments:
             for group, rows in zip(present, np.split(order, starts[1:]), strict=True):
                 self.grams[..., group] += accumulate(block.take(rows), consume=True).gram()
         else:
-            self._add_products(groups, block)
+            self._add_products(groups, by_group, block)
 
-    def _add_products(self, groups: Indices, block: Block) -> None:
+    def _add_products(self, groups: Indices, by_group: "_Cells", block: Block) -> None:
         """For each pair of a row's entries. An entry's column is the same in all rows, or given by a code."""
         count, weights = len(self.n), block.weights
         entries: list[tuple[int | Indices, Floats]] = list(
@@ -123,20 +125,20 @@ class GroupMoments:
             (i, _), (j, values) = entries[one], entries[other]
             products = weighted[one] * values
             if isinstance(i, int) and isinstance(j, int):
-                _add_up(self.grams[min(i, j), max(i, j)], groups, products)
+                by_group.add(self.grams[min(i, j), max(i, j)], products)
             else:
                 cells = np.minimum(i, j) * block.size + np.maximum(i, j)
-                _add_up(self.grams.reshape(-1), cells * count + groups, products)
+                _Cells(cells * count + groups).add(self.grams.reshape(-1), products)
 
     def _choose_shifts(self, groups: Indices, block: Block, new: Any) -> None:
         """A group's shift is the mean of its rows in the first block that has any."""
         groups = groups[new]
-        shares = 1 / self.n[groups]
+        by_group, shares = _Cells(groups), 1 / self.n.take(groups)
         for place, column in zip(block.places[1:], block.dense[1:], strict=True):
             shift, values = self.shift[place], column.take(new)
             # Measured from one of its values, the mean of a constant column is exactly that constant.
             shift[groups] = values
-            _add_up(shift, groups, (values - shift.take(groups)) * shares)
+            by_group.add(shift, (values - shift.take(groups)) * shares)
 
     def _centred(self, groups: Indices, block: Block) -> Block:
         if self._centring:
@@ -145,12 +147,26 @@ class GroupMoments:
         return block
 
 
-def _add_up(totals: Floats, cells: Indices, values: Floats | None) -> None:
-    # Summing each block apart rounds less, but takes time for every cell, however few the block has.
-    if len(totals) <= len(cells):
-        totals += np.bincount(cells, values, len(totals))
-    else:
-        np.add.at(totals, cells, 1.0 if values is None else values)
+class _Cells:
+    """Where each row's value is to be added."""
+
+    def __init__(self, cells: Indices) -> None:
+        self._cells, self._rows = cells, len(cells)
+        self._runs: Indices | None = None
+        # In sorted data each addition would wait for the one before, so runs are summed first.
+        changes = cells[1:] != cells[:-1]
+        if np.count_nonzero(changes) * _RUN < len(cells):
+            self._runs = np.append(0, np.flatnonzero(changes) + 1)
+            self._cells = cells[self._runs]
+
+    def add(self, totals: Floats, values: Floats | None = None) -> None:
+        if self._runs is not None:
+            values = np.add.reduceat(np.ones(self._rows) if values is None else values, self._runs)
+        # Summing each block apart rounds less, but takes time for every cell, however few the block has.
+        if len(totals) <= len(self._cells):
+            totals += np.bincount(self._cells, values, len(totals))
+        else:
+            np.add.at(totals, self._cells, 1.0 if values is None else values)
 
 
 def _pieces(

@@ -16,6 +16,7 @@ from betahat.diagnostics.sums import InfluentialRow, summed
 from betahat.errors import BetahatError, check_level, counted, listing, suggest
 from betahat.inference.common import check_fits, formula_of, frame
 from betahat.model import Fit
+from betahat.parallel import single_threaded_blas
 from betahat.tables import Block, Column, Heading, Notes, Paragraph, Preformatted, Result, Table, numbers
 
 _LARGE_COOKS_D = 0.5
@@ -135,6 +136,7 @@ class Check(Result):
         ]
 
 
+@single_threaded_blas()
 def check(fit: Fit, alpha: float = 0.05) -> Check:
     """Test linearity, independence, constant variance and normality, in one pass over the rows.
 

@@ -12,6 +12,7 @@ from betahat.design.layout import distinct
 from betahat.errors import BetahatError, listing, suggest
 from betahat.inference.common import check_fits, frame, has_rows
 from betahat.model import Fit, Rowwise
+from betahat.parallel import single_threaded_blas
 from betahat.tables import Block, Column, Notes, Paragraph, Result, Table, numbers
 
 _REDUNDANT = 0.9
@@ -72,6 +73,7 @@ class Correlations(Result):
         return [Column(heading, self.names, label=""), *columns]
 
 
+@single_threaded_blas()
 def cor(fit: Fit) -> Correlations:
     """The correlations among the response, the fitted values and the model's columns, in the rows used."""
     check_fits("cor", fit)

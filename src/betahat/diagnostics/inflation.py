@@ -11,6 +11,7 @@ from betahat.errors import listing
 from betahat.inference.common import check_fits, dependencies, frame
 from betahat.linalg import Solution
 from betahat.model import Fit, Named
+from betahat.parallel import single_threaded_blas
 from betahat.tables import Block, Column, Notes, Table
 
 STRONG = 10.0
@@ -51,6 +52,7 @@ class Inflation(Named):
         ]
 
 
+@single_threaded_blas()
 def vif(fit: Fit) -> Inflation:
     """How many times each term's variance is multiplied by its correlation with the others.
 

@@ -16,6 +16,7 @@ from betahat.inference.common import check_fits, formula_of, frame
 from betahat.inference.constraints import Constraint, independent, parse, squeezed
 from betahat.model import Fit
 from betahat.model.distributions import t_critical, t_p_value
+from betahat.parallel import single_threaded_blas
 from betahat.tables import Block, Column, Heading, Notes, Paragraph, Result, Table, numbers
 
 _RELATIONS = {"two-sided": "is not", "less": "is less than", "greater": "is greater than"}
@@ -128,6 +129,7 @@ class FTest(_Test):
         ]
 
 
+@single_threaded_blas()
 def test(
     fit: Fit, *constraints: str | Sequence[str], alternative: str = "two-sided", level: float = 0.95
 ) -> TTest | FTest:

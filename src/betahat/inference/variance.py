@@ -15,6 +15,7 @@ from betahat.inference.common import check_fits, formula_of, frame
 from betahat.inference.effects import Effect
 from betahat.inference.nesting import Placed, not_nested, place
 from betahat.model import Fit
+from betahat.parallel import single_threaded_blas
 from betahat.tables import Block, Column, Heading, Notes, Paragraph, Result, Table, numbers
 
 _TYPES = {
@@ -50,6 +51,7 @@ class Anova(Result):
         return {"type": self.type, "formulas": self.formulas, "covariance": self.covariance}
 
 
+@single_threaded_blas()
 def anova(fit: Fit, *others: Fit, type: int | None = None) -> Anova:
     """F tests of one model's terms or, given several nested models, of each against the one before.
 

@@ -102,7 +102,9 @@ WORKLOADS = [
     _variant(
         "step-wide", "forward, 10k × 200", 3, _step, rows=10_000, numbers=200, real=30, direction="forward"
     ),
-    _variant("subsets-equal", "26 equal coefficients", 2, _subsets, frame=lambda: sparse(1000, 26, 26, True)),
+    _variant(
+        "subsets-equal", "26 equal coefficients", 20, _subsets, frame=lambda: sparse(1000, 26, 26, True)
+    ),
     _variant("subsets-noise", "36 terms, none real", 20, _subsets, frame=lambda: sparse(1000, 36, 0)),
     _variant(
         "subsets-close",
@@ -112,7 +114,7 @@ WORKLOADS = [
         frame=lambda: sparse(100, 34, 8, False, 0.9),
     ),
     _variant(
-        "subsets-few", "up to 5 of 80 terms", 2, _subsets, frame=lambda: sparse(1000, 80, 8), max_size=5
+        "subsets-few", "up to 5 of 80 terms", 20, _subsets, frame=lambda: sparse(1000, 80, 8), max_size=5
     ),
     _variant("cv", "10 folds of 200k × 20", 2, _cv, rows=200_000, numbers=20, folds=10),
     _variant("cv-small", "10 folds of 400 × 5", 2, _cv, rows=400, numbers=5, folds=10),

@@ -44,18 +44,20 @@ class Candidates:
         self.widths = np.array([len(span) for span in spans], np.intp)
         self.several: list[int] = (self.widths > 1).nonzero()[0].tolist()
         """The terms that have more than one column."""
-        self._owner = np.full(self.wide.layout.size, self.count)
+        self._owner = np.full(self.wide.layout.size, -1)
         self._owner[self.starts] = np.arange(self.count)
         for term in self.several:
             self._owner[self.span(term)] = term
+        self._owned = self._owner >= 0
 
     def span(self, term: int) -> slice:
         return slice(self.starts[term], self.starts[term] + self.widths[term])
 
     def columns(self, inside: Mask) -> Mask:
         """The columns that span the model with these terms."""
-        columns = inside.take(self._owner, mode="clip") & (self._owner < self.count)
-        columns[0] |= self.intercept
+        columns: Mask = inside[self._owner] & self._owned
+        if self.intercept:
+            columns[0] = True
         return columns if self.regular else columns | self._margin_columns(inside)
 
     def movable(self, inside: Mask) -> Mask:

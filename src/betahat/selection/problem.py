@@ -133,4 +133,4 @@ def badness(criterion: str, rss: Floats | float, rank: Indices | int, n: int) ->
 
 def first_least(scores: Floats, tie: float) -> int:
     """The place of the least score. Among equals, such as duplicated columns, it is the first."""
-    return int((scores <= scores.min() + tie).argmax())
+    return int((scores <= scores.item(scores.argmin()) + tie).argmax())

@@ -14,6 +14,7 @@ from betahat.selection.problem import Model, badness, first_least
 from betahat.selection.space import FLOOR, Space
 from betahat.selection.tableau import Tableau
 
+_SIGNS = np.array([-1, 1])  # of the change in the RSS, for a term outside and a term inside
 _TIE = 1e-12  # relative, in the RSS
 
 
@@ -53,7 +54,7 @@ class Position(NamedTuple):
         candidates, tableau = self.candidates, self.tableau
         terms = (candidates.movable(self.inside) & allowed).nonzero()[0]
         starts, widths = candidates.starts[terms], candidates.widths[terms]
-        changes, signs = tableau.changes()[starts], np.where(self.inside[terms], 1, -1)
+        changes, signs = tableau.changes()[starts], _SIGNS.take(self.inside[terms])
         tried = []  # the moves whose effect is known only by making them
         if not candidates.regular:
             tried = list(range(len(terms)))
@@ -66,10 +67,10 @@ class Position(NamedTuple):
         elif candidates.several:
             for at in (widths > 1).nonzero()[0].tolist():
                 changes[at] = tableau.change(candidates.span(terms[at]))
-        if (worn := tableau.worn).any():
+        if tableau.worn:
             # Dropping either of two near twins costs nearly the same, so the cheapest are refitted.
             cheapest = changes <= changes.min(where=signs > 0, initial=np.inf) * 1.001
-            tried = sorted({*tried, *(worn[starts] & cheapest).nonzero()[0].tolist()})
+            tried = sorted({*tried, *(cheapest & (signs > 0)).nonzero()[0].tolist()})
         rss, rank = tableau.rss + signs * changes, tableau.rank - signs * widths
         for at in tried:
             moved = self.after(terms[at]).tableau
@@ -116,11 +117,12 @@ class Stepwise:
             yield (position := position.after(term))
 
     def choose(self, position: Position, forced: bool) -> int | None:
-        inside, tableau, n = position.inside, position.tableau, position.tableau.space.n
+        inside, tableau, space = position.inside, position.tableau, position.tableau.space
+        n = space.n
         dropping = self.direction != "forward"
         adding = not dropping or (self.direction == "both" and not forced)
         moves = position.moves(inside | adding if dropping else ~inside)
-        if not (moves.rank - tableau.rank).all() or moves.rank.max(initial=0) >= n:
+        if space.deficient or not position.candidates.regular or len(space.vectors) > n:
             leaves, same = inside[moves.terms], moves.rank == tableau.rank
             # As in R, a term that the others make redundant goes first, the last of them before the rest.
             if (redundant := leaves & same & (moves.rss <= tableau.rss * (1 + 1e-7) + FLOOR)).any():

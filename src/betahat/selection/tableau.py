@@ -9,9 +9,7 @@ loses half as many digits. The vector that it holds for a column is
 Either way, the response's projection on a column's vector is what moving that column does to the RSS.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -23,7 +21,7 @@ from betahat.selection.space import Space, squared_lengths
 _WORN = 1e8  # the variance inflation past which an update loses more digits than starting afresh does
 
 
-@dataclass
+@dataclass(slots=True)
 class Tableau:
     space: Space
     columns: Mask
@@ -32,6 +30,11 @@ class Tableau:
     """Those that are not aliased."""
     vectors: Floats
     rank: int
+    squares: Floats = field(init=False)
+    """The vectors' squared lengths."""
+    rss: float = field(init=False)
+    worn: bool = field(init=False)
+    """Whether some columns are so nearly collinear that their vectors have lost half their digits."""
 
     @classmethod
     def of(cls, space: Space, columns: Mask) -> Self:
@@ -42,22 +45,8 @@ class Tableau:
             vectors -= (vectors @ orthonormal) @ orthonormal.T
             vectors[basic] = blas.dtrsm(1.0, triangle, orthonormal.T)
         tableau = cls(space, columns, basic, vectors, rank)
-        tableau._enter((columns ^ basic).nonzero()[0])
+        tableau._complete()
         return tableau
-
-    @property
-    def rss(self) -> float:
-        return float(self.vectors[-1].dot(self.vectors[-1]))
-
-    @cached_property
-    def squares(self) -> Floats:
-        return squared_lengths(self.vectors)
-
-    @property
-    def worn(self) -> Mask:
-        """The columns that are so nearly collinear that their vectors have lost half their digits."""
-        worn: Mask = self.squares > _WORN
-        return worn
 
     def residual(self, column: int = -1) -> Floats:
         """What remains of a column outside the model, as a combination of the space's vectors."""
@@ -80,7 +69,8 @@ class Tableau:
     def changes(self) -> Floats:
         """How far the RSS moves if each column alone leaves or enters. Aliased ones give nonsense."""
         vectors = self.vectors
-        products = np.where(self.basic, vectors.dot(self.space.vectors[-1]), vectors.dot(vectors[-1]))
+        products = vectors.dot(vectors[-1])
+        np.putmask(products, self.basic, vectors.dot(self.space.vectors[-1]))
         changes: Floats = products * products / (self.squares + 1e-300)
         return changes
 
@@ -92,26 +82,32 @@ class Tableau:
     def moved(self, columns: Mask) -> "Tableau":
         """The regression on these columns instead."""
         leaving = (self.basic > columns).nonzero()[0]
-        if len(leaving) and self.worn.any():
+        if len(leaving) and self.worn:
             return Tableau.of(self.space, columns)
         tableau = Tableau(self.space, columns, self.basic.copy(), self.vectors.copy(), self.rank)
         for column in leaving.tolist():
             tableau._pivot(column)
-        tableau._enter((columns > tableau.basic).nonzero()[0])
+        tableau._complete()
         return tableau
 
-    def _enter(self, columns: Iterable[int]) -> None:
-        for column in columns:
-            if not self.aliased(np.array([column]))[0]:
+    def _complete(self) -> None:
+        """Brings in each of the model's columns that is still outside, unless it is aliased."""
+        for column in (self.columns ^ self.basic).nonzero()[0].tolist():
+            if not (self.space.deficient and self.aliased(np.array([column]))[0]):
                 self._pivot(column)
+        self.squares = squares = squared_lengths(self.vectors)
+        self.rss, self.worn = squares.item(-1), squares.item(squares.argmax()) > _WORN
 
     def _pivot(self, column: int) -> None:
         vectors, originals, basic = self.vectors, self.space.vectors, self.basic
         own = vectors[column]
         leaves = bool(basic[column])
-        across = -originals.dot(own) if leaves else vectors.dot(originals[column])
-        shares = np.where(basic if leaves else ~basic, vectors.dot(own), across)
-        own = own / own.dot(own)
+        shares = vectors.dot(own)
+        if leaves:
+            np.negative(originals.dot(own), out=shares, where=~basic)
+        else:
+            np.putmask(shares, basic, vectors.dot(originals[column]))
+        own = own / shares.item(column)
         blas.dger(-1.0, own, shares, a=vectors.T, overwrite_a=True)
         vectors[column] = own
         basic[column] = not leaves

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from betahat.inference import test as test
     from betahat.model import Fit as Fit
     from betahat.model import lm as lm
-    from betahat.model import lm_by as lm_by
     from betahat.model import load as load
+    from betahat.model.groups import lm_by as lm_by
     from betahat.resampling import bootstrap as bootstrap
     from betahat.resampling import simulate as simulate
     from betahat.selection import cv as cv
@@ -44,7 +44,7 @@ _HOMES = {
     "test": "inference",
     "Fit": "model",
     "lm": "model",
-    "lm_by": "model",
+    "lm_by": "model.groups",
     "load": "model",
     "bootstrap": "resampling",
     "simulate": "resampling",

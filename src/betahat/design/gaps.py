@@ -60,13 +60,17 @@ def usable_rows(
     lost = np.zeros(evaluator.size, bool)
     by_column: dict[str, Mask] = {}
     for node, mask in masks:
-        if not mask.any() or not (mask := mask & counts).any():
+        mask = mask if weights is None else mask & counts
+        if not np.count_nonzero(mask):
             continue
         lost |= mask
+        if node.kind == "name":
+            by_column[node.value] = mask
+            continue
         unexplained = mask
         for name in node.columns():
             if name in evaluator.columns:
-                blank = mask if node.kind == "name" else mask & is_missing(evaluator.columns[name])
+                blank = mask & is_missing(evaluator.columns[name])
                 by_column[name] = by_column[name] | blank if name in by_column else blank
                 unexplained = unexplained & ~blank
         gaps.undefined[node.text] = int(np.count_nonzero(unexplained))

@@ -1,7 +1,7 @@
 """Cholesky factorisation in the columns' own order, passing over those that add nothing."""
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import blas, lapack
 
 from betahat.arrays import Floats, Mask
 
@@ -24,7 +24,7 @@ def factorise(gram: Floats, floor: Floats) -> tuple[Floats, Mask]:
     rest = gram[half:, half:]
     if len(pivots := np.flatnonzero(first)):
         corner = triangle[np.ix_(pivots, pivots)]
-        explained = solve_triangular(corner, gram[pivots, half:], trans="T", check_finite=False)
+        explained = divide(gram[half:, pivots], corner).T
         triangle[pivots, half:] = explained
         rest = rest - explained.T @ explained
     triangle[half:, half:], second = factorise(rest, floor[half:])
@@ -38,3 +38,9 @@ def remainders(triangle: Floats, kept: Mask) -> Floats:
     unit.flat[:: len(unit) + 1] = 1.0
     inverse: Floats = lapack.dtrtri(unit, unitdiag=1, overwrite_c=1)[0]
     return inverse
+
+
+def divide(rows: Floats, triangle: Floats) -> Floats:
+    """`rows` times the inverse of an upper triangle. LAPACK's own solver starts threads however small it is."""
+    quotient: Floats = blas.dtrsm(1.0, triangle, rows, side=1)
+    return quotient

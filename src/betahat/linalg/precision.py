@@ -8,9 +8,9 @@ from betahat.linalg.basis import Basis
 from betahat.linalg.rank import ROUNDING, Columns, Decomposition
 from betahat.linalg.solution import Solution
 
-_TOLERANCE = 1e-10
-_SMALL_TOLERANCE = 1e-12
-_SMALL_CELLS = 30_000  # where extended precision takes about a millisecond
+TOLERANCE = 1e-10
+SMALL_TOLERANCE = 1e-12
+SMALL_CELLS = 30_000  # where extended precision takes about a millisecond
 # Rounding errors, relative to the terms that are summed: as they usually are, and as they can be in the
 # moments of rows that repeat, whose errors add up instead of cancelling.
 _USUAL, _WORST = 4 * ROUNDING, 32 * ROUNDING
@@ -20,8 +20,8 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     """A better basis, or None if the solution is accurate enough or cannot be improved."""
     solution = found.solution
     basis, n = solution.basis, solution.n
-    small = n * solution.size <= _SMALL_CELLS
-    allowed = (_SMALL_TOLERANCE if small else _TOLERANCE) / _USUAL
+    small = n * solution.size <= SMALL_CELLS
+    allowed = (SMALL_TOLERANCE if small else TOLERANCE) / _USUAL
     allowed_in_squares = allowed * _USUAL / _WORST
     squares = np.square(solution.triangle.diagonal())
     unresolved = found.unresolved

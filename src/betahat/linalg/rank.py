@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.basis import Basis
-from betahat.linalg.cholesky import factorise
+from betahat.linalg.cholesky import divide, factorise
 from betahat.linalg.solution import Solution
 
 Noise: TypeAlias = Callable[[Floats, Floats], Floats]
@@ -129,8 +128,7 @@ def _shifted_norms(gram: Floats, basis: Basis) -> Floats:
     replaced = basis.replaced
     others = -basis.mix
     others[replaced] = np.eye(len(replaced))
-    corner = basis.mix[replaced]
-    inverse = solve_triangular(corner, others.T, trans="T", unit_diagonal=True, check_finite=False).T
+    inverse = divide(others, basis.mix[replaced])
     squares = gram.diagonal().copy()
     squares[replaced] = np.einsum("ij,ij->j", gram @ inverse, inverse)
     return np.sqrt(np.abs(squares))

@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from betahat.arrays import Floats, Mask
 from betahat.linalg.basis import Basis
 from betahat.linalg.block import Block
-from betahat.linalg.cholesky import remainders
+from betahat.linalg.cholesky import divide, remainders
 from betahat.linalg.extended import Pair, matmul
 
 _ESTIMABLE = 1e-8  # how far, relative to its terms, a row may break a dependency among the columns
@@ -133,10 +132,7 @@ class Solution:
             rows.high[:, replaced] = 0.0
             gap = triangle[:, replaced] - rows.high @ mix
             for remaining in reversed(range(3 if self.basis.exact else 1)):
-                step = solve_triangular(
-                    mix[replaced], gap.T, trans="T", unit_diagonal=True, check_finite=False
-                )
-                moved = rows[:, replaced] + step.T
+                moved = rows[:, replaced] + divide(gap, mix[replaced])
                 rows.high[:, replaced], rows.low[:, replaced] = moved.high, moved.low
                 if remaining:
                     gap = (triangle[:, replaced] - matmul(rows, mix)).high

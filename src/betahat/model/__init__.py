@@ -2,8 +2,7 @@
 
 from betahat.model.fit import Fit
 from betahat.model.fitting import lm, load, refit
-from betahat.model.groups import GroupFits, lm_by
 from betahat.model.named import Named
 from betahat.model.rowwise import Rowwise
 
-__all__ = ["Fit", "GroupFits", "Named", "Rowwise", "lm", "lm_by", "load", "refit"]
+__all__ = ["Fit", "Named", "Rowwise", "lm", "load", "refit"]

@@ -7,10 +7,10 @@ effects e, so one covariance of e serves for all. Classically it is σ² times t
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from betahat.arrays import Floats
 from betahat.linalg import Solution
+from betahat.linalg.cholesky import divide
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 
@@ -52,7 +52,7 @@ class Covariance:
         """The F statistic for q independent estimates all being zero; NaN if their covariance is singular."""
         # Orthonormal loadings first, so that collinear predictors do not pass for a singular covariance.
         basis, triangle = np.linalg.qr(loadings.T)
-        effects = solve_triangular(triangle, estimates, trans="T", check_finite=False)
+        effects = divide(estimates[None], triangle)[0]
         if self.root is not None:
             spread = self.spread(basis.T)
             if not np.isfinite(spread).all():

@@ -11,7 +11,8 @@ from betahat.cli.output import prints_result
 from betahat.tables import Result
 
 if TYPE_CHECKING:
-    from betahat.model import Fit, GroupFits
+    from betahat.model import Fit
+    from betahat.model.groups import GroupFits
 
 
 @click.command(

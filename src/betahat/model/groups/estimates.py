@@ -11,13 +11,13 @@ import numpy as np
 from betahat.arrays import Floats, Indices, Mask
 from betahat.data import Factor
 from betahat.design import Design
+from betahat.linalg.precision import SMALL_CELLS, SMALL_TOLERANCE, TOLERANCE
 from betahat.linalg.rank import ROUNDING
 from betahat.linalg.stacked import Stack
 from betahat.model.groups.moments import Mixing
 from betahat.model.groups.numbers import Numbers, classical_statistics
 from betahat.model.groups.shared import MILD
 
-_TOLERANCE, _SMALL_TOLERANCE, _SMALL_CELLS = 1e-10, 3e-13, 30_000
 _NEARLY_PERFECT = 1e13  # cancellation in the response, past which what remains of it may be nothing
 
 
@@ -46,7 +46,7 @@ class Groups:
 
     @property
     def tolerance(self) -> Floats:
-        return np.where(self.n * len(self.squares) <= _SMALL_CELLS, _SMALL_TOLERANCE, _TOLERANCE)
+        return np.where(self.n * len(self.squares) <= SMALL_CELLS, SMALL_TOLERANCE, TOLERANCE)
 
 
 @dataclass(frozen=True)

@@ -25,4 +25,4 @@ def _report(bench: Bench) -> Iterator[Timing]:
 
 
 # No peer writes a report. The goal is to take at most 3 times as long as on few rows: a third of the speed.
-WORKLOADS = [Workload("report", "lm + report on 1M × 10, against 10,000 × 10", 1 / 3, _report)]
+WORKLOADS = [Workload("report", "lm + report on 1M × 10, against 10,000 × 10", 0.334, _report)]

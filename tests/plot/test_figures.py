@@ -95,6 +95,7 @@ def test_other_scripts_get_a_font_that_has_them(format):
 DEGENERATE = {
     "y ~ 1": table(9, 1),
     "y ~ cut(x0, 30) + x1": table(40, 2),
+    "y ~ as.numeric(g)": table(6, 1).with_columns(g=pl.Series(list("112233"), dtype=pl.Categorical)),
     "y ~ 0": table(9, 1),
     "y ~ 0 + x0 + offset(x1)": table(9, 2),
     "y ~ x0 + x1": table(3, 2),

@@ -16,7 +16,9 @@ _FORMATS = ("png", "svg", "pdf")
 
 def required_file(help: str) -> Decorator:
     file = click.Path(dir_okay=False, readable=False, allow_dash=True)
-    return click.option("-o", "--output", type=file, required=True, help=f"{help} - is standard output.")
+    return click.option(
+        "-o", "--output", type=file, required=True, help=f"{help} For standard output, give -."
+    )
 
 
 def saves_figure(draw: Callable[..., Any]) -> Run:

@@ -87,6 +87,8 @@ def panels(
         ax.spines[["top", "right"]].set_visible(False)
         ax.spines[["left", "bottom"]].set_color(GREY)
         ax.tick_params(color=GREY, labelsize="small")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.get_offset_text().set_fontsize("small")
         ax.locator_params(nbins=7, steps=[1, 2, 5, 10])
     return made
 

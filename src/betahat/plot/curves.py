@@ -55,10 +55,10 @@ def choose_view(predictors: Predictors, x: str | None, by: str | bool | None, at
     chosen = predictors.chosen(at)
     split = None if by is None or by is False else predictors.find("by", by, factor=True)
     taken = {*chosen, *(split.columns if split else ())}
-    free = (a for a in predictors.axes() if taken.isdisjoint(a.columns) and (a.levels or len(a.columns) == 1))
+    free = (a for a in predictors.axes() if taken.isdisjoint(a.columns) and predictors.can_sweep(a))
     axis = next(free, ORDER) if x is None else predictors.find("x", x)
-    if len(axis.columns) > 1 and not axis.levels:
-        raise BetahatError(f"{axis.label} is made from several columns. Choose one of them as x.")
+    if axis is not ORDER and not predictors.can_sweep(axis):
+        raise BetahatError(f"{axis.label} does not follow from one column of numbers. Choose another x.")
     if by is None:
         split = _natural_split(predictors, axis, {*chosen, *axis.columns})
     roles = [*axis.columns, *(split.columns if split else ()), *chosen]

@@ -1,5 +1,7 @@
 """Sampling variation: the refits of a simulation or a bootstrap."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -91,9 +93,7 @@ def _lines(result: Simulation | Bootstrap, column: int, samples: int) -> tuple[V
     """The heights, along the coefficient's own predictor, of the central line and then of each refit's."""
     fit, predictors = result.fit, Predictors(result.fit)
     own = {name for node, _ in fit.design.layout.parts[column] for name in node.columns()}
-    usable = (
-        a for a in predictors.axes() if own.intersection(a.columns) and (a.levels or len(a.columns) == 1)
-    )
+    usable = (a for a in predictors.axes() if own.intersection(a.columns) and predictors.can_sweep(a))
     view = choose_view(predictors, next((axis.label for axis in usable), None), False, {})
     numeric = view.x.columns and not view.x.levels
     x, batch = sweep(
@@ -148,7 +148,9 @@ def _draw_histogram(ax: Axes, result: Simulation | Bootstrap, column: int) -> En
     canvas.title(ax, f"Estimates from {len(draws):,} {_noun(result)}")
     canvas.label(ax, f"Coefficient of {name}", "Density")
     ax.locator_params("x", nbins=6)
-    sd = figures(float(draws.std(ddof=1)) if len(draws) > 1 else np.nan, 3)
+    sd = figures(
+        math.hypot(*(draws - draws.mean())) / math.sqrt(len(draws) - 1) if len(draws) > 1 else np.nan, 3
+    )
     beyond = f"{len(draws) - len(near):,} lie beyond the axis." * (len(near) < len(draws))
     canvas.note(ax, f"Their SD is {sd}; theory says {figures(spread, 3)}.", beyond)
     return entries

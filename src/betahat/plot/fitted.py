@@ -30,6 +30,7 @@ BANDS = {
 }
 _MOST_NAMED = 2 * len(COLOURS)  # lines that colours and dashes can tell apart
 _MOST_LINES = 500
+_MOST_BANDED = 60  # levels along the x axis, beyond which their intervals would merge
 _DOTTED = (0, (1.2, 1.8))
 
 
@@ -63,6 +64,7 @@ def fit(
     check_level(level)
     check_choice("bands", bands, (None, *BANDS))
     check_choice("residuals", residuals, (False, True, "line"))
+    check_choice("adjust", adjust, (False, True))
     if not isinstance(at, Mapping | None):
         raise BetahatError(f'at must map predictors to values, as in {{"sex": "male"}}, not be {at!r}.')
     predictors = Predictors(fit)
@@ -122,7 +124,7 @@ def _count(view: View) -> int:
 
 
 def _usual_bands(fit: Fit, view: View) -> str:
-    if _count(view) > len(COLOURS):
+    if _count(view) > len(COLOURS) or len(view.x.levels) > _MOST_BANDED:
         return "none"
     # A weighted fit has no one prediction band: its width depends on the new row's weight.
     return "both" if _count(view) <= 3 and fit.design.spec.weights is None else "confidence"
@@ -143,7 +145,7 @@ def _dodge(view: View, group: Any) -> Any:
 def _colour(view: View, group: int, dense: bool) -> str:
     if 1 < _count(view) <= _MOST_NAMED:
         return COLOURS[group % len(COLOURS)]
-    return RED if dense or view.x.levels else canvas.BLUE
+    return RED if dense or view.x.levels or view.by else canvas.BLUE
 
 
 def _draw_rows(ax: Axes, view: View, points: Points) -> None:

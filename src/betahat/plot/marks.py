@@ -29,8 +29,8 @@ def cloud(ax: Axes, points: Points, x: str, y: str) -> None:
 
 def dots(ax: Axes, x: Floats, y: Floats, crowd: int, colour: str = SLATE, marker: str = "o") -> None:
     """The more rows there are in the `crowd`, the smaller and fainter each is."""
-    size = float(np.interp(np.log10(max(crowd, 1)), [1.3, 2.5, 4.3], [30, 15, 4]))
-    alpha = float(np.interp(np.log10(max(crowd, 1)), [1.3, 2.5, 4.3], [0.9, 0.6, 0.35]))
+    size = float(np.interp(np.log10(max(crowd, 1)), [1.3, 2.5, 4.3], [30, 15, 6]))
+    alpha = float(np.interp(np.log10(max(crowd, 1)), [1.3, 2.5, 4.3], [0.9, 0.6, 0.4]))
     rasterized = crowd > _MOST_VECTORS
     ax.scatter(
         x, y, size, colour, marker=marker, alpha=alpha, linewidths=0, rasterized=rasterized, gid="rows"

@@ -106,11 +106,12 @@ def _thinned(
 def _extremes(ends: int, tails: Mapping[str, int], quantities: Quantities) -> Quantities:
     chosen = []
     for name, values in quantities.items():
-        count, rows = max(ends, tails.get(name, 0)), np.flatnonzero(np.isfinite(values))
-        if len(rows) > 2 * count:
-            order = np.argpartition(values[rows], [count, -count])
-            rows = rows[np.concatenate([order[:count], order[-count:]])]
-        chosen.append(rows)
+        count, finite = max(ends, tails.get(name, 0)), np.isfinite(values)
+        if np.count_nonzero(finite) <= 2 * count:
+            chosen.append(np.flatnonzero(finite))
+            continue
+        for signed in (values, -values):  # NumPy has a fast partition for one end at a time
+            chosen.append(np.argpartition(np.where(finite, signed, np.inf), count)[:count])
     return _taken(quantities, np.unique(np.concatenate(chosen)))
 
 

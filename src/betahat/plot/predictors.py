@@ -26,6 +26,7 @@ from betahat.plot.wording import figures
 
 T = TypeVar("T")
 
+_MOST_CELLS = 4_000_000  # in the sample of predictors
 _LOGARITHMS = ("log", "log2", "log10")
 _AS_LEVELS = ("factor", "relevel", "C", "as.character")
 
@@ -75,6 +76,19 @@ def name_of(node: Node) -> str:
     return str(node.value) if node.kind == "name" else node.text
 
 
+def factor_name(node: Node) -> str:
+    """`cyl` for `factor(cyl)`, whose levels are that column's values."""
+    column = _declared(node)
+    return name_of(node) if column is None or "labels" in resolve(node).named else column
+
+
+def _declared(node: Node) -> str | None:
+    """The column that a call such as `factor(cyl)` takes as categories."""
+    if node.kind != "call" or (call := resolve(node)).function not in _AS_LEVELS:
+        return None
+    return str(call.named["x"].value) if call.named["x"].kind == "name" else None
+
+
 class Predictors:
     """Knows the predictors from a bounded sample of the rows used."""
 
@@ -82,18 +96,19 @@ class Predictors:
         self.fit, self.layout = fit, fit.design.layout
         self.names = [name for name in fit.design.spec.predictors if name in fit.scan.coder.spelling]
         columns = partial(_columns, self.names)
+        self._rows = min(MOST_POINTS, _MOST_CELLS // max(len(self.names), 1))
         with np.errstate(all="ignore"):
-            pieces = [columns(chunk) for chunk in fit.scan.sample(MOST_POINTS)]
+            pieces = [columns(chunk) for chunk in fit.scan.sample(self._rows)]
         pieces = pieces or [next(fit.scan.map(columns))]
         self.sample = {name: concatenate([piece[name] for piece in pieces]) for name in self.names}
 
     def is_categorical(self, name: str) -> bool:
         """Whether only the values that the column has in the data can be predicted at."""
-        return isinstance(self.sample[name], Factor) or any(
-            node.kind == "call" and resolve(node).function in _AS_LEVELS and node.columns() == [name]
-            for node in self.layout.factors
-            if all(part.kind != "call" and part.kind != "chain" for part in node.parts[:1])
-        )
+        return isinstance(self.sample[name], Factor) or name in map(_declared, self.layout.factors)
+
+    def can_sweep(self, axis: Axis) -> bool:
+        """Whether the fit can be drawn along it: it is a factor, or follows from one column of numbers."""
+        return bool(axis.levels) or (len(axis.columns) == 1 and not self.is_categorical(axis.columns[0]))
 
     def axes(self) -> Iterator[Axis]:
         """What can go along an axis, the most natural first: numbers, then factors, then other forms."""
@@ -123,7 +138,7 @@ class Predictors:
 
     def _variable(self, node: Node) -> Axis:
         columns = tuple(name for name in node.columns() if name in self.sample)
-        return Axis(name_of(node), columns, node, self.layout.coding[node].levels)
+        return Axis(factor_name(node), columns, node, self.layout.coding[node].levels)
 
     def typical(self, name: str) -> Column:
         """One row: the commonest level, or the median. Of two middle values, that is the lower."""
@@ -184,7 +199,7 @@ class Predictors:
 
     def _searched(self, work: Callable[[Chunk], T]) -> Iterator[T]:
         """The sample first, so that a pass is made only for what it lacks."""
-        yield from map(work, self.fit.scan.sample(MOST_POINTS))
+        yield from map(work, self.fit.scan.sample(self._rows))
         yield from self.fit.scan.map(work)
 
 

@@ -171,7 +171,7 @@ def draw_leverage(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
     alone = np.isnan(points.sample["leverage"]).any()
     canvas.note(
         ax,
-        "Cook's distance is 0.5 (dots) and 1 (dashes)." if shown else "Every Cook's distance is below 0.5.",
+        "Cook's distance: 0.5 is dotted, 1 dashed." if shown else "Every Cook's distance is below 0.5.",
         "Rows of leverage 1 are left out." if alone else "",
     )
     marks.name_extremes(ax, fit, points, "leverage", "standardised", "cooks_d", labels)

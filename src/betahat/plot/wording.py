@@ -10,7 +10,7 @@ def figures(value: float, digits: int = 4) -> str:
         text = f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
     else:
         text = f"{value:z.{4 if abs(value) >= 999.5 and digits < 4 else digits}g}"
-    return text.replace("-", "−")
+    return text.replace("-", "−").replace("inf", "∞")
 
 
 def p_text(p: float, name: str = "p") -> str:

@@ -182,7 +182,7 @@ def _fitted(fit: Fit, level: float) -> Picture | None:
     # With other predictors in play, the rows as they stand would not scatter about the line that is drawn.
     draw = partial(plot.fit, fit, level=level, adjust=True)
     try:
-        return picture(lambda sheet: draw(ax=sheet), (5.2, 3.7), "The data and the fit", caption)
+        return picture(lambda sheet: draw(ax=sheet), (4.8, 3.4), "The data and the fit", caption)
     except DataError:  # a term such as log(end - start) may have no value where one of its columns is held
         return None
 

@@ -11,6 +11,7 @@ from betahat.design.layout import Parts
 from betahat.errors import listing
 from betahat.formula import Node
 from betahat.model import Fit
+from betahat.plot.predictors import factor_name
 from betahat.plot.wording import figures
 from betahat.reporting import phrases
 from betahat.reporting.contrasts import Contrast, Contrasts
@@ -109,7 +110,7 @@ class _Reader:
 
     def _conditions(self, where: Iterable[tuple[Node, int]]) -> list[str]:
         said = (
-            f"{named(node)} is {self._level_name(node, k)}"
+            f"{named(factor_name(node))} is {self._level_name(node, k)}"
             if node in self.layout.codes
             else phrases.zero(self.fit, node)
             for node, k in where
@@ -155,7 +156,7 @@ class _Reader:
         """How much a comparison adds to a variable's column, and the words for it."""
         if node in self.layout.codes:
             level, baseline = self._level_name(node, k), self._level_name(node, 0)
-            return 1, f"where {named(node)} is {level} than where it is {baseline}"
+            return 1, f"where {named(factor_name(node))} is {level} than where it is {baseline}"
         size, words = phrases.step(self.fit, node)
         return size, f"where {words}"
 
@@ -169,7 +170,9 @@ class _Reader:
         subject = f"the slope of {named(self.response.node)} on {named(node)}"
         if node in self.layout.codes:
             levels = f"{self._level_name(node, k)} minus {self._level_name(node, 0)}"
-            subject = f"the difference in {named(self.response.node)} by {named(node)} ({levels})"
+            subject = (
+                f"the difference in {named(self.response.node)} by {named(factor_name(node))} ({levels})"
+            )
         size, words = self._against(*other)
         change = self.coef[column] * size
         return f"{subject} is {figures(abs(change), 3)} {'lower' if change < 0 else 'higher'} {words}"

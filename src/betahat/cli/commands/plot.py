@@ -207,7 +207,7 @@ def _sampling(fit: "Fit", bootstrap: bool, errors: str | None, **options: Any) -
 @data_argument()
 @saves_figure
 def _selection(folds: str | None, seed: int | None, show: str | None, ax: Any, **options: Any) -> None:
-    """The criterion along a search, and its cross-validated error."""
+    """A search's criterion and cross-validated error."""
     if folds is None and (seed is not None or show == "error"):
         raise click.UsageError("The error and --seed belong to cross-validation. Add --folds 10.")
     result: Any = searched(**options)

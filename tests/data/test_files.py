@@ -8,9 +8,15 @@ import xlsxwriter
 
 import betahat as bh
 from betahat.data import Factor
+from betahat.data.files import blocks
 
 CLEAN = "y,x,town\n1.5,2486.65,Köln\n2.25,-3,Besançon\n3,NA,None\n"
 VALUES = {"y": [1.5, 2.25, 3], "x": [2486.65, -3, None], "town": ["Köln", "Besançon", "None"]}
+
+
+@pytest.fixture(autouse=True, params=[0, 1 << 15], ids=["polars", "csv"])
+def either_parser(request, monkeypatch):
+    monkeypatch.setattr(blocks, "_SHORT", request.param)
 
 
 def rows_of(content, **options):
@@ -78,6 +84,8 @@ def test_encodings(encoding, pack):
         (["1.234", "007"], {}, [1.234, 7]),
         (["1", "-999.0", "?"], {"missing": [-999, "?"]}, [1, None, None]),
         (["true", "FALSE", ""], {}, ["TRUE", "FALSE", None]),
+        (["T", "F", "NA"], {}, ["TRUE", "FALSE", None]),
+        (["F", "F"], {}, ["F", "F"]),
         (["1", "2", "many", "few"], {}, ["1", "2", "many", "few"]),
         (["03/04/2025", "13/04/2025"], {}, [date(2025, 4, 3), date(2025, 4, 13)]),
         (["03/04/25"], {"date_order": "mdy"}, [date(2025, 3, 4)]),
@@ -132,10 +140,6 @@ def test_notes_say_only_what_was_interpreted():
     assert rows_of(one_column(["5%"])).notes == ["Column 'x' was read as percentages, so that 12% is 0.12."]
 
 
-def test_a_total_row_is_pointed_out():
-    assert "'Total'" in rows_of("name,x\na,1\nb,2\nTotal,3\n").notes[0]
-
-
 def test_unused_columns_cause_no_refusal():
     text = b'y,x,z,z\n1,0,"1,234",5" nail\n3,1,?,\xff\n5,2,7,03/04/2025\n'
     assert list(bh.lm("Y ~ x", io.BytesIO(text)).coef.values()) == pytest.approx([1, 2])
@@ -179,6 +183,24 @@ def test_workbook(tmp_path):
     assert rows_of(path, sheet=2).locate(1).startswith("row 6 of sheet 'Data'")
     with pytest.raises(bh.DataError, match="Did you mean 'Data'"):
         bh.read(path, sheet="Dat")
+
+
+def test_a_workbook_shows_its_decimal_mark_in_numbers_typed_as_text(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate(
+            [("a", "b", "c"), ("0,8", "15.658", -1.234), ("2,5", "2.000", 1e9 + 0.5)]
+        ):
+            sheet.write_row(row, 0, cells)
+    assert values(tmp_path / "a.xlsx") == {"a": [0.8, 2.5], "b": [15658, 2000], "c": [-1.234, 1e9 + 0.5]}
+
+
+@pytest.mark.parametrize("other", ["T", "M"])
+def test_new_data_may_have_one_letter_alone(other):
+    fit = bh.lm("y ~ g", io.BytesIO(f"y,g\n1,F\n3,F\n7,{other}\n".encode()))
+    assert list(fit.coef)[1] == {"T": "gTRUE", "M": "gM"}[other]
+    assert fit.predict(io.BytesIO(b"g,i\nF,1\n")) == pytest.approx([2])
+    assert fit.predict(io.BytesIO(f"g,i\n{other},1\n".encode())) == pytest.approx([7])
 
 
 def test_partitioned_parquet(tmp_path):

@@ -5,12 +5,13 @@ from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
 import betahat as bh
-from betahat.data import connect, open_source, sampling
+from betahat.data import connect, lazy, open_source, sampling
 from betahat.data.files.blocks import Block
 
 pytestmark = pytest.mark.usefixtures("streaming")
@@ -64,6 +65,17 @@ def test_declared_levels_keep_their_order(frame, path):
     ordered = frame.cast({"g": pl.Enum(['b,\n"b"', "a late one", "Köln"])})
     ordered.write_parquet(path)
     assert_same(bh.lm(FORMULA, path), bh.lm(FORMULA, ordered))
+
+
+@pytest.mark.parametrize("held", [2_000, 10**6])
+def test_parquet_categories_are_those_of_the_frame_that_was_saved(held, frame, path, monkeypatch):
+    monkeypatch.setattr(lazy, "HELD_CELLS", held)
+    table = frame.to_pandas()
+    table["g"] = pd.Categorical(table["g"], ['b,\n"b"', "unused", "a late one", "Köln"])
+    table.to_parquet(path, row_group_size=1500)
+    assert_same(bh.lm(FORMULA, path), bh.lm(FORMULA, table))
+    frame.cast({"g": pl.Categorical}).write_parquet(path)
+    assert_same(bh.lm(FORMULA, path), bh.lm(FORMULA, frame))
 
 
 def test_an_ordinary_file_is_parsed_once(path, monkeypatch):

@@ -46,15 +46,16 @@ def polars_piece(names: Sequence[str], frame: pl.DataFrame) -> Piece:
         series = frame.get_column(name)
         columns[name] = from_polars(series)[:]
         if isinstance(series.dtype, pl.Enum):
-            columns[name] = _declared(columns[name], series.dtype.categories.to_list())
+            columns[name] = declared(columns[name], series.dtype.categories.to_list())
     return Piece(columns, frame.height)
 
 
-def _declared(column: Column, labels: Sequence[str]) -> Factor:
+def declared(column: Column, labels: Sequence[str]) -> Factor:
     """With every declared label, since the order could not be pieced together from batches that lack some."""
     assert isinstance(column, Factor)
     places = {label: place for place, label in enumerate(labels)}
-    return Factor(column.recode(places[label] for label in column.labels), labels, "category")
+    codes = column.recode([places.setdefault(label, len(places)) for label in column.labels])
+    return Factor(codes, list(places), "category")
 
 
 class LazySource(StreamedSource):
@@ -116,7 +117,7 @@ def _pandas_piece(names: Sequence[str], frame: Any) -> Piece:
     source, columns = PandasSource(frame), {}
     for name in names:
         columns[name] = source.column(name)[:]
-        declared = getattr(frame.dtypes.iloc[source.names.index(name)], "categories", None)
-        if declared is not None:
-            columns[name] = _declared(columns[name], [label_of(value) for value in declared.tolist()])
+        categories = getattr(frame.dtypes.iloc[source.names.index(name)], "categories", None)
+        if categories is not None:
+            columns[name] = declared(columns[name], [label_of(value) for value in categories.tolist()])
     return Piece(columns, len(frame))

@@ -69,7 +69,7 @@ def _csv(table: pl.DataFrame) -> bytes:
         if dtype.is_numeric() or isinstance(dtype, pl.Boolean | pl.Date | pl.Datetime | pl.Time):
             columns.append(pl.col(name))
         elif isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
-            columns.append(guard_text_column(pl.col(name)))
+            columns.append(guard_text_column(pl.col(name)).replace("", None))  # polars would quote it
         else:  # CSV has no form for lists and the like
             texts = pl.Series(name, [None if v is None else str(v) for v in table[name].to_list()], pl.String)
             columns.append(guard_text_column(pl.lit(texts)).alias(name))

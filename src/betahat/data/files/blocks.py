@@ -1,13 +1,13 @@
 """Delimited text, cut into blocks of whole records that can be parsed apart."""
 
-import csv
-import io
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from betahat.arrays import Array
@@ -21,7 +21,9 @@ from betahat.errors import DataError, counted
 
 BLOCK_CELLS = 1 << 20
 _MOST_BYTES = 8 << 20
+_SHORT = 1 << 15  # bytes that `csv` parses before polars' threads have woken
 _WINDOW = 1 << 17  # bytes before a cut that are searched for an open quote: the longest cell that `csv` takes
+_TAIL = 1 << 12  # bytes at the end of a file in which totals and footnotes are looked for
 _LONGEST_RECORD = 64 << 20
 
 
@@ -33,6 +35,7 @@ class Block:
     stop: int
     content: bytes | None = None
     """Its bytes as UTF-8, unless they can be read from the file."""
+    last: bool = False
 
     @property
     def header(self) -> Header:
@@ -43,8 +46,11 @@ class Block:
         if (ends := self._regular_ends(text)) is not None:
             with suppress(pl.exceptions.PolarsError):
                 return self._columns(text, places, numeric), len(ends)
-        text, size = self._tidied(text)
-        return self._columns(text, places, numeric), size
+        rows, width = list(self._records(text)), len(self.header.names)
+        for line, row in rows:
+            if len(row) != width:
+                raise self._ragged(line, row)
+        return [self._series([row[at] for _, row in rows], at in numeric) for at in places], len(rows)
 
     def locate(self, row: int) -> str:
         text = self._text()
@@ -53,7 +59,28 @@ class Block:
         line, _ = next(islice(self._records(text), row, None))
         return self._place(line)
 
+    def tail(self) -> list[Row]:
+        text = self._text()
+        try:
+            return list(
+                records(text[self._tail_start(text) :].decode(errors="replace"), self.layout.separator)
+            )
+        except BrokenRecord:  # `read` reports it
+            return []
+
+    def without(self, rows: int) -> "Block":
+        text = self._text()
+        start, line = self._tail_start(text), self.tail()[-rows][0]
+        size = start + sum(map(len, text[start:].splitlines(keepends=True)[: line - 1]))
+        return replace(self, stop=self.start + size, content=self.content and text[:size])
+
+    def _tail_start(self, text: bytes) -> int:
+        return last_boundary(text[:-_TAIL], self.layout.separator.encode())
+
     def _regular_ends(self, text: bytes) -> Array | None:
+        """None where the rows are left to the `csv` module."""
+        if len(text) <= _SHORT:
+            return None
         return regular_ends(text, self.layout.separator.encode(), len(self.header.names))
 
     def _text(self) -> bytes:
@@ -65,8 +92,8 @@ class Block:
         return text if text.endswith(b"\n") else text + b"\n"
 
     def _columns(self, text: bytes, places: Sequence[int], numeric: Collection[int]) -> list[pl.Series]:
-        if not places or not text:
-            return [pl.Series(dtype=pl.String) for _ in places]
+        if not places:
+            return []
         # With decimal commas, polars would take the point of 1.234 as a decimal mark too.
         if numeric and (self.conventions.plain == "." or b"." not in text):
             with suppress(pl.exceptions.ComputeError):
@@ -92,16 +119,14 @@ class Block:
         )
         return [frame.get_column(str(place)) for place in places]
 
-    def _tidied(self, text: bytes) -> tuple[bytes, int]:
-        """The same rows written regularly, and their number."""
-        tidy, size, width = io.StringIO(), 0, len(self.header.names)
-        writer = csv.writer(tidy, delimiter=self.layout.separator, quoting=csv.QUOTE_ALL, lineterminator="\n")
-        for line, row in self._records(text):
-            if len(row) != width:
-                raise self._ragged(line, row)
-            writer.writerow(row)
-            size += 1
-        return tidy.getvalue().encode(), size
+    def _series(self, cells: list[str], numeric: bool) -> pl.Series:
+        series = pl.Series(cells, dtype=pl.String)
+        if numeric and self.conventions.plain == ".":
+            numbers = series.cast(pl.Float64, strict=False)
+            others = np.flatnonzero(~(numbers.to_numpy() < EXACT)).tolist()
+            if all(cells[row] in self.conventions.options.missing for row in others):
+                return numbers
+        return series
 
     def _records(self, text: bytes) -> Iterator[Row]:
         try:
@@ -141,37 +166,38 @@ def block_bytes(layout: Layout) -> int:
 
 
 def blocks(layout: Layout, conventions: Conventions) -> Iterator[Block]:
-    """At least one block, and the same ones every time."""
+    """At least one block, and the same ones every time. The last is never so short as to split a footer."""
     with layout.stream() as stream:
-        for start, stop, content in (_ranges if layout.seekable else _contents)(layout, stream):
-            yield Block(layout, conventions, start, stop, content)
+        yield from (_ranges if layout.seekable else _contents)(
+            partial(Block, layout, conventions), layout, stream
+        )
 
 
-def _ranges(layout: Layout, stream: IO[bytes] | IO[str]) -> Iterator[tuple[int, int, bytes | None]]:
+def _ranges(block: Callable[..., Block], layout: Layout, stream: IO[bytes] | IO[str]) -> Iterator[Block]:
     """Reads only around the cuts."""
     start, size = layout.start, block_bytes(layout)
     reach = start + size
-    while reach < layout.file.size:
+    while reach + min(size, _TAIL) < layout.file.size:
         window = max(start, reach - _WINDOW)
         stream.seek(window)
         if end := last_boundary(_read(stream, reach - window), layout.separator.encode()):
-            yield start, window + end, None
+            yield block(start, window + end)
             start, reach = window + end, window + end + size
         else:
             _check_length(layout, reach - start)
             reach += _WINDOW // 2
-    yield start, layout.file.size, None
+    yield block(start, layout.file.size, last=True)
 
 
-def _contents(layout: Layout, stream: IO[bytes] | IO[str]) -> Iterator[tuple[int, int, bytes | None]]:
+def _contents(block: Callable[..., Block], layout: Layout, stream: IO[bytes] | IO[str]) -> Iterator[Block]:
     start, size, text = layout.start, block_bytes(layout), _read(stream, layout.start)
     text = text[start:] + _read(stream, size)
-    while more := _read(stream, size):
+    while len(more := _read(stream, size)) >= min(size, _TAIL):
         if end := last_boundary(text, layout.separator.encode()):
-            yield start, start + end, text[:end]
+            yield block(start, start + end, text[:end])
         _check_length(layout, len(text) - end)
         start, text = start + end, text[end:] + more
-    yield start, start + len(text), text
+    yield block(start, start + len(text) + len(more), text + more, last=True)
 
 
 def _read(stream: IO[bytes] | IO[str], size: int) -> bytes:

@@ -17,6 +17,7 @@ from betahat.data.files.conventions import Conventions
 from betahat.data.files.dates import TIME, read_dates
 from betahat.data.files.evidence import (
     DATES_DIFFER,
+    LETTER,
     LOGICAL,
     NUMBERS_DIFFER,
     TEXT,
@@ -50,7 +51,7 @@ class Cells:
             return Factor(self._text.codes, self._text.labels, doubt=verdict.refusal)
         if verdict.kind == LOGICAL:
             return Factor(
-                self._text.recode(label.upper() == "TRUE" for label in self._text.labels), TRUTHS, "logical"
+                self._text.recode(label[0] in "Tt" for label in self._text.labels), TRUTHS, "logical"
             )
         dated = verdict.kind in DATE_ORDERS
         if self._plain is not None and not dated:
@@ -97,8 +98,10 @@ class Cells:
             )
             traits |= _doubts(self._attempts, series)
             tallies = {kind: self._tally(~np.isnan(a.values), a.traits) for kind, a in self._attempts.items()}
-        elif all(label.upper() in TRUTHS for label in labels):
-            tallies[LOGICAL] = self._tally(everything, {})
+        elif all(label.upper() in TRUTHS or label in ("T", "F") for label in labels):
+            seen = {truth: np.array([label[0].upper() == truth[0] for label in labels]) for truth in TRUTHS}
+            seen[LETTER] = np.array([len(label) == 1 for label in labels])
+            tallies[LOGICAL] = self._tally(everything, seen)
         return Evidence(self._first(everything), {TEXT: self._tally(everything, traits), **tallies})
 
     def _tally(self, read: Mask, traits: Mapping[str, Mask]) -> Tally:

@@ -12,7 +12,6 @@ from betahat.data.files.storage import File, held
 from betahat.data.files.table import TextTable
 
 _PLAIN = re.compile(r" *[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?")
-_TAIL = 1 << 14  # bytes
 _GLANCE = 10  # rows that hint at which columns are numbers
 
 
@@ -41,11 +40,3 @@ class Delimited(TextTable):
                 self._layouts[index], _ = find_layout(file, self.conventions.options)
             yield from blocks(self._layouts[index], self.conventions)
             file.check_unchanged()
-
-    def last_label(self) -> str:
-        layout = self._layouts[len(self._files) - 1]
-        assert isinstance(layout.file.place, bytes)
-        tail = (
-            layout.file.place[-_TAIL:].decode(layout.encoding, "replace").rstrip("\r\n " + layout.separator)
-        )
-        return tail.rpartition("\n")[2].partition(layout.separator)[0].strip('"')

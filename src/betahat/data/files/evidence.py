@@ -8,6 +8,7 @@ LOGICAL, TEXT = "logical", "text"
 """The kinds of column, besides a decimal mark for numbers and an order for dates."""
 
 NUMBERS_DIFFER, DATES_DIFFER, TOO_LONG, UNDECODED = "numbers differ", "dates differ", "too long", "undecoded"
+LETTER = "letter"  # T or F
 
 
 class Cell(NamedTuple):

@@ -3,8 +3,11 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,7 +18,7 @@ from betahat.data.files.source import FileSource, lacking
 from betahat.data.files.storage import File
 from betahat.data.source import Rows
 from betahat.data.streamed import Piece, StreamedRows
-from betahat.errors import DataError
+from betahat.errors import DataError, listing
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -54,10 +57,19 @@ class _ParquetRows(StreamedRows[_Slice]):
     def __init__(
         self, scans: Sequence[_Scan], names: Sequence[str], header: Sequence[str] | None, client: Any
     ) -> None:
-        super().__init__(partial(_convert, names, header is not None), len(names), client)
         read = header or names or scans[0].schema.names()[:1]
         self._types = {name: _common_type(scans, name) for name in read}
         self._scans = [scan for scan in scans if scan.count] or scans[:1]
+        coded = [name for name in names if isinstance(self._types[name], pl.Categorical)]
+        orders: dict[str, list[str]] = {}
+        if coded and find_spec("pyarrow"):
+            orders = _declared_orders(self._scans, coded)
+        elif coded:
+            self.notes = [
+                f"The categories of {listing(list(map(repr, coded)))} were sorted as text. "
+                "With pyarrow installed, they keep any order that the file declares."
+            ]
+        super().__init__(partial(_convert, names, orders, header is not None), len(names), client)
         self._size = lazy.batch_rows(len(read))
         self.expected_rows = sum(scan.count for scan in scans)
         self.expected_chunks = sum(-(-scan.count // self._size) for scan in scans)
@@ -79,12 +91,32 @@ class _ParquetRows(StreamedRows[_Slice]):
         return f"row {row + 1} of {scan.file.name}"
 
 
-def _convert(names: Sequence[str], with_cells: bool, chunk: _Slice) -> Piece:
+def _convert(names: Sequence[str], orders: Mapping[str, list[str]], with_cells: bool, chunk: _Slice) -> Piece:
     with lazy.reading(chunk.name):
         frame = chunk.query.collect()
     piece = lazy.polars_piece(names, frame)
+    for name, labels in orders.items():
+        piece.columns[name] = lazy.declared(piece.columns[name], labels)
     piece.cells = frame if with_cells else None
     return piece
+
+
+def _declared_orders(scans: Sequence[_Scan], names: Sequence[str]) -> dict[str, list[str]]:
+    """pandas and R keep the order of categories only in a column's dictionary, which polars drops."""
+    from pyarrow import ArrowException, BufferReader, parquet
+
+    orders: dict[str, list[str]] = {}
+    for scan in scans:
+        place = scan.file.place
+        source = BufferReader(place) if isinstance(place, bytes) else place
+        # A damaged file is reported by the pass. polars marks its own categoricals, which declare no order.
+        with suppress(ArrowException, OSError), parquet.ParquetFile(source) as stored:
+            fields = [f for f in stored.schema_arrow if f.name in names and "_PL_" not in str(f.metadata)]
+            read = [field.name for field in fields if hasattr(field.type, "ordered")]
+            for first in islice(stored.iter_batches(1, columns=read), 1 if read else 0):
+                for name in read:
+                    orders.setdefault(name, []).extend(first[name].dictionary.to_pylist())
+    return {name: list(dict.fromkeys(labels)) for name, labels in orders.items()}
 
 
 def _scan(file: File, keys: Mapping[str, pl.Expr]) -> _Scan:

@@ -1,7 +1,7 @@
 """Tables whose cells are text, so that the type of each column has to be worked out.
 
 The first chunk decides, and the ordinary file is read once. If a later chunk would have decided otherwise,
-or the first leaves doubt, a survey of all the rows decides.
+or the first leaves doubt, or a file seems to end in totals or footnotes, a survey of all the rows decides.
 """
 
 from abc import abstractmethod
@@ -9,14 +9,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import islice
-from typing import Protocol, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import polars as pl
 
 from betahat.data.columns import Batch
 from betahat.data.files.cells import Cells
+from betahat.data.files.chunk import Chunk
 from betahat.data.files.conventions import Conventions
 from betahat.data.files.evidence import Cell, Evidence
+from betahat.data.files.footer import find_footer, settle
 from betahat.data.files.header import Header
 from betahat.data.files.source import FileSource
 from betahat.data.files.verdicts import Verdict, decide, describe
@@ -25,21 +27,6 @@ from betahat.data.streamed import Piece, StreamedRows
 from betahat.errors import DataError
 
 T = TypeVar("T")
-
-_TOTALS = ("total", "grand total", "sum", "average", "mean")
-
-
-class Chunk(Protocol):
-    """Some consecutive rows of one file."""
-
-    @property
-    def header(self) -> Header: ...
-
-    def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
-        """These columns as text, and the number of rows. Those in `numeric` may come as Float64."""
-
-    def locate(self, row: int) -> str: ...
-
 
 Numbered: TypeAlias = tuple[int, Chunk]
 
@@ -60,10 +47,6 @@ class TextTable(FileSource):
     @abstractmethod
     def chunks(self) -> Iterable[Chunk]: ...
 
-    @abstractmethod
-    def last_label(self) -> str:
-        """The first cell of a small table's last row."""
-
     def select(self, names: Sequence[str]) -> Rows:
         rows = _TextRows(self, names)
         if not self.small:
@@ -75,11 +58,6 @@ class TextTable(FileSource):
             copy = rows.in_memory()
         if not copy.count:
             raise DataError(f"{self.name} has a header, but no rows below it.")
-        if (label := self.last_label().strip()).casefold().rstrip(":s") in _TOTALS:
-            copy.notes = [
-                *copy.notes,
-                f"The last row is headed {label!r} and was read as data. Delete it if it is not.",
-            ]
         return copy
 
     def select_with_cells(self, names: Sequence[str]) -> StreamedRows[Numbered]:
@@ -98,9 +76,12 @@ class _Reader:
     """The evidence that the verdicts rest on, while that is only the first chunk's."""
     header: Sequence[str] | None = None
     """Every column, if batches are to carry their cells."""
+    surveyed: bool = False
 
     def cells(self, numbered: Numbered) -> tuple[dict[str, Cells], int]:
         index, chunk = numbered
+        if chunk.last and not self.surveyed and find_footer(chunk):
+            raise Retyped
         places = chunk.header.places(self.names)
         numeric = {place for name, place in zip(self.names, places, strict=True) if name in self.numeric}
         columns, size = chunk.read(places, numeric)
@@ -129,24 +110,32 @@ class _Reader:
 
 class _TextRows(StreamedRows[Numbered]):
     def __init__(self, table: TextTable, names: Sequence[str], with_cells: bool = False) -> None:
-        self._table = table
+        self._table, self._notes = table, list(table.notes)
+        self._footers: dict[int, int] = {}  # how many rows at the end of a chunk are not data
         self.expected_chunks, self.expected_rows = table.expected_chunks, table.expected_rows
         self._reader = _Reader(names, table.conventions, header=table.header if with_cells else None)
         super().__init__(self._reader.convert, len(names), None if table.small else table.client)
-        if with_cells:  # rows that have been written out cannot be taken back, so nothing is left provisional
+        # Rows that have been written out cannot be taken back, so with cells nothing is left provisional.
+        if with_cells or not self._start():
             self.survey()
-            return
-        columns, size = replace(self._reader, numeric=table.numeric).cells(next(self.chunks()))
+
+    def _start(self) -> bool:
+        """Go by the first chunk, if it leaves no doubt."""
+        try:
+            columns, size = replace(self._reader, numeric=self._table.numeric).cells(next(self.chunks()))
+        except Retyped:
+            return False
         evidence = {name: cells.evidence for name, cells in columns.items()}
-        verdicts = {name: decide(found, table.conventions) for name, found in evidence.items()}
+        verdicts = {name: decide(found, self._table.conventions) for name, found in evidence.items()}
         if any(verdict.doubt for verdict in verdicts.values()):
-            self.survey()
-        else:
-            reader = self._adopt(verdicts, evidence)
-            self.restart(reader.convert, reader.piece(columns, size))
+            return False
+        reader = self._adopt(verdicts, evidence)
+        self.restart(reader.convert, reader.piece(columns, size))
+        return True
 
     def chunks(self) -> Iterator[Numbered]:
-        return enumerate(self._table.chunks())
+        for index, chunk in enumerate(self._table.chunks()):
+            yield index, chunk.without(rows) if (rows := self._footers.get(index)) else chunk
 
     def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
         try:
@@ -157,6 +146,8 @@ class _TextRows(StreamedRows[Numbered]):
 
     def survey(self) -> None:
         """Decide on every column by all its rows."""
+        self._settle_footers()
+        self._reader = replace(self._reader, surveyed=True)
         found = self.run(partial(self._reader.evidence, numbered) for numbered in self.chunks())
         evidence = reduce(lambda so_far, more: {name: so_far[name] + more[name] for name in more}, found)
         verdicts = {n: decide(e, self._table.conventions).worded(n, self._place) for n, e in evidence.items()}
@@ -170,11 +161,20 @@ class _TextRows(StreamedRows[Numbered]):
             row -= size
         return f"the last line of {self._table.name}"
 
+    def _settle_footers(self) -> None:
+        first = 0
+        for index, chunk in enumerate(self._table.chunks()):
+            if chunk.last:
+                above = islice(self._table.chunks(), first, index)
+                self._footers[index], notes = settle(above, chunk, self._table.conventions)
+                self._notes += notes
+                first = index + 1
+
     def _adopt(self, verdicts: Mapping[str, Verdict], provisional: Mapping[str, Evidence] | None) -> _Reader:
-        self.notes = [*self._table.notes, *describe(verdicts)]
+        self.notes = [*self._notes, *describe(verdicts)]
         plain = Verdict(self._table.conventions.plain or "")
         numeric = {name for name, verdict in verdicts.items() if verdict == plain}
         return replace(self._reader, numeric=numeric, verdicts=verdicts, provisional=provisional)
 
     def _place(self, cell: Cell) -> str:
-        return next(islice(self._table.chunks(), cell.chunk, None)).locate(cell.row)
+        return next(islice(self.chunks(), cell.chunk, None))[1].locate(cell.row)

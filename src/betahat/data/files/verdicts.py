@@ -7,6 +7,7 @@ from betahat.data.files.conventions import Conventions
 from betahat.data.files.dates import SHORT_YEAR, TIME, ZONE
 from betahat.data.files.evidence import (
     DATES_DIFFER,
+    LETTER,
     LOGICAL,
     NUMBERS_DIFFER,
     TEXT,
@@ -71,7 +72,9 @@ def decide(evidence: Evidence, conventions: Conventions) -> Verdict:
                 cell, f"and no date shows whether the day or the month comes first. Give {either}."
             )
         return Verdict(orders[0], frozenset(evidence.tally(orders[0]).traits))
-    if LOGICAL in kinds:
+    seen = evidence.tally(LOGICAL).traits
+    # F without T may as well stand for female.
+    if LOGICAL in kinds and (LETTER not in seen or ("TRUE" in seen and "FALSE" in seen)):
         return Verdict(LOGICAL)
     if cell := text.traits.get(UNDECODED):
         encoding = option("encoding", "cp1252")

@@ -7,7 +7,7 @@ import fastexcel
 import polars as pl
 
 from betahat.data.files.conventions import Conventions
-from betahat.data.files.header import HEAD_ROWS, Header, find_header, has_figures
+from betahat.data.files.header import HEAD_ROWS, Header, Row, find_header, has_figures
 from betahat.data.files.options import Options, option
 from betahat.data.files.storage import File
 from betahat.data.files.table import TextTable
@@ -22,6 +22,7 @@ class _Sheet:
     cells: pl.DataFrame
     lines: pl.Series
     """The sheet's own number for each row of `cells`."""
+    last = True
 
     def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
         return [self.cells.to_series(place) for place in places], self.cells.height
@@ -29,30 +30,36 @@ class _Sheet:
     def locate(self, row: int) -> str:
         return f"row {self.lines[row]} of {self.header.table}"
 
+    def tail(self) -> list[Row]:
+        return _rows(self.cells.tail(HEAD_ROWS), self.lines.tail(HEAD_ROWS))
+
+    def without(self, rows: int) -> "_Sheet":
+        return _Sheet(self.header, self.cells.head(-rows), self.lines.head(-rows))
+
 
 class Workbook(TextTable):
     def __init__(self, files: Sequence[File], options: Options) -> None:
-        sheets = [_load(file, options) for file in files]
-        self._sheets = [sheet for sheet, _ in sheets]
-        super().__init__(self._sheets[0].header)
-        self.notes = [*sheets[0][1], *self.notes]
-        # A sheet's true numbers have no decimal mark, so they say nothing about those typed as text.
-        self.conventions = Conventions.of(options, "", ())
+        first, self.conventions, notes = _load(files[0], options, None)
+        self._sheets = [first, *(_load(file, options, self.conventions)[0] for file in files[1:])]
+        super().__init__(first.header)
+        self.notes = [*notes, *self.notes]
 
     def chunks(self) -> Iterator[_Sheet]:
         return iter(self._sheets)
 
-    def last_label(self) -> str:
-        return next((cell for row in self._sheets[-1].cells.tail(1).rows() for cell in row if cell), "")
 
-
-def _load(file: File, options: Options) -> tuple[_Sheet, list[str]]:
+def _load(file: File, options: Options, known: Conventions | None) -> tuple[_Sheet, Conventions, list[str]]:
     with file.open() as stream:
         content = stream.read()
     try:
         book = fastexcel.read_excel(content)
         name, text = _choose(book, options.sheet, file)
-        cells = _exact(book, name, text, options.decimal)
+        # A true number, unlike one typed as text, can be read as a truth value. It has no decimal mark.
+        true = pl.DataFrame(_sheet(book, name, "boolean")).select(pl.all().is_not_null())
+        top = zip(text.head(HEAD_ROWS), true.head(HEAD_ROWS), strict=True)
+        typed = (cell for column, number in top for cell in column.filter(~number) if cell)
+        conventions = known or Conventions.of(options, "", typed)
+        cells = _exact(text, pl.DataFrame(_sheet(book, name, "float")), true, conventions.plain or ".")
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(
@@ -64,8 +71,7 @@ def _load(file: File, options: Options) -> tuple[_Sheet, list[str]]:
             cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().fill_null(False)
         )
         cells, lines = cells.filter(filled), lines.filter(filled)
-    head = cells.head((options.header or 0) + HEAD_ROWS).fill_null("").rows()
-    rows = [(line, list(row)) for line, row in zip(lines, head, strict=False)]
+    rows = _rows(cells.head((options.header or 0) + HEAD_ROWS), lines)
     header = find_header(rows, options.header, "row", f"sheet {name!r} in {file.name}")
     others = [other for other in book.sheet_names if other != name]
     notes = []
@@ -74,7 +80,11 @@ def _load(file: File, options: Options) -> tuple[_Sheet, list[str]]:
             f"Sheet {name!r} of {file.name} was read, and not {listing(list(map(repr, others)), 'or')}; "
             f"{option('sheet', others[0])} picks another."
         )
-    return _Sheet(header, cells.slice(header.index + 1), lines.slice(header.index + 1)), notes
+    return _Sheet(header, cells.slice(header.index + 1), lines.slice(header.index + 1)), conventions, notes
+
+
+def _rows(cells: pl.DataFrame, lines: pl.Series) -> list[Row]:
+    return [(line, list(row)) for line, row in zip(lines, cells.fill_null("").rows(), strict=False)]
 
 
 def _choose(book: fastexcel.ExcelReader, asked: str | int | None, file: File) -> tuple[str, pl.DataFrame]:
@@ -103,17 +113,13 @@ def _sheet(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> fas
     return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
 
 
-def _exact(book: fastexcel.ExcelReader, name: str, text: pl.DataFrame, decimal: str | None) -> pl.DataFrame:
+def _exact(text: pl.DataFrame, numbers: pl.DataFrame, true: pl.DataFrame, mark: str) -> pl.DataFrame:
     """The cells as text that keeps every digit; fastexcel's own text stops at nine decimals."""
-    numbers = pl.DataFrame(_sheet(book, name, "float"))
-    # Only a true number, and not one typed as text, can be read as a date.
-    dates = pl.DataFrame(_sheet(book, name, "datetime")) if decimal == "," else None
     columns = []
-    for place, (cells, values) in enumerate(zip(text, numbers, strict=True)):
+    for place, (cells, values, number) in enumerate(zip(text, numbers, true, strict=True)):
         rounded = (cells.cast(pl.Float64, strict=False) != values).fill_null(False)
         exact = values.cast(pl.String).zip_with(rounded, cells).str.replace(_MIDNIGHT, "$1")
-        if dates is not None:
-            true = values.is_not_null() & (dates.to_series(place).is_not_null() | (values.abs() >= 1000))
-            exact = exact.str.replace(".", ",", literal=True).zip_with(true.fill_null(False), exact)
+        if mark != ".":
+            exact = exact.str.replace(".", mark, literal=True).zip_with(number, exact)
         columns.append(exact.alias(str(place)))
     return pl.DataFrame(columns)

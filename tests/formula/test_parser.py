@@ -119,11 +119,52 @@ def test_formulas_past_a_limit_are_refused(right):
         bh.lm(f"y ~ {right}", DATA)
 
 
-ATOMS = ["x", "z", "k", "g", "t", "day", "y", ".", "0", "1", "2", "3", "0.5", "1e308", "-1", "TRUE", "NA", "NULL", "Inf", "pi", "T", "'a'", "'2024-03-01'", "c(1,2)", "c()", "c('a','b')"]
+ATOMS = [
+    "x",
+    "z",
+    "k",
+    "g",
+    "t",
+    "day",
+    "y",
+    ".",
+    "0",
+    "1",
+    "2",
+    "3",
+    "0.5",
+    "1e308",
+    "-1",
+    "TRUE",
+    "NA",
+    "NULL",
+    "Inf",
+    "pi",
+    "T",
+    "'a'",
+    "'2024-03-01'",
+    "c(1,2)",
+    "c()",
+    "c('a','b')",
+]
 OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "%/%", "==", "!=", "<", ">=", "&", "|"]
-ARGUMENTS = (
-    ["degree", "df", "knots", "raw", "ref", "levels", "labels", "breaks", "base", "center", "scale", "probs", "by", "na.rm", "Boundary.knots"]
-)
+ARGUMENTS = [
+    "degree",
+    "df",
+    "knots",
+    "raw",
+    "ref",
+    "levels",
+    "labels",
+    "breaks",
+    "base",
+    "center",
+    "scale",
+    "probs",
+    "by",
+    "na.rm",
+    "Boundary.knots",
+]
 
 
 def random_expression(rng, functions, depth):

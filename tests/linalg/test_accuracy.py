@@ -113,7 +113,39 @@ def test_r_squared_without_an_intercept_survives_a_large_mean():
 @pytest.mark.parametrize("seed", range(16))
 def test_repeated_rows_whose_rounding_does_not_average_out(seed):
     rng, repeats = np.random.default_rng(seed), 8000
-    data = problem(seed, 30, 10 ** rng.uniform(0, 6), 10 ** rng.uniform(0, 3), 10 ** rng.uniform(-14, -3), p=3)
+    data = problem(
+        seed, 30, 10 ** rng.uniform(0, 6), 10 ** rng.uniform(0, 3), 10 ** rng.uniform(-14, -3), p=3
+    )
     coef, se, rss = exactly(data)
     exact = coef, se * np.sqrt((30 - 4) / (30 * repeats - 4)), rss * repeats
-    assert digits(bh.lm("y ~ .", {name: np.tile(column, repeats) for name, column in data.items()}), exact) >= 10
+    assert (
+        digits(bh.lm("y ~ .", {name: np.tile(column, repeats) for name, column in data.items()}), exact) >= 10
+    )
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ factor(g) * year", "y ~ factor(g) / year", "y ~ 0 + factor(g) / year"]
+)
+def test_slopes_on_years_within_many_groups_stay_coded(formula):
+    rng = np.random.default_rng(0)
+    data = {
+        "g": rng.integers(0, 60, 20_000),
+        "year": rng.uniform(2000, 2020, 20_000),
+        "y": rng.normal(size=20_000),
+    }
+    fit, centred = bh.lm(formula, data), bh.lm(formula, data | {"year": data["year"] - 2010})
+    slopes = ["year" in name for name in fit.coef]
+    np.testing.assert_allclose(np.asarray(fit.se)[slopes], np.asarray(centred.se)[slopes], rtol=1e-10)
+    np.testing.assert_allclose(fit.augment()["cooks_d"], centred.augment()["cooks_d"], rtol=1e-6)
+    np.testing.assert_allclose(fit.predict(data), centred.fitted, atol=1e-11)
+    assert fit.solution.basis.width <= 4
+
+
+def test_extended_precision_does_not_move_a_threshold():
+    data = {"a": [0.1, 0.2, 0.3, 0.1, 0.2, 0.3, 0.4, 0.1], "b": [0.2, 0.2, 0.2, 0.3, 0.1, 0.1, 0.1, 0.1]}
+    data |= {"c": [0.3, 0.2, 0.1, 0.1, 0.1, 0.3, 0.1, 0.1], "y": [3, 1, 4, 1, 5, 9, 2, 6]}
+    data |= {"x": [2001, 2005, 2002, 2008, 2003, 2004, 2007, 2006]}
+    data |= {"over": np.add(data["a"], data["b"]) + data["c"] > 0.6}
+    fit = bh.lm("y ~ I(a + b + c > 0.6) + x + I(x^2)", data)
+    assert fit.solution.basis.exact
+    np.testing.assert_array_equal(fit.coef, bh.lm("y ~ over + x + I(x^2)", data).coef)

@@ -121,3 +121,33 @@ def test_a_row_that_breaks_a_dependency_is_not_predicted():
     fit = bh.lm("y ~ a + c", table(50, c=lambda d: 12 * d["a"]))
     with pytest.warns(bh.BetahatWarning):
         assert np.isnan(fit.predict({"a": [1e6, 2.0], "c": [12e6, 24.01]})).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    "terms", ["as.integer(yr)", "t + floor(t)", "trunc(yr) + I(yr^2)", "yr + ifelse(k == 1, yr + 1, yr)"]
+)
+def test_a_step_is_not_mistaken_for_rounding(terms):
+    t = 2000 + np.arange(120) / 12
+    assert aliased(bh.lm(f"y ~ {terms}", table(120) | {"t": t, "yr": t // 1, "k": np.arange(120) % 2})) == []
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sparse_single_precision_columns(seed):
+    rng, a = np.random.default_rng(seed), np.zeros(5000, np.float32)
+    a[rng.integers(0, 5000, 10)] = rng.normal(size=10)
+    assert aliased(bh.lm("y ~ a + b", table(5000) | {"a": a, "b": a * np.float32(2.54)})) == ["b"]
+
+
+@pytest.mark.parametrize("weight", [1e-6, 1e8])
+def test_estimability_does_not_depend_on_the_scale_of_the_weights(weight):
+    data = table(2000, s=lambda d: d["a"].astype(np.float32), c=lambda d: (d["a"] * 2.54).astype(np.float32))
+    fit = bh.lm("y ~ 0 + s + c", data | {"w": weight}, weights="w")
+    assert not np.isnan(fit.predict(data)).any()
+    with pytest.warns(bh.BetahatWarning):
+        assert np.isnan(fit.predict({"s": 1, "c": 3}))
+
+
+def test_an_equation_that_the_data_cannot_determine_is_not_printed():
+    lines = bh.lm("y ~ g * x", {"y": [1, 3, 2, 5, 9], "x": [1, 2, 3, 4, 2], "g": list("aaaab")}).equation()
+    assert lines.splitlines()[-2].endswith("+ 1.1 * x")
+    assert lines.splitlines()[-1] == "g = b:  the data cannot determine its equation"

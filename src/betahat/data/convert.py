@@ -24,7 +24,7 @@ def from_polars(series: pl.Series) -> Stored:
         plain = isinstance(dtype, pl.Float64 | pl.Int64 | pl.Float32 | pl.Int32)
         if plain and (len(series) <= _SHORT or (series.n_chunks() == 1 and not series.has_nulls())):
             return series.to_numpy()
-        return _PolarsNumbers(series)
+        return _PolarsNumbers(series, _numpy_ready(series))
     if isinstance(dtype, pl.Enum):
         labels = dtype.categories.to_list()
         if len(series) <= _SHORT:
@@ -44,13 +44,21 @@ class _PolarsNumbers:
     """Numbers that have to be copied to become an array, which is done a batch at a time."""
 
     series: pl.Series
+    ready: bool
 
     def __getitem__(self, rows: slice | Indices) -> Column:
         piece = self.series[rows]
-        if piece.dtype.is_numeric() and not isinstance(piece.dtype, pl.Float64 | pl.Float32):
+        if not self.ready:
             piece = piece.cast(pl.Float64)
         # Unlike to_numpy, fill_null lets other threads run.
         return (piece.fill_null(np.nan) if piece.has_nulls() and piece.dtype.is_float() else piece).to_numpy()
+
+
+def _numpy_ready(series: pl.Series) -> bool:
+    """Whole numbers stay whole where NumPy can hold them, since they may be identifiers past 2^53."""
+    if series.dtype.is_integer():
+        return not series.has_nulls() and not isinstance(series.dtype, pl.Int128 | pl.UInt128)
+    return series.dtype.is_temporal() or isinstance(series.dtype, pl.Float64 | pl.Float32)
 
 
 def _codes(series: pl.Series) -> Array:
@@ -108,7 +116,8 @@ def from_pandas(name: str, array: Any) -> Stored:
     if array.dtype.kind == "b":
         return logical(array.to_numpy(bool, na_value=False), np.asarray(array.isna()))
     if array.dtype.kind in "fiu":
-        return _PandasNumbers(array)
+        whole = array.dtype.kind != "f" and not array.isna().any()
+        return array.to_numpy() if whole else _PandasNumbers(array)
     if isinstance(array.dtype, pd.DatetimeTZDtype):
         array = array.tz_convert(None)
     return from_numpy(name, np.asarray(array))
@@ -125,7 +134,10 @@ class _PandasNumbers:
 
 
 def _categories(codes: Array, values: list[Any]) -> Factor:
-    return _compact(Factor(codes, [label_of(value) for value in values], "category"))
+    labels, index = [label_of(value) for value in values], dict[str, int]()
+    merged = [index.setdefault(label, len(index)) for label in labels]  # 1 and "1" are one level
+    codes = codes if len(index) == len(labels) else Factor(codes, labels).recode(merged)
+    return _compact(Factor(codes, list(index), "category"))
 
 
 def label_of(value: object) -> str:
@@ -148,7 +160,7 @@ def from_arrow(name: str, array: Any) -> Stored:
         return _categories(
             array.indices.cast(pa.int32()).fill_null(-1).to_numpy(), array.dictionary.to_pylist()
         )
-    if pa.types.is_nested(array.type):
+    if pa.types.is_nested(array.type) or pa.types.is_interval(array.type):
         raise _unusable(name, array.type)
     series = pl.from_arrow(array, rechunk=False)
     assert isinstance(series, pl.Series)
@@ -169,12 +181,20 @@ def from_numpy(name: str, array: Array) -> Stored:
             if kind in "fiu"
             else _from_objects(name, array.tolist())
         )
-    if kind in "fiumM":
+    if kind in "fiu":
         return array
+    if kind in "mM" and (unit := np.datetime_data(array.dtype)[0]) in ("ms", "us", "ns"):
+        return array
+    if kind == "M" or (kind == "m" and unit not in ("Y", "M")):
+        return array.astype(
+            "M8[D]" if kind == "M" and unit in ("Y", "M", "W", "D") else f"{kind}8[us]", copy=False
+        )
     if kind == "b":
         return logical(array)
     if kind in "OUST":
-        return _from_objects(name, (array.astype(str) if kind == "S" else array).tolist())
+        return _from_objects(
+            name, (np.char.decode(array, errors="replace") if kind == "S" else array).tolist()
+        )
     raise _unusable(name, array.dtype)
 
 
@@ -189,7 +209,11 @@ def _from_objects(name: str, values: list[Any]) -> Stored:
         values = [None if v is absent or v != v else v for v in values]
         types = set(map(type, values)) - {type(None)}
         if bool not in types and all(issubclass(kind, Real) for kind in types):
-            return np.array(values, np.float64)
+            numbers = np.array(values)
+            try:
+                return numbers if numbers.dtype.kind in "iu" else numbers.astype(np.float64)
+            except OverflowError:
+                raise DataError(f"Column {name!r} holds a number past 1e308. Rescale it.") from None
         if len(types) > 1 or not types.isdisjoint({str}):
             values = [v if v is None else label_of(v) for v in values]
     return from_polars(pl.Series(name, values, strict=False))
@@ -202,7 +226,9 @@ def from_any(name: str, values: Any) -> Stored:
     if isinstance(values, pl.Series):
         return from_polars(values.alias(name))
     library = type(values).__module__.partition(".")[0]
-    if library == "pandas":
+    if library == "pandas" and hasattr(values, "ndim"):
+        if values.ndim > 1 or getattr(values, "nlevels", 1) > 1:
+            raise DataError(f"Column {name!r} is a whole table. Give each of its columns its own name.")
         array = getattr(values, "array", values)
         return from_pandas(
             name, np.asarray(array) if type(array).__name__ == "NumpyExtensionArray" else array

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -23,6 +23,9 @@ FALLBACKS = {"pi": math.pi, "T": True, "F": False}
 """What these names mean inside an expression, unless the data has such a column."""
 
 _KNOWN = (*FUNCTIONS, *TRANSFORMS)
+_ARITHMETIC = {"+", "-", "*", "/", "^", "I", "offset", "poly", "power", "scale", "center"}
+_STEPS = {"<", "<=", ">", ">=", "==", "!=", "%in%", "%%", "%/%", "&", "|", "!"}
+_STEPS |= {"floor", "ceiling", "trunc", "round", "sign", "as.integer", "cut", "factor", "relevel", "C"}
 
 
 class Call(NamedTuple):
@@ -59,6 +62,12 @@ def resolve(node: Node) -> Call:
     return Call(name, tuple(unnamed), named)
 
 
+def _operations(node: Node) -> tuple[str, ...]:
+    if node.kind == "call":
+        return (resolve(node).function,)
+    return (node.value,) if node.kind == "unary" else node.labels
+
+
 @dataclass(slots=True)
 class Evaluator:
     columns: Mapping[str, Column]
@@ -66,14 +75,21 @@ class Evaluator:
     learned: Mapping[str, Any]
     """What each transform learnt, by the text of its call."""
     exact: bool = False
+    """Extended precision, for plain arithmetic. What any other function sees does not depend on it."""
+    nudged: Mapping[str, Column] | None = None
+    """Slightly changed columns, to measure rounding by. A step, such as a comparison, does not see them."""
 
     def value(self, node: Node) -> Value:
         if node.kind == "name":
-            column = self.columns.get(node.value)
+            column = (self.nudged or self.columns).get(node.value)
             return self.learned[node.text] if column is None else column
         if node.kind == "constant":
             return node.value
         try:
+            if self.nudged and not _STEPS.isdisjoint(_operations(node)):
+                return replace(self, nudged=None).value(node)
+            if self.exact and not _ARITHMETIC.issuperset(_operations(node)):
+                return replace(self, exact=False).value(node)
             if node.kind == "call":
                 return self._call(node, resolve(node))
             result = self.value(node.parts[0])

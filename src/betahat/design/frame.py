@@ -78,7 +78,10 @@ class ModelFrame:
         """The rows at each level, then those that are missing, then those at a level that is not known."""
         for node, factor in zip(layout.factors, self.factors, strict=True):
             known = layout.codes[node]
-            codes = factor.recode([known.get(label, len(known) + 1) for label in factor.labels], len(known))
+            labels = factor.labels
+            if factor.kind == "text" and layout.coding[node].logical:  # new data with T alone, or F alone
+                labels = [{"T": "TRUE", "F": "FALSE"}.get(label, label) for label in labels]
+            codes = factor.recode([known.get(label, len(known) + 1) for label in labels], len(known))
             self.codes.append(codes)
             self.counts.append(np.bincount(codes, minlength=len(known) + 2))
         self.offset: Numbers | None = None
@@ -91,17 +94,19 @@ class ModelFrame:
         self.usable: Indices | None = None
         """None until some row turns out to be unusable."""
         self.gaps: Gaps | None = None
+        # A block shows its own gaps, but not those of what stays outside it.
         if (
             any(counts[-1] or counts[-2] for counts in self.counts)
             or (self.weights is not None and not self.weights.min(initial=1.0) > 0)
-            or (spec.required and not predicting)
+            or (spec.terms.offsets if predicting else spec.required)
         ):
             self._drop_rows()
 
     def chunks(self, width: int = 0) -> Iterator[Chunk]:
         """`width` is how many numbers per row the caller will make, if that is more than a block has."""
         step = max(
-            _BLOCK_CELLS // max(width, len(self.design.layout.dense)) // 512 * 512, 512 if width else 2048
+            _BLOCK_CELLS // max(width, len(self.design.layout.dense)) // 512 * 512,
+            512 if width > len(self.design.layout.dense) else 2048,
         )
         step = min(step, _EXACT_ROWS if self.evaluator.exact else len(_ONES))
         done = 0
@@ -186,9 +191,9 @@ class ModelFrame:
                 row = int(usable[(codes[usable] > len(levels)).argmax()])
                 factor = self.factors[place]
                 raise _UnseenInRow(
-                    f"{node.text} is {factor.labels[factor.codes[row]]!r} in {{row}}, a level that the model was "
-                    f"not fitted on. It knows {listing([repr(level) for level in levels])}. Remove or correct "
-                    "such rows, or refit on data that has this level.",
+                    f"{node.text} is {factor.labels[factor.codes[row]]!r} in {{row}}, a level that the "
+                    f"model was not fitted on. It knows {listing([repr(level) for level in levels])}. "
+                    "Remove or correct such rows, or refit on data that has this level.",
                     row,
                 )
 
@@ -205,8 +210,16 @@ class ModelFrame:
 
 def _in_units(name: str, column: Column, kind: str | None) -> Column:
     """A column of new data as the kind of time that the model was fitted on."""
-    if kind not in ("date", "date-time") or (not isinstance(column, Factor) and column.dtype.kind != "M"):
+    if kind not in ("date", "date-time"):
         return column
+    if isinstance(column, Factor) and column.doubt:
+        raise DataError(column.doubt)
+    if not isinstance(column, Factor) and column.dtype.kind != "M":
+        if np.isnan(column).all():
+            return column
+        raise DataError(  # a spreadsheet's serial numbers, for one, count from another day
+            f"The model takes column {name!r} as a {kind}, but here it holds numbers. Write them as dates."
+        )
     try:
         times: Array = as_time(column)
     except Unusable as problem:

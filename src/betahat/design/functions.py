@@ -18,6 +18,7 @@ from betahat.design.values import (
     as_factor,
     flag,
     floats,
+    is_time,
     numbers,
     relabel,
     whole_number,
@@ -38,11 +39,21 @@ def _log(x: Value, base: Value = None) -> Value:
 
 
 def _round(x: Value, digits: Value = 0) -> Value:
-    return np.round(floats(x), whole_number(digits, "digits", -15, 15))
+    """To the nearer of the two candidates as floats, so 0.15 is 0.1 as in R. Only a true tie goes to even."""
+    values, unit = floats(x), 10.0 ** whole_number(digits, "digits", -15, 15)
+    steps = np.floor(values * unit)
+    down, up = steps / unit, np.ceil(values * unit) / unit
+    nearer_down = (values - down < up - values) | ((values - down == up - values) & (steps % 2 == 0))
+    return np.where(nearer_down, down, up)[()]
 
 
 def _extreme(plain: np.ufunc, skipping: np.ufunc, x: Value, *others: Value, na_rm: Value = False) -> Value:
-    return reduce(skipping if flag(na_rm, "na.rm") else plain, map(floats, (x, *others)))
+    return reduce(skipping if flag(na_rm, "na.rm") else plain, _alike(x, *others))
+
+
+def _alike(*values: Value) -> list[Value]:
+    """Times stay times, so that days never meet seconds."""
+    return list(values) if all(map(is_time, values)) else [floats(value) for value in values]
 
 
 def _combine(*items: Value) -> tuple[Value, ...]:
@@ -59,7 +70,9 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     sides = (yes, no)
     truths = [isinstance(s, bool) or (isinstance(s, Factor) and s.kind == "logical") for s in sides]
     if not any(isinstance(s, str | Factor) and not known for s, known in zip(sides, truths, strict=True)):
-        chosen = np.where(np.isnan(truth), np.nan, np.where(truth, floats(yes), floats(no)))
+        yes, no = _alike(yes, no)
+        chosen = np.where(truth, yes, no)
+        chosen[np.isnan(truth)] = None
         return logical(chosen == 1, np.isnan(chosen)) if all(truths) else chosen
     index: dict[str, int] = {}
     first, second = (_labelled(side) for side in sides)
@@ -124,7 +137,8 @@ def _as_numeric(x: Value) -> Value:
     if not isinstance(x, Factor) or x.kind == "logical":
         return numbers(x)
     values = np.array([*map(_number, x.labels), np.nan])
-    if x.kind == "category" and np.isnan(values[:-1]).any():
+    words = np.isnan(values[:-1])
+    if words.any() and (x.kind == "category" or (words.all() and len(words) > 1)):
         return numbers(x)  # R would give the levels' positions, which is seldom what was meant
     return values[x.codes]
 

@@ -11,6 +11,7 @@ from betahat.data import Factor, RowError
 from betahat.data.columns import is_missing
 from betahat.design.evaluate import Evaluator
 from betahat.design.values import Matrix, Value, floats
+from betahat.errors import DataError, counted, listing
 from betahat.formula import Node
 
 
@@ -44,8 +45,8 @@ def weights_of(node: Node, evaluator: Evaluator) -> Floats:
     if (bad := (weights < 0) | (weights == np.inf)).any():
         row = int(bad.argmax())
         raise RowError(
-            f"The weight {node.text} is {weights[row]:g} in {{row}}. Weights must be finite and not negative; "
-            "a weight of 0 leaves a row out.",
+            f"The weight {node.text} is {weights[row]:g} in {{row}}. Weights must be finite and not "
+            "negative; a weight of 0 leaves a row out.",
             row,
         )
     return weights
@@ -92,4 +93,17 @@ def not_finite(node: Node, value: float, row: int, evaluator: Evaluator) -> RowE
         f"{problem}{', where ' if where else ''}{' and '.join(where)}. Remove such rows, "
         f"or use a transform that is finite there, {advice}.",
         row,
+    )
+
+
+def no_rows(gaps: Gaps) -> DataError:
+    if not gaps.dropped:
+        return DataError(
+            "Every weight is 0, so no rows are left." if gaps.weightless else "The data has no rows."
+        )
+    causes = [f"{name!r} is missing in {counted(count, 'row')}" for name, count in gaps.missing.most_common()]
+    causes += [f"{text} is undefined in {counted(count, 'row')}" for text, count in gaps.undefined.items()]
+    return DataError(
+        f"No rows are left once those with missing values are dropped: {listing(causes)}. "
+        "Leave the emptiest columns out of the formula."
     )

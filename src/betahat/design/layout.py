@@ -107,8 +107,9 @@ class Layout:
         if (total := sum(widths) + terms.intercept) > MAX_COLUMNS:
             widest = widths.index(max(widths))
             raise LimitError(
-                f"The model would have {total:,} columns, past the limit of {MAX_COLUMNS:,}. Its widest term, "
-                f"{terms.labels[widest]}, has {counted(widths[widest], 'column')}. Merge levels or drop terms."
+                f"The model would have {total:,} columns, past the limit of {MAX_COLUMNS:,}. "
+                f"Its widest term, {terms.labels[widest]}, has {counted(widths[widest], 'column')}. "
+                "Merge levels or drop terms."
             )
 
     def _add(self, term: Term, contrasted: set[Node]) -> list[Piece]:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from betahat.data.columns import Factor, logical
 from betahat.data.convert import label_of
 from betahat.design.levels import alphabetical
-from betahat.design.values import Unusable, Value, as_factor, constants, floats, numbers
+from betahat.design.values import Unusable, Value, as_factor, constants, floats, is_date, is_time, numbers
 from betahat.linalg import Pair, high
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -37,6 +38,10 @@ def binary(symbol: str, left: Value, right: Value, exact: bool) -> Value:
         return _logic(symbol, floats(left), floats(right))
     if symbol in ("%%", "%/%"):
         return (np.mod if symbol == "%%" else np.floor_divide)(floats(left), floats(right))
+    if symbol in "+-" and is_time(left) and is_time(right, "mM"):
+        return _between_times(symbol, left, right)
+    if symbol == "+" and is_time(left, "m") and is_time(right):
+        return _between_times(symbol, right, left)
     left, right = numbers(left), numbers(right)
     if exact and (np.ndim(high(left)) or np.ndim(high(right))):
         left = Pair.of(left)
@@ -73,16 +78,29 @@ def as_date(x: Value) -> Value:
 
 def as_time(x: Value) -> Value:
     """Text in ISO form as dates or date-times."""
-    if getattr(getattr(x, "dtype", None), "kind", "") == "M":
+    if is_time(x):
         return x
     labels = [x] if isinstance(x, str) else as_factor(x).labels
-    try:
-        if not all(label[4:5] == "-" for label in labels):
-            raise ValueError
-        times = np.array([*labels, "NaT"], "datetime64")
-    except ValueError:
-        raise Unusable("Dates must be written as year-month-day, as in '2025-03-31'.") from None
+    times = np.array([*map(_time, labels), np.datetime64("NaT", "D")])
     return times[0] if isinstance(x, str) else times[as_factor(x).codes]
+
+
+def _time(text: str) -> np.datetime64:
+    try:
+        time = datetime.fromisoformat(text)
+        time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+    except (ValueError, OverflowError):
+        raise Unusable("Dates must be written as year-month-day, as in '2025-03-31'.") from None
+    return np.datetime64(time if len(text) > len("2025-03-31") else time.date())
+
+
+def _between_times(symbol: str, left: Value, right: Value) -> Value:
+    """A time moved by a duration, or the days (if either is a date) or seconds between two times."""
+    if is_time(right, "m"):
+        return left + right if symbol == "+" else left - right
+    if symbol == "+":
+        raise Unusable("Two dates cannot be added. Subtract them, or convert each with as.numeric().")
+    return (left - right) / np.timedelta64(1, "D" if is_date(left) or is_date(right) else "s")
 
 
 def _truth(values: Any, missing: Any) -> Value:
@@ -98,8 +116,8 @@ def _logic(symbol: str, left: Any, right: Any) -> Value:
 
 def _compare(symbol: str, left: Value, right: Value) -> Value:
     sides = [left, right]
-    if any(getattr(getattr(side, "dtype", None), "kind", "") == "M" for side in sides):
-        if all(isinstance(side, str) or np.asarray(side).dtype.kind == "M" for side in sides):
+    if any(is_time(side) for side in sides):
+        if all(isinstance(side, str) or is_time(side) for side in sides):
             sides = [as_time(side).astype("datetime64[us]") for side in sides]
     elif any(_is_text(side) for side in sides):
         ordering = symbol not in ("==", "!=")

@@ -7,6 +7,7 @@ The powers of one column therefore move together, as they do when it is rounded:
 
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Rounding:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self._chunk: Chunk | None = None
+        self._precisions: dict[str, float] = {}
 
     def __call__(self, combinations: Floats, norms: Floats) -> Floats:
         layout = self._scan.design.layout
@@ -48,18 +50,28 @@ class Rounding:
             ):
                 places.setdefault(name, []).extend(columns.tolist())
         noise = np.zeros(combinations.shape[1])
-        for name, columns in places.items():
-            values = chunk.frame.evaluator.columns.get(name)
-            if not isinstance(values, np.ndarray):
-                continue
-            precision = _precision(values)
-            if columns == [layout.plain.get(name)]:
-                relative[columns] += precision
-            else:
+        sample = chunk.frame.evaluator.columns
+        sources = {name: column for name in places if isinstance(column := sample.get(name), np.ndarray)}
+        precisions = {name: _precision(column) for name, column in sources.items()}
+        hidden = self._hidden([n for n, c in sources.items() if not precisions[n] and c.dtype.kind == "f"])
+        for name, precision in precisions.items():
+            columns = places[name]
+            if columns == [layout.plain.get(name)] or hidden.get(name):
+                relative[columns] += precision or hidden.get(name, 0.0)
+            elif sources[name].dtype.kind in "fiu":  # times are subtracted and compared exactly
                 nodes = [n for n in layout.numeric if name in n.columns() and (precision or n in inexact)]
                 change = _change(chunk, name, nodes, precision or 2.0**-52, combinations)
                 noise += change * norms[layout.dense[0]]
         return noise + relative @ sizes
+
+    def _hidden(self, names: list[str]) -> dict[str, float]:
+        """The precision of columns that are whole numbers in the sample, which a sparse one may well be."""
+        rows, spelling = self._scan.rows, self._scan.coder.spelling
+        unknown = [name for name in names if name not in self._precisions]
+        if unknown and (rows.count is None or rows.count > _SAMPLE_ROWS):
+            found = rows.map(partial(_precisions, [spelling[name] for name in unknown]))
+            self._precisions |= zip(unknown, np.max(list(found), axis=0).tolist(), strict=True)
+        return self._precisions
 
     def _sample(self) -> Chunk:
         """Usable rows, even where they are too rare to be in a sample."""
@@ -91,12 +103,16 @@ def _first_rows(chunk: Chunk) -> Batch:
     return batch.take(np.arange(batch.size)[chunk.within][:_SAMPLE_ROWS])
 
 
+def _precisions(names: list[str], batch: Batch) -> list[float]:
+    return [_precision(np.asarray(batch.columns[name])) for name in names]
+
+
 def _precision(column: Array) -> float:
     """The relative rounding of a column's values. Whole numbers that its type can tell apart are exact."""
     single = column.dtype.kind == "f" and column.dtype.itemsize < 8
     step = float(np.finfo(column.dtype if single else np.float64).eps)
     values = floats(column)
-    if not ((values % 1 > 0) | (np.abs(values) * step > 2)).any():
+    if not ((values > np.floor(values)) | (np.abs(values) * step > 2)).any():
         return 0.0
     return max(step, _FIFTEEN_DIGITS)
 
@@ -106,7 +122,7 @@ def _change(chunk: Chunk, name: str, nodes: list[Node], precision: float, combin
     before, frame = chunk.block, copy(chunk.frame)
     evaluator = frame.evaluator
     nudged = replace(
-        evaluator, columns={**evaluator.columns, name: floats(evaluator.columns[name]) * (1 - precision)}
+        evaluator, nudged={**evaluator.columns, name: floats(evaluator.columns[name]) * (1 - precision)}
     )
     layout = frame.design.layout
     moved = {node: nudged.numeric(node) for node in nodes}
@@ -115,11 +131,10 @@ def _change(chunk: Chunk, name: str, nodes: list[Node], precision: float, combin
         for (node, k), old in zip(layout.slots, frame.numbers, strict=True)
     ]
     after = frame.block(chunk.within, before.rows)
-    original = before.expanded()
-    change = after.expanded() - original
-    change[before.places] += after.low - before.low  # type: ignore[operator]
-    # A jump, as at the threshold of an ifelse, is no rounding; nor is leaving a function's domain.
-    change[~(np.abs(change) <= 0.01 * np.abs(original).max(axis=1, keepdims=True))] = 0.0
+    assert after.low is not None and before.low is not None
+    change = after.expanded() - before.expanded()
+    change[before.places] += after.low - before.low
+    change[~np.isfinite(change)] = 0.0  # the nudge left a function's domain
     squares = np.square(combinations.T @ change)
     mean: Floats = np.sqrt(np.average(squares, axis=1, weights=before.weights))
     return mean

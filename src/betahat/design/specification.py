@@ -85,7 +85,7 @@ def _column_or_expression(option: str, text: str, source: Source) -> Node:
             f'{option} must name a column, as in {option}="w", not be {type(text).__name__} values. '
             "Add them to the data as a column."
         )
-    if source.lookup(text) is None and not set(text).isdisjoint("(/*^`"):
+    if source.lookup(text) is None and not set(text).isdisjoint("(/*^`+"):
         return _expression(text)
     return _name(source.find(text))
 

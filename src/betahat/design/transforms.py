@@ -41,6 +41,8 @@ class Transform(NamedTuple):
 
 
 def _learn_poly(x: Pass, degree: Value = 1, raw: Value = False) -> State:
+    if isinstance(degree, np.ndarray) or isinstance(raw, np.ndarray):
+        raise Unusable("poly() takes one column. For a surface, write poly(a, 2) * poly(b, 2).")
     order = whole_number(degree, "degree", 1, _MOST_DEGREES)
     if flag(raw, "raw"):
         return {"degree": order}

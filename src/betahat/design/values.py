@@ -66,9 +66,13 @@ def floats(value: Value) -> Any:
     return value.high if isinstance(value, Pair) else numbers(value)
 
 
+def is_time(value: Value, kinds: str = "M") -> bool:
+    """Whether it is of NumPy's kind M (dates and date-times), or of `kinds` such as m (durations)."""
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in kinds
+
+
 def is_date(value: Value) -> bool:
-    dtype = getattr(value, "dtype", None)
-    return dtype is not None and dtype.kind == "M" and np.datetime_data(dtype)[0] in ("D", "W", "M", "Y")
+    return is_time(value) and np.datetime_data(value.dtype)[0] == "D"
 
 
 def as_factor(value: Value) -> Factor:
@@ -77,6 +81,7 @@ def as_factor(value: Value) -> Factor:
     array: Array = value.high if isinstance(value, Pair) else value
     if not isinstance(array, np.ndarray) or array.ndim != 1:
         raise Unusable("This needs one column of the data.")
+    check_identifiers(array)
     if array.dtype.kind in "fiu" and len(array):
         least, most = float(array.min()), float(array.max())
         if (
@@ -96,6 +101,14 @@ def as_factor(value: Value) -> Factor:
     if array.dtype.kind == "m":
         distinct = numbers(distinct)
     return relabel(Factor(codes, (), "number"), [label_of(number) for number in distinct])
+
+
+def check_identifiers(array: Array) -> None:
+    if array.dtype.kind == "f" and 2.0**53 < np.fmax.reduce(np.abs(array), initial=0.0) <= 2.0**64:
+        raise Unusable(
+            "Whole numbers this large cannot be told apart once they are floats, as they are in a column "
+            "with missing values. Store these identifiers as text."
+        )
 
 
 def relabel(factor: Factor, labels: list[str]) -> Factor:

@@ -29,6 +29,8 @@ class Terms:
     offsets: tuple[Node, ...]
     mentioned: tuple[str, ...]
     """Every name in the formula, even in a term that it takes away."""
+    notes: tuple[str, ...] = ()
+    """On what the formula says, where that is probably not what was meant."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -65,10 +67,13 @@ def expand(formula: Formula, dot: tuple[str, ...] = ()) -> Terms:
         if offsets and (inside := [node for node in term if node in offsets]):
             if len(term) > 1:
                 raise inside[0].place.error("An offset cannot be in an interaction.")
-        elif term != (formula.response,):  # as in R, the response does not predict itself
+        elif term == (formula.response,):
+            expansion.notes.append(f"{term[0].text} is the response, so it is left out of the predictors.")
+        else:
             terms.append(term)
     mentioned = dict.fromkeys(column for node in variables for column in node.columns())
-    return Terms(formula.response, tuple(terms), expansion.intercept, tuple(offsets), tuple(mentioned))
+    notes = tuple(dict.fromkeys(expansion.notes))
+    return Terms(formula.response, tuple(terms), expansion.intercept, tuple(offsets), tuple(mentioned), notes)
 
 
 def _places(bits: int) -> Iterable[int]:
@@ -85,6 +90,7 @@ class _Expansion:
         self.places = {formula.response.text: 0}
         self.intercept = True
         self.steps = 0
+        self.notes: list[str] = []
 
     def of(self, node: Node, adding: bool) -> list[int]:
         if node.kind == "group":
@@ -123,6 +129,11 @@ class _Expansion:
             return [self.variable(node)]  # a comparison is a variable, even without I()
         left = self.of(node.parts[0], adding)
         if first == "^":
+            if node.parts[0].kind in ("name", "call") and len(left) == 1 and node.parts[1].value != 1:
+                self.notes.append(
+                    f"In a formula {node.text} is just {node.parts[0].text}. "
+                    f"For the power, write I({node.text})."
+                )
             return self.power(left, node.parts[1])
         steps = zip(node.labels, node.parts[1:], strict=True)
         if first in "+-":

@@ -15,7 +15,7 @@ from betahat.errors import BetahatError, counted, listing, suggest
 from betahat.inference.common import check_fits, formula_of, frame
 from betahat.inference.scoring import Score, Scorer, has_columns
 from betahat.model import Fit, lm
-from betahat.model.equation import equation
+from betahat.model.equation import overall
 from betahat.tables import Block, Column, Heading, Notes, Paragraph, Preformatted, Result, Table, numbers
 
 Coefficients: TypeAlias = Sequence[float] | Mapping[str, float] | Floats
@@ -183,7 +183,7 @@ def _evaluation(fit: Fit, scorer: Scorer, baseline: Score, output: Output, text:
     score, notes = scorer.score()
     text, line = text or formula_of(fit), None
     if scorer.coef is not None:
-        line = equation(fit.design, scorer.coef, None, 7).splitlines()[0]
+        line = overall(fit.design, scorer.coef, 7)
         line = line.replace(fit.design.terms.response.text, formula.parse(text).response.text, 1)
     return Evaluation(text, *score, None if scorer.predicting else baseline, line, notes, scorer, output)
 

@@ -13,7 +13,7 @@ from betahat.arrays import Array, Floats
 from betahat.data import Source
 from betahat.design import Chunk, Gaps, Scan
 from betahat.design.evaluate import FALLBACKS
-from betahat.design.learn import no_rows
+from betahat.design.gaps import no_rows
 from betahat.design.specification import specification
 from betahat.errors import DataError, counted, suggest
 from betahat.formula import Node

@@ -11,17 +11,18 @@ solution undoes them exactly; it is only applying them that must be, and `exact`
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.block import NOWHERE, Block, Coded
 from betahat.linalg.extended import Pair, high
 
 _NONE = np.empty(0, np.intp)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Basis:
     shift: Floats | None
     """One value per column; zero for the constant and for coded columns."""
@@ -53,10 +54,14 @@ class Basis:
     def mixed(self, block: Block) -> Block:
         if self.mix is None:
             return block
-        fresh = block.times_exactly(self.mix) if self.exact else block.times(self.mix)
+        coded, done = self._recentred(block)
+        replaced, mix = (
+            (self.replaced[~done], self.mix[:, ~done]) if done.any() else (self.replaced, self.mix)
+        )
+        fresh = block.times_exactly(mix) if self.exact else block.times(mix)
         row = np.full(block.size, NOWHERE)
         row[block.places] = np.arange(len(block.places))
-        targets = row[self.replaced]
+        targets = row[replaced]
         was_dense = targets != NOWHERE
 
         def merged(old: Floats, new: Floats) -> Floats:
@@ -68,13 +73,43 @@ class Basis:
 
         dense = merged(block.dense, high(fresh))
         low = merged(block.low, fresh.low) if block.low is not None and isinstance(fresh, Pair) else None
-        moved = self.replaced[~was_dense]
-        coded = block.coded
-        if len(moved):
-            coded = tuple(
-                replace(g, places=np.where(np.isin(g.places, moved), NOWHERE, g.places)) for g in coded
-            )
-        return Block(block.size, dense, np.concatenate([block.places, moved]), coded, block.weights, low)
+        if len(moved := replaced[~was_dense]):
+            coded = [replace(g, places=np.where(np.isin(g.places, moved), NOWHERE, g.places)) for g in coded]
+        return Block(
+            block.size, dense, np.concatenate([block.places, moved]), tuple(coded), block.weights, low
+        )
+
+    def _recentred(self, block: Block) -> tuple[list[Coded], Mask]:
+        """Where T takes from a slope within a group only a multiple of that group's indicator, the slope can
+        stay coded. Gives the groups, and which of the replaced columns this took care of."""
+        assert self.mix is not None
+        coded, done = list(block.coded), np.zeros(len(self.replaced), bool)
+        for at, slopes, indicators in block.slopes():
+            index = self.replaced.searchsorted(slopes.places).clip(max=len(self.replaced) - 1)
+            multiple = self.mix[indicators.places, index] * (indicators.places != NOWHERE)
+            cells = (self.replaced[index] == slopes.places) & self._sparse[index] & (multiple != 0)
+            if cells.any():
+                done[index[cells]] = True
+                coded[at] = replace(slopes, values=slopes.values + (multiple * cells).take(slopes.codes))
+        return coded, done
+
+    @cached_property
+    def _sparse(self) -> Mask:
+        assert self.mix is not None
+        sparse: Mask = (self.mix != 0).sum(axis=0) == 2
+        return sparse
+
+    @property
+    def width(self) -> int:
+        """At most how many dense columns it adds to a block."""
+        return 0 if self.mix is None else int(np.count_nonzero(~self._sparse))
+
+    def raw_norms(self, norms: Floats) -> Floats:
+        """Bounds on the lengths that the scaled columns had before the shift, given those after it."""
+        if self.shift is None:
+            return norms
+        shift = self.shift if self.scale is None else self.shift * self.scale / self.scale[0]
+        return norms + np.abs(shift) * float(norms[0])
 
     def unmix(self, combinations: Floats) -> Floats:
         """T @ combinations: combinations of this basis' columns, as ones of the shifted columns."""

@@ -1,5 +1,6 @@
 """Some rows of a design matrix, in which wide factors are codes instead of dummy columns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -55,6 +56,14 @@ class Block:
         weights = None if self.weights is None else self.weights[rows]
         low = None if self.low is None else self.low.take(rows, axis=1)
         return Block(self.size, self.dense.take(rows, axis=1), self.places, coded, weights, low)
+
+    def slopes(self) -> Iterator[tuple[int, Coded, Coded]]:
+        """Each group of slopes whose cells have indicators too: its place, itself, and those."""
+        for at, group in enumerate(self.coded):
+            for other in self.coded[:at] if group.values is not None else ():
+                if other.codes is group.codes and other.values is None:
+                    yield at, group, other
+                    break
 
     def expanded(self) -> Floats:
         """Every column in order, as `size` × rows."""

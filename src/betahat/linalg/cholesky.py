@@ -41,6 +41,6 @@ def remainders(triangle: Floats, kept: Mask) -> Floats:
 
 
 def divide(rows: Floats, triangle: Floats) -> Floats:
-    """`rows` times the inverse of an upper triangle. LAPACK's own solver starts threads however small it is."""
+    """`rows` times the inverse of an upper triangle. LAPACK's solver always starts threads."""
     quotient: Floats = blas.dtrsm(1.0, triangle, rows, side=1)
     return quotient

@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.linalg.basis import Basis
-from betahat.linalg.block import Block
+from betahat.linalg.block import NOWHERE, Block
 from betahat.linalg.moments import accumulate
 from betahat.linalg.precision import refine
 from betahat.linalg.rank import Columns, decompose
@@ -26,19 +26,35 @@ def first_basis(sample: Block, low: Floats, top: Floats, columns: Columns, n: in
         # Kept within the range, a constant column's mean is that constant, and its shifted values are 0.
         shift[sample.places] = np.fmin(np.fmax(np.add.reduce(sample.dense, 1) / sample.rows, low), top)
         shift[0] = 0.0
+    replacements = _centred_slopes(sample) if sample.coded else {}
     most = min(PILOT_COLUMNS, sample.rows // _ROWS_PER_COLUMN)
-    if n < 8 * sample.rows or min(most, len(sample.places)) < 3:
+    if n >= 8 * sample.rows and min(most, len(sample.places)) >= 3:
+        order = sample.places.argsort()
+        if len(order) > most:  # the leading predictors, then the constant and the response
+            order = np.delete(order, slice(most - 2, -2))
+        pilot, places = _pilot(sample, order, shift, columns, n), sample.places[order]
+        if pilot is not None and pilot.mix is not None:
+            replacements |= {places[j]: (places, t) for j, t in zip(pilot.replaced, pilot.mix.T, strict=True)}
+    if not replacements:
         return Basis(shift)
-    order = sample.places.argsort()
-    if len(order) > most:  # the leading predictors, then the constant and the response
-        order = np.delete(order, slice(most - 2, -2))
-    pilot = _pilot(sample, order, shift, columns, n)
-    if pilot is None or pilot.mix is None:
-        return Basis(shift)
-    places = sample.places[order]
-    mix = np.zeros((sample.size, len(pilot.replaced)))
-    mix[places] = pilot.mix
-    return Basis(shift, None, places[pilot.replaced], mix)
+    replaced = np.array(sorted(replacements))
+    mix = np.zeros((sample.size, len(replaced)))
+    for column, place in zip(mix.T, replaced, strict=True):
+        column[replacements[place][0]] = replacements[place][1]
+    return Basis(shift, None, replaced, mix)
+
+
+def _centred_slopes(sample: Block) -> dict[int, tuple[Indices, Floats]]:
+    """Columns of T, as places and values, that do for a slope within a group what the shift does for a
+    dense column: with years or timestamps, each would otherwise nearly repeat its group's indicator."""
+    found = {}
+    for _, slopes, indicators in sample.slopes():
+        values = slopes.scaled(np.ones(sample.rows))
+        if 10 * values.std() < abs(mean := values.mean()) < LARGEST**0.25:
+            for pair in np.column_stack([indicators.places, slopes.places]):
+                if NOWHERE not in pair:
+                    found[pair[1]] = pair, np.array([-mean, 1.0])
+    return found
 
 
 def _pilot(sample: Block, order: Indices, shift: Floats | None, columns: Columns, n: int) -> Basis | None:

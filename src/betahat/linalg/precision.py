@@ -61,13 +61,17 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     troubled[-1] |= response > 2 or basis.mix is None
     if not (troubled.any() or tangled or exact > basis.exact):
         return None
-    troubled[basis.replaced] = troubled[solution.p :] = True
+    troubled[solution.p :] = True
     if small:
         troubled[1:] |= solution.kept[1:]
     outer = solution.outer.copy()
+    if basis.mix is not None:  # what served well stays as it is
+        outer[:, basis.replaced] = np.where(
+            troubled[basis.replaced] | tangled, outer[:, basis.replaced], basis.mix
+        )
     for column in aliased[::-1] if tangled else ():  # no other column may be defined through an aliased one
         outer[:, column + 1 :] -= np.outer(outer[:, column], outer[column, column + 1 :])
-    replaced = np.flatnonzero(troubled)
+    replaced = np.union1d(np.flatnonzero(troubled), basis.replaced)
     return Basis(basis.shift, basis.scale, replaced, outer.take(replaced, axis=1), exact or small)
 
 

@@ -67,10 +67,8 @@ def decompose(gram: Floats, n: int, basis: Basis, columns: Columns) -> Decomposi
     p, size = columns.p, len(gram)
     squares = gram.diagonal()
     lengths = np.sqrt(squares)
-    norms = raw_norms = lengths if basis.mix is None else _shifted_norms(gram, basis)
-    if basis.shift is not None:
-        shift = basis.shift if basis.scale is None else basis.shift * basis.scale / basis.scale[0]
-        raw_norms = norms + np.abs(shift) * norms[0]
+    norms = lengths if basis.mix is None else _shifted_norms(gram, basis)
+    raw_norms = basis.raw_norms(norms)
 
     def limit(combinations: Floats) -> Floats:
         scale = np.ones(size) if basis.scale is None else basis.scale
@@ -79,12 +77,10 @@ def decompose(gram: Floats, n: int, basis: Basis, columns: Columns) -> Decomposi
 
     floor = lengths * _PIVOT
     floor[p:] = np.inf
-    if (
-        basis.mix is not None
-        and (small := lengths[basis.replaced] * _CLEAR < raw_norms[basis.replaced])[:-1].any()
-    ):
-        suspects = basis.replaced[small]
-        floor[suspects] = np.maximum(floor[suspects], limit(basis.mix[:, small]) / 2)
+    if basis.mix is not None:
+        small = (lengths[basis.replaced] * _CLEAR < raw_norms[basis.replaced]) & (basis.replaced < p)
+        if len(suspects := basis.replaced[small]):
+            floor[suspects] = np.maximum(floor[suspects], limit(basis.mix[:, small]) / 2)
     while True:
         triangle, kept = factorise(gram, floor)
         solution = Solution(n, p, basis, triangle, kept, np.zeros(size), False, columns.spans_constant)
@@ -101,6 +97,7 @@ def decompose(gram: Floats, n: int, basis: Basis, columns: Columns) -> Decomposi
         saturated: Mask = np.greater_equal(
             np.cumsum(kept) - kept, n
         )  # n independent columns leave nothing of any other
+        doubtful &= ~saturated
         tolerance = solution.tolerance
         if doubtful.any():
             tolerance[doubtful] = limit(solution.outer[:, doubtful])

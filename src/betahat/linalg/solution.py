@@ -37,6 +37,7 @@ class Solution:
     """The `remainders` in terms of the basis' columns."""
     outer: Floats = field(init=False)
     """The same in terms of the shifted, scaled columns."""
+    _norms: Floats | None = field(init=False, default=None)
     _inverse: Floats | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
@@ -120,7 +121,8 @@ class Solution:
         """A few rows, as size × size, whose cross-products are those of the shifted and scaled columns.
 
         This is the R of their QR factorisation, with zeros for what remains of aliased columns. Any
-        regression among the model's columns gives the same answer on these rows as on the data.
+        regression among the model's columns gives the same answer on these rows as on the data. (A fit
+        through the origin lacks one product: that of the response with the constant.)
         """
         real = self.kept.copy()
         real[self.p :] = not self.spans_constant
@@ -140,8 +142,15 @@ class Solution:
 
     def column_norms(self) -> Floats:
         """The lengths of the shifted, scaled columns."""
-        norms: Floats = np.linalg.norm(self.condensed().high, axis=0)
-        return norms
+        if self._norms is None:
+            self._norms = np.linalg.norm(self.condensed().high, axis=0)
+        return self._norms
+
+    def nearly_perfect(self) -> bool:
+        """Whether the residuals are within the rounding of the values that cancel to leave them."""
+        norms = self.column_norms()
+        terms = self.basis.raw_norms(norms) @ np.abs(self.outer[:, -1])
+        return self.perfect or bool(self.triangle[-1, -1] <= 2.0**-50 * terms)
 
     def effects(self) -> Floats:
         """The length of what each column adds to the fitted values, after those before it."""
@@ -168,7 +177,7 @@ class Projection:
         """The rows in the solution's basis."""
 
     def residuals(self) -> Floats:
-        return self.block.times(self.solution.inner[:, -1:])[0] / self.solution.response_scale
+        return self.block.times(self.solution.inner[:, -1:] / self.solution.response_scale).ravel()
 
     def predictions(self) -> Floats:
         """For rows whose response is 0, as in new data. NaN where the fit cannot estimate a row."""
@@ -188,7 +197,9 @@ class Projection:
         shifted = replace(self._basis, exact=False).shifted(self._original)
         coded = tuple(replace(g, values=np.abs(g.scaled(np.ones(shifted.rows)))) for g in shifted.coded)
         sizes = replace(shifted, dense=np.abs(shifted.dense), coded=coded)
-        weight = solution.triangle[0, 0] / np.sqrt(solution.n) if solution.intercept else 1.0
+        constant = 0 if solution.intercept else solution.p
+        scale = 1.0 if solution.basis.scale is None else solution.basis.scale[constant]
+        weight = solution.column_norms()[constant] / scale / np.sqrt(solution.n)  # the root mean weight
         broken = np.zeros(shifted.rows, bool)
         for some in np.array_split(aliased, len(aliased) // 32 + 1):
             allowed = _ESTIMABLE * sizes.times(np.abs(solution.outer[:, some]))

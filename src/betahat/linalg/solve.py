@@ -20,8 +20,9 @@ from betahat.linalg.precision import refine
 from betahat.linalg.rank import Columns, decompose
 from betahat.linalg.solution import Solution
 
-Fold: TypeAlias = Callable[[Callable[[Block], Any], Callable[[Any, Any], Any], bool], Any]
-"""`fold(work, merge, exact)` makes a pass: `work` on each block, and the results merged in order."""
+Fold: TypeAlias = Callable[[Callable[[Block], Any], Callable[[Any, Any], Any], Basis], Any]
+"""`fold(work, merge, basis)` makes a pass: `work` on each block, and the results merged in order.
+The blocks are as exact and as short as `basis` needs."""
 
 _MOST_PASSES = 8  # each gains about eight digits of the condition number, so the hardest problems take five
 SMALLEST, LARGEST = 1e-150, 1e150  # sums of squares that leave room for all that is computed from them
@@ -31,11 +32,11 @@ def solve(fold: Fold, columns: Columns, basis: Basis, n: int | None = None) -> S
     """`n` is the number of rows that the blocks stand for, if they are not those rows themselves."""
     checked_range = False
     for _ in range(_MOST_PASSES):
-        moments: Moments = fold(partial(_moments, basis), Moments.merge, basis.exact)
+        moments: Moments = fold(partial(_moments, basis), Moments.merge, basis)
         gram = moments.gram()
         if not checked_range and _may_be_out_of_range(gram, columns, basis):
             checked_range = True
-            sizes = fold(partial(_largest, Basis(basis.shift)), np.maximum, False)
+            sizes = fold(partial(_largest, Basis(basis.shift)), np.maximum, basis)
             if ((sizes > LARGEST**0.4) | ((sizes > 0) & (sizes < SMALLEST**0.4))).any():
                 basis = Basis(basis.shift, 1 / power_of_two(sizes))
                 continue
@@ -64,7 +65,7 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
         spans_constant=solution.intercept,
         noise=lambda weights, norms: tolerance @ np.abs(weights),
     )
-    found = solve(lambda work, merge, exact: work(block), columns, Basis(None), solution.n)
+    found = solve(lambda work, merge, basis: work(block), columns, Basis(None), solution.n)
     shift, scale = (
         None if part is None else part[places] for part in (solution.basis.shift, solution.basis.scale)
     )

@@ -10,7 +10,9 @@ import numpy as np
 
 from betahat.data import Retyped, Rows
 from betahat.design import Chunk, Coder, Design, Gaps, Scan, Specification, Tally, UnseenLevel
-from betahat.design.learn import guess, learn_transforms, no_rows, sample_rows, survey
+from betahat.design.gaps import no_rows
+from betahat.design.learn import guess, sample_rows, survey
+from betahat.design.reading import learn_transforms
 from betahat.design.rounding import Rounding
 from betahat.errors import DataError
 from betahat.linalg import Basis, Block, Columns, Solution, first_basis, solve
@@ -44,9 +46,10 @@ class Observed:
             name: (low[at], top[at]) for name, at in zip(names, places, strict=True) if low[at] <= top[at]
         }
         counts = tuple(tuple(counts[:-2].tolist()) for counts in tally.counts)
-        return Observed(
-            tally.gaps or Gaps(), ranges, counts, low[dense - 1] == top[dense - 1], tally.log_weights
-        )
+        least, most = low[dense - 1], top[dense - 1]
+        # 0.3 and 0.1 + 0.2 are one value, but whole numbers are exact.
+        constant = least == most or (most - least <= 2.0**-50 * abs(most) and bool(least % 1 or most % 1))
+        return Observed(tally.gaps or Gaps(), ranges, counts, constant, tally.log_weights)
 
 
 class _WrongLevels(Exception):
@@ -54,7 +57,7 @@ class _WrongLevels(Exception):
 
 
 def until_typed(job: Callable[[], T]) -> T:
-    """Runs a job that makes the first pass over a table, again whenever a late row changes a column's type."""
+    """Runs a job that makes a table's first pass, again whenever a late row changes a column's type."""
     while True:
         try:
             return job()
@@ -86,8 +89,8 @@ def _solved(scan: Scan, guessed: bool) -> tuple[Scan, Solution, Tally]:
     columns = Columns(layout.p, layout.rounded, layout.tame, layout.spans_constant, Rounding(scan))
     tallies: list[Tally] = []
 
-    def fold(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], exact: bool) -> Any:
-        result, tally = scan.fold(partial(_on_block, work), merge, exact)
+    def fold(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], basis: Basis) -> Any:
+        result, tally = scan.fold(partial(_on_block, work), merge, basis.exact, basis.width)
         if result is None:
             raise no_rows(tally.gaps or Gaps())
         if guessed and not tallies and not _levels_hold(scan.design, tally):

@@ -176,7 +176,7 @@ class Fit(Result):
 
     def equation(self, by: str | None = None, digits: int = 4) -> str:
         """The fitted equation, and with a single factor its form at each level. `by` names a factor."""
-        return equation(self.design, self._estimates[0], by, digits)
+        return equation(self.design, self.solution, self._estimates[0], by, digits)
 
     def predict(self, new: Data, interval: str | None = None, level: float = 0.95) -> Any:
         """One prediction per row of `new`, NaN where a predictor is missing.

@@ -1,5 +1,6 @@
 """Fitting a linear model."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -45,7 +46,7 @@ def lm(
     scan, solution, tally = until_typed(lambda: estimate(spec, names, rows, reference or {}))
     cluster = None if cluster is None else spec.required[0].value
     origin = Origin(source, scan, reference or {}, cluster, lags)
-    return _fit(formula, origin, solution, tally, vcov, tuple(rows.notes))
+    return _fit(formula, origin, solution, tally, vcov, (*spec.terms.notes, *rows.notes))
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -68,6 +69,8 @@ def _fit(
     formula: str, origin: Origin, solution: Solution, tally: Tally, vcov: str, remarks: tuple[str, ...]
 ) -> Fit:
     scan = origin.scan
-    errors = covariance(scan, solution, vcov, origin.cluster, origin.lags)
     observed = Observed.of(scan.design, tally)
+    errors = covariance(scan, solution, vcov, origin.cluster, origin.lags)
+    if observed.constant_response and solution.spans_constant and not solution.perfect:
+        errors = replace(errors, scale=math.nan)  # the residuals are rounding, and can test nothing
     return Fit(formula, scan.design, solution, errors, observed, remarks, origin, origin.source.output)

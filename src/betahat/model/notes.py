@@ -14,7 +14,7 @@ from betahat.model.statistics import Statistics
 
 _NEARLY = 1e-4  # the share of a column's length that remains after the others: a VIF of 1e8
 _MOST = 5  # columns that get a sentence each
-_UNITS = {"date": "days since 1970-01-01", "date-time": "seconds since 1970-01-01", "duration": "seconds"}
+_UNITS = {"date": "days since 1970-01-01", "date-time": "seconds since 1970-01-01 UTC", "duration": "seconds"}
 
 
 def notes(
@@ -31,17 +31,19 @@ def notes(
             "They cannot be compared with those of a model that has an intercept."
         )
     if math.isnan(numbers.r2):
-        yield "The response is constant, so R-squared and F are undefined."
+        response = "response less the offset" if design.terms.offsets else "response"
+        yield f"The {response} is constant, to within rounding, so R-squared and F are undefined."
     elif not numbers.df_resid:
         yield "There are no more rows than coefficients, so the fit is exact and has no standard errors."
-    elif numbers.df_model and solution.residual_norm <= 1e-13 * solution.explained_norm():
+    elif numbers.df_model and solution.nearly_perfect():
         yield "The fit is perfect, to within rounding, so its standard errors and p-values mean little."
     if covariance.kind == "cluster" and numbers.df_model > covariance.df:
-        yield f"{covariance.df + 1} clusters cannot test {numbers.df_model} coefficients at once, so F is undefined."
+        yield f"F is undefined: {covariance.df + 1} clusters cannot test {numbers.df_model} slopes at once."
     if covariance.blind is not None:
         yield (
             f"{covariance.kind} cannot judge the error of a row that is fitted exactly (leverage 1), and "
-            f"this fit has {covariance.blind.shape[1]:,}. Estimates that depend on them have no standard error."
+            f"this fit has {covariance.blind.shape[1]:,}. Estimates that depend on them have no "
+            "standard error."
         )
 
 

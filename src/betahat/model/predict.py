@@ -57,9 +57,10 @@ class Predictor:
         margin = np.full(batch.size if self.interval else 0, np.nan)
         outside = np.zeros(len(margin), bool)
         with np.errstate(all="ignore"):
-            for chunk in self.coder.frame(batch, self.solution.basis.exact).chunks():
+            for chunk in self.coder.frame(batch, self.solution.basis.exact).chunks(self.solution.basis.width):
                 projection = self.solution.project(chunk.block)
-                fit[chunk.within] = values = projection.predictions() + chunk.offset
+                values = projection.predictions()
+                fit[chunk.within] = values + chunk.offset
                 inestimable += int(np.count_nonzero(np.isnan(values)))
                 if self.interval:
                     margin[chunk.within] = self._margins(projection.block)

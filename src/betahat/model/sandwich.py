@@ -14,6 +14,7 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.data import Factor
 from betahat.design import Scan
+from betahat.design.values import Unusable, check_identifiers
 from betahat.errors import BetahatError, DataError, check_choice, check_count, counted
 from betahat.linalg import Moments, Solution, accumulate
 from betahat.model.covariance import KINDS, Covariance
@@ -32,7 +33,9 @@ def check_options(vcov: str, cluster: str | None, lags: int | None) -> None:
     if lags is not None:
         check_count("lags", lags, 0)
         if vcov != "HAC":
-            raise BetahatError('lags is for Newey-West errors. Add vcov="HAC" (--vcov HAC), or leave lags out.')
+            raise BetahatError(
+                'lags is for Newey-West errors. Add vcov="HAC" (--vcov HAC), or leave lags out.'
+            )
 
 
 def covariance(
@@ -122,6 +125,10 @@ def _clustered(scan: Scan, solution: Solution, cluster: str) -> tuple[Floats, in
 
 def _cluster_scores(cluster: str, rows: Rowwise) -> tuple[list[Any], Floats]:
     column = rows.chunk.column(cluster)
+    try:
+        check_identifiers(column.codes if isinstance(column, Factor) else column)
+    except Unusable as problem:
+        raise DataError(f"Cannot cluster by {cluster!r}. {problem}") from None
     distinct, codes = np.unique(column.codes if isinstance(column, Factor) else column, return_inverse=True)
     keys = distinct.tolist()
     if isinstance(column, Factor):

@@ -10,7 +10,7 @@ import numpy as np
 from betahat.arrays import Array, Floats, Indices, Mask
 from betahat.design import Chunk
 from betahat.design.rounding import Rounding
-from betahat.linalg import Block, Coded, Columns, first_basis, high, solve, submodel
+from betahat.linalg import Basis, Block, Coded, Columns, first_basis, high, solve, submodel
 from betahat.linalg.stacked import Stack, solve_stack
 from betahat.model import Fit
 from betahat.resampling.repeat import batch_size
@@ -83,8 +83,8 @@ class Cases:
         weights = counts[rows] if block.weights is None else counts[rows] * block.weights[rows]
         plain = replace(block, low=None)
 
-        def fold(work: Callable[[Block], Any], merge: Any, exact: bool) -> Any:
-            return work(replace((block if exact else plain).take(rows), weights=weights))
+        def fold(work: Callable[[Block], Any], merge: Any, basis: Basis) -> Any:
+            return work(replace((block if basis.exact else plain).take(rows), weights=weights))
 
         columns = Columns(layout.p, layout.rounded, layout.tame, layout.spans_constant, self._noise)
         some = plain.take(rows[:: len(rows) // 2048 + 1])

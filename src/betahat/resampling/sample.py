@@ -96,7 +96,7 @@ class Clusters:
 
 
 def _column_in_rows(fit: Fit, name: str, rows: Indices) -> Column:
-    known, source = fit.scan.coder.spelling, fit.data.source
+    known, source = fit.scan.coder.spelling, fit.data.source.reopened()
     selected = fit.scan.rows if name in known else source.select([source.find(name)])
     pick = partial(_column, known[name] if name in known else source.find(name))
     column = concatenate(until_typed(lambda: list(selected.map(pick))))

@@ -94,8 +94,8 @@ class Holdout:
         scan, layout = self.folding.scan, self.folding.scan.design.layout
         columns = Columns(layout.p, layout.rounded, layout.tame, layout.spans_constant, Rounding(scan))
 
-        def passing(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], exact: bool) -> Any:
-            results = scan.map(partial(_on_others, work, self.folding.deal, fold), exact)
+        def passing(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], basis: Basis) -> Any:
+            results = scan.map(partial(_on_others, work, self.folding.deal, fold), basis.exact, basis.width)
             return reduce(merge, chain.from_iterable(results))
 
         return solve(passing, columns, Basis(self.solution.basis.shift, self.solution.basis.scale))

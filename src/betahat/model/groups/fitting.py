@@ -8,7 +8,7 @@ import numpy as np
 from betahat.arrays import Indices
 from betahat.data import Data, Rows, Source, open_source
 from betahat.design import Coder, Gaps, Scan, Specification, UnseenLevel, specify, spelling
-from betahat.design.learn import no_rows
+from betahat.design.gaps import no_rows
 from betahat.errors import BetahatError, DataError, counted, listing
 from betahat.model.estimate import until_typed
 from betahat.model.fit import Fit

@@ -10,7 +10,7 @@ import numpy as np
 from betahat.arrays import Array, Floats, Indices, Mask
 from betahat.data import Batch, Factor, RowError
 from betahat.design import Coder, Gaps, Scan, UnseenLevel
-from betahat.design.learn import Reading
+from betahat.design.reading import Reading
 from betahat.design.values import floats
 from betahat.linalg import NOWHERE, Block, Pair, accumulate, high
 from betahat.model.groups.keys import Grouping

@@ -11,7 +11,8 @@ from betahat.data import Batch, Factor, Rows
 from betahat.data.memory import MemoryRows
 from betahat.design import Design, Scan, Specification
 from betahat.design.evaluate import resolve
-from betahat.design.learn import Reading, guess, learn_transforms, survey
+from betahat.design.learn import guess, survey
+from betahat.design.reading import Reading, learn_transforms
 from betahat.design.specification import specification
 from betahat.errors import LimitError
 from betahat.formula import Node

@@ -1,0 +1,93 @@
+"""A design from its variables' values: the width of each, or its levels with the baseline first."""
+
+from collections.abc import Mapping
+
+from betahat.data import Factor
+from betahat.data.columns import LOGICAL
+from betahat.data.convert import label_of
+from betahat.design import doubts
+from betahat.design.design import Design
+from betahat.design.evaluate import Evaluator
+from betahat.design.layout import MAX_COLUMNS, Coding
+from betahat.design.levels import examine, with_baseline
+from betahat.design.reading import Reading
+from betahat.design.values import Declared, Matrix, Value, is_date
+from betahat.errors import BetahatError, DataError, listing, suggest
+from betahat.formula import Node
+
+_ONE_COLUMN = Coding(width=1)
+
+
+def coded(
+    reading: Reading,
+    evaluator: Evaluator,
+    values: list[Value],
+    reference: Mapping[str, object],
+    refuse: doubts.Refuse | None,
+) -> Design:
+    variables = reading.spec.variables
+    baselines = _baselines(reference, variables, values) if reference else {}
+    codings = []
+    for node, value in zip(variables, values, strict=True):
+        if isinstance(value, Factor):
+            codings.append(
+                Coding(_levels(node, value, baselines.get(node), refuse), 0, value.kind == "logical")
+            )
+        else:
+            codings.append(Coding(width=len(value.columns)) if isinstance(value, Matrix) else _ONE_COLUMN)
+    times = {
+        name: "duration" if column.dtype.kind == "m" else "date" if is_date(column) else "date-time"
+        for name, column in evaluator.columns.items()
+        if not isinstance(column, Factor) and column.dtype.kind in "mM"
+    }
+    return Design(reading.spec, reading.learned, tuple(codings), times)
+
+
+def _levels(
+    node: Node, factor: Factor, baseline: str | None, refuse: doubts.Refuse | None
+) -> tuple[str, ...]:
+    if factor.doubt or len(factor.labels) > MAX_COLUMNS:
+        raise DataError(factor.doubt or f"{node.text} has too many levels.")
+    levels, alike, numeric = examine(
+        LOGICAL if factor.kind == "logical" else tuple(factor.labels), factor.kind
+    )
+    if doubts.applies(factor):
+        if numeric:
+            doubts.check_numbers(node, factor, refuse)
+        if alike:
+            doubts.refuse_alike(node, factor, alike, refuse)
+    if len(levels) < 2:
+        raise DataError(
+            f"{node.text} has only one level, {listing([repr(level) for level in levels])}, in the rows "
+            "used, so it cannot explain any difference. Leave it out of the formula."
+        )
+    if baseline is None and isinstance(factor, Declared):
+        baseline = factor.baseline
+    if baseline is None:
+        return levels
+    if baseline not in levels:
+        raise DataError(
+            f"{node.text} has no level {baseline!r} in the rows used. {suggest(baseline, levels)}"
+        )
+    return with_baseline(levels, baseline)
+
+
+def _baselines(
+    reference: Mapping[str, object], variables: tuple[Node, ...], values: list[Value]
+) -> dict[Node, str]:
+    if not isinstance(reference, Mapping):
+        raise BetahatError('reference maps columns to levels, as in reference={"sex": "male"}.')
+    factors = {n: v for n, v in zip(variables, values, strict=True) if isinstance(v, Factor)}
+    baselines = {}
+    for name, level in reference.items():
+        named = [node for node in factors if name in (node.text, node.kind == "name" and node.value)]
+        made = [n for n, factor in factors.items() if n.columns() == [name] and factor.kind != "logical"]
+        if not named and not made:
+            known = [node.value if node.kind == "name" else node.text for node in factors]
+            numeric = any(node.columns() == [name] for node in variables)
+            advice = f"To treat it as one, write factor({name})." if numeric else suggest(str(name), known)
+            raise BetahatError(
+                f"reference names {name!r}, which is not a factor in the model. {advice}".strip()
+            )
+        baselines.update(dict.fromkeys(named or made, label_of(level)))
+    return baselines

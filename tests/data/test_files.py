@@ -203,6 +203,13 @@ def test_new_data_may_have_one_letter_alone(other):
     assert fit.predict(io.BytesIO(f"g,i\n{other},1\n".encode())) == pytest.approx([7])
 
 
+def test_an_empty_line_in_a_single_column_is_a_missing_value(tmp_path):
+    assert values('x\n1\n\n""\n3\n\n') == {"x": [1, None, None, 3]}
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, [None, "x", 1, None, 3])
+    assert values(tmp_path / "a.xlsx") == {"x": [1, None, 3]}
+
+
 def test_partitioned_parquet(tmp_path):
     for year, x in ((9, [1]), (10, [2.5])):
         (tmp_path / f"year={year}").mkdir()

@@ -40,10 +40,26 @@ def test_rows_that_only_look_like_totals_are_data(rows):
     assert fit_of(BODY + rows).n == 4 + rows.count("\n")
 
 
-@pytest.mark.parametrize("row", ["New Yo", "\nNew York,3"])
+@pytest.mark.parametrize("row", ["New Yo", "\nNew York,3", "Alien: Covenant,3"])
 def test_a_cut_off_row_is_no_footnote(row):
     with pytest.raises(bh.DataError, match="cut off"):
         fit_of(BODY + row)
+
+
+def test_a_name_above_the_total_is_data():
+    fit = fit_of(BODY.replace("Yew", "Max") + "Total,12,118.5\n")
+    assert dict(fit.coef) == EXPECTED
+
+
+@pytest.mark.parametrize("row", ["Max,3,30", "Mean Girls,3,30", "Note: a long one,3,30", "Average,3,50"])
+def test_last_rows_of_data(row):
+    assert fit_of(BODY + row).n == 5
+
+
+@pytest.mark.parametrize("end", ["Total,4,7\n", "South total,4,7\nGrand total,16,125.5\n"])
+def test_subtotals_are_refused(end):
+    with pytest.raises(bh.DataError, match=r"line 6 .* subtotal"):
+        fit_of(BODY + "Total,12,118.5\nFir,1,2\nBox,3,5\n" + end)
 
 
 def test_continental_totals():

@@ -37,7 +37,9 @@ def assert_same(fit, expected):
     np.testing.assert_allclose(fit.residuals, expected.residuals, atol=1e-10)
 
 
-@pytest.mark.parametrize("form", ["csv", "gzip", "utf-16", "stream", "glob", "parquet", "lazy", "dask"])
+@pytest.mark.parametrize(
+    "form", ["csv", "gzip", "utf-16", "stream", "glob", "parquet", "lazy", "scan", "dask"]
+)
 def test_a_streamed_fit_is_the_fit_in_memory(form, frame, path):
     data = path
     if form == "gzip":
@@ -55,6 +57,10 @@ def test_a_streamed_fit_is_the_fit_in_memory(form, frame, path):
         frame.write_parquet(path)
     elif form == "lazy":
         data = frame.lazy().filter(pl.col("x") < 99)
+    elif form == "scan":
+        frame.write_parquet(path, row_group_size=2500)
+        data = pl.scan_parquet(path).with_columns(pl.col("x") * 1)
+        assert lazy._seeks(data) and not lazy._seeks(data.filter(pl.col("x") > 0))
     elif form == "dask":
         data = dd.from_pandas(frame.to_pandas(), npartitions=4)
     assert open_source(data).select(["y", "x"]).streamed

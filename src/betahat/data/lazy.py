@@ -1,8 +1,10 @@
 """Tables that are queries, not data: polars LazyFrames and Dask DataFrames."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import polars as pl
@@ -24,6 +26,7 @@ HELD_CELLS = 1 << 22
 
 BATCH_CELLS = 1 << 20
 _MOST_ROWS = 1 << 18
+_READ_AHEAD = "POLARS_CSV_CHUNK_PREFETCH_LIMIT"
 
 
 def batch_rows(width: int) -> int:
@@ -67,7 +70,7 @@ class LazySource(StreamedSource):
     def select(self, names: Sequence[str]) -> Rows:
         query = self._query.select(pl.nth([self.names.index(name) for name in names] or 0))
         most = HELD_CELLS // max(1, len(names))
-        with reading("the LazyFrame"):
+        with reading("the LazyFrame"), _little_read_ahead():
             head = query.head(most + 1).collect(engine="streaming")
         if head.height <= most:
             return PolarsSource(head).select(names)
@@ -83,7 +86,40 @@ class _LazyRows(StreamedRows[pl.DataFrame]):
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         with reading("the LazyFrame"):
-            yield from self._query.collect_batches(chunk_size=self._size, engine="streaming")
+            yield from self._slices() if _seeks(self._query) else self._batches()
+
+    def _slices(self) -> Iterator[pl.DataFrame]:
+        """polars' own streaming would hold about eight row groups at once."""
+        for start in range(0, self._query.select(pl.len()).collect().item() or 1, self._size):
+            yield self._query.slice(start, self._size).collect()
+
+    def _batches(self) -> Iterator[pl.DataFrame]:
+        with _little_read_ahead():
+            batches = self._query.collect_batches(chunk_size=self._size, engine="streaming")
+            first = list(islice(batches, 1))
+        yield from chain(first, batches)
+
+
+def _seeks(query: pl.LazyFrame) -> bool:
+    """Whether a slice is read straight from Parquet, without the rows before it."""
+    plan = query.slice(1, 1).explain()
+    return (
+        plan.count(" SCAN ") == plan.count("Parquet SCAN ") == 1
+        and "SLICE: Positive { offset: 1, len: 1 }" in plan
+        and "SELECTION" not in plan
+    )
+
+
+@contextmanager
+def _little_read_ahead() -> Iterator[None]:
+    """For queries that start within it. polars takes its settings from the environment."""
+    ours = _READ_AHEAD not in os.environ
+    os.environ.setdefault(_READ_AHEAD, "1")
+    try:
+        yield
+    finally:
+        if ours:
+            os.environ.pop(_READ_AHEAD, None)
 
 
 class DaskSource(StreamedSource):

@@ -16,6 +16,7 @@ from betahat.design.values import Numbers, Unusable, as_factor, is_date, numbers
 from betahat.errors import DataError, listing
 from betahat.formula import Node
 from betahat.linalg import Block, Coded, Pair, high
+from betahat.parallel import scratch
 
 _BLOCK_CELLS = 3 << 17  # 3 MB: near the cache, yet enough that threads seldom wait for the interpreter
 _EXACT_ROWS = 4096
@@ -102,8 +103,11 @@ class ModelFrame:
         ):
             self._drop_rows()
 
-    def chunks(self, width: int = 0) -> Iterator[Chunk]:
-        """`width` is how many numbers per row the caller will make, if that is more than a block has."""
+    def chunks(self, width: int = 0, fleeting: bool = False) -> Iterator[Chunk]:
+        """`width` is how many numbers per row the caller will make, if that is more than a block has.
+
+        A `fleeting` block lasts only until the thread's next one.
+        """
         step = max(
             _BLOCK_CELLS // max(width, len(self.design.layout.dense)) // 512 * 512,
             512 if width > len(self.design.layout.dense) else 2048,
@@ -113,7 +117,7 @@ class ModelFrame:
         while done < (total := self.batch.size if self.usable is None else len(self.usable)):
             stop = total if total - done < step * 1.25 and total - done <= len(_ONES) else done + step
             within = slice(done, stop) if self.usable is None else self.usable[done:stop]
-            block = self.block(within, stop - done)
+            block = self.block(within, stop - done, fleeting)
             # The ranges are wanted anyway, and show any NaN or infinity at no further cost.
             low, top = np.minimum.reduce(block.dense, axis=1), np.maximum.reduce(block.dense, axis=1)
             values = (high(group.values) for group in block.coded if group.values is not None)
@@ -125,7 +129,7 @@ class ModelFrame:
             else:
                 raise self._not_finite(block, self.usable[done:stop])
 
-    def block(self, within: slice | Indices, rows: int) -> Block:
+    def block(self, within: slice | Indices, rows: int, fleeting: bool = False) -> Block:
         layout = self.design.layout
         numbers, codes = [column[within] for column in self.numbers], [c[within] for c in self.codes]
         dense: list[Any] = [_ONES[:rows]]
@@ -158,7 +162,9 @@ class ModelFrame:
         if self.evaluator.exact:
             pairs = [Pair.of(column) for column in dense]
             dense, low = [pair.high for pair in pairs], np.array([pair.low for pair in pairs])
-        matrix = np.concatenate(dense, dtype=np.float64).reshape(len(dense), rows)
+        matrix = np.concatenate(dense, out=(scratch if fleeting else np.empty)(len(dense) * rows)).reshape(
+            -1, rows
+        )
         weights = None if self.weights is None else self.weights[within]
         return Block(layout.size, matrix, layout.dense, tuple(coded), weights, low)
 

@@ -23,7 +23,7 @@ BLOCK_CELLS = 1 << 20
 _MOST_BYTES = 8 << 20
 _SHORT = 1 << 15  # bytes that `csv` parses before polars' threads have woken
 _WINDOW = 1 << 17  # bytes before a cut that are searched for an open quote: the longest cell that `csv` takes
-_TAIL = 1 << 12  # bytes at the end of a file in which totals and footnotes are looked for
+_TAIL = 1 << 11  # bytes at the end of a file in which totals and footnotes are looked for
 _LONGEST_RECORD = 64 << 20
 
 
@@ -129,8 +129,12 @@ class Block:
         return series
 
     def _records(self, text: bytes) -> Iterator[Row]:
+        # In a table of one column, an empty line above the last value is a row whose value is missing.
+        single = len(self.header.names) == 1
+        text = text.rstrip() if single and self.last else text
         try:
-            yield from records(text.decode(errors="replace"), self.layout.separator)
+            rows = records(text.decode(errors="replace"), self.layout.separator, empty=single and bool(text))
+            yield from ((line, row or [""]) for line, row in rows) if single else rows
         except BrokenRecord as broken:
             line, problem = broken.args
             raise DataError(f"The row on {self._place(line)} {problem}. Correct or delete it.") from None

@@ -14,19 +14,21 @@ from betahat.data.files.chunk import Chunk
 from betahat.data.files.conventions import Conventions
 from betahat.data.files.header import Row, has_figures
 from betahat.data.files.verdicts import Verdict
-from betahat.errors import counted
+from betahat.errors import DataError, counted
 
-_SUM = (
-    r"(?:grand|sub)? ?tota+l\w*|totaux|sums?|summ[ae]|somm[ae]|soma|suma|(?:ins)?gesamt\w*|ergebnis|razem"
-    "|overall|all|итого|всего|合計|合计|总计"
+_SUM = re.compile(
+    r"\W*(?:(?:grand|sub)? ?tota+l|totaux|sums?\b|summe|somm[ae]\b|suma\b|(?:ins)?gesamt"
+    r"|итого|всего|合計|合计|总计)"
+    r"|.* (?:totals?|gesamt)\W*$|\W*(?:overall|all|razem|soma|summa)\W*$",
+    re.I,
 )
-_STATISTIC = (
-    r"averages?|avg|means?|median|mittel\w*|durchschnitt|moyenne|m[eé]dia|promedio|gemiddelde"
-    r"|min|max|minimum|maximum|count|sd|std?\.? ?dev\w*|standard deviation|variance"
+_MEAN = re.compile(
+    r"\W*(?:averages?|avg|means?|mittel\w*|durchschnitt|moyenne|m[eé]dia|promedio|gemiddelde)\W*$", re.I
 )
-_SUMMARY = re.compile(rf"\W*(?:(?P<sum>{_SUM})|{_STATISTIC})\b|.* (?P<last>totals?|gesamt)\W*$", re.I)
+_OTHER = re.compile(r"(?:median|min|max|minimum|maximum|count|sd|std?\.? ?dev\w*|variance)\W*$", re.I)
 _CREDIT = re.compile(r"\W*(?:data )?(?:sources?|notes?|quellen?|fuentes?|fonte|notas?|bron) ?:", re.I)
 _REMARK = re.compile(r"[*#†‡©¹²³]|\(?\w\) |\[\w\]|[^\W\d][\w ]*:(?: |$)|\(\d+ rows?")
+_YEAR = re.compile(r"(?:19|20)\d\d\.?")
 _WORD = re.compile(r"[^\W\d]{2}")
 _ROUNDING = 1e-3  # a total is often that of figures with more digits than the file shows
 
@@ -48,9 +50,9 @@ def find_footer(chunk: Chunk) -> Footer | None:
         if _opens_remarks(rows, at):
             end = at
     start = end
-    while start and _label(rows[start - 1][1]):
+    while start and len(rows[start - 1][1]) == width and _label(rows[start - 1][1]):
         start -= 1
-    if start == end > 1 and _lacks_label([row for _, row in rows[:end]]):
+    if start == end > 1 and len(rows[end - 1][1]) == width and _lacks_label([row for _, row in rows[:end]]):
         start -= 1
     cells = [row for _, row in rows]
     return Footer(cells[start:end], cells[end:]) if start < len(rows) else None
@@ -64,22 +66,19 @@ def settle(chunks: Iterable[Chunk], last: Chunk, conventions: Conventions) -> tu
     totals, remarks, notes = footer.totals, footer.remarks, []
     data = last.without(len(totals) + len(remarks))
     size = data.read((), ())[1]
-    summary = bool(totals) and _summarises(totals, chain(chunks, [data]), conventions)
-    label = _label(totals[0]) if totals else None
-    if summary:
-        headed = f" ({label.string!r})" if label else ""
+    kept = _kept(totals, chain(chunks, [data]), conventions) if totals else 0
+    if kept < len(totals):
+        rows, place = counted(len(totals) - kept, "row"), last.locate(size + kept)
+        notes.append(f"Left out {rows} of totals or averages, from {place}.")
+    elif totals and _SUM.match(label := _label(totals[-1])):
         notes.append(
-            f"Left out {counted(len(totals), 'row')} of totals or averages, from {last.locate(size)}{headed}."
-        )
-    elif label and (label["sum"] or label["last"]):
-        notes.append(
-            f"The row on {last.locate(size)} is headed {label.string!r}, but is not the sum of the rows "
-            "above, so it was read as data. Delete any rows of totals."
+            f"The row on {last.locate(size + kept - 1)} is headed {label!r}, but is not the sum of the rows "
+            "above, so it was read as data. Delete it if it is not."
         )
     if remarks:
         place = last.locate(size + len(totals))
         notes.append(f"Left out {counted(len(remarks), 'line')} of footnotes, from {place}.")
-    return summary * len(totals) + len(remarks), notes
+    return len(totals) - kept + len(remarks), notes
 
 
 def _filled(row: list[str]) -> list[str]:
@@ -90,19 +89,24 @@ def _is_prose(row: list[str], width: int) -> bool:
     """Words that cannot be a row of data. A comma among them may have made several cells."""
     first, *others = _filled(row)
     alone = len(row) != width or (not others and width > 1)
-    return bool(_CREDIT.match(first) or (alone and _WORD.search(first)))
+    if _CREDIT.match(first) and all(_YEAR.fullmatch(cell) or not has_figures([cell]) for cell in others):
+        return True
+    return alone and bool(_WORD.search(first))
 
 
 def _opens_remarks(rows: Sequence[Row], at: int) -> bool:
     """Anything else could be a row that was cut off."""
     line, (first, *others) = rows[at][0], _filled(rows[at][1])
     apart = at > 0 and line > rows[at - 1][0] + 1 + "".join(rows[at - 1][1]).count("\n")
-    sentence = not has_figures(others) and first.count(" ") >= (1 if apart else 4)
-    return bool(_CREDIT.match(first) or _REMARK.match(first) or sentence)
+    if has_figures(others):
+        return bool(_CREDIT.match(first) or (apart and _REMARK.match(first)))
+    return bool(_CREDIT.match(first) or _REMARK.match(first)) or first.count(" ") >= (1 if apart else 4)
 
 
-def _label(row: list[str]) -> re.Match[str] | None:
-    return _SUMMARY.match(next((cell for cell in _filled(row) if _WORD.search(cell)), ""))
+def _label(row: list[str]) -> str:
+    """Its first words, if they could head a summary."""
+    words = next((cell for cell in _filled(row) if _WORD.search(cell)), "")
+    return words if _SUM.match(words) or _MEAN.match(words) or _OTHER.match(words) else ""
 
 
 def _lacks_label(rows: Sequence[list[str]]) -> bool:
@@ -111,38 +115,73 @@ def _lacks_label(rows: Sequence[list[str]]) -> bool:
     return not last[0].strip() and all(row[0].strip() for row in above) and not any(map(_WORD.search, last))
 
 
-def _summarises(totals: Sequence[list[str]], above: Iterable[Chunk], conventions: Conventions) -> bool:
-    """Whether a figure is its column's sum, or half of a row's are means. "Average" may also be a level."""
-    labels = {label.string for row in totals if (label := _label(row))}
-    marks, width = conventions.likely or ".,", max(map(len, totals))
-    sums, counts = np.zeros((2, len(marks), width))
+def _kept(totals: Sequence[list[str]], above: Iterable[Chunk], conventions: Conventions) -> int:
+    """How many of these rows are data after all: Total is also a company, Average a grade and Max a name."""
+    marks, labels = conventions.likely or ".,", {_label(row) for row in totals} - {""}
+    sums = section = _Sums()
+    subtotal, repeated = None, False
     for chunk in above:
-        if len(chunk.header.names) < width:
-            return False
-        for place, series in enumerate(chunk.read(range(width), ())[0]):
-            if series.str.strip_chars().is_in(list(labels)).any():
-                return False
-            if any(re.search(r"\d", "".join(row[place : place + 1])) for row in totals):
-                values = _numbers(series, marks, conventions)
-                sums[:, place] += np.nan_to_num(values, posinf=0, neginf=0).sum(axis=1)
-                counts[:, place] += (np.abs(values) >= 0).sum(axis=1)
-    for row in totals:
-        cells = pl.Series(row + [""] * (width - len(row)))
-        figures = np.hstack([_numbers(cells[at : at + 1], marks, conventions) for at in range(width)])
-        figures[np.isinf(figures) | (figures == 0)] = np.nan
-        shown = np.array([10.0 ** -len(re.sub(r"^.*[.,](\d+)\D*$|^.*$", r"\1", cell)) for cell in cells])
-        is_sum = (counts > 1) & (np.abs(figures - sums) <= _ROUNDING * np.abs(sums))
-        is_mean = (counts > 1) & (np.abs(figures - sums / np.maximum(counts, 1)) <= 0.51 * shown)
-        count = (~np.isnan(figures)).any(axis=0).sum()
-        if labels:
-            if is_sum.any() or 2 * is_mean.any(axis=0).sum() >= count > 0:
-                return True
-        elif is_sum.any(axis=0).sum() == count > 0:
-            return True
-    return False
+        columns, size = chunk.read(range(len(chunk.header.names)), ())
+        values = _numbers(columns, marks, conventions)
+        summing = np.zeros(size, bool)
+        for series, numbers in zip(columns, values[0], strict=True):
+            words = series.filter(np.isnan(numbers)).drop_nulls().unique().to_list()
+            repeated |= not labels.isdisjoint(word.strip() for word in words)
+            summing |= series.is_in([word for word in words if _SUM.match(word)]).fill_null(False).to_numpy()
+        sums = sums.plus(values[..., ~summing])
+        if len(found := np.flatnonzero(summing)):
+            subtotal, section = subtotal or chunk.locate(int(found[0])), _Sums()
+        section = section.plus(values[..., found.max(initial=-1) + 1 :])
+    figures = _numbers([pl.Series(cells) for cells in zip(*totals, strict=True)], marks, conventions)
+    for kept in range(len(totals)):
+        for at, row in enumerate(totals[kept:], kept):
+            label, count = _label(row), np.isfinite(figures[..., at]).any(axis=0).sum()
+            summed = max(sums.matches(figures[..., at]), section.matches(figures[..., at]))
+            if subtotal and _SUM.match(label) and 2 * summed >= count > 0:
+                raise DataError(
+                    f"The row on {subtotal} is a subtotal, and so is the {label!r} row at the end. "
+                    "Delete every row of totals, since a fit would count their figures twice."
+                )
+            if repeated:
+                continue
+            averaged = sums.averages(figures[..., at], row) if _MEAN.match(label) or _SUM.match(label) else 0
+            if count and (
+                averaged == count or (summed and _SUM.match(label)) or (summed == count and not label)
+            ):
+                return kept
+        sums, section = (some.plus(figures[..., kept : kept + 1]) for some in (sums, section))
+    return len(totals)
 
 
-def _numbers(series: pl.Series, marks: str, conventions: Conventions) -> Floats:
-    """A row for each decimal mark."""
-    cells = Cells(series, conventions, 0)
-    return np.array([cells.column(Verdict(mark)) for mark in marks], float)
+@dataclass(frozen=True)
+class _Sums:
+    """Of each column, under each decimal mark."""
+
+    total: Floats | float = 0.0
+    count: Floats | float = 0.0
+    nonzero: Floats | float = 0.0
+
+    def plus(self, values: Floats) -> "_Sums":
+        present = np.isfinite(values)
+        values = np.where(present, values, 0)
+        return _Sums(
+            self.total + values.sum(-1), self.count + present.sum(-1), self.nonzero + (values != 0).sum(-1)
+        )
+
+    def matches(self, figures: Floats) -> int:
+        """How many of a row's figures are their columns' sums."""
+        close = np.abs(figures - self.total) <= _ROUNDING * np.abs(self.total)
+        return int((close & (self.nonzero > 1)).any(axis=0).sum())
+
+    def averages(self, figures: Floats, row: list[str]) -> int:
+        """How many are their columns' means, to the decimals shown."""
+        decimals = np.array([len(m[1]) if (m := re.search(r"[.,](\d+)\D*$", cell)) else 0 for cell in row])
+        slack = np.maximum(0.51 * 10.0**-decimals, 1e-12 * np.abs(figures))
+        close = np.abs(figures - self.total / np.maximum(self.count, 1)) <= slack
+        return int((close & (self.count > 1)).any(axis=0).sum())
+
+
+def _numbers(columns: Sequence[pl.Series], marks: str, conventions: Conventions) -> Floats:
+    """By decimal mark, column and row; NaN where a cell is no number."""
+    cells = [Cells(series, conventions, 0) for series in columns]
+    return np.array([[column.column(Verdict(mark)) for column in cells] for mark in marks], float)

@@ -77,7 +77,9 @@ def _encoding(file: File) -> str:
         if stream.read(1) and (end := sample.rfind(b"\n")) > 0:
             sample = sample[: end + end % 2]  # not in the middle of a character
     # Figures and symbols look like noise beside prose, so neither its threshold nor its ranking is of use.
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    matches = from_bytes(
+        sample, cp_isolation=_ENCODINGS, steps=1, chunk_size=32, threshold=10, preemptive_behaviour=False
+    )
     if not matches:
         raise _not_text(file)
     return min((match.encoding for match in matches), key=_ENCODINGS.index)

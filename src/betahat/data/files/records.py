@@ -23,16 +23,18 @@ class BrokenRecord(Exception):
     """Has the record's line within the text, and what is wrong."""
 
 
-def records(text: str, separator: str) -> Iterator[Row]:
-    """The rows that are not empty."""
+def records(text: str, separator: str, empty: bool = False) -> Iterator[Row]:
+    """The rows that are not empty, unless those are asked for too."""
     # A last line that comes out as a row of its own shows that every quote was closed.
-    reader = csv.reader(io.StringIO(text + "\n.", newline=None), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(text.removesuffix("\n") + "\n.", newline=None), delimiter=separator, skipinitialspace=True
+    )
     line, pending = 1, None
     try:
         for row in reader:
             if pending:
                 yield pending
-            pending = (line, row) if "".join(row).strip(" \t\n\xa0\0\x1a") else None
+            pending = (line, row) if empty or "".join(row).strip(" \t\n\xa0\0\x1a") else None
             line = reader.line_num + 1
     except csv.Error:
         if pending:

@@ -155,7 +155,6 @@ def describe(verdicts: Mapping[str, Verdict]) -> list[str]:
 
 def _phrases(verdict: Verdict) -> Iterator[str]:
     if verdict.kind in DATE_ORDERS:
-        what, unit = ("dates and times", "seconds") if TIME in verdict.traits else ("dates", "days")
-        yield f"as {what} ({DATE_ORDERS[verdict.kind]}, counted in {unit} since 1970)"
+        yield f"as {'dates and times' if TIME in verdict.traits else 'dates'} ({DATE_ORDERS[verdict.kind]})"
     yield from (f"as amounts in {t.removeprefix(CURRENCY)}" for t in verdict.traits if t.startswith(CURRENCY))
     yield from (phrase for trait, phrase in _PHRASES.items() if trait in verdict.traits)

@@ -34,7 +34,8 @@ class _Sheet:
         return _rows(self.cells.tail(HEAD_ROWS), self.lines.tail(HEAD_ROWS))
 
     def without(self, rows: int) -> "_Sheet":
-        return _Sheet(self.header, self.cells.head(-rows), self.lines.head(-rows))
+        above = self.lines < self.tail()[-rows][0]
+        return _Sheet(self.header, self.cells.filter(above), self.lines.filter(above))
 
 
 class Workbook(TextTable):
@@ -66,7 +67,7 @@ def _load(file: File, options: Options, known: Conventions | None) -> tuple[_She
             f"Cannot read {file.name} as a workbook ({reason}). Save it again as .xlsx or CSV."
         ) from None
     lines = pl.int_range(1, cells.height + 1, eager=True)
-    if cells.width:
+    if cells.width > 1:  # in a table of one column, an empty row is a missing value
         filled = (
             cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().fill_null(False)
         )
@@ -80,11 +81,13 @@ def _load(file: File, options: Options, known: Conventions | None) -> tuple[_She
             f"Sheet {name!r} of {file.name} was read, and not {listing(list(map(repr, others)), 'or')}; "
             f"{option('sheet', others[0])} picks another."
         )
-    return _Sheet(header, cells.slice(header.index + 1), lines.slice(header.index + 1)), conventions, notes
+    below = lines > header.line
+    return _Sheet(header, cells.filter(below), lines.filter(below)), conventions, notes
 
 
 def _rows(cells: pl.DataFrame, lines: pl.Series) -> list[Row]:
-    return [(line, list(row)) for line, row in zip(lines, cells.fill_null("").rows(), strict=False)]
+    rows = zip(lines, cells.fill_null("").rows(), strict=False)
+    return [(line, list(row)) for line, row in rows if "".join(row).strip()]
 
 
 def _choose(book: fastexcel.ExcelReader, asked: str | int | None, file: File) -> tuple[str, pl.DataFrame]:

@@ -14,8 +14,10 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from betahat.arrays import Floats
 from betahat.errors import BetahatError
 
 T = TypeVar("T")
@@ -23,6 +25,8 @@ R = TypeVar("R")
 
 _MOST_THREADS = 8  # past this, memory bandwidth and the interpreter lock leave nothing to gain
 _PREFIX = "betahat-pool"
+_MOST_SCRATCH = 9 << 17  # 9 MB, of which only what is used takes memory
+_own = threading.local()
 
 
 def thread_count() -> int:
@@ -79,6 +83,16 @@ def single_threaded_blas() -> Iterator[None]:
             if not _BlasLimit.holders:
                 _BlasLimit.limiter.restore_original_limits()
                 OpenBLASController.clear_controlling_thread()
+
+
+def scratch(size: int) -> Floats:
+    """Memory that is this thread's until it asks again. Fresh pages would cost more than filling them."""
+    if size > _MOST_SCRATCH:
+        return np.empty(size)
+    if not hasattr(_own, "buffer"):
+        _own.buffer = np.empty(_MOST_SCRATCH)
+    buffer: Floats = _own.buffer
+    return buffer[:size]
 
 
 def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -71,7 +71,7 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     truths = [isinstance(s, bool) or (isinstance(s, Factor) and s.kind == "logical") for s in sides]
     if not any(isinstance(s, str | Factor) and not known for s, known in zip(sides, truths, strict=True)):
         yes, no = _alike(yes, no)
-        chosen = np.where(truth, yes, no)
+        chosen: Value = np.where(truth, yes, no)
         chosen[np.isnan(truth)] = None
         return logical(chosen == 1, np.isnan(chosen)) if all(truths) else chosen
     index: dict[str, int] = {}

@@ -1,6 +1,7 @@
 """Which columns a model has, in R's order and with R's names, and how a block builds each one."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import product
@@ -71,23 +72,27 @@ class Layout:
         self.spans_constant = terms.intercept or any(
             not piece.numbers and (piece.places != NOWHERE).all() for piece in pieces
         )
-        dense = [piece.places[piece.cells[:, 0]] for piece in pieces if piece.cells is not None]
-        self.dense = read_only(np.concatenate([[0 if terms.intercept else self.p], *dense, [self.size - 1]]))
-        """The columns that a block holds as numbers: the constant first, and the response last."""
-
-        self.rounded, self.tame = np.zeros(self.size, bool), np.zeros(self.size, bool)
-        self.rounded[-1] = terms.response.kind != "name" or bool(terms.offsets)
+        dense, rounded, tame = [0 if terms.intercept else self.p], list[int](), list[int]()
         self.plain: dict[str, int] = {}
         """The data's columns that are model columns as they stand, and their places."""
+        plain_rows = []
         for piece in pieces:
-            columns = piece.places[piece.places != NOWHERE]
+            columns = [place for place in piece.places.tolist() if place != NOWHERE]
             nodes = [self.slots[slot][0] for slot in piece.numbers]
-            self.tame[columns] = not nodes
-            self.rounded[columns] = len(nodes) > 1 or any(node.kind != "name" for node in nodes)
-            if not piece.factors and not self.rounded[columns[0]]:
-                self.plain[nodes[0].value] = int(columns[0])
-        row = {place: row for row, place in enumerate(self.dense.tolist())}
-        self.plain_rows = np.array([row[place] for place in self.plain.values()], np.intp)
+            if not nodes:
+                tame += columns
+            elif len(nodes) > 1 or nodes[0].kind != "name":
+                rounded += columns
+            elif not piece.factors:
+                self.plain[nodes[0].value] = columns[0]
+                plain_rows.append(len(dense))
+            dense += columns if piece.cells is not None else ()
+        self.dense = read_only(np.array([*dense, self.size - 1]))
+        """The columns that a block holds as numbers: the constant first, and the response last."""
+        self.plain_rows = np.array(plain_rows, np.intp)
+        self.rounded, self.tame = np.zeros((2, self.size), bool)
+        self.rounded[rounded] = self.tame[tame] = True
+        self.rounded[-1] = terms.response.kind != "name" or bool(terms.offsets)
         used = dict.fromkeys(name for node in self.numeric for name in node.columns())
         self.transformed = tuple(name for name in used if name not in self.plain)
         """The data's columns that enter as numbers, but only through transforms or interactions."""
@@ -113,23 +118,23 @@ class Layout:
             )
 
     def _add(self, term: Term, contrasted: set[Node]) -> list[Piece]:
-        factors = [node for node in term if node in self.codes]
-        sizes = [len(self.codes[node]) for node in factors]
-        strides = {node: math.prod(sizes[:place]) for place, node in enumerate(factors)}
-        places: dict[tuple[int, ...], Indices] = {}
-        for backwards in product(*(self._choices(node, contrasted) for node in reversed(term))):
+        strides, cells = dict[Node, int](), 1
+        for node in term:
+            if node in self.codes:
+                strides[node], cells = cells, cells * len(self.codes[node])
+        places: dict[tuple[int, ...], list[int]] = defaultdict(lambda: [NOWHERE] * cells)
+        for backwards in product(*[self._choices(node, contrasted) for node in reversed(term)]):
             picks = tuple(zip(term, reversed(backwards), strict=True))
-            numbers = tuple(self._slot[pick] for pick in picks if pick[0] not in strides)
-            if numbers not in places:
-                places[numbers] = np.full(math.prod(sizes), NOWHERE)
-            places[numbers][sum(strides.get(node, 0) * k for node, k in picks)] = len(self.parts)
+            numbers = tuple([self._slot[pick] for pick in picks if pick[0] not in strides])
+            places[numbers][sum([strides.get(node, 0) * k for node, k in picks])] = len(self.parts)
             self.parts.append(picks)
-        order = tuple(self.factors.index(node) for node in factors)
-        pieces = []
+        factors, pieces = tuple(map(self.factors.index, strides)), []
         for numbers, columns in places.items():
-            cells = np.flatnonzero(columns != NOWHERE)[:, None]
+            used = [[cell] for cell, column in enumerate(columns) if column != NOWHERE]
             pieces.append(
-                Piece(order, numbers, read_only(columns), cells if len(cells) <= _FEW_CELLS else None)
+                Piece(
+                    factors, numbers, np.array(columns), np.array(used) if len(used) <= _FEW_CELLS else None
+                )
             )
         return pieces
 

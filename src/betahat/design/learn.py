@@ -23,14 +23,18 @@ from betahat.formula import Node
 from betahat.linalg import PILOT_COLUMNS
 
 
-def sample_rows(spec: Specification) -> int:
-    """Enough rows for a first look. They are costly to gather from very many columns."""
-    return 2048 if len(spec.columns) <= PILOT_COLUMNS else 128
+def sample_rows(spec: Specification, rows: Rows) -> int:
+    """Enough rows for a first look. A table of few rows, or of very many columns, repays only a glance."""
+    return 2048 if rows.whole is None and len(spec.columns) <= PILOT_COLUMNS else 128
+
+
+def _sample(reading: Reading, rows: Rows) -> Batch:
+    return rows.whole or rows.sample(sample_rows(reading.spec, rows))
 
 
 def guess(reading: Reading, rows: Rows, reference: Mapping[str, object]) -> Design | None:
     """The design that a sample suggests, or None if it suggests something that only a survey can settle."""
-    sample = rows.whole or rows.sample(sample_rows(reading.spec))
+    sample = _sample(reading, rows)
     try:
         evaluator = reading.evaluator(sample)
         values = [evaluator.value(node) for node in reading.spec.variables]
@@ -52,7 +56,7 @@ def survey(reading: Reading, rows: Rows, reference: Mapping[str, object]) -> Des
                 _refuse_many_levels(node, reading, rows, len(known) == count)
     if not count:
         raise no_rows(gaps)
-    evaluator = reading.evaluator(rows.sample(sample_rows(reading.spec)))
+    evaluator = reading.evaluator(_sample(reading, rows))
     values = [evaluator.value(node) for node in variables]
     refuse = partial(doubts.refuse_cell, reading.evaluator, rows)
     for place, (value, known) in enumerate(zip(values, found, strict=True)):
@@ -90,7 +94,7 @@ def _survey_batch(reading: Reading, batch: Batch) -> tuple[int, Gaps, list[list[
 
 
 def _refuse_many_levels(node: Node, reading: Reading, rows: Rows, all_different: bool) -> None:
-    value = reading.evaluator(rows.sample(sample_rows(reading.spec))).value(node)
+    value = reading.evaluator(_sample(reading, rows)).value(node)
     if doubts.applies(value):
         doubts.check_numbers(node, value, partial(doubts.refuse_cell, reading.evaluator, rows))
     each = ", a different one in every row" if all_different else ""

@@ -17,6 +17,8 @@ from betahat.design.values import floats
 
 T = TypeVar("T")
 
+_HELD_CELLS = 1 << 16
+
 
 @dataclass(slots=True)
 class Tally:
@@ -86,7 +88,10 @@ class Scan:
     def fold(
         self, work: Callable[[Chunk], T], merge: Callable[[T, T], T], exact: bool = False, width: int = 0
     ) -> tuple[T | None, Tally]:
-        """As `map`, with the results merged in order. The result is None if no row is usable."""
+        """As `map`, with the results merged in order. The result is None if no row is usable.
+
+        Here `work` must keep no view of a block, whose memory the next one takes over.
+        """
         if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
             return _folded(chunk.frame, iter((chunk,)), work, merge)
         batches = self.rows.map(partial(_fold_batch, self.coder, work, merge, exact, width))
@@ -98,17 +103,20 @@ class Scan:
 
     def sample(self, most: int, exact: bool = False) -> Iterator[Chunk]:
         """The usable rows among about `most` that are spread over the table. Their `rows` mean nothing."""
-        chunk = self._only(exact)
-        if chunk and chunk.block.rows <= most:
+        if (chunk := self._only(exact)) and chunk.block.rows <= most:
             return iter((chunk,))
         return self.coder.frame(self.rows.sample(most), exact).chunks()
+
+    def first_look(self, most: int) -> Chunk | None:
+        """A small table's only chunk, which is built anyway, or else a sample."""
+        return self._only(False) or next(self.sample(most), None)
 
     def _only(self, exact: bool) -> Chunk | None:
         whole = self.rows.whole
         if (
             exact not in self._held
             and whole is not None
-            and whole.size * len(self.design.layout.dense) <= 1 << 19
+            and whole.size * len(self.design.layout.dense) <= _HELD_CELLS
         ):
             chunks = next(self.rows.map(partial(_each, self.coder, _keep, exact, 0)))
             if len(chunks) == 1:
@@ -136,7 +144,7 @@ def _fold_batch(
 ) -> tuple[T | None, Tally]:
     with np.errstate(all="ignore"):
         frame = coder.frame(batch, exact)
-        return _folded(frame, frame.chunks(width), work, merge)
+        return _folded(frame, frame.chunks(width, fleeting=True), work, merge)
 
 
 def _folded(

@@ -68,7 +68,9 @@ class Node:
 
     def columns(self) -> list[str]:
         """The names that it mentions, in order."""
-        return list(dict.fromkeys(node.value for node in self.walk() if node.kind == "name"))
+        if self.kind == "name":
+            return [self.value]
+        return list(dict.fromkeys(name for part in self.parts for name in part.columns()))
 
 
 def name(column: str, place: Place | None = None) -> Node:

@@ -42,12 +42,17 @@ class Terms:
 
     def keep(self, places: Iterable[int]) -> "Terms":
         """The model with only these terms."""
-        return replace(self, terms=tuple(self.terms[place] for place in sorted(places)))
+        return _kept(self, tuple(sorted(places)))
 
     def written_out(self) -> str:
         """The formula with every term named."""
         pieces = [*([] if self.intercept else ["0"]), *self.labels, *(node.text for node in self.offsets)]
         return f"{self.response.text} ~ {' + '.join(pieces) or '1'}"
+
+
+@lru_cache(maxsize=512)
+def _kept(terms: Terms, places: tuple[int, ...]) -> Terms:
+    return replace(terms, terms=tuple(terms.terms[place] for place in places))
 
 
 def has_dot(formula: Formula) -> bool:

@@ -16,6 +16,7 @@ from betahat.linalg.solve import LARGEST, SMALLEST
 
 PILOT_COLUMNS = 128
 _ROWS_PER_COLUMN = 4
+_WORTH_A_PILOT = 500_000  # cells
 
 
 def first_basis(sample: Block, low: Floats, top: Floats, columns: Columns, n: int) -> Basis:
@@ -28,7 +29,7 @@ def first_basis(sample: Block, low: Floats, top: Floats, columns: Columns, n: in
         shift[0] = 0.0
     replacements = _centred_slopes(sample) if sample.coded else {}
     most = min(PILOT_COLUMNS, sample.rows // _ROWS_PER_COLUMN)
-    if n >= 8 * sample.rows and min(most, len(sample.places)) >= 3:
+    if n >= 8 * sample.rows and n * sample.size >= _WORTH_A_PILOT and min(most, len(sample.places)) >= 3:
         order = sample.places.argsort()
         if len(order) > most:  # the leading predictors, then the constant and the response
             order = np.delete(order, slice(most - 2, -2))

@@ -110,7 +110,7 @@ def _solved(scan: Scan, guessed: bool) -> tuple[Scan, Solution, Tally]:
 
 def _first_basis(scan: Scan, columns: Columns) -> Basis:
     try:
-        chunk = next(scan.sample(sample_rows(scan.design.spec)), None)
+        chunk = scan.first_look(sample_rows(scan.design.spec, scan.rows))
     except DataError:  # the pass will meet this row too, and knows where it is
         chunk = None
     if chunk is None:

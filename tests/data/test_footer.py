@@ -62,6 +62,12 @@ def test_subtotals_are_refused(end):
         fit_of(BODY + "Total,12,118.5\nFir,1,2\nBox,3,5\n" + end)
 
 
+def test_a_total_in_the_first_row_is_refused():
+    with pytest.raises(bh.DataError, match=r"line 2 .* total"):
+        fit_of(BODY.replace("Ash", "Total,12,118.5\nAsh") + "Source: Census\n")
+    assert fit_of(BODY.replace("Ash", "Total")).n == 4
+
+
 def test_continental_totals():
     fit = fit_of("x;y\n1;1.000,5\n2;2.000,5\n4;3.000\nSumme;6.001\n")
     assert fit.n == 3

@@ -12,7 +12,7 @@ from betahat.arrays import Floats
 from betahat.data.files.cells import Cells
 from betahat.data.files.chunk import Chunk
 from betahat.data.files.conventions import Conventions
-from betahat.data.files.header import Row, has_figures
+from betahat.data.files.header import Header, Row, has_figures
 from betahat.data.files.verdicts import Verdict
 from betahat.errors import DataError, counted
 
@@ -81,7 +81,17 @@ def settle(chunks: Iterable[Chunk], last: Chunk, conventions: Conventions) -> tu
     return len(totals) - kept + len(remarks), notes
 
 
-def _filled(row: list[str]) -> list[str]:
+def opens_with_total(header: Header) -> bool:
+    return len(header.below) == len(header.names) and bool(_SUM.match(_label(header.below)))
+
+
+def check_opening(header: Header, chunks: Iterable[Chunk], conventions: Conventions) -> None:
+    """Statistical offices put the total first. If it is one, it is refused as a subtotal would be."""
+    if opens_with_total(header):
+        _kept([list(header.below)], chunks, conventions)
+
+
+def _filled(row: Sequence[str]) -> list[str]:
     return [text for cell in row if (text := cell.strip())]
 
 
@@ -103,7 +113,7 @@ def _opens_remarks(rows: Sequence[Row], at: int) -> bool:
     return bool(_CREDIT.match(first) or _REMARK.match(first)) or first.count(" ") >= (1 if apart else 4)
 
 
-def _label(row: list[str]) -> str:
+def _label(row: Sequence[str]) -> str:
     """Its first words, if they could head a summary."""
     words = next((cell for cell in _filled(row) if _WORD.search(cell)), "")
     return words if _SUM.match(words) or _MEAN.match(words) or _OTHER.match(words) else ""
@@ -139,7 +149,7 @@ def _kept(totals: Sequence[list[str]], above: Iterable[Chunk], conventions: Conv
             summed = max(sums.matches(figures[..., at]), section.matches(figures[..., at]))
             if subtotal and _SUM.match(label) and 2 * summed >= count > 0:
                 raise DataError(
-                    f"The row on {subtotal} is a subtotal, and so is the {label!r} row at the end. "
+                    f"The row on {subtotal} is a total or subtotal of other rows. "
                     "Delete every row of totals, since a fit would count their figures twice."
                 )
             if repeated:

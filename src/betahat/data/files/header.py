@@ -29,6 +29,8 @@ class Header:
     names: tuple[str, ...]
     """One for each cell of a row; empty where the column has no name."""
     notes: tuple[str, ...]
+    below: tuple[str, ...]
+    """The cells of the first row below it."""
 
     def places(self, names: Sequence[str]) -> list[int]:
         """Where these columns are. The files of one table may order them, or capitalise them, differently."""
@@ -78,7 +80,7 @@ def find_header(
     elif len(names) == width - 1 and _has_row_names(body, width, quoted):
         names.insert(0, "")
         notes.append(f"The header of {table} is one name short, so its first column was taken as row names.")
-    return Header(table, index, lines[index], tuple(names), tuple(notes))
+    return Header(table, index, lines[index], tuple(names), tuple(notes), tuple(body[0] if body else ()))
 
 
 def commonest_width(rows: Sequence[list[str]]) -> int:

@@ -18,7 +18,7 @@ from betahat.data.files.cells import Cells
 from betahat.data.files.chunk import Chunk
 from betahat.data.files.conventions import Conventions
 from betahat.data.files.evidence import Cell, Evidence
-from betahat.data.files.footer import find_footer, settle
+from betahat.data.files.footer import check_opening, find_footer, opens_with_total, settle
 from betahat.data.files.header import Header
 from betahat.data.files.source import FileSource
 from betahat.data.files.verdicts import Verdict, decide, describe
@@ -80,7 +80,7 @@ class _Reader:
 
     def cells(self, numbered: Numbered) -> tuple[dict[str, Cells], int]:
         index, chunk = numbered
-        if chunk.last and not self.surveyed and find_footer(chunk):
+        if chunk.last and not self.surveyed and (find_footer(chunk) or opens_with_total(chunk.header)):
             raise Retyped
         places = chunk.header.places(self.names)
         numeric = {place for name, place in zip(self.names, places, strict=True) if name in self.numeric}
@@ -168,6 +168,8 @@ class _TextRows(StreamedRows[Numbered]):
                 above = islice(self._table.chunks(), first, index)
                 self._footers[index], notes = settle(above, chunk, self._table.conventions)
                 self._notes += notes
+                rows = (part for _, part in islice(self.chunks(), first, index + 1))
+                check_opening(chunk.header, rows, self._table.conventions)
                 first = index + 1
 
     def _adopt(self, verdicts: Mapping[str, Verdict], provisional: Mapping[str, Evidence] | None) -> _Reader:

@@ -61,6 +61,11 @@ def test_each_kind_is_the_librarys_picture(line, draw):
     )
 
 
+def test_a_baseline_is_for_the_models_that_have_its_factor():
+    line = f"plot coefficients {MODEL} --beside 'body_mass_g ~ year' --reference sex=male --format svg -o -"
+    assert "sexfemale" in run(line).stdout
+
+
 def test_formats():
     assert run("plot test --df 4,20 -o f.PDF").exit_code == 0
     assert Path("f.PDF").read_bytes().startswith(b"%PDF")
@@ -77,6 +82,10 @@ def test_formats():
         (f"plot diagnostics {MODEL} --bands none -o a.png", "--bands"),
         (f"plot sampling {MODEL} --bootstrap --errors heavy -o a.png", "simulation"),
         ("plot test 'y ~ x' -o a.png", "FORMULA and DATA"),
+        ("plot test --df 1,2,3 -o a.png", "4,20 for F"),
+        ("plot test --df 9 --vcov HC3 -o a.png", "FORMULA and DATA"),
+        (f"plot {MODEL} -o a.png", "KIND of plot comes first"),
+        (f"plot fit {MODEL} --line 1 -o a.png", "--line 2,0.5"),
         (f"report {MODEL} -o a.pdf", "print it from a browser"),
     ],
 )

@@ -42,7 +42,14 @@ def test_a_fit_imports_only_what_it_needs():
 
 
 @pytest.mark.parametrize(
-    ("words", "offer"), [("fi", "plain,fit"), ("fit --wei", "plain,--weights"), ("fit y~x ", "file,")]
+    ("words", "offer"),
+    [
+        ("fi", "plain,fit"),
+        ("fit --wei", "plain,--weights"),
+        ("fit y~x ", "file,"),
+        ("anova y~x y~z ", "file,"),
+        ("plot add", "plain,added-variable"),
+    ],
 )
 def test_completion(words, offer):
     position = str(len(words.split(" ")))
@@ -78,6 +85,13 @@ def test_a_full_disk_is_reported_once():
         done = subprocess.run(PENGUINS, stdout=full, stderr=subprocess.PIPE, timeout=60)
     assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
     assert done.stderr.startswith(b"Error: Cannot write to standard output")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_help_on_a_full_disk():
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([*BETAHAT, "--help"], stdout=full, stderr=subprocess.PIPE, timeout=60)
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
 
 
 @posix_only

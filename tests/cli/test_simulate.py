@@ -33,7 +33,7 @@ def test_the_fit_to_data_is_the_truth():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["y ~ x"], "Give coef"),
+        (["y ~ x"], "Give --coef"),
         (["--coef", "1,two"], "write numbers"),
         (["--coef", "x=1", "--coef", "2"], "write numbers"),
         (["--predictor", "x=low:high"], "write a range"),

@@ -27,5 +27,9 @@ def main() -> None:
         app(prog_name="betahat")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    except OSError as error:  # such as a full disk under --help, which click writes itself
+        print(f"Error: {error}", file=sys.stderr)
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115  (or Python would try again as it exits)
+        sys.exit(2)
     finally:
         gc.freeze()  # so that the interpreter does not collect, one by one, what it is about to drop

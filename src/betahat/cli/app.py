@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from betahat.cli.inputs import is_for_reading
 from betahat.cli.options import examples
 from betahat.errors import BetahatError, suggest
 from betahat.tables import visible
@@ -43,9 +44,15 @@ class _App(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
             command: click.Command = import_module(f"betahat.cli.commands.{cmd_name}").command
+            # In its help, a command's own options come before the many for reading a file.
+            for each in command.commands.values() if isinstance(command, click.Group) else [command]:
+                each.params.sort(key=is_for_reading)
             return command
         if not ctx.resilient_parsing and not cmd_name.startswith("-"):
-            ctx.fail(f"There is no command {cmd_name!r}. {suggest(cmd_name, COMMANDS)}")
+            advice = (
+                "To fit a formula, put fit before it." if "~" in cmd_name else suggest(cmd_name, COMMANDS)
+            )
+            ctx.fail(f"There is no command {cmd_name!r}. {advice}")
         return None
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -53,6 +60,11 @@ class _App(click.Group):
             return super().invoke(ctx)
         except BetahatError as error:
             raise _Mistake("\n".join(map(visible, str(error).split("\n")))) from None
+        except click.UsageError as error:
+            if error.message.startswith("Got unexpected extra argument"):
+                message = f"{error.message}. Put a formula, a glob or a name with spaces in quotes."
+                raise click.UsageError(message, error.ctx) from None
+            raise
         except MemoryError:
             raise click.ClickException(
                 "There is not enough memory. Try a model with fewer columns."

@@ -1,14 +1,22 @@
 """What commands work on: a table, or a model fitted to one."""
 
 import functools
-from typing import Any
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import betahat
+from betahat.cli.messages import naming_flags
 from betahat.cli.options import Decorator, Run, covariance_options, design_options, together
 from betahat.cli.output import protect
 from betahat.errors import BetahatError
+
+if TYPE_CHECKING:
+    from betahat.model import Fit
+
+_OF_LM = ("weights", "reference", "vcov", "cluster", "lags")
 
 # The keywords of `read`, and how each is written as an option.
 _READING: dict[str, dict[str, Any]] = {
@@ -36,15 +44,23 @@ def data_argument(required: bool = True) -> Decorator:
         @functools.wraps(run)
         def command(data: str | None, scheduler: str | None, **options: Any) -> Any:
             reading = {name: options.pop(name) for name in _READING}
-            if data is not None:
-                return run(data=_open(data, reading, scheduler), **options)
-            if scheduler or any(reading.values()):
+            if data is None and (scheduler or any(reading.values())):
                 raise click.UsageError("Options for reading DATA were given, but no DATA.")
-            return run(data=None, **options)
+            with naming_flags(click.get_current_context().command):
+                return run(data=None if data is None else _open(data, reading, scheduler), **options)
 
         return command
 
     return decorate
+
+
+def is_for_reading(option: click.Parameter) -> bool:
+    return option.name in (*_READING, "scheduler")
+
+
+def take_lm_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Removes the keywords of `lm` from a command's options, and returns them."""
+    return {name: options.pop(name) for name in _OF_LM}
 
 
 def fitted_model(run: Run) -> Run:
@@ -56,7 +72,7 @@ def fitted_model(run: Run) -> Run:
     @data_argument()
     @functools.wraps(run)
     def command(formula: str, data: Any, **options: Any) -> Any:
-        chosen = {name: options.pop(name) for name in ("weights", "reference", "vcov", "cluster", "lags")}
+        chosen = take_lm_options(options)
         if by := options.pop("by", None):
             return run(fit=betahat.lm_by(formula, data, by, **chosen), **options)
         return run(fit=betahat.lm(formula, data, **chosen), **options)
@@ -67,23 +83,29 @@ def fitted_model(run: Run) -> Run:
 def fitted_models(run: Run) -> Run:
     """As `fitted_model`, for one or more formulas before DATA. The command gets `fits`."""
 
-    @click.argument("formulas", nargs=-1, required=True, metavar="FORMULA...")
+    # Completion cannot know which word will be the last, and so DATA. As paths, they are all offered files.
+    @click.argument("formulas", nargs=-1, type=click.Path(readable=False), metavar="FORMULA...")
     @design_options
     @covariance_options
     @data_argument()
     @functools.wraps(run)
     def command(formulas: tuple[str, ...], data: Any, **options: Any) -> Any:
-        chosen = {name: options.pop(name) for name in ("weights", "vcov", "cluster", "lags")}
-        reference = options.pop("reference") or {}
-        # A baseline is for the models that have its factor. One that none has is refused by each.
-        own = [_mentioned(reference, formula, data) for formula in formulas]
-        stray = {name: level for name, level in reference.items() if not any(name in r for r in own)}
-        fits = [
-            betahat.lm(f, data, reference=r | stray, **chosen) for f, r in zip(formulas, own, strict=True)
-        ]
+        if not formulas:
+            raise click.UsageError("Missing argument 'FORMULA...'.")
+        fits = fit_each(formulas, data, **take_lm_options(options))
         return run(fits=fits, **options)
 
     return command
+
+
+def fit_each(
+    formulas: Sequence[str], data: Any, reference: dict[str, str] | None, **chosen: Any
+) -> "list[Fit]":
+    """A baseline is for the models that have its factor. One that none has is refused by each."""
+    reference = reference or {}
+    own = [_mentioned(reference, formula, data) for formula in formulas]
+    stray = {name: level for name, level in reference.items() if not any(name in r for r in own)}
+    return [betahat.lm(f, data, reference=r | stray, **chosen) for f, r in zip(formulas, own, strict=True)]
 
 
 def _mentioned(reference: dict[str, str], formula: str, data: Any) -> dict[str, str]:
@@ -106,6 +128,8 @@ def _open(path: str, reading: dict[str, Any], scheduler: str | None) -> Any:
     formula = context.params.get("formula") or "~"
     if "~" in path and "~" not in formula:
         raise BetahatError(f"The formula comes first, in quotes, and then the data: {path!r} {formula!r}.")
+    if "formulas" in context.params and "~" in path and os.sep not in path and not os.path.exists(path):
+        raise click.UsageError("Missing argument 'DATA', after the formulas.")
     protect(path, "data")
     table = betahat.read(path, **reading)
     if scheduler is None:

@@ -35,7 +35,7 @@ def format_option(usual: str) -> Callable[[Callable[..., Any]], Callable[..., An
 
 def chosen_format(format: str | None, output: str, usual: str) -> str:
     suffix = PurePath(output).suffix.lower()
-    if format is None and suffix in (".xlsx", ".xls", ".parquet", ".gz", ".pdf", ".docx"):
+    if format is None and suffix in (".xlsx", ".xls", ".parquet", ".gz", ".pdf", ".docx", ".png", ".svg"):
         raise BetahatError(f"Results cannot be written as {suffix}. Use {listing(list(_SUFFIXES), 'or')}.")
     return format or _SUFFIXES.get(suffix, usual)
 
@@ -58,7 +58,7 @@ def prints_result(run: Callable[..., Result]) -> Callable[..., None]:
         format = chosen_format(format, output, "text")
         # A reader gets the terminal's encoding; files and programs get UTF-8.
         encoding = sys.stdout.encoding if (format, output) == ("text", "-") else "utf-8"
-        with opened(output) as file:  # first, so that a wrong path is refused before the work
+        with opened(output) as file:  # first, so that a wrong path is refused before a long run
             result = run(**options)
             file.write(f"{result.render(format)}\n".encode(encoding, "backslashreplace"))
         if format == "csv":  # it has no place for the notes

@@ -1,5 +1,6 @@
 """`betahat fit`."""
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -41,5 +42,7 @@ def command(fit: "Fit | GroupFits", level: float | None, save: str | None) -> Re
     if save is not None:
         if isinstance(fit, Mapping):
             raise click.UsageError("A model file holds one fit. Leave out either --save or --by.")
+        if os.path.realpath(save) == os.path.realpath(click.get_current_context().params["output"]):
+            raise click.UsageError("--save and -o name the same file. Give each its own.")
         fit.save(save)
     return fit.summary(level)

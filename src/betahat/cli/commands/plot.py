@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import betahat
-from betahat.cli.inputs import data_argument, fitted_model
+from betahat.cli.inputs import data_argument, fit_each, fitted_model, take_lm_options
 from betahat.cli.options import Decorator, covariance_options, design_options, examples, level_option, pairs
 from betahat.cli.pictures import saves_figure
 from betahat.cli.searches import METHODS, search_options, searched
+from betahat.errors import suggest
 
 if TYPE_CHECKING:
     from betahat.model import Fit
 
 _LINE = '"body_mass_g ~ flipper_length_mm" example:penguins'
 _LINES = '"body_mass_g ~ flipper_length_mm * species" example:penguins'
-_OF_LM = ("weights", "reference", "vcov", "cluster", "lags")
 
 
 def _numbers(ctx: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
@@ -40,8 +40,17 @@ _terms = click.option("--term", "terms", metavar="NAME", multiple=True, help="On
 _seed = click.option("--seed", type=int, help="Repeat a run.")
 
 
+class _Kinds(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands and not ctx.resilient_parsing and not cmd_name.startswith("-"):
+            kinds = suggest(cmd_name, self.commands)
+            ctx.fail(f"The KIND of plot comes first, and {cmd_name!r} is not one. {kinds}")
+        return self.commands.get(cmd_name)
+
+
 @click.group(
     "plot",
+    cls=_Kinds,
     subcommand_metavar="KIND FORMULA DATA -o FILE",
     epilog=examples(
         f"betahat plot fit {_LINES} -o fit.png",
@@ -77,6 +86,8 @@ def _fit(fit: "Fit", split: str | None, one_line: bool, residuals: Any, **option
     """The data, with the fitted line and its bands."""
     if split and one_line:
         raise click.UsageError("Give --by or --one-line, not both.")
+    if options["line"] is not None and len(options["line"]) != 2:
+        raise click.UsageError("--line takes an intercept and a slope, as in --line 2,0.5.")
     segments = residuals if residuals == "line" else residuals is not None
     betahat.plot.fit(fit, by=False if one_line else split, residuals=segments, **options)
 
@@ -106,16 +117,20 @@ def _diagnostics(**options: Any) -> None:
         f'betahat plot coefficients {_LINES} --beside "body_mass_g ~ species" -o coefficients.png'
     ),
 )
-@fitted_model
+@click.argument("formula")
+@design_options
+@covariance_options
+@data_argument()
 @click.option("--beside", metavar="FORMULA", multiple=True, help="Another model of the data. Repeatable.")
 @_terms
 @level_option()
 @saves_figure
-def _coefficients(fit: "Fit", beside: tuple[str, ...], terms: tuple[str, ...], **options: Any) -> None:
+def _coefficients(
+    formula: str, data: Any, beside: tuple[str, ...], terms: tuple[str, ...], **options: Any
+) -> None:
     """Estimates with their confidence intervals."""
-    same = {name: click.get_current_context().params[name] for name in _OF_LM}
-    others = [betahat.lm(formula, fit.data.source, **same) for formula in beside]
-    betahat.plot.coefficients(fit, *others, terms=terms or None, **options)
+    fits = fit_each([formula, *beside], data, **take_lm_options(options))
+    betahat.plot.coefficients(*fits, terms=terms or None, **options)
 
 
 @command.command("added-variable", epilog=examples(f"betahat plot added-variable {_LINES} -o added.png"))
@@ -155,11 +170,10 @@ def _added_variable(terms: tuple[str, ...], **options: Any) -> None:
 @saves_figure
 def _test(formula: str | None, data: Any, constraints: tuple[str, ...], **options: Any) -> None:
     """The t or F density, with the statistic and its tail."""
-    of_lm = {name: options.pop(name) for name in _OF_LM}
-    if (formula is None) != (data is None) or (
-        formula is None and any(of_lm[n] for n in _OF_LM if n != "vcov")
-    ):
-        raise click.UsageError("Give FORMULA and DATA, or else only --df.")
+    of_lm = take_lm_options(options)
+    modelled = formula is not None or any(value not in (None, "classical") for value in of_lm.values())
+    if data is None and (modelled or len(options["df"] or ()) not in (1, 2)):
+        raise click.UsageError("Give FORMULA and DATA, or else only --df: 20 for t, or 4,20 for F.")
     fit = None if formula is None else betahat.lm(formula, data, **of_lm)
     betahat.plot.test(fit, *constraints, **options)
 

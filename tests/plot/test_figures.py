@@ -42,6 +42,21 @@ def drawn_texts(figure, monkeypatch):
     return found
 
 
+def test_whole_numbers_get_whole_ticks():
+    ax = bh.plot.fit(bh.lm("body_mass_g ~ year", PENGUINS)).axes[0]
+    assert list(ax.get_xticks()) == [2007, 2008, 2009]
+
+
+@pytest.mark.parametrize("reach", [1.6e4, 1.6e-3, 1.7e5])
+def test_wide_numbers_on_a_narrow_axis_stay_apart(reach, monkeypatch):
+    sheet = Sheet()
+    sheet.panel = (2.8, 2.5)
+    fit = bh.lm("y ~ x", {"x": np.linspace(-reach, reach, 9), "y": np.sin(np.arange(9))})
+    boxes = drawn_texts(bh.plot.residuals(fit, "x", labels=0, ax=sheet), monkeypatch)
+    ticks = [boxes[text] for text in sheet.axes[0].get_xticklabels() if text in boxes]
+    assert len(ticks) >= 2 and not any(a.padded(2).overlaps(b) for a, b in combinations(ticks, 2))
+
+
 @pytest.mark.parametrize(
     ("kind", "case"),
     [(kind, "names") for kind in PLOTS]

@@ -87,5 +87,6 @@ def test_a_search_and_its_cross_validation():
     assert_allclose(
         line(bh.plot.selection(best).axes[0], "chosen").ravel(), [len(best.terms), best.table["bic"].min()]
     )
+    assert_allclose(line(bh.plot.selection(best, criterion="cp").axes[0], "criterion")[1], best.table["cp"])
     with pytest.raises(bh.BetahatError, match="Pass cv"):
         bh.plot.selection(best, show="error")

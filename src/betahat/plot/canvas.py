@@ -12,6 +12,7 @@ from matplotlib import style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from betahat.errors import BetahatError
 from betahat.plot.lettering import length, lettered, line_height
@@ -46,6 +47,24 @@ class Sheet(Figure):
             from matplotlib import pyplot
 
             pyplot.close(self)
+
+
+class _Spaced(MaxNLocator):
+    """Ticks for an x axis, thinned where their labels would touch. Matplotlib counts only their number."""
+
+    def __call__(self) -> Any:
+        ticks = np.asarray(super().__call__())
+        axis: Any = self.axis
+        if len(ticks) < 3:
+            return ticks
+        step = ticks[1] - ticks[0]
+        low, high = sorted(axis.get_view_interval())
+        apart = step / (high - low) * room(axis.axes)[0]
+        longest = max(map(len, axis.get_major_formatter().format_ticks(ticks)))
+        every = math.ceil((longest + 0.6) * 0.5 * line_height("small") / apart)  # a digit is half a line wide
+        ticks = ticks[(low - step / 1e6 <= ticks) & (ticks <= high + step / 1e6)]
+        roundest = ticks[np.round(ticks / step) % every == 0]
+        return roundest if len(roundest) > 1 else ticks[::every]
 
 
 def standard_style() -> AbstractContextManager[None]:
@@ -89,6 +108,7 @@ def panels(
         ax.tick_params(color=GREY, labelsize="small")
         for axis in (ax.xaxis, ax.yaxis):
             axis.get_offset_text().set_fontsize("small")
+        ax.xaxis.set_major_locator(_Spaced())
         ax.locator_params(nbins=7, steps=[1, 2, 5, 10])
     return made
 

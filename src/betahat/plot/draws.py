@@ -120,7 +120,7 @@ def _draw_lines(ax: Axes, result: Simulation | Bootstrap, view: View, x: Floats,
     (centre,) = ax.plot(x, heights[0], color=INK, linewidth=1.4, linestyle="--", gid="centre")
     canvas.title(ax, f"Fits to {len(lines):,} {_noun(result)}")
     canvas.label(ax, view.x.label, name_of(result.fit.design.terms.response))
-    view.x.mark(ax)
+    view.x.mark(ax, x)
     canvas.note(ax, view.holding())
     return [(centre, _centre(result)[1]), (Line2D([], [], color=BLUE, alpha=0.6), "Refits")]
 

@@ -91,7 +91,7 @@ def fit(
         rows = points.sample
         _draw_segments(ax, rows["x"], rows["y"], rows["residual"], GREY)
     canvas.label(ax, view.x.label, name_of(fit.design.terms.response) + ", adjusted" * adjust)
-    view.x.mark(ax)
+    view.x.mark(ax, points.sample["x"])
     canvas.legend(ax, entries + [_band_entry(view, kind, level, bool(points.grids)) for kind in kinds])
     canvas.note(ax, *_remarks(fit, view, drawn, kinds, adjust), marks.density_note(points))
     return canvas.figure_of(ax)
@@ -220,7 +220,8 @@ def _remarks(fit: Fit, view: View, drawn: list[Curve], kinds: tuple[str, ...], a
     if view.by and _count(view) > _MOST_NAMED:
         remarks.append(f"One line for each of the {_count(view)} levels of {view.by.label}.")
     if view.held:
-        remarks.append(view.holding() + " Each row is moved there, and keeps its residual." * adjust)
+        rows = "Each row is moved there, and keeps its residual." if adjust else "The rows are as observed."
+        remarks += [view.holding(), rows]
     if "prediction" in kinds and fit.design.spec.weights:
         remarks.append("Predictions are for a row of weight 1.")
     if "prediction" in kinds and fit.covariance.root is not None:

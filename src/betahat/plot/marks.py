@@ -16,6 +16,7 @@ from betahat.plot.smoother import lowess
 SLATE = "#46617a"
 HALO: list[AbstractPathEffect] = [withStroke(linewidth=3.6, foreground="white", alpha=0.8)]
 """Sets a line off from the density under it."""
+_BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.75, "pad": 0.6}
 _SHADES = LinearSegmentedColormap.from_list("density", ["#b4c3d1", "#7f97ad", "#3d566e"])
 _MOST_VECTORS = 1500  # more dots than this make an SVG or PDF file slow to open
 
@@ -97,6 +98,7 @@ def name_extremes(ax: Axes, fit: Fit, points: Points, x: str, y: str, by: str, c
             va="center",
             gid="row name",
             in_layout=False,
+            bbox=_BACKING if points.grids else None,
             **properties,
         )
 

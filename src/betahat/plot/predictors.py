@@ -55,8 +55,8 @@ class Axis:
             return frame.codes[layout.factors.index(self.variable)][chunk.within].astype(np.float64)
         return high(frame.numbers[layout.slots.index((self.variable, 0))][chunk.within]).astype(np.float64)
 
-    def mark(self, ax: Axes) -> None:
-        """Gives the x axis the ticks that suit it."""
+    def mark(self, ax: Axes, values: Floats) -> None:
+        """Gives the x axis the ticks that suit it, and the `values` drawn along it."""
         if self.levels:
             name_ticks(ax, self.levels)
         elif self.time:
@@ -66,6 +66,8 @@ class Axis:
         elif not self.columns:
             ax.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
             ax.xaxis.set_major_formatter("{x:,.0f}")
+        elif np.array_equal(values, np.round(values)):  # there is no year 2007.5
+            ax.locator_params("x", integer=True)
 
 
 ORDER = Axis("Row")

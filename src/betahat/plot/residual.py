@@ -99,7 +99,7 @@ def _draw_residuals(ax: Axes, fit: Fit, points: Points, labels: int, x: str, axi
     y = "Weighted residual" if fit.design.spec.weights else "Residual"
     canvas.label(ax, axis.label if axis else _fitted_label(fit), y)
     if axis:
-        axis.mark(ax)
+        axis.mark(ax, points.sample[x])
     marks.name_extremes(ax, fit, points, x, "residual", "residual", labels)
 
 

@@ -21,16 +21,26 @@ _CRITERIA = {
     "bic": "BIC",
     "cp": "Cp",
     "adj_r2": "Adjusted R²",
+    "r2": "R²",
+    "rss": "RSS",
     "p_value": "p-value of the term moved",
 }
 _MOST_NAMED = 60  # steps
 
 
-def selection(result: Selection | CrossValidation, *, show: str | None = None, ax: Target = None) -> Figure:
+def selection(
+    result: Selection | CrossValidation,
+    *,
+    criterion: str | None = None,
+    show: str | None = None,
+    ax: Target = None,
+) -> Figure:
     """The criterion along a search and, if it was cross-validated, training against cross-validated MSE.
 
     Args:
         result: What `step` or `subsets` returned, or `cv` of that.
+        criterion: Draw `"aic"`, `"bic"`, `"adj_r2"`, `"r2"`, `"rss"` or, for subsets, `"cp"`, in place of the
+            search's own.
         show: Only the `"criterion"` or the `"error"`.
         ax: One set of axes for each of those shown.
     """
@@ -40,6 +50,7 @@ def selection(result: Selection | CrossValidation, *, show: str | None = None, a
     )
     if not isinstance(search, Selection):
         raise BetahatError("This needs the result of step() or subsets(), or of cv() on one of those.")
+    check_choice("criterion", criterion, (None, *(name for name in _CRITERIA if name in search.columns)))
     if show == "error" and curve is None:
         raise BetahatError("The error on unseen rows comes from cross-validation. Pass cv(selection).")
     shows = (show,) if show else SHOWS[: 1 + (curve is not None)]
@@ -56,7 +67,7 @@ def selection(result: Selection | CrossValidation, *, show: str | None = None, a
     entries = [
         _draw_errors(panel, search, curve)
         if curve and kind == "error"
-        else _draw_criterion(panel, search, ladder)
+        else _draw_criterion(panel, search, criterion or search.criterion, ladder)
         for panel, kind in zip(axes, shows, strict=True)
     ]
     canvas.legends(axes, entries)
@@ -70,8 +81,7 @@ def _ring(ax: Axes, x: float, y: float) -> tuple[Line2D, str]:
     return ring, "Chosen model"
 
 
-def _draw_criterion(ax: Axes, search: Selection, ladder: Ladder | None) -> Entries:
-    criterion = search.criterion
+def _draw_criterion(ax: Axes, search: Selection, criterion: str, ladder: Ladder | None) -> Entries:
     if criterion == "p":  # what ended the search: a threshold, or else adjusted R²
         criterion = "p_value" if isinstance(search, Steps) and search.rule.alpha else "adj_r2"
     values, along = np.asarray(search.columns[criterion]), "step" if isinstance(search, Steps) else "size"

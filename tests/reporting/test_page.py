@@ -7,6 +7,7 @@ import subprocess
 from functools import cache
 
 import matplotlib
+import numpy as np
 import polars as pl
 import pytest
 from matplotlib import pyplot
@@ -61,6 +62,20 @@ def test_a_selected_fit_says_which_rows_it_kept_to():
     data = table(40, 2).with_columns(noise=pl.Series([None, *([1.0, -1.0, 0.0] * 13)]))
     said = text(bh.report(bh.step("y ~ .", data, criterion="bic").fit).html)
     assert "optimistic" in said and "once the rows that lack noise are removed" in said
+
+
+def test_selected_noise_is_not_said_to_beat_chance():
+    noise = np.random.default_rng(3).normal(size=(21, 100))
+    fit = bh.step("x0 ~ .", {f"x{k}": column for k, column in enumerate(noise)}).fit
+    assert fit.f_p_value < 0.05
+    said = text(bh.report(fit).html)
+    assert "even for pure noise" in said and "take no account of the search" in said
+    assert "So the model" not in said and "hold the true coefficient" not in said
+
+
+def test_a_fit_that_cannot_be_drawn_says_so():
+    data = {"a": [1, 2, 3, 4, 5], "b": [2, 1, 5, 3, 4], "x": [1, 4, 2, 8, 5], "y": [3, 1, 4, 1, 6]}
+    assert "The fit is not drawn" in text(bh.report(bh.lm("y ~ x + I(1 / (a - b))", data)).html)
 
 
 def test_a_saved_model_is_reported_without_its_rows(tmp_path):

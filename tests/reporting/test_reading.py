@@ -30,7 +30,9 @@ DATA = pl.DataFrame(
             datetime.date(2020, 1, 1) + datetime.timedelta(int(d)) for d in random.integers(2000, size=N)
         ],
     }
-).with_columns(y=(1 + 0.2 * pl.col("x") - 0.3 * (pl.col("g") == "b") + random.normal(0, 0.3, N)).exp())
+).with_columns(
+    y=(1 + 0.2 * pl.col("x") - 0.3 * (pl.col("g") == "b") + pl.Series(random.normal(0, 0.3, N))).exp()
+)
 BASE = {
     "x": 2.0,
     "z": 1.0,

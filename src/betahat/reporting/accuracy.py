@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from betahat.model import Fit
 from betahat.plot.wording import figures, p_text
-from betahat.reporting.phrases import Response, named
+from betahat.reporting.phrases import Response, named, was_selected
 
 
 class Measure(NamedTuple):
@@ -33,15 +33,18 @@ def _share(value: float, whole: int, places: int) -> str:
 
 
 def _rse(fit: Fit, response: Response) -> str:
-    row = "A row of weight 1" if fit.design.spec.weights else "A row"
+    weighted = fit.design.spec.weights is not None
     size = (
         f"{figures(fit.rse, 3)}{response.unit} from its fitted value, in the units of {named(response.node)}"
     )
-    if (
+    if weighted:
+        size += ", and a row of weight w about that divided by √w"
+    elif (
         response.log
         and 1.001 < (ratio := response.ratio(math.copysign(fit.rse, response.log.base - 1))) < 1e6
     ):
         size += f": a factor of about {figures(ratio)} in {response.log.of}"
+    row = "A row of weight 1" if weighted else "A row"
     return f"{row} typically lies about {size}. This rests on {fit.df_resid:,} degrees of freedom."
 
 
@@ -57,6 +60,8 @@ def _r2(fit: Fit, response: Response) -> str:
     if math.isfinite(fit.adj_r2):
         adjusted = _share(fit.adj_r2, 1, 3)
         text += f" Even a useless term tends to raise R²; adjusted for the number of terms, it is {adjusted}."
+    if was_selected(fit):
+        text += " Expect less on new rows, since these rows chose the terms."
     return text
 
 
@@ -65,6 +70,12 @@ def _f(fit: Fit, response: Response, alpha: float) -> str:
     null = (
         f"the mean of {subject} were {'the same in every row' if fit.solution.spans_constant else 'always 0'}"
     )
+    if was_selected(fit):
+        return (
+            f"If {null}, F would be near 1 for terms chosen in advance. These were chosen because they fit "
+            "these rows, which makes F large even for pure noise, so it does not show that the model does "
+            "better than chance. Cross-validating the search would tell."
+        )
     verdict = (
         "So the model as a whole does better than chance, though it may not need every term."
         if fit.f_p_value < alpha

@@ -25,7 +25,7 @@ from betahat.plot.predictors import name_of
 from betahat.plot.wording import alike, figures, p_text, percent
 from betahat.reporting.accuracy import measures
 from betahat.reporting.assumptions import Finding, findings
-from betahat.reporting.phrases import CLOSE, OPEN, Response, named
+from betahat.reporting.phrases import CLOSE, OPEN, Response, named, was_selected
 from betahat.reporting.pictures import Picture, picture
 from betahat.reporting.reading import readings
 from betahat.reporting.recipe import recipe
@@ -91,6 +91,7 @@ def page(fit: Fit, path: str, title: str | None, level: float) -> str:
     has_rows = isinstance(fit.origin, Origin)
     response = Response.of(fit, has_rows)
     checked = findings(fit) if has_rows and fit.df_resid and not fit.solution.perfect else []
+    fitted, unpictured = _fitted(fit, level) if has_rows else (None, "")
     facts: dict[str, Any] = {
         "title": visible(title or f"Regression of {name_of(response.node)}"),
         "formula": visible(formula_of(fit)),
@@ -99,12 +100,14 @@ def page(fit: Fit, path: str, title: str | None, level: float) -> str:
         "notes": [visible(note) for note in fit.notes],
         "variables": list(_variables(fit)),
         "equation": _equation(fit),
-        "fitted": _fitted(fit, level) if has_rows else None,
+        "fitted": fitted,
+        "unpictured": unpictured,
         "level": percent(level),
         "intervals": _on_intervals(fit, response, level),
         "coefficients": list(_coefficients(fit, response, level)),
         "measures": list(measures(fit, response, level)),
         "assumptions": checked[:-1],
+        "robust": fit.covariance.root is not None,
         "influence": checked[-1] if checked else None,
         "unchecked": "They cannot be checked, since "
         + ("the fit passes through every row." if has_rows else "a saved model holds none of its rows."),
@@ -139,7 +142,9 @@ def _overview(fit: Fit, response: Response, checked: list[Finding]) -> str:
     on = (
         listing(names) if 1 <= len(names) <= 4 else f"{len(names):,} predictors" if names else "no predictors"
     )
-    text = f"A least-squares fit of {named(response.node)} on {on}, in {counted(fit.n, 'row')}."
+    text = f"A least-squares fit of {named(response.node)} on {on}, from {counted(fit.n, 'row')}."
+    if was_selected(fit):
+        text += " A search of the same rows chose its terms, so it looks better here than it is."
     if doubted := [part.name.lower() for part in checked if part.status == "violated"]:
         return f"{text} The checks below raise doubts about {listing(doubted)}."
     return text
@@ -172,7 +177,8 @@ def _equation(fit: Fit) -> list[list[str]]:
     return [re.split(r" (?=[-+] \d)", visible(line)) for line in fit.equation().split("\n") if line]
 
 
-def _fitted(fit: Fit, level: float) -> Picture | None:
+def _fitted(fit: Fit, level: float) -> tuple[Picture | None, str]:
+    """The picture of the fit, or else why there is none."""
     caption = "The rows and the fit."
     if fit.df_resid:
         caption += (
@@ -182,17 +188,25 @@ def _fitted(fit: Fit, level: float) -> Picture | None:
     # With other predictors in play, the rows as they stand would not scatter about the line that is drawn.
     draw = partial(plot.fit, fit, level=level, adjust=True)
     try:
-        return picture(lambda sheet: draw(ax=sheet), (4.8, 3.4), "The data and the fit", caption)
+        return picture(lambda sheet: draw(ax=sheet), (4.8, 3.4), "The data and the fit", caption), ""
     except DataError:  # a term such as log(end - start) may have no value where one of its columns is held
-        return None
+        return None, (
+            "The fit is not drawn, since a term has no value when one predictor varies and the others are "
+            "held at typical values."
+        )
 
 
 def _on_intervals(fit: Fit, response: Response, level: float) -> str:
     sentences = []
-    if fit.df_resid:
+    if fit.df_resid and was_selected(fit):
+        sentences.append(
+            "The intervals and p-values take no account of the search that chose the terms, so the intervals "
+            "miss more often than their level says, and the p-values are too small."
+        )
+    elif fit.df_resid:
         sentences += [
             f"Intervals like these hold the true coefficient in {percent(level)} of samples.",
-            "A p-value is the chance of an estimate this far from 0, if the true coefficient were 0.",
+            "A p-value is the chance of an estimate at least this far from 0, if the true value were 0.",
         ]
     if fit.covariance.description:
         sentences.append(f"Standard errors: {visible(fit.covariance.description)}.")

@@ -29,6 +29,11 @@ def named(name: str | Node) -> str:
     return OPEN + visible(name if isinstance(name, str) else name_of(name)) + CLOSE
 
 
+def was_selected(fit: Fit) -> bool:
+    """Whether a search chose its terms. Its notes are the record of that, also in a model file."""
+    return any(remark.startswith("The terms were chosen by") for remark in fit.remarks)
+
+
 class Logarithm(NamedTuple):
     of: str
     base: float

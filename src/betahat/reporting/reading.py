@@ -17,7 +17,7 @@ from betahat.reporting import phrases
 from betahat.reporting.contrasts import Contrast, Contrasts
 from betahat.reporting.phrases import Response, named
 
-MOST_READ = 20
+MOST_READ = 100
 """The coefficients of one term that get a sentence."""
 
 _TOGETHER = "It has no reading on its own: compare predictions instead."

@@ -10,7 +10,7 @@ from betahat.errors import listing
 from betahat.inference.common import formula_of
 from betahat.model import Fit
 from betahat.plot.predictors import name_of
-from betahat.reporting.phrases import named
+from betahat.reporting.phrases import named, was_selected
 
 
 class Recipe(NamedTuple):
@@ -37,6 +37,9 @@ def recipe(fit: Fit, has_rows: bool, name: str, level: float, title: str | None)
     needed = {name for node in fit.design.spec.required for name in node.columns()} - {origin.cluster}
     lost = [named(name) for name in fit.observed.gaps.missing if name in needed]
     rows = f", once the rows that lack {listing(lost, 'or')} are removed from the data" if lost else ""
+    rows += " (this refits the chosen terms, and so omits the warnings about their search)" * was_selected(
+        fit
+    )
     if (path := origin.source.path) is None:
         call = f"bh.lm({_arguments(_literal(formula_of(fit)), 'data', **options)})"
         lead = f"In Python, where {named('data')} is the table that was fitted{rows}:"

@@ -8,7 +8,7 @@ import pytest
 import betahat as bh
 
 Y = np.sin(np.arange(30))
-DAYS = np.datetime64("2020-01-01") + np.arange(30)
+DAYS = np.datetime64("2020-01-01") + np.arange(30).astype("m8[D]")
 
 
 def column(term, data):

@@ -5,6 +5,7 @@ from scipy import signal, stats
 
 import betahat as bh
 from betahat.design import frame
+from betahat.diagnostics import leads
 from betahat.diagnostics.serial import _below_zero
 
 BREAKS = {
@@ -56,7 +57,7 @@ def test_chunks_of_any_size_join_up(n, monkeypatch):
     fit = bh.lm("y ~ x + t + factor(h) + factor(k):t", data, weights="x")
     whole = bh.check(bh.lm(fit.formula, pl.DataFrame(data).drop_nans(), weights="x"))
 
-    def tiny_chunks(self, width=0, chunks=frame.ModelFrame.chunks):
+    def tiny_chunks(self, width=0, fleeting=False, chunks=frame.ModelFrame.chunks):
         for chunk in chunks(self, width):
             rows = np.arange(self.batch.size)[chunk.within]
             for part in np.split(rows, [cut for cut in (1, 2, 4, 7, 8, 200) if cut < len(rows)]):
@@ -96,6 +97,7 @@ def test_the_exact_distribution_against_f(above, below, ratio):
         ('y ~ `it\'s "x"` + g + offset(t)', {}),
         ("y ~ log(x) + poly(t, 2)", {"weights": "1/(1 + t)", "vcov": "HAC", "lags": 2}),
         ("sqrt(y) ~ x * g", {"cluster": "g"}),
+        ("y ~ ns(x, 1)", {}),
     ],
 )
 def test_every_remedy_runs(broken, formula, options):
@@ -153,3 +155,38 @@ def test_weights_are_not_offered_if_a_dropped_row_could_not_have_one():
     data["x"][0], data["y"][0] = 0, np.nan
     remedies = bh.check(bh.lm("y ~ x", data))["constant variance"].remedies
     assert remedies and not any("weights" in remedy.options for remedy in remedies)
+
+
+@pytest.mark.parametrize(
+    ("formula", "curve", "offered"),
+    [
+        ("y ~ x", lambda x: np.exp(x / 3), True),
+        ("y ~ 0 + x", lambda x: np.exp(x / 3), False),
+        ("y ~ x", np.sqrt, False),
+        ("y ~ x", lambda x: 9 + (x - 5) ** 2, False),
+    ],
+)
+def test_the_log_is_offered_only_for_a_curve_that_it_straightens(formula, curve, offered):
+    random = np.random.default_rng(0)
+    x = random.uniform(1, 10, 500)
+    fit = bh.lm(formula, {"x": x, "y": curve(x) * np.exp(random.normal(0, 0.01 * x))})
+    remedies = bh.check(fit)["linearity"].remedies
+    assert remedies
+    assert any("log(y)" in remedy.formula for remedy in remedies) == offered
+
+
+def test_the_robust_errors_offered_exist_where_a_row_is_alone_at_its_level():
+    x = np.linspace(1, 10, 200)
+    data = {"x": x, "g": ["a", *["b"] * 199], "y": x * np.random.default_rng(0).normal(size=200)}
+    remedy = bh.check(bh.lm("y ~ x + g", data))["constant variance"].remedies[0]
+    assert "vcov" in remedy.options
+    assert np.isfinite(bh.lm(remedy.formula, data, **remedy.options).se).all()
+
+
+@pytest.mark.parametrize("sampled", [5000, 1])
+def test_remedies_are_found_where_few_rows_are_usable(sampled, monkeypatch):
+    monkeypatch.setattr(leads, "_SAMPLE_ROWS", sampled)
+    random = np.random.default_rng(0)
+    x, y = random.uniform(1, 5, 300_000), np.full(300_000, np.nan)
+    y[5:45] = (x[5:45] - 3) ** 2 + random.normal(0, 0.1, 40)
+    assert bh.check(bh.lm("y ~ x", {"x": x, "y": y}))["linearity"].remedies[0].advice == "Add I(x^2)"

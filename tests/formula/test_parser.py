@@ -14,7 +14,7 @@ DATA = {
     "k": np.arange(30) % 3,
     "g": ["a", "b", None] * 10,
     "t": np.arange(30) % 2 == 0,
-    "day": np.datetime64("2024-01-01") + np.arange(30) ** 2,
+    "day": np.datetime64("2024-01-01") + (np.arange(30) ** 2).astype("m8[D]"),
     "floor area": RNG.normal(size=30),
     "größe.m2": RNG.normal(size=30),
 }

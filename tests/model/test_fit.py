@@ -77,7 +77,7 @@ def test_an_unseen_level_is_refused_with_its_row(penguins):
 
 
 def test_new_dates_are_read_in_the_units_of_the_fit():
-    fit = bh.lm("y ~ day", {"day": np.datetime64("2025-01-01") + np.arange(5), "y": HAND["y"]})
+    fit = bh.lm("y ~ day", {"day": np.arange("2025-01-01", "2025-01-06", dtype="M8[D]"), "y": HAND["y"]})
     assert fit.notes == ("day is a date, and enters the model as days since 1970-01-01.",)
     for new in ("2025-01-03", np.array(["2025-01-03"], "M8[ns]")):
         assert fit.predict({"day": new}) == pytest.approx([4])

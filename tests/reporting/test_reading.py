@@ -31,7 +31,7 @@ DATA = pl.DataFrame(
         ],
     }
 ).with_columns(
-    y=(1 + 0.2 * pl.col("x") - 0.3 * (pl.col("g") == "b") + pl.Series(random.normal(0, 0.3, N))).exp()
+    y=(1 + 0.2 * pl.col("x") - 0.3 * (pl.col("g") == "b").cast(float) + random.normal(0, 0.3, N)).exp()
 )
 BASE = {
     "x": 2.0,

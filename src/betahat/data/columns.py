@@ -9,6 +9,7 @@ import numpy as np
 from betahat.arrays import Array, Indices, Mask
 
 LOGICAL = ("FALSE", "TRUE")
+_STRETCH = 1 << 15  # rows, in the first of which every label has usually been seen
 
 
 @dataclass(slots=True)
@@ -35,7 +36,12 @@ class Factor:
 
     def used(self) -> Indices:
         """The codes that occur."""
-        return np.flatnonzero(np.bincount(np.add(self.codes, 1, dtype=np.intp))[1:])
+        seen = np.zeros(len(self.labels) + 1, bool)
+        for start in range(0, len(self.codes), _STRETCH):
+            seen[self.codes[start : start + _STRETCH]] = True
+            if seen[:-1].all():
+                break
+        return np.flatnonzero(seen[:-1])
 
     def text(self) -> Array:
         """Each row's label, or None."""

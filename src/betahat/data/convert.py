@@ -71,23 +71,24 @@ def _encode_polars(series: pl.Series) -> Factor:
         series = series.cast(pl.Categorical(pl.Categories.random()))
     assert isinstance(series.dtype, pl.Categorical)
     # The categories may be shared with other columns, and numbered in the order that threads met them.
-    codes = _codes(series)
-    used = Factor(codes, ()).used()
-    names = series.dtype.categories.to_series().gather(used)
-    order = names.arg_sort().to_numpy()
-    return Factor(_renumber(codes, used[order]), names.gather(order).to_list())
+    # Sorted, they are the same on every pass over a file.
+    factor = Factor(_codes(series), series.dtype.categories.to_series().to_list())
+    used = factor.used().tolist()
+    return _renumbered(factor, sorted(used, key=factor.labels.__getitem__))
 
 
 def _compact(factor: Factor) -> Factor:
     """A private copy, without the labels that never occur."""
-    used = factor.used()
-    return Factor(_renumber(factor.codes, used), [factor.labels[code] for code in used.tolist()], factor.kind)
+    return _renumbered(factor, factor.used().tolist())
 
 
-def _renumber(codes: Array, used: Indices) -> Array:
-    table = np.full(used.max(initial=0) + 2, -1, np.min_scalar_type(-len(used) - 1))
-    table[used] = np.arange(len(used))
-    return table[codes]
+def _renumbered(factor: Factor, order: list[int]) -> Factor:
+    narrow, labels = np.min_scalar_type(-len(order) - 1), [factor.labels[code] for code in order]
+    if order == list(range(len(order))):
+        return Factor(factor.codes.astype(narrow), labels, factor.kind)
+    table = np.full(len(factor.labels) + 1, -1, narrow)
+    table[order] = np.arange(len(order))
+    return Factor(table[factor.codes], labels, factor.kind)
 
 
 def _encode(values: list[Any], declared: Sequence[str] | None = None) -> Factor:

@@ -166,3 +166,8 @@ def test_intervals_cover_95_percent(kind):
         )
         covered.append(result.conf_low < 7 < result.conf_high)
     assert 0.915 < np.mean(covered) < 0.98
+
+
+def test_a_typeset_minus_subtracts():
+    fit = bh.lm("body_mass_g ~ year + sex", "example:penguins")
+    assert bh.test(fit, "year − sexmale = −3").statistic == bh.test(fit, "year - sexmale = -3").statistic

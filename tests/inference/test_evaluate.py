@@ -82,3 +82,9 @@ def test_rows_that_the_fit_cannot_predict_are_left_out():
 def test_refusals(coef, words):
     with pytest.raises(bh.BetahatError, match=words):
         bh.evaluate("y ~ x", TRAINING, coef=coef)
+
+
+def test_a_series_of_coefficients_goes_by_its_names():
+    point = {"x": [16.8], "y": [86]}
+    for coef in (pd.Series({"x": -0.9, "(Intercept)": 96.2}), pd.Series([96.2, -0.9])):
+        assert bh.evaluate("y ~ x", point, coef=coef).residuals == pytest.approx([4.92])

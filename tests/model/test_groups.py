@@ -214,7 +214,7 @@ def test_a_group_that_cannot_be_fitted_is_reported():
     "options", [{"reference": {"f": "d"}}, {"vcov": "HC3"}, {"vcov": "HAC", "lags": 2}, {"cluster": "wide"}]
 )
 def test_the_options_of_lm(options):
-    assert_like_lm("y ~ x + f", table(), **options)
+    assert_like_lm("y ~ x + f", table(), digits=11, **options)  # a sandwich keeps fewer
 
 
 def test_several_keys_with_gaps():
@@ -336,3 +336,15 @@ def test_no_coefficients():
 def test_no_rows():
     with pytest.raises(bh.DataError, match="no rows"):
         bh.lm_by("y ~ x", table().head(0), "g")
+
+
+def test_a_group_reads_a_later_column_from_the_table_as_it_is_now():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(60, 2)), columns=["x", "y"]).assign(key=np.arange(60) % 2)
+    fit = bh.lm_by("y ~ x + key", data, by="key")[1]
+    data.insert(0, "fold", np.arange(60) % 5)
+    alone = bh.lm("y ~ x + key", data[data["key"] == 1])
+    assert bh.cv(fit, "fold").mse == pytest.approx(bh.cv(alone, "fold").mse)
+    data.loc[0, "key"] = 7
+    with pytest.raises(bh.BetahatError, match="has changed"):
+        bh.cv(fit, "fold")

@@ -3,6 +3,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -48,10 +49,10 @@ def test_each_resample_is_least_squares(frame, formula, weights, cluster, stacke
     monkeypatch.setattr(cases, "_PRODUCT_CELLS", 1 << 24 if stacked else 0)
     fit = bh.lm(formula, frame, weights=weights)
     sample = Sample.of(fit)
-    used, clusters = frame[sample.rows], cluster and Clusters.of(fit, cluster, sample.rows)
+    used, clusters = frame[fit.augment()["row"] - 1], cluster and Clusters.of(sample, cluster)
     units = len(clusters) if cluster else fit.n
     counts = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), 12).astype(float)
-    for got, row in zip(cases.Cases(fit, sample, clusters).refit(counts), counts, strict=True):
+    for got, row in zip(cases.Cases(sample, clusters).refit(counts), counts, strict=True):
         row = (row[clusters.codes] if cluster else row) * (used["w"].to_numpy() if weights else 1)
         np.testing.assert_allclose(got, by_brute_force(fit, used, row), rtol=1e-7)
 
@@ -60,14 +61,14 @@ def test_each_resample_is_least_squares(frame, formula, weights, cluster, stacke
 def test_a_resample_without_the_outlier_is_not_taken_for_collinear(frame, far):
     frame = frame.with_columns(x=pl.when(pl.int_range(60) == 0).then(far).otherwise("x"))
     fit = bh.lm("y ~ x + z", frame)
-    got = cases.Cases(fit, Sample.of(fit), None).refit(np.array([[0.0, *[1] * 59]]))
+    got = cases.Cases(Sample.of(fit), None).refit(np.array([[0.0, *[1] * 59]]))
     np.testing.assert_allclose(got[0], bh.lm("y ~ x + z", frame[1:]).coef, rtol=1e-9)
 
 
 def test_a_cubic_in_years(frame):
     formula = "y ~ year + I(year^2) + I(year^3)"
     fit, counts = bh.lm(formula, frame), np.arange(60.0) % 3
-    got = cases.Cases(fit, Sample.of(fit), None).refit(counts[None])
+    got = cases.Cases(Sample.of(fit), None).refit(counts[None])
     np.testing.assert_allclose(
         got[0], bh.lm(formula, frame.with_columns(w=counts), weights="w").coef, rtol=1e-9
     )
@@ -153,3 +154,42 @@ def test_a_perfect_fit_never_moves(frame, method):
 def test_mistakes(frame, options, message):
     with pytest.raises(bh.BetahatError, match=message):
         bh.bootstrap(**{"fit": bh.lm("y ~ x", frame.with_columns(one=1)), **options})
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda data: data.update(data[::-1].reset_index(drop=True)),
+        lambda data: data.update({"y": pd.Series({3: 0.0})}),
+        lambda data: data.pop("x"),
+        lambda data: data.update({"gappy": data["gappy"].fillna(1.0)}),
+    ],
+)
+def test_clusters_are_not_taken_from_rows_that_have_changed(frame, edit):
+    data = pd.DataFrame(frame.to_dict(as_series=False))
+    fit = bh.lm("y ~ x + gappy", data)
+    data.insert(0, "later", data["wide"])
+    clustered = bh.bootstrap(bh.lm("y ~ x + gappy", data, cluster="wide"), 20, 1)
+    np.testing.assert_allclose(bh.bootstrap(fit, 20, 1, cluster="later").estimates, clustered.estimates)
+    edit(data)
+    with pytest.raises(bh.BetahatError, match="has changed"):
+        bh.bootstrap(fit, 20, 1, cluster="wide")
+
+
+@pytest.mark.parametrize("cluster", [None, "rare"])
+def test_the_acceleration_with_weights_and_slopes_within_a_wide_factor(frame, cluster):
+    frame = frame.filter(pl.col("w") > 0).with_columns(since=pl.col("year") - 2010)
+    fit = bh.lm("y ~ wide * since + x", frame, weights="w")
+    root = np.sqrt(frame["w"].to_numpy())
+    values = np.linalg.pinv(fit.design_matrix().to_numpy() * root[:, None])[9] * root * fit.residuals
+    if cluster:
+        values = np.bincount(np.unique(frame[cluster], return_inverse=True)[1], values)
+    run = bh.bootstrap(bh.lm("y ~ wide * year + x", frame, weights="w"), 2, 1, cluster=cluster)
+    assert run.acceleration[9] == pytest.approx((values**3).sum() / (values**2).sum() ** 1.5 / 6)
+
+
+def test_identifiers_that_floats_may_have_merged_are_refused(frame):
+    fit = bh.lm("y ~ x", frame.with_columns(id=2.0**60 + 100 * pl.int_range(60)))
+    for call in (lambda: bh.bootstrap(fit, cluster="id"), lambda: bh.cv(fit, "id")):
+        with pytest.raises(bh.BetahatError, match="identifiers as text"):
+            call()

@@ -153,9 +153,9 @@ def test_any_scale(frame, scale):
     ("options", "message"),
     [
         ({"coef": None}, "Give coef"),
-        ({"coef": [1]}, "2 numbers, for"),
-        ({"coef": "12"}, "2 numbers, for"),
-        ({"coef": [1, np.nan]}, "must be finite"),
+        ({"coef": [1]}, "one number for each"),
+        ({"coef": "12"}, "one number for each"),
+        ({"coef": [1, np.nan]}, "Use a finite number"),
         ({"coef": {"X": 1}}, "Did you mean 'x'"),
         ({"sigma": 0}, "above 0"),
         ({"reps": 1}, "reps must be"),

@@ -201,3 +201,22 @@ def test_bad_folds_are_refused(folds, words):
     data = {"y": [1, 3, 2, 5, 4], "x": [1, 2, 3, 4, 6], "gappy": [1, 2, None, 2, 1], "one": ["a"] * 5}
     with pytest.raises(bh.BetahatError, match=words):
         bh.cv(bh.lm("y ~ x", data), folds)
+
+
+@pytest.mark.parametrize("folds", ["fold", "loo"])
+def test_through_the_origin(folds):
+    random = np.random.default_rng(0)
+    x, w = random.normal(size=24), random.uniform(1, 3, 24)
+    fold = np.arange(24) % (4 if folds == "fold" else 24)
+    data = pl.DataFrame({"x": x, "w": w, "y": 5 + x + random.normal(size=24), "fold": fold})
+    result = bh.cv(bh.lm("y ~ 0 + x", data, weights="w"), folds)
+    for formula, mse in {"y ~ 0 + x": result.mse, "y ~ 1": result.null_mse}.items():
+        errors = held_out(partial(bh.lm, formula, weights="w"), data, "w")
+        assert mse == pytest.approx(np.concatenate(errors).mean())
+
+
+@pytest.mark.parametrize("folds", [3, "loo"])
+def test_validating_only_the_winner_is_called_optimistic(folds):
+    search = bh.step("body_mass_g ~ sex + year", "example:penguins")
+    assert "this error is optimistic" in str(bh.cv(search.fit, folds))
+    assert "optimistic" not in str(bh.cv(search, 3))

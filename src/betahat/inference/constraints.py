@@ -15,10 +15,11 @@ from typing import NamedTuple, TypeAlias
 from betahat.errors import BetahatError, FormulaError, suggest
 
 _CONSTANT = -1
+_SIGNS = "+-−"  # the last is the minus of typeset text
 _DEEPEST = 100
 _MOST_BITS = 8192  # of a fraction, which bounds the cost of a long product
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_AFTER_NAME = re.compile(r"\s*(?:[-+*/=<>!),;]|\Z)")
+_AFTER_NAME = re.compile(r"\s*(?:[-−+*/=<>!),;]|\Z)")
 _SPACE = re.compile(r"\s*")
 _IGNORED = re.compile(r"[\s`]")
 _WORD = re.compile(r"`[^`]*`|(?:[^-+*/=<>()\s,;]|\([^()]*\))+|.", re.DOTALL)
@@ -116,7 +117,7 @@ class _Parser:
 
     def sum(self, depth: int) -> _Form:
         form = self.product(depth)
-        while sign := self.take("+", "-"):
+        while sign := self.take(*_SIGNS):
             form = _plus(form, self.product(depth), 1 if sign == "+" else -1)
         return form
 
@@ -144,7 +145,7 @@ class _Parser:
             raise self.error(f"This is nested more than {_DEEPEST} levels deep.")
         if (place := self.name()) is not None:
             return {place: Fraction(1)}
-        if sign := self.take("+", "-", "−"):
+        if sign := self.take(*_SIGNS):
             return _plus({}, self.factor(depth + 1), 1 if sign == "+" else -1)
         if match := _NUMBER.match(self.text, start):
             self.at = match.end()

@@ -28,9 +28,8 @@ def sum_coded(layout: Layout) -> Floats | None:
     # For each column, the factors that keep their baseline in its term, and so have no contrasts there.
     whole = [set[Node]()] * intercept
     for span in layout.spans:
-        whole += [{node for at in span for node, level in layout.parts[at] if not level} & factors] * len(
-            span
-        )
+        kept = {node for at in span for node, level in layout.parts[at] if not level} & factors
+        whole += [kept] * len(span)
     if not any(
         {node for node, _ in parts} & factors - own and (len(parts) > 1 or not intercept)
         for parts, own in zip(layout.parts, whole, strict=True)

@@ -30,6 +30,14 @@ def classical(fit: Fit, effects: Floats) -> Effect:
     return Effect(len(effects), float(length), float(np.square(length / fit.rse) / np.float64(len(effects))))
 
 
+def beyond(inner: Floats, outer: Floats) -> Floats:
+    """Orthonormal rows that span what the orthonormal rows `outer` add to `inner`, which lie among them."""
+    if not len(inner):
+        return outer
+    added: Floats = np.linalg.qr(outer @ inner.T, mode="complete").Q.T[len(inner) :] @ outer
+    return added
+
+
 def marginal(fit: Fit) -> Iterator[Effect]:
     """Type 2: each term after all those that do not contain it."""
     hypotheses, spans = _Hypotheses(fit, None), fit.design.layout.spans
@@ -66,10 +74,7 @@ class _Hypotheses:
         """What `columns` add to the model that has neither them nor the `given` columns."""
         before, after = self._directions(given), self._directions([*given, *columns])
         df = len(after) - len(before)
-        own = after
-        if len(before):  # what is left of `after` once `before` is taken out
-            own = np.linalg.qr(after @ before.T, mode="complete").Q.T[len(before) :] @ after
-        effect = classical(self.fit, own @ self.effects)
+        effect = classical(self.fit, beyond(before, after) @ self.effects)
         if self.fit.covariance.root is None or not df:
             return effect
         # The difference of two Wald statistics, which is what the sum of squares is in the classical case.

@@ -1,24 +1,19 @@
 """How well a fit predicts other data, and how well a line chosen by hand does."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from betahat import formula
 from betahat.arrays import Array, Floats, Indices, read_only
 from betahat.data import Data, Frame, Output, Source, open_source
-from betahat.errors import BetahatError, counted, listing, suggest
-from betahat.inference.common import check_fits, formula_of, frame
+from betahat.errors import BetahatError
+from betahat.inference.common import Coefficients, check_fits, chosen_coefficients, formula_of, frame
 from betahat.inference.scoring import Score, Scorer, has_columns
 from betahat.model import Fit, lm
 from betahat.model.equation import overall
 from betahat.tables import Block, Column, Heading, Notes, Paragraph, Preformatted, Result, Table, numbers
-
-Coefficients: TypeAlias = Sequence[float] | Mapping[str, float] | Floats
 
 _SHOWN_ROWS = 20
 
@@ -154,7 +149,7 @@ def evaluate(
         raise BetahatError(
             "Give the test data, as in evaluate(fit, test_data), or coefficients as coef=[...]."
         )
-    chosen = None if coef is None else _coefficients(coef, model.design.layout.names)
+    chosen = None if coef is None else chosen_coefficients(coef, model.design.layout.names)
     if data is None:
         return _evaluation(model, Scorer(model, model.scan, chosen), Score.of(model), model.output)
     source = open_source(data)
@@ -171,10 +166,10 @@ def _by_hand(
     parsed = formula.parse(text)
     if has_columns(source, parsed.response.columns()):
         fit = lm(text, source, weights=weights, reference=reference)
-        scorer = Scorer(fit, fit.scan, _coefficients(coef, fit.design.layout.names), tuple(fit.remarks))
+        scorer = Scorer(fit, fit.scan, chosen_coefficients(coef, fit.design.layout.names), tuple(fit.remarks))
     else:  # the levels and transforms can be learnt with any response
         fit = lm(f"I(0) ~ {parsed.predictors.text}", source, reference=reference)
-        chosen = _coefficients(coef, fit.design.layout.names)
+        chosen = chosen_coefficients(coef, fit.design.layout.names)
         scorer = Scorer.of_new(fit, source, chosen, parsed.response)
     return _evaluation(fit, scorer, Score.of(fit), source.output, " ".join(text.split()))
 
@@ -186,25 +181,3 @@ def _evaluation(fit: Fit, scorer: Scorer, baseline: Score, output: Output, text:
         line = overall(fit.design, scorer.coef, 7)
         line = line.replace(fit.design.terms.response.text, formula.parse(text).response.text, 1)
     return Evaluation(text, *score, None if scorer.predicting else baseline, line, notes, scorer, output)
-
-
-def _coefficients(coef: Coefficients, names: Sequence[str]) -> Floats:
-    order = f"The model has {counted(len(names), 'coefficient')}: {listing(names)}."
-    values: Any = coef
-    if isinstance(coef, Mapping):
-        for name in coef:
-            if name not in names:
-                raise BetahatError(f"The model has no coefficient {name!r}. {suggest(str(name), names)}")
-        if absent := [name for name in names if name not in coef]:
-            raise BetahatError(f"coef has no value for {listing(absent)}. {order}")
-        values = [coef[name] for name in names]
-    try:
-        chosen = np.array(values, np.float64, ndmin=1)
-    except (TypeError, ValueError, OverflowError):
-        raise BetahatError(f"coef must be a list of numbers. {order}") from None
-    if chosen.shape != (len(names),):
-        raise BetahatError(f"coef must be a list with one number for each coefficient. {order}")
-    for name, value in zip(names, chosen.tolist(), strict=True):
-        if not math.isfinite(value):
-            raise BetahatError(f"coef gives {name} the value {value}. Use a finite number, such as 0.")
-    return chosen

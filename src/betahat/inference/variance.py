@@ -136,7 +136,7 @@ def _between(fits: Sequence[Fit]) -> Anova:
 
 
 def _step(largest: Fit, small: Placed, large: Placed) -> Effect:
-    added = np.linalg.qr(large.span @ small.span.T, mode="complete").Q.T[len(small.span) :] @ large.span
+    added = effects.beyond(small.span, large.span)
     gained = added @ small.shortfall
     effect = effects.classical(largest, gained)
     if largest.covariance.root is None or not effect.df:

@@ -9,17 +9,18 @@ import numpy as np
 
 from betahat.arrays import Array, Floats, read_only
 from betahat.errors import BetahatError, DataError, check_choice, check_level, listing
+from betahat.inference.common import check_fits, chosen_seed
 from betahat.model import Fit, Named
 from betahat.model.rowwise import ALONE
 from betahat.parallel import single_threaded_blas
 from betahat.resampling import intervals
 from betahat.resampling.cases import Cases
-from betahat.resampling.repeat import Work, batch_size, check_reps, chosen_seed, repeat
+from betahat.resampling.repeat import Work, batch_size, check_reps, repeat
 from betahat.resampling.result import Repetitions
 from betahat.resampling.sample import Clusters, Sample
 from betahat.tables import Block, Column, Notes, Paragraph, Table, numbers
 
-METHODS = ("cases", "residuals", "clusters")
+_METHODS = ("cases", "residuals", "clusters")
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,33 +138,27 @@ def bootstrap(
         cluster: The column whose values are resampled whole.
         level: Of the percentile and BCa intervals.
     """
-    if not isinstance(fit, Fit):
-        raise BetahatError(
-            f"bootstrap takes a fit, as in bootstrap(lm(formula, data)), not {type(fit).__name__}."
-        )
+    check_fits("bootstrap", fit)
     check_reps(reps, len(fit.coef))
     check_level(level)
     seed = chosen_seed(seed)
     method, cluster = _resampled(fit, method, cluster)
     if not fit.df_resid:
         raise DataError("The fit has no more rows than coefficients, so resampling can tell nothing of it.")
-    sample, clusters = Sample.of(fit), None
     with single_threaded_blas(), np.errstate(all="ignore"):
-        # A term's acceleration is a sixth of the skewness of its linear approximation.
-        pulls = (loading @ sample.q for loading in sample.loadings)
+        sample = Sample.of(fit)
+        clusters = None if cluster is None else Clusters.of(sample, cluster)
         work: Work
         if method == "residuals":
             pool = _pool(sample)
             work, size = partial(_residuals, np.asarray(fit.coef), sample, pool), batch_size(fit.n)
-            skews = [intervals.skewness(pull) * intervals.skewness(pool) * len(pool) ** 0.5 for pull in pulls]
+            acceleration = intervals.residual_acceleration(sample, pool)
         else:
-            clusters = None if cluster is None else Clusters.of(fit, cluster, sample.rows)
-            work = cases = Cases(fit, sample, clusters)
-            size, influences = cases.batch_size, (pull * sample.residuals for pull in pulls)
-            skews = [intervals.skewness(clusters.sums(each) if clusters else each) for each in influences]
+            work = cases = Cases(sample, clusters)
+            size, acceleration = cases.batch_size, intervals.case_acceleration(sample, clusters)
     estimates = repeat(work, reps, size, seed, "Resampling")["estimates"]
     units = len(clusters) if clusters else fit.n
-    return Bootstrap(fit, seed, level, estimates, method, cluster, units, read_only(np.array(skews) / 6))
+    return Bootstrap(fit, seed, level, estimates, method, cluster, units, read_only(acceleration))
 
 
 def _resampled(fit: Fit, method: str | None, cluster: str | None) -> tuple[str, str | None]:
@@ -171,7 +166,7 @@ def _resampled(fit: Fit, method: str | None, cluster: str | None) -> tuple[str, 
         raise BetahatError('cluster must name one column, as in cluster="school".')
     if method is None:
         method = "cases" if cluster is None and fit.data.cluster is None else "clusters"
-    check_choice("method", method, METHODS)
+    check_choice("method", method, _METHODS)
     if method != "clusters":
         if cluster is not None:
             raise BetahatError(f"Resampling {method} ignores clusters. Leave out either method or cluster.")
@@ -192,5 +187,5 @@ def _pool(sample: Sample) -> Floats:
 def _residuals(
     coef: Floats, sample: Sample, pool: Floats, random: np.random.Generator, count: int
 ) -> dict[str, Floats]:
-    errors = pool[random.integers(len(pool), size=(count, len(sample.rows)))]
+    errors = pool[random.integers(len(pool), size=(count, sample.fit.n))]
     return {"estimates": coef + errors @ sample.q.T @ sample.loadings.T}

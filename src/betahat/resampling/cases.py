@@ -12,7 +12,6 @@ from betahat.design import Chunk
 from betahat.design.rounding import Rounding
 from betahat.linalg import Basis, Block, Coded, Columns, first_basis, high, solve, submodel
 from betahat.linalg.stacked import Stack, solve_stack
-from betahat.model import Fit
 from betahat.resampling.repeat import batch_size
 from betahat.resampling.sample import Clusters, Sample
 
@@ -23,11 +22,12 @@ _ORTHOGONAL = 1e-7
 
 
 class Cases:
-    def __init__(self, fit: Fit, sample: Sample, clusters: Clusters | None) -> None:
+    def __init__(self, sample: Sample, clusters: Clusters | None) -> None:
+        fit = sample.fit
         self._fit, self._sample, self._clusters = fit, sample, clusters
         self._units = fit.n if clusters is None else len(clusters)
         self._coef, self._scale = np.asarray(fit.coef), fit.solution.residual_norm or 1.0
-        self._size = size = len(sample.q) + 1
+        self._size = size = fit.solution.rank + 1
         self._pairs = np.triu_indices(size)
         self._products: Floats | None = None
         self.batch_size = 1
@@ -116,9 +116,10 @@ def _joined(blocks: list[Block]) -> Block:
     def join(parts: list[Any]) -> Any:
         return None if parts[0] is None else np.concatenate([high(part) for part in parts], axis=-1)
 
-    coded = tuple(
-        Coded(np.concatenate([g.codes for g in groups]), groups[0].places, join([g.values for g in groups]))
-        for groups in zip(*(block.coded for block in blocks), strict=True)
-    )
+    coded, codes = list[Coded](), dict[int, Indices]()
+    for groups in zip(*(block.coded for block in blocks), strict=True):
+        # A factor's indicators and slopes share one array of codes, by which the solver pairs them.
+        shared = codes.setdefault(id(groups[0].codes), np.concatenate([g.codes for g in groups]))
+        coded.append(Coded(shared, groups[0].places, join([g.values for g in groups])))
     dense, weights, low = (join([getattr(b, name) for b in blocks]) for name in ("dense", "weights", "low"))
-    return Block(blocks[0].size, dense, blocks[0].places, coded, weights, low)
+    return Block(blocks[0].size, dense, blocks[0].places, tuple(coded), weights, low)

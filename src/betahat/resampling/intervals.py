@@ -1,16 +1,56 @@
 """Bootstrap intervals (Efron and Tibshirani, 1993, chapters 13 and 14)."""
 
+from collections.abc import Iterable, Iterator
+from functools import partial
+
 import numpy as np
 from scipy import special
 
 from betahat.arrays import Floats
+from betahat.model import Rowwise
+from betahat.resampling.sample import Clusters, Sample
 
 
-def skewness(values: Floats) -> float:
-    """Σv³ / (Σv²)^1.5: the skewness of a sum of independent terms that are the size of these."""
-    scaled = values / (np.abs(values).max() or 1.0)
-    squares = np.square(scaled)
-    return float(squares @ scaled / (squares.sum() or 1.0) ** 1.5)
+def case_acceleration(sample: Sample, clusters: Clusters | None) -> Floats:
+    """For each term, a sixth of the skewness of its linear approximation."""
+    factors = sample.roots * (sample.residuals / (sample.fit.solution.residual_norm or 1.0))
+    influences = ((rows, pulls * factors[rows]) for rows, pulls in _pulls(sample))
+    if clusters is None:
+        return _skewness(values for _, values in influences) / 6
+    sums = np.zeros((len(sample.loadings), len(clusters)))
+    for rows, values in influences:
+        for total, term in zip(sums, values, strict=True):
+            np.add.at(total, clusters.codes[rows], term)
+    return _skewness([sums]) / 6
+
+
+def residual_acceleration(sample: Sample, pool: Floats) -> Floats:
+    """The same, where each row's error is drawn from the `pool`."""
+    of_pool = _skewness([pool / (np.abs(pool).max() or 1.0)]) * np.sqrt(len(pool))
+    acceleration: Floats = (
+        _skewness(pulls * sample.roots[rows] for rows, pulls in _pulls(sample)) * of_pool / 6
+    )
+    return acceleration
+
+
+def _pulls(sample: Sample) -> Iterator[tuple[slice, Floats]]:
+    """Some rows at a time, and their (X'WX)⁻¹x, scaled for each term so that its powers stay in range."""
+    lengths = np.hypot.reduce(sample.loadings, axis=1, keepdims=True, initial=0.0)
+    combinations, done = sample.fit.solution.whitener() @ (sample.loadings / lengths).T, 0
+    for pulls in sample.fit.each(partial(_times, combinations), len(lengths)):
+        yield slice(done, done + pulls.shape[1]), pulls
+        done += pulls.shape[1]
+
+
+def _times(combinations: Floats, rows: Rowwise) -> Floats:
+    return rows.projection.block.times(combinations)
+
+
+def _skewness(pieces: Iterable[Floats]) -> Floats:
+    """Σv³ / (Σv²)^1.5 along the last axis: that of a sum of independent terms that are the size of these."""
+    squares, cubes = np.sum([(np.vecdot(v, v), np.vecdot(v * v, v)) for v in pieces], axis=0)
+    skewness: Floats = cubes / np.where(squares, squares, 1.0) ** 1.5
+    return skewness
 
 
 def percentile_shares(level: float) -> Floats:

@@ -6,7 +6,6 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.linalg.stacked import solve_stack
-from betahat.model import Fit
 from betahat.model.rowwise import ALONE
 from betahat.model.sandwich import default_lags
 from betahat.resampling.sample import Clusters, Sample
@@ -17,7 +16,8 @@ _SCORE_CELLS = 1 << 19
 class Refits:
     """Everything is in units of σ and times √w, and has a row for each response."""
 
-    def __init__(self, fit: Fit, sample: Sample, mean: Floats) -> None:
+    def __init__(self, sample: Sample, mean: Floats) -> None:
+        fit = sample.fit
         self._fit, self._sample = fit, sample
         # The directions that F tests: all those of the fitted values but the constant's.
         self._tested = np.eye(len(sample.q))
@@ -30,7 +30,7 @@ class Refits:
         self.unit_errors: Floats = np.hypot.reduce(sample.loadings, axis=1, initial=0.0)
         """The standard errors that σ = 1 gives."""
         cluster = fit.data.cluster
-        self._clusters = None if cluster is None else Clusters.of(fit, cluster, sample.rows)
+        self._clusters = None if cluster is None else Clusters.of(sample, cluster)
 
     def __call__(self, errors: Floats) -> dict[str, Floats]:
         """The fits of the true mean plus each row of `errors`."""

@@ -4,7 +4,6 @@ Each batch has its own generator, and its size depends on the data alone. So a s
 any thread count, and a longer run starts with those of a shorter one.
 """
 
-import secrets
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
@@ -29,13 +28,6 @@ def check_reps(reps: int, coefficients: int) -> None:
             f"{reps:,} repetitions would make {int(reps) * coefficients:,} estimates, past the limit of "
             f"{_MOST_DRAWS:,}. Lower reps."
         )
-
-
-def chosen_seed(seed: int | None) -> int:
-    if seed is None:
-        return secrets.randbelow(1_000_000_000)
-    check_count("seed", seed, 0)
-    return int(seed)
 
 
 def batch_size(width: int) -> int:

@@ -5,31 +5,33 @@ coefficients by R⁻¹·Q'e and leaves the residuals e - QQ'e, however collinear
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.data import Batch, Column, Factor
+from betahat.data import Column, Factor
 from betahat.data.columns import concatenate, is_missing
+from betahat.design import UnseenLevel
 from betahat.errors import BetahatError, DataError, counted
 from betahat.model import Fit, Rowwise
 from betahat.model.estimate import until_typed
+from betahat.model.late import changed, identifiers, with_column
 from betahat.model.perrow import gather
+from betahat.model.rowwise import each
+
+_SAME = 1e-6  # how closely rows that were read again must match the fit's
 
 
 @dataclass(frozen=True)
 class Sample:
-    rows: Indices
-    """Where each row is in the data."""
+    fit: Fit
     roots: Floats
     """√w."""
     residuals: Floats
     """Times √w."""
     response: Floats
     """Less any offset, and times √w."""
-    q: Floats
-    """Q', as rank × n."""
     loadings: Floats
     """R⁻¹, as p × rank, with NaN for aliased coefficients."""
 
@@ -38,13 +40,19 @@ class Sample:
         solution = fit.solution
         if not solution.rank:
             raise BetahatError("The model has no coefficients to estimate. Add a term or an intercept.")
-        q, done = np.empty((solution.rank, fit.n)), 0
-        for piece in fit.each(_orthonormal, solution.rank):
+        roots, residuals, response = gather(fit.scan, solution, _vectors)
+        with np.errstate(all="ignore"):
+            return Sample(fit, roots, residuals, response, solution.estimates()[1])
+
+    @cached_property
+    def q(self) -> Floats:
+        """Q', as rank × n."""
+        rank = self.fit.solution.rank
+        q, done = np.empty((rank, self.fit.n)), 0
+        for piece in self.fit.each(_orthonormal, rank):
             q[:, done : done + piece.shape[1]] = piece
             done += piece.shape[1]
-        rows, roots, residuals, response = gather(fit.scan, solution, _vectors)
-        with np.errstate(all="ignore"):
-            return Sample(rows, roots, residuals, response, q, solution.estimates()[1])
+        return q
 
     def leverage(self) -> Floats:
         leverage: Floats = np.einsum("ij,ij->j", self.q, self.q)
@@ -61,7 +69,7 @@ def _orthonormal(rows: Rowwise) -> Floats:
 
 def _vectors(rows: Rowwise) -> tuple[Column, ...]:
     roots, chunk = _roots(rows), rows.chunk
-    return chunk.rows, roots, rows.weighted_residuals(), (chunk.response - chunk.offset) * roots
+    return roots, rows.weighted_residuals(), (chunk.response - chunk.offset) * roots
 
 
 @dataclass(frozen=True)
@@ -72,8 +80,8 @@ class Clusters:
     starts: Indices
 
     @staticmethod
-    def of(fit: Fit, name: str, rows: Indices) -> "Clusters":
-        column = _column_in_rows(fit, name, rows)
+    def of(sample: Sample, name: str) -> "Clusters":
+        column = _column_in_rows(sample, name)
         if missing := int(is_missing(column).sum()):
             raise DataError(
                 f"Column {name!r} is missing in {counted(missing, 'row')} of the fit, so they are in no "
@@ -95,15 +103,19 @@ class Clusters:
         return np.add.reduceat(values.take(self.order, axis=-1), self.starts, axis=-1)
 
 
-def _column_in_rows(fit: Fit, name: str, rows: Indices) -> Column:
-    known, source = fit.scan.coder.spelling, fit.data.source.reopened()
-    selected = fit.scan.rows if name in known else source.select([source.find(name)])
-    pick = partial(_column, known[name] if name in known else source.find(name))
-    column = concatenate(until_typed(lambda: list(selected.map(pick))))
-    if len(column) != fit.scan.rows.count:
-        raise DataError(f"The data's rows have changed since the fit. Fit it again to cluster by {name!r}.")
-    return column[rows]
+def _column_in_rows(sample: Sample, name: str) -> Column:
+    fit = sample.fit
+    scan, name = with_column(fit, fit.scan, name)
+    try:
+        pieces = until_typed(lambda: list(each(scan, fit.solution, partial(_beside_residuals, name))))
+    except UnseenLevel:
+        raise changed(name) from None
+    # A residual depends on the whole of its row, so it shows any that was edited or moved.
+    now, then = np.concatenate([np.empty(0), *(residuals for _, residuals in pieces)]), sample.residuals
+    if len(now) != len(then) or not np.abs(now - then).max() <= _SAME * np.abs(then).max():
+        raise changed(name)
+    return concatenate([column for column, _ in pieces])
 
 
-def _column(name: str, batch: Batch) -> Column:
-    return batch.columns[name]
+def _beside_residuals(name: str, rows: Rowwise) -> tuple[Column, Floats]:
+    return identifiers(rows.chunk, name), rows.weighted_residuals()

@@ -14,11 +14,11 @@ from betahat.data import Data, Rows, Source, open_source
 from betahat.data.memory import MemoryRows
 from betahat.data.sampling import join
 from betahat.design.evaluate import FALLBACKS
-from betahat.errors import BetahatError, FormulaError, check_count, counted, listing, suggest
+from betahat.errors import BetahatError, FormulaError, check_count, suggest
+from betahat.inference.common import Coefficients, chosen_coefficients
 from betahat.model import Fit
 from betahat.model.estimate import until_typed
 
-Coefficients: TypeAlias = Mapping[str, float] | Sequence[float] | Floats
 Predictors: TypeAlias = Mapping[str, Sequence[float] | Sequence[str]]
 
 _RANGE = (0.0, 10.0)  # positive, so that log and sqrt can be taken
@@ -87,24 +87,12 @@ class _Completed(Source):
 def true_coefficients(fit: Fit, coef: Coefficients, others: Floats) -> Floats:
     """`others` holds the values of those that a mapping leaves out. Aliased coefficients are NaN."""
     names, aliased = list(fit.coef), np.isnan(fit.coef)
-    given: Any = coef
-    if hasattr(given, "keys"):
-        given = dict(given)
-        for name in given:
-            if name not in names:
-                raise BetahatError(
-                    f"coef names {name!r}, which is not in the model. {suggest(str(name), names)}"
-                )
-        given = [given.get(name, other) for name, other in zip(names, others.tolist(), strict=True)]
-    values = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
-    if len(values) != len(names) or not all(isinstance(value, Real) for value in values):
-        raise BetahatError(f"coef must hold {counted(len(names), 'number')}, for {listing(names)}.")
-    for name, value, absent in zip(names, values, aliased, strict=True):
-        if absent and abs(value) > 0:
-            raise BetahatError(f"{name} is aliased, so its effect cannot be estimated. Set its coef to 0.")
-        if not absent and not math.isfinite(value):
-            raise BetahatError(f"The coef of {name} must be finite, not {value}.")
-    return np.where(aliased, np.nan, np.array(values, np.float64))
+    truth = chosen_coefficients(coef, names, others, [names[at] for at in np.flatnonzero(aliased)])
+    if (given := aliased & (np.abs(truth) > 0)).any():
+        raise BetahatError(
+            f"{names[given.argmax()]} is aliased, so its effect cannot be estimated. Set its coef to 0."
+        )
+    return np.where(aliased, np.nan, truth)
 
 
 def true_sigma(sigma: object) -> float:

@@ -9,12 +9,13 @@ import numpy as np
 from betahat.arrays import Floats, read_only
 from betahat.data import Data
 from betahat.errors import BetahatError, DataError, check_level, counted, listing
+from betahat.inference.common import Coefficients, chosen_seed
 from betahat.model import Fit, Named, Rowwise, lm
 from betahat.model.notes import on_gaps
 from betahat.parallel import single_threaded_blas
 from betahat.resampling import disturbances, setting
 from betahat.resampling.refits import Refits
-from betahat.resampling.repeat import batch_size, check_reps, chosen_seed, repeat
+from betahat.resampling.repeat import batch_size, check_reps, repeat
 from betahat.resampling.sample import Sample
 from betahat.resampling.simulation import Simulation
 
@@ -25,7 +26,7 @@ def simulate(
     model: Fit | str,
     data: Data = None,
     *,
-    coef: setting.Coefficients | None = None,
+    coef: Coefficients | None = None,
     sigma: float | None = None,
     reps: int = 1000,
     errors: disturbances.Errors = "normal",
@@ -91,7 +92,7 @@ def simulate(
         truth = setting.true_coefficients(fit, coef, truth if fit is model else np.zeros(len(truth)))
         mean = sample.roots * np.concatenate(list(fit.each(partial(_mean, np.nan_to_num(truth)))))
     with single_threaded_blas(), np.errstate(all="ignore"):
-        refits = Refits(fit, sample, mean / sigma)
+        refits = Refits(sample, mean / sigma)
         draw = disturbances.sampler(errors, _trend(sample, mean))
         # A user's function may keep state, so it is called in order and on this thread.
         found = repeat(

@@ -12,8 +12,8 @@ from betahat.data import Factor, RowError
 from betahat.data.columns import is_missing
 from betahat.data.convert import label_of
 from betahat.design import Chunk, Scan
-from betahat.errors import DataError
 from betahat.model import Fit
+from betahat.model.late import identifiers, with_column
 
 _DECK = 1 << 16  # rows that are shuffled together, so that no table is too long to deal
 
@@ -39,25 +39,8 @@ def by_count(fit: Fit, scan: Scan, count: int, seed: int | None) -> Folding:
 
 
 def by_column(fit: Fit, scan: Scan, name: str) -> Folding:
-    """Unless the model uses the column, it is read now, together with the model's columns so that they line
-    up. The caller must check that those still hold the rows that were fitted."""
-    spelling = scan.coder.spelling
-    if name in spelling:
-        return Folding(scan, _Column(spelling[name]))
-    source = fit.data.source.reopened()
-    name = source.find(name)
-    if not set(source.names).issuperset(spelling.values()):
-        raise changed(name)
-    return Folding(
-        Scan(scan.coder, source.select([*dict.fromkeys([*spelling.values(), name])])), _Column(name)
-    )
-
-
-def changed(name: str) -> DataError:
-    return DataError(
-        f"The data has changed since the model was fitted, so column {name!r} no longer belongs to the fit's "
-        "rows. Fit the model again."
-    )
+    scan, name = with_column(fit, scan, name)
+    return Folding(scan, _Column(name))
 
 
 def fold_name(fold: Hashable) -> str:
@@ -100,13 +83,12 @@ class _Column:
     name: str
 
     def __call__(self, chunk: Chunk) -> Dealt:
-        batch = chunk.frame.batch
-        column = batch.columns[self.name][chunk.within]
+        column = identifiers(chunk, self.name)
         if (missing := is_missing(column)).any():
             raise RowError(
                 f"Column {self.name!r} is missing in {{row}}, so that row is in no fold. Fill it in, or "
                 "remove the row and fit again.",
-                int(chunk.rows[missing.argmax()]) - batch.start,
+                int(chunk.rows[missing.argmax()]) - chunk.frame.batch.start,
             )
         if isinstance(column, Factor):
             return column.labels, column.codes

@@ -24,6 +24,7 @@ T = TypeVar("T", Outcome, Searched)
 
 _BLIND = 1e-14  # the share of an undetermined direction that makes a row depend on it
 _FAINT = 1e-22  # a share of a direction that is more than the rounding of that direction
+_SAME = 1e-8  # how closely the moments of rows that were read again must match the fit's
 _MOST_CELLS = 1 << 27
 
 
@@ -49,6 +50,13 @@ class Holdout:
     @property
     def n(self) -> int:
         return sum(part.n for part in self.moments.values())
+
+    def matches(self) -> bool:
+        """Whether the folds add up to the rows that the solution was fitted to."""
+        gap, solution = np.abs(self.total - np.eye(len(self.total))), self.solution
+        if not (solution.spans_constant or solution.perfect):  # it does not know the sum of its residuals
+            gap[-1, -2] = gap[-2, -1] = 0.0
+        return self.n == solution.n and bool(gap.max() <= _SAME)
 
     def each_fold(
         self, train: Callable[[Floats, int, Space | None], T], space: Space, intercept: bool

@@ -11,19 +11,21 @@ from betahat.arrays import Floats, Indices, Mask
 from betahat.data import Frame
 from betahat.design import Chunk
 from betahat.model import Fit, Rowwise
-from betahat.model.notes import on_gaps
-from betahat.selection.folds import Dealt, Folding
+from betahat.selection.folds import Dealt, Folding, by_count
 from betahat.selection.holdout import Holdout, whitener
 from betahat.selection.space import Space
 from betahat.selection.training import about_mean, train_fit
 from betahat.selection.unpredictable import Unpredictable
-from betahat.selection.validated import CrossValidation
+from betahat.selection.validated import CrossValidation, caveats
 
 
 def leave_one_out(fit: Fit) -> CrossValidation:
     space = Space.of(fit.solution, True)
     constant = space.vectors[space.constant]
-    directions = [about_mean(space, np.eye(len(constant))) * space.unit, constant / np.linalg.norm(constant)]
+    moments = np.eye(len(constant))
+    if not fit.solution.spans_constant:  # only the rows know the sum of its residuals
+        moments = Holdout.of(by_count(fit, fit.scan, 1, None), fit.solution).total
+    directions = [about_mean(space, moments) * space.unit, constant / np.linalg.norm(constant)]
     mean_only = whitener(fit.solution) @ np.transpose(directions)
     singles = [np.equal(counts, 1) for counts in fit.observed.counts]
 
@@ -38,7 +40,7 @@ def leave_one_out(fit: Fit) -> CrossValidation:
     sums, lost, doubtful = totals({})
     if refitted := _refitted(fit, space, doubtful) if doubtful else {}:
         sums, lost, _ = totals(refitted)
-    notes = (*on_gaps(fit.observed.gaps), *lost.notes(fit, fit.scan))
+    notes = (*caveats(fit), *lost.notes(fit, fit.scan))
     n = fit.n - lost.count
     mse, spread, null_mse = (sums / n).tolist()
     variance = max(spread - (mse - fit.mse) * (mse - fit.mse), 0.0)

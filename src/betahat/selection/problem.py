@@ -18,6 +18,9 @@ from betahat.selection.narrowing import narrowed
 from betahat.selection.space import FLOOR, Space, squared_lengths
 from betahat.selection.tableau import Tableau
 
+CHOSEN = "The terms were chosen by"
+"""How the remark on a selected fit begins."""
+
 
 class Model(NamedTuple):
     """One model that a search met."""
@@ -65,7 +68,7 @@ class Problem:
 
     def refit(self, terms: Mask, method: str) -> Fit:
         remark = (
-            f"The terms were chosen by {method}, using these same rows. So the p-values, intervals and "
+            f"{CHOSEN} {method}, using these same rows. So the p-values, intervals and "
             "R-squared are optimistic; cv() of the selection gives an honest error."
         )
         return narrowed(self.full, terms.nonzero()[0].tolist(), remark, self.candidates.regular)
@@ -109,13 +112,9 @@ def full_fit(
 
 
 def term_names(keep: str | Iterable[str] | None) -> list[str]:
-    names = (
-        []
-        if keep is None
-        else [*keep]
-        if isinstance(keep, Iterable) and not isinstance(keep, str)
-        else [keep]
-    )
+    if keep is None:
+        return []
+    names = [*keep] if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
     if not all(isinstance(name, str) for name in names):
         raise BetahatError(f'keep names terms, as in keep=["age", "dose"], not {keep!r}.')
     return list(dict.fromkeys(names))

@@ -68,9 +68,8 @@ class _Root(NamedTuple):
         if len(directions):
             directions[np.arange(len(directions)), order[rank:]] = 1.0
             if rank:
-                directions[:, order[:rank]] = -lapack.dtrtrs(triangle[:rank, :rank], triangle[:rank, rank:])[
-                    0
-                ].T
+                shares = lapack.dtrtrs(triangle[:rank, :rank], triangle[:rank, rank:])[0]
+                directions[:, order[:rank]] = -shares.T
             directions /= np.sqrt(squared_lengths(directions))[:, None]
         return directions
 

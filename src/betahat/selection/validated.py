@@ -11,10 +11,23 @@ from betahat.arrays import Floats, Indices
 from betahat.data import Frame
 from betahat.errors import BetahatError
 from betahat.model import Fit
+from betahat.model.notes import on_gaps
+from betahat.selection.problem import CHOSEN
 from betahat.selection.selection import Selection
 from betahat.tables import Block, Column, Notes, Paragraph, Result, Table, numbers
 
 _MOST_SHOWN = 30  # folds
+
+
+def caveats(fit: Fit) -> Iterator[str]:
+    """What happened to the data, and whether the model has already seen every fold."""
+    yield from (remark for remark in fit.remarks if not remark.startswith(CHOSEN))
+    yield from on_gaps(fit.observed.gaps)
+    if any(remark.startswith(CHOSEN) for remark in fit.remarks):
+        yield (
+            "The terms were chosen using all these rows, so this error is optimistic. Give cv the result of "
+            "step or subsets itself, and not its fit, to repeat the search without each fold."
+        )
 
 
 class Curve(NamedTuple):

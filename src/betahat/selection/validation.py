@@ -1,6 +1,5 @@
 """`cv`: the error of a model, or of a whole search, on rows that it has not seen."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,9 +10,10 @@ import numpy as np
 from betahat.arrays import Floats, read_only
 from betahat.design import UnseenLevel
 from betahat.errors import BetahatError, DataError, check_count, counted
+from betahat.inference.common import chosen_seed
 from betahat.linalg import Solution
 from betahat.model import Fit
-from betahat.model.notes import on_gaps
+from betahat.model.late import changed
 from betahat.parallel import single_threaded_blas
 from betahat.selection import folds as dealing
 from betahat.selection.folds import Folding, fold_name
@@ -22,9 +22,7 @@ from betahat.selection.one_out import leave_one_out
 from betahat.selection.selection import Selection
 from betahat.selection.space import Space
 from betahat.selection.training import Searched, Trained, train_fit, train_selection
-from betahat.selection.validated import CrossValidation, Curve
-
-_SAME = 1e-8  # how closely the moments of rows that were read again must match the fit's
+from betahat.selection.validated import CrossValidation, Curve, caveats
 
 
 def cv(fit_or_selection: Fit | Selection, folds: int | str = 10, seed: int | None = None) -> CrossValidation:
@@ -45,14 +43,12 @@ def cv(fit_or_selection: Fit | Selection, folds: int | str = 10, seed: int | Non
     selection = fit_or_selection if isinstance(fit_or_selection, Selection) else None
     fit = fit_or_selection.full if isinstance(fit_or_selection, Selection) else fit_or_selection
     scan = fit.scan if selection is None else selection.problem.candidates.scan(fit.scan)
-    if seed is not None:
-        check_count("seed", seed, 0)
+    seed = chosen_seed(seed)
     if fit.n < 2:
         raise DataError("Cross-validation needs at least 2 rows.")
     with single_threaded_blas(), np.errstate(all="ignore"):
         if not isinstance(folds, str):
             _check_count(folds, fit.n)
-            seed = secrets.randbelow(1_000_000_000) if seed is None else int(seed)
             folding = dealing.by_count(fit, scan, int(folds), seed)
             return replace(_validate(fit, selection, folding, f"Folds shuffled with seed {seed}"), seed=seed)
         if folds != "loo":
@@ -108,11 +104,9 @@ def _holdout(fit: Fit, folding: Folding, solution: Solution, column: str) -> Hol
     try:
         holdout = Holdout.of(folding, solution)
     except UnseenLevel:
-        raise dealing.changed(column) from None
-    if folding.scan.rows is not fit.scan.rows and (
-        holdout.n != fit.n or not np.abs(holdout.total - np.eye(len(holdout.total))).max() <= _SAME
-    ):
-        raise dealing.changed(column)
+        raise changed(column) from None
+    if folding.scan.rows is not fit.scan.rows and not holdout.matches():
+        raise changed(column)
     if len(holdout.moments) < 2:
         raise DataError(
             f"Column {column!r} has one value in the rows used, and there must be two folds or more."
@@ -124,7 +118,7 @@ def _result(
     fit: Fit, holdout: Holdout, trained: Sequence[Trained], space: Space, scheme: str
 ) -> CrossValidation:
     errors, counts, lost = holdout.errors(trained)
-    notes = (*on_gaps(fit.observed.gaps), *lost.notes(fit, holdout.folding.scan))
+    notes = (*caveats(fit), *lost.notes(fit, holdout.folding.scan))
     errors = errors * space.unit * space.unit
     means, spreads = _pooled(errors, counts)
     names = list(holdout.moments)

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from betahat.data.output import PandasOutput
 from betahat.errors import DataError
 from betahat.model.estimate import until_typed
 from betahat.model.groups.keys import Grouping
+from betahat.model.late import changed
 
 _HELD_CELLS = 1 << 23  # of a streamed table; more than that go to a temporary file
 
@@ -61,11 +63,10 @@ class Split:
         """Where a group's rows are in the table."""
         return self._places[self._span(group)]
 
+    def holds(self, names: Sequence[str]) -> bool:
+        return self._columns.keys() >= set(names)
+
     def select(self, group: int, names: Sequence[str]) -> Rows:
-        if not self._columns.keys() >= set(names):
-            rows = self.source.select(names)
-            until_typed(lambda: sum(rows.map(_size)))  # a file's first pass settles its columns' types
-            return Split(self.source, rows, self.grouping, np.array([group])).select(group, names)
         span, places = self._span(group), self.places(group)
         columns: dict[str, Any] = {name: self._columns[name].get(span) for name in names}
         return MemoryRows(
@@ -85,12 +86,20 @@ class Group(Keyless):
         if isinstance(self.output, PandasOutput) and self.output.index is not None:
             self.output = PandasOutput(self.output.index[split.places(group)])
 
+    def reopened(self) -> Source:
+        group = copy(self)
+        group.whole = self.whole.reopened()
+        return group
+
     def select(self, names: Sequence[str]) -> Rows:
-        return self._split.select(self._group, names)
-
-
-def _size(batch: Batch) -> int:
-    return batch.size
+        split = self._split
+        if not split.holds(names):  # a column outside the model: group the table again, as it is now
+            rows = super().select([self.find(name) for name in (*names, *self.keys)])
+            grouping = until_typed(lambda: Grouping(self.keys, rows))
+            if not np.array_equal(grouping.sizes, split.grouping.sizes):
+                raise changed(names[-1])
+            split = Split(self, rows, grouping, np.array([self._group]))
+        return split.select(self._group, names)
 
 
 def _in_order(grouping: Grouping, wanted: Array, batch: Batch) -> tuple[Indices, Indices, Batch]:

@@ -159,7 +159,7 @@ def check(fit: Fit, alpha: float = 0.05) -> Check:
             assumptions.constant_variance(fit, sums, alpha),
             assumptions.normality(fit, sums, alpha),
         ]
-        remedies = Remedies(fit, sums.least_response, assumptions.shape(fit.n, sums)[0])
+        remedies = Remedies(fit, sums, assumptions.shape(fit.n, sums)[0])
         found = [replace(a, remedies=remedies.of(a.name)) if a.status == "violated" else a for a in found]
     if fit.design.spec.weights:
         notes.append("The tests are of the residuals times the root of their weights.")

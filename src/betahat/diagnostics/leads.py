@@ -1,6 +1,7 @@
 """Which new term would take up a curve, and which weights would even out the variance, judged on a sample."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property, partial
 from itertools import combinations
 
@@ -9,7 +10,7 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.data import Batch, Factor
 from betahat.design import Chunk
-from betahat.design.values import floats
+from betahat.design.values import Matrix, floats
 from betahat.formula import Node, quote
 from betahat.linalg import high
 from betahat.model import Fit, Rowwise
@@ -17,6 +18,7 @@ from betahat.model import Fit, Rowwise
 _SAMPLE_ROWS = 5000
 _MOST_CROSSED = 25  # variables whose products are tried
 _WORTHWHILE = 4.0  # twice the gain in log likelihood that chance seldom gives
+_STRAIGHTER = 0.75  # the most that a transform worth offering leaves of a curve
 _LEAST = 1e-50  # powers of values from here to its inverse stay in range
 
 
@@ -52,8 +54,20 @@ class Leads:
 
     def widens(self) -> bool:
         """Whether the residuals spread out as the fitted values grow."""
-        fitted = np.concatenate([rows.fitted() for rows in self._rows])
-        return bool(np.square(self._z) @ (fitted - fitted.mean()) > 0)
+        return bool(np.square(self._z) @ self._fitted > 0)
+
+    def straightens(self, transform: Callable[[Floats], Floats]) -> bool:
+        """Whether this function of the response curves clearly less against the fitted values."""
+        response = np.concatenate([rows.chunk.response for rows in self._rows])
+        response = response / response.max()
+        return self._curve(transform(response)) < _STRAIGHTER * self._curve(response)
+
+    def _curve(self, values: Floats) -> float:
+        """Of what a line in the fitted values leaves, the share that a cubic takes up."""
+        powers = np.linalg.qr(np.vander(self._fitted, 4, increasing=True) * self._roots[:, None]).Q
+        left = values * self._roots
+        left -= powers[:, :2] @ (left @ powers[:, :2])
+        return float(np.square(left @ powers[:, 2:]).sum() / (left @ left))
 
     def _candidates(self) -> Iterator[tuple[str, list[str], float, int]]:
         """Each term's text, its variables, a lower bound of the χ² that it would gain, and its columns."""
@@ -94,14 +108,19 @@ class Leads:
 
     @cached_property
     def _rows(self) -> list[Rowwise]:
-        solution = self.fit.solution
-        return [
-            Rowwise(solution, chunk) for chunk in self.fit.scan.sample(_SAMPLE_ROWS, solution.basis.exact)
-        ]
+        fit, exact = self.fit, self.fit.solution.basis.exact
+        # Where few of the table's rows are usable, more must be drawn.
+        most = min(_SAMPLE_ROWS * (fit.scan.rows.count or fit.n) // fit.n, 50 * _SAMPLE_ROWS)
+        chunks = list(fit.scan.sample(most, exact)) or [next(fit.scan.map(copy, exact))]
+        return [Rowwise(fit.solution, chunk) for chunk in chunks]
 
     @cached_property
     def _z(self) -> Floats:
         return np.concatenate([rows.weighted_residuals() for rows in self._rows]) / self.fit.rse
+
+    @cached_property
+    def _fitted(self) -> Floats:
+        return _standardised(np.concatenate([rows.fitted() for rows in self._rows]))
 
     @cached_property
     def _roots(self) -> Floats:
@@ -122,26 +141,20 @@ class Leads:
     @cached_property
     def _numbers(self) -> dict[str, Floats]:
         """The numeric variables as a formula spells them. poly(x, 2) and its like stand for x."""
-        layout, found = self.fit.design.layout, {}
-        for node in layout.numeric:
-            names = [
-                part for part in node.walk() if part.kind == "name" and part.value in self.fit.observed.ranges
-            ]
-            if layout.coding[node].width > 1:
-                variable = names[0] if names else None
-            else:  # a transform is a variable of its own, unless its columns are in the model as they stand
-                variable = (
-                    None if node.kind != "name" and all(n.value in layout.plain for n in names) else node
-                )
-            if variable is not None:
-                values = np.concatenate([_values(rows.chunk, variable) for rows in self._rows])
-                if (
-                    np.isfinite(values).all()
-                    and values.min() < values.max()
-                    and np.abs(values).max() < 1 / _LEAST
-                ):
-                    found[variable.text] = values
+        found = {}
+        for variable in filter(None, map(self._variable, self.fit.design.layout.numeric)):
+            values = np.concatenate([_values(rows.chunk, variable) for rows in self._rows])
+            if values.min() < values.max() and np.abs(values).max() < 1 / _LEAST:
+                found[variable.text] = values
         return found
+
+    def _variable(self, node: Node) -> Node | None:
+        ranges, plain = self.fit.observed.ranges, self.fit.design.layout.plain
+        names = [part for part in node.walk() if part.kind == "name" and part.value in ranges]
+        if isinstance(self._rows[0].chunk.frame.evaluator.value(node), Matrix):
+            return names[0] if names else None
+        # A transform is a variable of its own, unless its columns are in the model as they stand.
+        return None if node.kind != "name" and all(name.value in plain for name in names) else node
 
     def _is_positive(self, text: str) -> bool:
         """Whether this is a column that is positive in every row, since even a dropped row needs a weight."""

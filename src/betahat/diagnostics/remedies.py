@@ -6,9 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from betahat import formula
 from betahat.data.convert import label_of
 from betahat.diagnostics.leads import Leads
+from betahat.diagnostics.sums import Sums
 from betahat.inference.common import formula_of
 from betahat.model import Fit
 
@@ -59,11 +62,15 @@ def _literal(value: object) -> str:
 
 
 class Remedies:
-    def __init__(self, fit: Fit, least_response: float, skewness: float) -> None:
+    def __init__(self, fit: Fit, sums: Sums, skewness: float) -> None:
         self.fit, self.leads, self.skewed = fit, Leads(fit), skewness > 0.5
         terms = fit.design.terms
         plain = terms.response.kind == "name" and terms.response.value not in fit.design.times
-        self.loggable = least_response > 0 and plain and not terms.offsets
+        # Through the origin, a model of the log would claim that the response is 1 there.
+        self.loggable = (
+            sums.least_response > 0 and plain and not terms.offsets and fit.solution.spans_constant
+        )
+        self.robust = "HC1" if sums.exact_rows else "HC3"  # HC3 divides by 1 - leverage
         parsed = formula.parse(fit.formula)
         written = terms.written_out()[len(f"{terms.response.text} ~ ") :]
         self.right = parsed.predictors.text if formula.has_dot(parsed) else written
@@ -84,8 +91,10 @@ class Remedies:
             yield self._remedy("Add an intercept", f"{response} ~ {right}")
         if term := self.leads.term():
             yield self._remedy(f"Add {term}", f"{response} ~ {self.right} + {term}")
-        if self.loggable and (self.leads.widens() or not term):
+        if self.loggable and self.leads.straightens(np.log):
             yield self._logged()
+        elif self.loggable and not term and self.leads.straightens(np.square):
+            yield self._remedy("Model the square of the response", f"I({response}^2) ~ {self.right}")
 
     def _independence(self) -> Iterator[Remedy]:
         if self.fit.covariance.kind not in ("HAC", "cluster"):
@@ -95,7 +104,7 @@ class Remedies:
 
     def _constant_variance(self) -> Iterator[Remedy]:
         if self.fit.covariance.root is None:
-            yield self._remedy("Use robust standard errors", vcov="HC3")
+            yield self._remedy("Use robust standard errors", vcov=self.robust)
         if self.fit.design.spec.weights is None and (weights := self.leads.weights()):
             yield self._remedy("Give the noisier rows less weight", weights=weights)
         if self.loggable and self.leads.widens():

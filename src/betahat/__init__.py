@@ -25,12 +25,12 @@ if TYPE_CHECKING:
     from betahat.model import lm as lm
     from betahat.model import load as load
     from betahat.model.groups import lm_by as lm_by
+    from betahat.reporting import report as report
     from betahat.resampling import bootstrap as bootstrap
     from betahat.resampling import simulate as simulate
     from betahat.selection import cv as cv
     from betahat.selection import step as step
     from betahat.selection import subsets as subsets
-    from betahat.reporting import report as report
 
 # Each name is imported on first use, so that a command pays only for what it runs.
 _HOMES = {

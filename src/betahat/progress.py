@@ -16,5 +16,7 @@ def progress(label: str, total: float | None, unit: str) -> Iterator[Callable[[f
     from tqdm import tqdm
 
     large = total is None or total >= 100_000
-    with tqdm(desc=label, total=total, unit=f" {unit}", unit_scale=large, leave=False, delay=_PATIENCE) as bar:
+    with tqdm(
+        desc=label, total=total, unit=f" {unit}", unit_scale=large, leave=False, delay=_PATIENCE
+    ) as bar:
         yield bar.update

@@ -63,3 +63,9 @@ def test_mistakes(command, options, words):
     result = run(command, options)
     assert result.exit_code == 2
     assert words in result.stderr
+
+
+def test_the_chosen_model_can_be_saved(tmp_path):
+    result = CliRunner().invoke(app, ["select", *PENGUINS, "--save", str(tmp_path / "model.json")])
+    assert result.exit_code == 0
+    assert str(bh.load(tmp_path / "model.json")) == str(bh.step(*PENGUINS).fit)

@@ -129,3 +129,10 @@ def test_quantiles_over_batches_are_exact(seed):
     np.testing.assert_allclose(
         quantiles(lambda work: map(work, batches), shares), np.quantile(values, shares)
     )
+
+
+def test_a_bare_prediction_far_from_the_data_warns(recwarn):
+    fit = bh.lm("y ~ x", HAND)
+    assert fit.predict({"x": [-1, 7]}) == pytest.approx([1.6, 6.4]) and not recwarn
+    with pytest.warns(bh.BetahatWarning, match=r"far outside the range fitted of x \(1 to 5\)"):
+        fit.predict({"x": 7.1})

@@ -33,6 +33,7 @@ DATA = pl.DataFrame(
 ).with_columns(
     y=(1 + 0.2 * pl.col("x") - 0.3 * (pl.col("g") == "b").cast(float) + random.normal(0, 0.3, N)).exp()
 )
+pytestmark = pytest.mark.filterwarnings("ignore:Some rows lie far outside")
 BASE = {
     "x": 2.0,
     "z": 1.0,

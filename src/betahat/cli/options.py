@@ -32,6 +32,22 @@ def pairs(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) 
     return found or None
 
 
+def number_list(ctx: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(piece) for piece in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(
+            f"write numbers between commas, as in {option.metavar}, not {text!r}."
+        ) from None
+
+
+def count_or_name(ctx: click.Context, option: click.Parameter, text: str | None) -> int | str | None:
+    return int(text) if text and text.removeprefix("-").isdecimal() else text
+
+
+ERRORS = click.Choice(["normal", "heavy", "skewed", "unequal", "autocorrelated"])
+
+
 def _level(ctx: click.Context, option: click.Parameter, value: float | None) -> float | None:
     if value is not None and not 0 < value < 1:
         raise click.BadParameter(f"it must lie between 0 and 1, such as 0.95, not {value:g}.")

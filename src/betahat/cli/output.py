@@ -6,13 +6,16 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import PurePath
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from betahat.atomic import atomic_write
 from betahat.errors import BetahatError, listing
 from betahat.tables import FORMATS, Notes, Result, text
+
+if TYPE_CHECKING:
+    from betahat.model import Fit
 
 _SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".tex": "latex"}
 
@@ -38,6 +41,18 @@ def chosen_format(format: str | None, output: str, usual: str) -> str:
     if format is None and suffix in (".xlsx", ".xls", ".parquet", ".gz", ".pdf", ".docx", ".png", ".svg"):
         raise BetahatError(f"Results cannot be written as {suffix}. Use {listing(list(_SUFFIXES), 'or')}.")
     return format or _SUFFIXES.get(suffix, usual)
+
+
+save_option = click.option(
+    "--save", type=click.Path(dir_okay=False, readable=False), metavar="MODEL", help="Write a model file too."
+)
+
+
+def save_model(fit: "Fit", path: str | None) -> None:
+    if path is not None:
+        if os.path.realpath(path) == os.path.realpath(click.get_current_context().params["output"]):
+            raise click.UsageError("--save and -o name the same file. Give each its own.")
+        fit.save(path)
 
 
 def protect(path: str, what: str) -> None:

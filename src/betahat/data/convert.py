@@ -1,20 +1,36 @@
 """Columns of polars, pandas, Arrow, NumPy and plain Python, as typed columns."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
 from betahat.arrays import Array, Indices
 from betahat.data.columns import LOGICAL, Column, Factor, logical
-from betahat.data.memory import Stored
 from betahat.errors import DataError
 
 _SHORT = 1000  # rows that Python encodes sooner than a library sets out to
+
+
+class Stored(Protocol):
+    """A column, or something that turns into one a few rows at a time."""
+
+    def __getitem__(self, rows: slice | Indices, /) -> Column: ...
+
+
+def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Column]:
+    """Some rows of every column. polars converts several columns at once far sooner than one by one."""
+    joint = {
+        n: c.series
+        for n, c in columns.items()
+        if isinstance(c, _PolarsNumbers) and c.series.dtype == pl.Float64
+    }
+    done = dict(zip(joint, pl.DataFrame(joint)[rows].to_numpy().T, strict=True)) if joint else {}
+    return {name: done[name] if name in done else column[rows] for name, column in columns.items()}
 
 
 def from_polars(series: pl.Series) -> Stored:

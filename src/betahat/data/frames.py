@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from betahat.data.convert import from_any, from_arrow, from_pandas, from_polars
-from betahat.data.memory import MemoryRows, Stored
+from betahat.data.convert import Stored, from_any, from_arrow, from_pandas, from_polars
+from betahat.data.memory import MemoryRows
 from betahat.data.output import PandasOutput
 from betahat.data.source import Rows, Source
 from betahat.errors import DataError
@@ -79,8 +79,11 @@ class MappingSource(_FrameSource):
     """A single value stands for a column that repeats it."""
 
     def __init__(self, mapping: Mapping[Any, Any]) -> None:
-        self._columns = {str(name): values for name, values in mapping.items()}
+        self._mapping, self._columns = mapping, {str(name): values for name, values in mapping.items()}
         self.names = tuple(self._columns)
+
+    def reopened(self) -> Source:
+        return MappingSource(self._mapping)
 
     def select(self, names: Sequence[str]) -> Rows:
         lengths = {n: len(self._columns[n]) for n in names if _is_column(self._columns[n])}

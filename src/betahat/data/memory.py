@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
 from betahat.arrays import Indices
 from betahat.data.columns import Batch, Column
+from betahat.data.convert import Stored, cut
 from betahat.data.source import Part, Rows
 
 COPIED_CELLS = 1 << 20
@@ -15,12 +15,6 @@ COPIED_CELLS = 1 << 20
 
 _FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 16
 _ONE_BATCH = 1 << 15  # rows that are quicker to work through than to share among threads
-
-
-class Stored(Protocol):
-    """A column, or something that turns into one a few rows at a time."""
-
-    def __getitem__(self, rows: slice | Indices, /) -> Column: ...
 
 
 class MemoryRows(Rows):
@@ -55,15 +49,14 @@ class MemoryRows(Rows):
             return self.whole
         if self._sample is None or self._sample.size != most:
             rows = spread(self.count, most)
-            self._sample = Batch({name: column[rows] for name, column in self._columns.items()}, len(rows))
+            self._sample = Batch(cut(self._columns, rows), len(rows))
         return self._sample
 
     def locate(self, row: int) -> str:
         return self._locate(row) if self._locate else super().locate(row)
 
     def _batch(self, start: int, stop: int) -> Batch:
-        rows = slice(start, stop)
-        return Batch({name: column[rows] for name, column in self._columns.items()}, stop - start, start)
+        return Batch(cut(self._columns, slice(start, stop)), stop - start, start)
 
 
 def spread(count: int, most: int) -> Indices:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from betahat.errors import DataError, listing
 from betahat.formula import Node
 from betahat.linalg import Block, Coded, Pair, high
 from betahat.parallel import scratch
+
+Ranges: TypeAlias = dict[str, tuple[float, float]]
 
 _BLOCK_CELLS = 3 << 17  # 3 MB: near the cache, yet enough that threads seldom wait for the interpreter
 _EXACT_ROWS = 4096
@@ -56,6 +58,18 @@ class Chunk:
     @property
     def offset(self) -> Floats | float:
         return 0.0 if self.frame.offset is None else high(self.frame.offset[self.within])
+
+    def ranges(self) -> Ranges:
+        """The least and greatest value of each of the data's columns that enters the model as numbers."""
+        layout = self.frame.design.layout
+        ends = zip(self.low[layout.plain_rows].tolist(), self.top[layout.plain_rows].tolist(), strict=True)
+        found = dict(zip(layout.plain, ends, strict=True))
+        for name in layout.transformed:
+            if isinstance(column := self.frame.evaluator.columns.get(name), np.ndarray):
+                values = numbers(column[self.within])
+                if (low := float(np.fmin.reduce(values))) == low:  # not all missing, as under is.na()
+                    found[name] = low, float(np.fmax.reduce(values))
+        return found
 
     def column(self, name: str) -> Column:
         """A column of the data, by its name in the formula."""
@@ -101,7 +115,7 @@ class ModelFrame:
             or (self.weights is not None and not self.weights.min(initial=1.0) > 0)
             or (spec.terms.offsets if predicting else spec.required)
         ):
-            self._drop_rows()
+            self.drop_rows()
 
     def chunks(self, width: int = 0, fleeting: bool = False) -> Iterator[Chunk]:
         """`width` is how many numbers per row the caller will make, if that is more than a block has.
@@ -116,7 +130,11 @@ class ModelFrame:
         done = 0
         while done < (total := self.batch.size if self.usable is None else len(self.usable)):
             stop = total if total - done < step * 1.25 and total - done <= len(_ONES) else done + step
-            within = slice(done, stop) if self.usable is None else self.usable[done:stop]
+            within = (
+                slice(done, stop)
+                if self.usable is None or total == self.batch.size
+                else self.usable[done:stop]
+            )
             block = self.block(within, stop - done, fleeting)
             # The ranges are wanted anyway, and show any NaN or infinity at no further cost.
             low, top = np.minimum.reduce(block.dense, axis=1), np.maximum.reduce(block.dense, axis=1)
@@ -125,7 +143,7 @@ class ModelFrame:
                 yield Chunk(block, self, within, low, top)
                 done = stop
             elif self.usable is None:
-                self._drop_rows()
+                self.drop_rows()
             else:
                 raise self._not_finite(block, self.usable[done:stop])
 
@@ -186,7 +204,7 @@ class ModelFrame:
         for node in () if self.predicting else spec.required:
             yield node, absent(self.evaluator.value(node))
 
-    def _drop_rows(self) -> None:
+    def drop_rows(self) -> None:
         usable, self.gaps = usable_rows(self._masks(), self.weights, self.evaluator)
         self.usable = usable
         layout = self.design.layout

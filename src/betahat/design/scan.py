@@ -1,22 +1,22 @@
 """Passes over a table's rows, coded by a design."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
-from betahat.data import Batch, Column, Factor, Rows, Source
+from betahat.arrays import Indices
+from betahat.data import Batch, Column, Rows, Source
 from betahat.design.design import Design
-from betahat.design.frame import Chunk, ModelFrame
+from betahat.design.frame import Chunk, ModelFrame, Ranges
 from betahat.design.gaps import Gaps
-from betahat.design.values import floats
 
 T = TypeVar("T")
 
+RESPONSE = "\0response"  # no column has this name
 _HELD_CELLS = 1 << 16
 
 
@@ -27,17 +27,24 @@ class Tally:
     gaps: Gaps | None
     counts: list[Indices]
     """For each factor, the rows at each level."""
-    low: Floats
-    top: Floats
-    """The range of each dense column, then of each of the layout's `transformed` columns."""
+    ranges: Ranges
+    """The chunks' `ranges`, and under RESPONSE that of the response less any offset."""
     log_weights: float
     """Their sum, which the likelihood needs."""
 
     def merge(self, other: "Tally") -> "Tally":
         gaps = self.gaps.plus(other.gaps) if self.gaps and other.gaps else self.gaps or other.gaps
         counts = [mine + theirs for mine, theirs in zip(self.counts, other.counts, strict=True)]
-        low, top = np.fmin(self.low, other.low), np.fmax(self.top, other.top)
-        return Tally(gaps, counts, low, top, self.log_weights + other.log_weights)
+        return Tally(gaps, counts, _widest(self.ranges, other.ranges), self.log_weights + other.log_weights)
+
+
+def _widest(one: Ranges, other: Ranges) -> Ranges:
+    """Widens `one` in place."""
+    for name, (low, top) in other.items():
+        least, most = one.setdefault(name, (low, top))
+        if low < least or top > most:
+            one[name] = min(low, least), max(top, most)
+    return one
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +55,14 @@ class Coder:
     spelling: Mapping[str, str]
     """The table's name for each name in the formula."""
     predicting: bool = False
+    gappy: bool = False
+    """Whether to look for unusable rows at once, and not only when a block shows some."""
 
     def frame(self, batch: Batch, exact: bool = False) -> ModelFrame:
-        return ModelFrame(self.design, batch, renamed(batch, self.spelling), exact, self.predicting)
+        frame = ModelFrame(self.design, batch, renamed(batch, self.spelling), exact, self.predicting)
+        if self.gappy and frame.usable is None:
+            frame.drop_rows()
+        return frame
 
 
 def renamed(batch: Batch, names: Mapping[str, str]) -> dict[str, Column]:
@@ -109,7 +121,11 @@ class Scan:
 
     def first_look(self, most: int) -> Chunk | None:
         """A small table's only chunk, which is built anyway, or else a sample."""
-        return self._only(False) or next(self.sample(most), None)
+        if chunk := self._only(False):
+            return chunk
+        if (chunk := next(self.sample(most), None)) and chunk.frame.gaps and chunk.frame.gaps.dropped:
+            self.coder = replace(self.coder, gappy=True)
+        return chunk
 
     def _only(self, exact: bool) -> Chunk | None:
         whole = self.rows.whole
@@ -150,27 +166,13 @@ def _fold_batch(
 def _folded(
     frame: ModelFrame, chunks: Iterator[Chunk], work: Callable[[Chunk], T], merge: Callable[[T, T], T]
 ) -> tuple[T | None, Tally]:
-    layout = frame.design.layout
     total: T | None = None
-    low = top = None
-    log_weights = 0.0
+    tally = Tally(None, frame.counts, {}, 0.0)
     for chunk in chunks:
+        ranges = chunk.ranges() | {RESPONSE: (chunk.low.item(-1), chunk.top.item(-1))}
+        tally.ranges = _widest(tally.ranges, ranges) if tally.ranges else ranges
         if chunk.block.weights is not None:
-            log_weights += float(np.log(chunk.block.weights).sum())
+            tally.log_weights += float(np.log(chunk.block.weights).sum())
         total = work(chunk) if total is None else merge(total, work(chunk))
-        low = chunk.low if low is None else np.minimum(low, chunk.low)
-        top = chunk.top if top is None else np.maximum(top, chunk.top)
-    if low is None or top is None:
-        low = top = np.full(len(layout.dense), np.nan)
-    if layout.transformed:
-        ends = np.array([_range(frame, name) for name in layout.transformed])
-        low, top = np.append(low, ends[:, 0]), np.append(top, ends[:, 1])
-    return total, Tally(frame.gaps, frame.counts, low, top, log_weights)
-
-
-def _range(frame: ModelFrame, name: str) -> tuple[float, float]:
-    column = frame.evaluator.columns.get(name)
-    if column is None or isinstance(column, Factor):
-        return np.nan, np.nan
-    values = floats(column if frame.usable is None else column[frame.usable])
-    return np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+    tally.gaps = frame.gaps  # known only now that every block has been looked at
+    return total, tally

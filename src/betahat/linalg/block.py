@@ -50,8 +50,10 @@ class Block:
         return self.dense if self.low is None else Pair(self.dense, self.low)
 
     def take(self, rows: Indices) -> "Block":
+        codes = {id(group.codes): group.codes[rows] for group in self.coded}  # shared codes stay shared
         coded = tuple(
-            Coded(g.codes[rows], g.places, None if g.values is None else g.values[rows]) for g in self.coded
+            Coded(codes[id(g.codes)], g.places, None if g.values is None else g.values[rows])
+            for g in self.coded
         )
         weights = None if self.weights is None else self.weights[rows]
         low = None if self.low is None else self.low.take(rows, axis=1)

@@ -14,6 +14,7 @@ from betahat.design.gaps import no_rows
 from betahat.design.learn import guess, sample_rows, survey
 from betahat.design.reading import learn_transforms
 from betahat.design.rounding import Rounding
+from betahat.design.scan import RESPONSE
 from betahat.errors import DataError
 from betahat.linalg import Basis, Block, Columns, Solution, first_basis, solve
 from betahat.parallel import single_threaded_blas
@@ -37,16 +38,10 @@ class Observed:
     log_weights: float
 
     @staticmethod
-    def of(design: Design, tally: Tally) -> "Observed":
-        layout = design.layout
-        low, top, dense = tally.low.tolist(), tally.top.tolist(), len(layout.dense)
-        places = [*layout.plain_rows.tolist(), *range(dense, len(low))]
-        names = [*layout.plain, *layout.transformed]
-        ranges = {
-            name: (low[at], top[at]) for name, at in zip(names, places, strict=True) if low[at] <= top[at]
-        }
+    def of(tally: Tally) -> "Observed":
+        ranges = dict(tally.ranges)
         counts = tuple(tuple(counts[:-2].tolist()) for counts in tally.counts)
-        least, most = low[dense - 1], top[dense - 1]
+        least, most = ranges.pop(RESPONSE)
         # 0.3 and 0.1 + 0.2 are one value, but whole numbers are exact.
         constant = least == most or (most - least <= 2.0**-50 * abs(most) and bool(least % 1 or most % 1))
         return Observed(tally.gaps or Gaps(), ranges, counts, constant, tally.log_weights)

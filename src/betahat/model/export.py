@@ -15,7 +15,7 @@ from betahat.design.layout import distinct
 from betahat.design.scan import new_spelling
 from betahat.errors import counted
 from betahat.model.fit import Fit
-from betahat.model.predict import Predictor, inestimable_note
+from betahat.model.predict import Doubts, Predictor
 from betahat.tables import Block, Column, Result, Table, guard_text, guard_text_column
 
 
@@ -28,7 +28,7 @@ class Predictions(Result):
         added = ("fit", "lower", "upper", "extrapolated") if interval else ("fit",)
         typed = distinct(source.header)
         self._header = (*source.header, *distinct([*typed, *added])[len(typed) :])
-        self.notes = [*self._rows.notes, *self._predictor.notes]
+        self.notes = list(self._rows.notes)
         """Complete once the rows have been written."""
 
     def csv(self) -> Iterator[bytes]:
@@ -45,22 +45,21 @@ class Predictions(Result):
         yield Table([Column(name, values.to_list()) for name, values in columns], name="predictions")
 
     def _pieces(self, finish: Any) -> Iterator[Any]:
-        missing = inestimable = 0
-        for piece, empty, unknown in self._rows.map(partial(_predicted, self._predictor, finish)):
-            missing, inestimable = missing + empty - unknown, inestimable + unknown
+        missing, doubts = 0, Doubts()
+        for piece, empty, more in self._rows.map(partial(_predicted, self._predictor, finish)):
+            missing, doubts = missing + empty - more.inestimable, doubts + more
             yield piece
         if missing:
             self.notes.append(f"No prediction for {counted(missing, 'row')} with a missing predictor.")
-        if inestimable:
-            self.notes.append(inestimable_note(inestimable))
+        self.notes += self._predictor.notes(doubts)
 
 
-def _predicted(predictor: Predictor, finish: Any, batch: Batch) -> tuple[Any, int, int]:
+def _predicted(predictor: Predictor, finish: Any, batch: Batch) -> tuple[Any, int, Doubts]:
     assert isinstance(batch, Piece) and batch.cells is not None
     predicted = predictor(batch)
     added = [pl.Series(name, values, nan_to_null=True) for name, values in predicted.columns.items()]
     cells = batch.cells.rename({name: str(place) for place, name in enumerate(batch.cells.columns)})
-    return finish(cells.with_columns(added)), added[0].null_count(), predicted.inestimable
+    return finish(cells.with_columns(added)), added[0].null_count(), predicted.doubts
 
 
 def _csv(table: pl.DataFrame) -> bytes:

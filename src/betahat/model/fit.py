@@ -21,7 +21,7 @@ from betahat.model.equation import equation
 from betahat.model.estimate import Observed, until_typed
 from betahat.model.named import Named
 from betahat.model.notes import notes
-from betahat.model.predict import Predictor, inestimable_note
+from betahat.model.predict import Doubts, Predictor
 from betahat.model.statistics import Statistics, statistics
 from betahat.model.summary import Summary
 from betahat.tables import Block, Result
@@ -188,8 +188,7 @@ class Fit(Result):
         scan = Scan.of_new(self.design, source, predicting=True)
         predictor = Predictor(scan.coder, self.solution, self.covariance, self.observed, interval, level)
         batches = until_typed(lambda: list(scan.rows.map(predictor)))
-        inestimable = sum(batch.inestimable for batch in batches)
-        for note in (*predictor.notes, *([inestimable_note(inestimable)] if inestimable else [])):
+        for note in predictor.notes(sum((batch.doubts for batch in batches), Doubts())):
             warnings.warn(note, BetahatWarning, stacklevel=2)
         columns = {name: np.concatenate([b.columns[name] for b in batches]) for name in batches[0].columns}
         if interval is None:

@@ -1,5 +1,6 @@
 """Predictions for new rows, with their intervals."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from betahat.arrays import Array, Floats, Mask
 from betahat.data import Batch, Factor
 from betahat.design import Chunk, Coder
 from betahat.design.values import floats
-from betahat.errors import check_choice, check_level, counted
+from betahat.errors import check_choice, check_level, counted, listing
 from betahat.linalg import Block, Solution
 from betahat.model.covariance import Covariance
 from betahat.model.distributions import t_critical
@@ -17,11 +18,24 @@ from betahat.model.estimate import Observed
 INTERVALS = (None, "confidence", "prediction")
 
 
+_FAR = 0.5  # how far beyond a column's range, as a share of it, a new value is worth a warning
+
+
+@dataclass(frozen=True, slots=True)
+class Doubts:
+    inestimable: int = 0
+    far: frozenset[str] = frozenset()
+    """The columns that went far beyond the range fitted, where no `extrapolated` column says so."""
+
+    def __add__(self, other: "Doubts") -> "Doubts":
+        return Doubts(self.inestimable + other.inestimable, self.far | other.far)
+
+
 @dataclass(slots=True)
 class Predicted:
     columns: dict[str, Array]
     """`fit`, and with an interval `lower`, `upper` and `extrapolated`. One value per row of the batch."""
-    inestimable: int
+    doubts: Doubts
 
 
 class Predictor:
@@ -39,9 +53,9 @@ class Predictor:
         check_choice("interval", interval, INTERVALS)
         check_level(level)
         self.coder, self.solution, self.ranges, self.interval = coder, solution, observed.ranges, interval
-        self.notes: list[str] = []
+        self._notes: list[str] = []
         if interval == "prediction" and covariance.root is not None:
-            self.notes.append(
+            self._notes.append(
                 "A prediction interval needs one error variance for every row, so it uses the classical "
                 f"covariance, not {covariance.description}."
             )
@@ -53,7 +67,7 @@ class Predictor:
             self.blind = None if blind is None else _outer(solution.whitener() @ blind)
 
     def __call__(self, batch: Batch) -> Predicted:
-        fit, inestimable = np.full(batch.size, np.nan), 0
+        fit, inestimable, far = np.full(batch.size, np.nan), 0, set[str]()
         margin = np.full(batch.size if self.interval else 0, np.nan)
         outside = np.zeros(len(margin), bool)
         with np.errstate(all="ignore"):
@@ -65,10 +79,27 @@ class Predictor:
                 if self.interval:
                     margin[chunk.within] = self._margins(projection.block)
                     outside[chunk.within] = self._outside(chunk) | np.isnan(values)
+                else:
+                    far.update(self._far(chunk))
+        doubts = Doubts(inestimable, frozenset(far))
         if not self.interval:
-            return Predicted({"fit": fit}, inestimable)
+            return Predicted({"fit": fit}, doubts)
         columns = {"fit": fit, "lower": fit - margin, "upper": fit + margin, "extrapolated": outside}
-        return Predicted(columns, inestimable)
+        return Predicted(columns, doubts)
+
+    def notes(self, doubts: Doubts) -> Iterator[str]:
+        yield from self._notes
+        if doubts.inestimable:
+            yield (
+                f"The fit cannot estimate {counted(doubts.inestimable, 'row')}: such a row has a "
+                "combination of values that the data never had, so its prediction would need an aliased "
+                "coefficient, and is left missing."
+            )
+        if far := [f"{name} ({a:g} to {b:g})" for name, (a, b) in self.ranges.items() if name in doubts.far]:
+            yield (
+                f"Some rows lie far outside the range fitted of {listing(far)}, where the model may not "
+                "hold. Ask for an interval to see which."
+            )
 
     def _margins(self, block: Block) -> Floats:
         variances = np.maximum(block.quadratic(self.variance), 0.0) + (self.interval == "prediction")
@@ -76,6 +107,12 @@ class Predictor:
             variances[block.quadratic(self.blind) > 1e-12 * block.quadratic(self.solution.inverse())] = np.nan
         margins: Floats = self.margin * np.sqrt(variances)
         return margins
+
+    def _far(self, chunk: Chunk) -> Iterator[str]:
+        for name, (low, top) in chunk.ranges().items():
+            least, most = self.ranges.get(name, (low, top))
+            if max(least - low, top - most) > _FAR * (most - least):
+                yield name
 
     def _outside(self, chunk: Chunk) -> Mask:
         outside = np.zeros(chunk.block.rows, bool)
@@ -88,10 +125,3 @@ class Predictor:
 
 def _outer(root: Floats) -> Floats:
     return root @ root.T
-
-
-def inestimable_note(count: int) -> str:
-    return (
-        f"The fit cannot estimate {counted(count, 'row')}: such a row has a combination of values that the "
-        "data never had, so its prediction would need an aliased coefficient, and is left missing."
-    )

@@ -15,6 +15,7 @@ from betahat.formula import Node
 from betahat.model import Fit
 from betahat.plot.predictors import name_of
 from betahat.plot.wording import figures
+from betahat.selection.problem import CHOSEN
 from betahat.tables import visible
 
 OPEN, CLOSE = "\x02", "\x03"  # `visible` leaves no control character in a name
@@ -31,7 +32,7 @@ def named(name: str | Node) -> str:
 
 def was_selected(fit: Fit) -> bool:
     """Whether a search chose its terms. Its notes are the record of that, also in a model file."""
-    return any(remark.startswith("The terms were chosen by") for remark in fit.remarks)
+    return any(remark.startswith(CHOSEN) for remark in fit.remarks)
 
 
 class Logarithm(NamedTuple):

@@ -66,7 +66,7 @@ def subsets(
         if (count := len(terms.terms) - len(keep)) > MAX_TERMS:
             raise LimitError(
                 f"The formula has {count:,} candidate terms, past the limit of {MAX_TERMS} for a search of "
-                "every size. Give a max_size, or use step."
+                "every size. Give a max_size, or search stepwise (step)."
             )
     with single_threaded_blas():
         problem = Problem.of(full_fit(formula, data, weights, reference), keep)

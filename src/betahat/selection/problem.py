@@ -69,7 +69,7 @@ class Problem:
     def refit(self, terms: Mask, method: str) -> Fit:
         remark = (
             f"{CHOSEN} {method}, using these same rows. So the p-values, intervals and "
-            "R-squared are optimistic; cv() of the selection gives an honest error."
+            "R-squared are optimistic; cross-validating the search (cv) gives an honest error."
         )
         return narrowed(self.full, terms.nonzero()[0].tolist(), remark, self.candidates.regular)
 

@@ -31,6 +31,6 @@ class Records:
         if self._spent > self._budget:
             raise LimitError(
                 f"The exact search outgrew its work budget of {self._budget:.3g} before it could be sure of "
-                f"every size up to {self.most}. Give a smaller max_size, offer fewer terms, use step, "
-                "or raise the budget."
+                f"every size up to {self.most}. Give a smaller max_size, offer fewer terms, "
+                "search stepwise (step), or raise the budget."
             )

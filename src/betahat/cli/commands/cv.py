@@ -6,7 +6,7 @@ import click
 
 import betahat
 from betahat.cli.inputs import data_argument
-from betahat.cli.options import design_options, examples
+from betahat.cli.options import count_or_name, design_options, examples
 from betahat.cli.output import prints_result
 from betahat.cli.searches import METHODS, given, search_options, searched
 from betahat.tables import Result
@@ -26,6 +26,7 @@ from betahat.tables import Result
     default="10",
     show_default=True,
     metavar="COUNT|loo|COLUMN",
+    callback=count_or_name,
     help="A number of shuffled folds, leave-one-out, or the column that holds each row's fold.",
 )
 @click.option("--seed", type=int, help="Repeat a shuffle. Without it a seed is drawn, and printed.")
@@ -35,7 +36,7 @@ from betahat.tables import Result
 @data_argument()
 @prints_result
 def command(
-    formula: str, data: Any, folds: str, seed: int | None, select: str | None, **options: Any
+    formula: str, data: Any, folds: int | str, seed: int | None, select: str | None, **options: Any
 ) -> Result:
     """Estimate the error on new rows by cross-validation."""
     design = {name: options.pop(name) for name in ("weights", "reference")}
@@ -48,4 +49,4 @@ def command(
         if select
         else betahat.lm(formula, data, **design)
     )
-    return betahat.cv(model, int(folds) if folds.removeprefix("-").isdecimal() else folds, seed)
+    return betahat.cv(model, folds, seed)

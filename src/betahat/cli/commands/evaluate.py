@@ -6,16 +6,9 @@ import click
 
 import betahat
 from betahat.cli.inputs import data_argument, read_alike
-from betahat.cli.options import design_options, examples
+from betahat.cli.options import design_options, examples, number_list
 from betahat.cli.output import prints_result, protect
 from betahat.tables import Result
-
-
-def _numbers(ctx: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
-    try:
-        return None if text is None else [float(piece) for piece in text.split(",")]
-    except ValueError:
-        raise click.BadParameter(f"write numbers between commas, as in 96.2,-0.9, not {text!r}.") from None
 
 
 @click.command(
@@ -26,14 +19,14 @@ def _numbers(ctx: click.Context, option: click.Parameter, text: str | None) -> l
         "betahat evaluate homes.json held-out.csv",
     ),
 )
-@click.argument("model", metavar="FORMULA|MODEL")
+@click.argument("model", metavar="FORMULA|MODEL", type=click.Path(readable=False))
 @design_options
 @data_argument()
 @click.option("--test", type=click.Path(readable=False), help="Fit on DATA, and judge on this file.")
 @click.option(
     "--coef",
     metavar="A,B,...",
-    callback=_numbers,
+    callback=number_list,
     help="A line chosen by hand: the intercept, then the slopes.",
 )
 @prints_result

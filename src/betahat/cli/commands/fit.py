@@ -1,6 +1,5 @@
 """`betahat fit`."""
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,7 @@ import click
 
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples, level_option
-from betahat.cli.output import prints_result
+from betahat.cli.output import prints_result, save_model, save_option
 from betahat.tables import Result
 
 if TYPE_CHECKING:
@@ -29,9 +28,7 @@ if TYPE_CHECKING:
 @fitted_model
 @click.option("--by", metavar="COLUMN", multiple=True, help="Fit each group of this column. Repeatable.")
 @level_option(None, "Show confidence intervals at this level, such as 0.95.")
-@click.option(
-    "--save", type=click.Path(dir_okay=False, readable=False), metavar="MODEL", help="Write a model file too."
-)
+@save_option
 @prints_result
 def command(fit: "Fit | GroupFits", level: float | None, save: str | None) -> Result:
     """Fit a linear model and print its summary.
@@ -39,10 +36,8 @@ def command(fit: "Fit | GroupFits", level: float | None, save: str | None) -> Re
     FORMULA is written as in R. DATA is a CSV, Excel or Parquet file, a glob, example:penguins,
     or - for standard input.
     """
-    if save is not None:
-        if isinstance(fit, Mapping):
-            raise click.UsageError("A model file holds one fit. Leave out either --save or --by.")
-        if os.path.realpath(save) == os.path.realpath(click.get_current_context().params["output"]):
-            raise click.UsageError("--save and -o name the same file. Give each its own.")
-        fit.save(save)
+    if not isinstance(fit, Mapping):
+        save_model(fit, save)
+    elif save is not None:
+        raise click.UsageError("A model file holds one fit. Leave out either --save or --by.")
     return fit.summary(level)

@@ -6,7 +6,17 @@ import click
 
 import betahat
 from betahat.cli.inputs import data_argument, fit_each, fitted_model, take_lm_options
-from betahat.cli.options import Decorator, covariance_options, design_options, examples, level_option, pairs
+from betahat.cli.options import (
+    ERRORS,
+    Decorator,
+    count_or_name,
+    covariance_options,
+    design_options,
+    examples,
+    level_option,
+    number_list,
+    pairs,
+)
 from betahat.cli.pictures import saves_figure
 from betahat.cli.searches import METHODS, search_options, searched
 from betahat.errors import suggest
@@ -16,13 +26,6 @@ if TYPE_CHECKING:
 
 _LINE = '"body_mass_g ~ flipper_length_mm" example:penguins'
 _LINES = '"body_mass_g ~ flipper_length_mm * species" example:penguins'
-
-
-def _numbers(ctx: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
-    try:
-        return None if text is None else [float(value) for value in text.split(",")]
-    except ValueError:
-        raise click.BadParameter(f"write it as {option.metavar}, in numbers, not {text!r}.") from None
 
 
 def _labels(default: int) -> Decorator:
@@ -78,7 +81,7 @@ def command() -> None:
 @click.option(
     "--bands", type=click.Choice(["both", "confidence", "prediction", "none"]), help="Which to draw."
 )
-@click.option("--line", metavar="INTERCEPT,SLOPE", callback=_numbers, help="A line chosen by hand.")
+@click.option("--line", metavar="INTERCEPT,SLOPE", callback=number_list, help="A line chosen by hand.")
 @click.option("--residuals", type=click.Choice(["fit", "line"]), help="Draw its residuals as segments.")
 @level_option()
 @saves_figure
@@ -158,7 +161,7 @@ def _added_variable(terms: tuple[str, ...], **options: Any) -> None:
     multiple=True,
     help="A coefficient, or a hypothesis such as 'x = 2'. Repeatable. By default, the overall F test.",
 )
-@click.option("--df", metavar="DF[,DF]", callback=_numbers, help="With no model: one for t, or two for F.")
+@click.option("--df", metavar="DF[,DF]", callback=number_list, help="With no model: one for t, or two for F.")
 @click.option("--statistic", type=float, help="With no model: the value that was observed.")
 @click.option("--alternative", type=click.Choice(["two-sided", "less", "greater"]), help="That of a t test.")
 @click.option(
@@ -185,7 +188,7 @@ def _test(formula: str | None, data: Any, constraints: tuple[str, ...], **option
 @click.option("--bootstrap", is_flag=True, help="Resample the data, instead of simulating from the fit.")
 @click.option(
     "--errors",
-    type=click.Choice(["normal", "heavy", "skewed", "unequal", "autocorrelated"]),
+    type=ERRORS,
     help="Break an assumption about the simulated errors.",
 )
 @click.option("--reps", type=int, default=1000, show_default=True, metavar="COUNT", help="How many refits.")
@@ -214,17 +217,19 @@ def _sampling(fit: "Fit", bootstrap: bool, errors: str | None, **options: Any) -
 @click.argument("formula")
 @click.option("--method", type=METHODS, default="backward", show_default=True, help="The search.")
 @search_options
-@click.option("--folds", metavar="COUNT|loo|COLUMN", help="Also draw the cross-validated error.")
+@click.option(
+    "--folds", metavar="COUNT|loo|COLUMN", callback=count_or_name, help="Also draw the cross-validated error."
+)
 @_seed
 @click.option("--show", type=click.Choice(["criterion", "error"]), help="Only this panel.")
 @design_options
 @data_argument()
 @saves_figure
-def _selection(folds: str | None, seed: int | None, show: str | None, ax: Any, **options: Any) -> None:
+def _selection(folds: int | str | None, seed: int | None, show: str | None, ax: Any, **options: Any) -> None:
     """A search's criterion and cross-validated error."""
     if folds is None and (seed is not None or show == "error"):
         raise click.UsageError("The error and --seed belong to cross-validation. Add --folds 10.")
     result: Any = searched(**options)
     if folds is not None:
-        result = betahat.cv(result, int(folds) if folds.removeprefix("-").isdecimal() else folds, seed)
+        result = betahat.cv(result, folds, seed)
     betahat.plot.selection(result, show=show, ax=ax)

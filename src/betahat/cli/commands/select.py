@@ -8,7 +8,7 @@ import click
 
 from betahat.cli.inputs import data_argument
 from betahat.cli.options import design_options, examples
-from betahat.cli.output import prints_result
+from betahat.cli.output import prints_result, save_model, save_option
 from betahat.cli.searches import METHODS, search_options, searched
 from betahat.tables import Block, Notes, Result
 
@@ -48,12 +48,15 @@ class _WithSummary(Result):
     help="A stepwise search in this direction, or the best subset of every size.",
 )
 @search_options
+@save_option
 @design_options
 @data_argument()
 @prints_result
-def command(**options: Any) -> Result:
+def command(save: str | None, **options: Any) -> Result:
     """Choose terms, stepwise or by best subsets.
 
     FORMULA is the largest model to consider. The search is printed, then the summary of the model chosen.
     """
-    return _WithSummary(searched(**options))
+    selection = searched(**options)
+    save_model(selection.fit, save)
+    return _WithSummary(selection)

@@ -6,7 +6,7 @@ import click
 
 import betahat
 from betahat.cli.inputs import data_argument
-from betahat.cli.options import covariance_options, design_options, examples, level_option, pairs
+from betahat.cli.options import ERRORS, covariance_options, design_options, examples, level_option, pairs
 from betahat.cli.output import prints_result
 from betahat.cli.repetitions import draws_or_table, repetition_options
 from betahat.tables import Result
@@ -53,7 +53,7 @@ def _predictors(ctx: click.Context, option: click.Parameter, texts: tuple[str, .
 @click.option("--sigma", type=float, help="The errors' standard deviation: by default the RSE, or 1.")
 @click.option(
     "--errors",
-    type=click.Choice(["normal", "heavy", "skewed", "unequal", "autocorrelated"]),
+    type=ERRORS,
     default="normal",
     help="Break an assumption about the errors.",
 )

@@ -4,6 +4,7 @@ import datetime
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -152,3 +153,12 @@ def test_fits_from_many_threads_agree_and_leave_blas_as_it_was():
 def test_a_fit_can_cross_processes():
     fit = bh.lm("y ~ poly(x, 2) + g", pd.DataFrame(columns(200)))
     assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
+
+
+def test_chunked_and_strided_columns_of_a_large_table():
+    matrix = np.random.default_rng(0).normal(size=(400_000, 3))
+    whole = pl.DataFrame(matrix, ["y", "a", "b"])
+    edges = [0, 0, 1, 70_001, 70_002, 250_000, 400_000]
+    chunked = pl.concat([whole[a:b] for a, b in pairwise(edges)], rechunk=False)
+    for data in (chunked, dict(zip(whole.columns, matrix.T, strict=True))):
+        np.testing.assert_array_equal(bh.lm("y ~ .", data).residuals, bh.lm("y ~ .", whole).residuals)

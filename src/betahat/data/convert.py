@@ -1,9 +1,12 @@
 """Columns of polars, pandas, Arrow, NumPy and plain Python, as typed columns."""
 
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from numbers import Real
+from operator import itemgetter
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,14 +26,19 @@ class Stored(Protocol):
 
 
 def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Column]:
-    """Some rows of every column. polars converts several columns at once far sooner than one by one."""
-    joint = {
-        n: c.series
-        for n, c in columns.items()
-        if isinstance(c, _PolarsNumbers) and c.series.dtype == pl.Float64
+    """Some rows of every column, contiguous. polars fills the gaps of several far sooner than one by one."""
+    gappy = {
+        n: c.series for n, c in columns.items() if type(c) is _PolarsNumbers and c.series.dtype == pl.Float64
     }
-    done = dict(zip(joint, pl.DataFrame(joint)[rows].to_numpy().T, strict=True)) if joint else {}
-    return {name: done[name] if name in done else column[rows] for name, column in columns.items()}
+    filled = dict(zip(gappy, pl.DataFrame(gappy)[rows].to_numpy().T, strict=True)) if gappy else {}
+    return {
+        name: np.ascontiguousarray(c[rows])
+        if type(c) is np.ndarray
+        else filled[name]
+        if name in filled
+        else c[rows]
+        for name, c in columns.items()
+    }
 
 
 def from_polars(series: pl.Series) -> Stored:
@@ -40,6 +48,8 @@ def from_polars(series: pl.Series) -> Stored:
         plain = isinstance(dtype, pl.Float64 | pl.Int64 | pl.Float32 | pl.Int32)
         if plain and (len(series) <= _SHORT or (series.n_chunks() == 1 and not series.has_nulls())):
             return series.to_numpy()
+        if plain and not series.has_nulls():
+            return _Chunks(series)
         return _PolarsNumbers(series, _numpy_ready(series))
     if isinstance(dtype, pl.Enum):
         labels = dtype.categories.to_list()
@@ -68,6 +78,23 @@ class _PolarsNumbers:
             piece = piece.cast(pl.Float64)
         # Unlike to_numpy, fill_null lets other threads run.
         return (piece.fill_null(np.nan) if piece.has_nulls() and piece.dtype.is_float() else piece).to_numpy()
+
+
+class _Chunks:
+    """Numbers that lie in several arrays, as after reading a file or joining tables."""
+
+    def __init__(self, series: pl.Series) -> None:
+        self._series, self._arrays = series, [chunk.to_numpy() for chunk in series.get_chunks()]
+        self._starts = [0, *accumulate(map(len, self._arrays))]
+
+    def __getitem__(self, rows: slice | Indices) -> Column:
+        if not isinstance(rows, slice):
+            return self._series[rows].to_numpy()
+        start, stop, _ = rows.indices(self._starts[-1])
+        starts = self._starts
+        places = range(bisect_right(starts, start) - 1, bisect_left(starts, stop))
+        pieces = [self._arrays[at][max(start - starts[at], 0) : stop - starts[at]] for at in places]
+        return pieces[0] if len(pieces) == 1 else np.concatenate([self._arrays[0][:0], *pieces])
 
 
 def _numpy_ready(series: pl.Series) -> bool:
@@ -111,8 +138,11 @@ def _encode(values: list[Any], declared: Sequence[str] | None = None) -> Factor:
     found = set(values)
     labels = sorted(found - {None}) if declared is None else [label for label in declared if label in found]
     index: dict[str | None, int] = {label: code for code, label in enumerate(labels)}
-    index[None] = -1
-    codes = np.fromiter(map(index.__getitem__, values), np.intp, len(values))
+    if len(labels) < 128 and len(values) > 1:  # bytes are the quickest way from Python into NumPy
+        index[None] = 255
+        codes: Array = np.frombuffer(bytes(itemgetter(*values)(index)), np.int8)
+    else:
+        codes = np.array([index.get(value, -1) for value in values], np.intp)
     return Factor(codes, labels, "text" if declared is None else "category")
 
 

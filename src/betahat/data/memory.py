@@ -40,7 +40,9 @@ class MemoryRows(Rows):
         # A batch may have to be converted, so it is kept to a small share of the table. Its size depends
         # on nothing else, which makes the sums the same at any thread count.
         size = min(max(self.count // 32, _FEWEST_ROWS, (1 << 18) // max(1, len(self._columns))), _MOST_ROWS)
-        size = -(-size // 1024) * 1024
+        pairs = max(1, round(self.count / size / 2))  # equal batches, so that no thread ends up idle
+        unit = 512 if size > 2 * _FEWEST_ROWS else 8
+        size = max(1, -(-self.count // (2 * pairs * unit))) * unit
         for start in range(0, max(self.count, 1), size):
             yield partial(self._batch, start, min(start + size, self.count))
 
@@ -48,7 +50,9 @@ class MemoryRows(Rows):
         if self.whole is not None and self.count <= most:
             return self.whole
         if self._sample is None or self._sample.size != most:
-            rows = spread(self.count, most)
+            # Neighbouring rows share a cache line, which is what a row of very many columns costs.
+            run = 8 if len(self._columns) > most and most % 8 == 0 and self.count > most else 1
+            rows = (spread(self.count // run, most // run)[:, None] * run + np.arange(run)).ravel()
             self._sample = Batch(cut(self._columns, rows), len(rows))
         return self._sample
 

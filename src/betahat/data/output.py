@@ -23,7 +23,8 @@ class Output:
 
     def table(self, columns: Mapping[str, Values], rows: Indices | None = None) -> Frame:
         """A frame that takes over these columns. `rows` are the data's rows that a per-row table is of."""
-        return pl.DataFrame([_polars_series(name, values) for name, values in columns.items()])
+        series = [_polars_series(name, values) for name, values in columns.items()]
+        return series[0].to_frame().hstack(series[1:], in_place=True) if series else pl.DataFrame()
 
 
 POLARS = Output()

@@ -168,5 +168,6 @@ def _digest(batch: Batch) -> int:
             if len(column.labels) <= batch.size:  # more than that are a whole column's, held privately
                 digest = xxhash.xxh3_64_intdigest("\0".join(column.labels).encode(errors="replace"), digest)
             column = column.codes
-        digest = xxhash.xxh3_64_intdigest(np.ascontiguousarray(column).view(np.uint8).data, digest)
+        plain = np.ascontiguousarray(column)
+        digest = xxhash.xxh3_64_intdigest(plain.view(np.int64) if plain.dtype.kind in "mM" else plain, digest)  # type: ignore[arg-type]
     return digest

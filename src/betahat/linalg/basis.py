@@ -112,12 +112,13 @@ class Basis:
         return norms + np.abs(shift) * float(norms[0])
 
     def unmix(self, combinations: Floats) -> Floats:
-        """T @ combinations: combinations of this basis' columns, as ones of the shifted columns."""
+        """T @ combinations: a triangle of combinations of this basis' columns, as ones of the shifted."""
         if self.mix is None:
             return combinations
-        kept = combinations.copy()
-        kept[self.replaced] = 0
-        return kept + self.mix @ combinations[self.replaced]
+        unmixed, first = combinations.copy("K"), self.replaced[0]
+        unmixed[self.replaced] = 0
+        unmixed[:, first:] += self.mix @ combinations[self.replaced, first:]
+        return unmixed
 
 
 def _scaled(group: Coded, scale: Floats) -> Coded:

@@ -33,7 +33,9 @@ class Moments:
 
     def gram(self) -> Floats:
         if len(self.pieces) == 1:
-            order = self.places[0][0].argsort()
+            if (places := self.places[0][0]).tolist() == list(range(self.size)):
+                return self.pieces[0]
+            order = places.argsort()
             return self.pieces[0].take(order, axis=0).take(order, axis=1)
         gram = np.zeros((self.size + 1, self.size + 1))  # cells without a column land in the extra one
         for piece, (rows, columns) in zip(self.pieces, self.places, strict=True):

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 import betahat as bh
 from benchmarks.harness import Answer, Bench, Timing, Workload
 from benchmarks.samples import as_pandas, sample
+from betahat.parallel import ordered_map, single_threaded_blas
 
 FIXEST_SETUP = f"library(fixest); setFixest_nthreads({os.cpu_count()}); setFixest_notes(FALSE)"
 
@@ -30,6 +32,8 @@ class Problem:
     dense: bool = True
     """False leaves out the peers that would spend minutes on a matrix of dummies."""
     pandas: Any = None
+    floor: bool = False
+    """Whether to time the bare arithmetic too."""
 
 
 def coefficients(terms: Iterable[str], estimates: Iterable[Any], errors: Iterable[Any]) -> Answer:
@@ -56,6 +60,8 @@ def time_fit(bench: Bench, problem: Problem) -> Iterator[Timing]:
     columns = problem.columns or ([pl.col(term) for term in terms] if plain else None)
     if columns and bench.has("polars-ds", "polars_ds"):
         yield _polars_ds(bench, frame, columns, weights)
+    if problem.floor:
+        yield _bare_numpy(bench, frame, terms)
     if problem.dense and bench.has("statsmodels", "statsmodels"):
         yield _statsmodels(bench, formula, pandas, weights)
     if problem.dense and bench.has_r("lm"):
@@ -89,6 +95,23 @@ def _polars_ds(bench: Bench, frame: pl.DataFrame, columns: Sequence[pl.Expr], we
     )
 
 
+def _bare_numpy(bench: Bench, frame: pl.DataFrame, terms: Sequence[str]) -> Timing:
+    """Cross-products and a solve, with no checks, standard errors or care for precision."""
+    columns = [np.ones(len(frame)), *(frame[name].to_numpy() for name in (*terms, "y"))]
+
+    def products(start: int) -> Any:
+        block = np.stack([column[start : start + 3750] for column in columns])
+        return block @ block.T
+
+    def fit() -> Any:
+        with single_threaded_blas():
+            gram = sum(ordered_map(products, range(0, len(frame), 3750)))
+            return np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
+
+    timing = bench.time("bare NumPy", fit, lambda coef: dict(zip(terms, coef[1:], strict=True)))
+    return replace(timing, rival=False)
+
+
 def _statsmodels(bench: Bench, formula: str, data: Any, weights: str | None) -> Timing:
     from statsmodels.formula.api import ols, wls
 
@@ -116,7 +139,7 @@ def with_factors(bench: Bench) -> pl.DataFrame:
 WORKLOADS = [
     fit_workload("small", "400 rows, 3 numbers, a factor", 2, lambda b: Problem(sample(400, 3, levels=[3]))),
     fit_workload("tall", "1M × 20", 2.5, lambda b: Problem(tall(b))),
-    fit_workload("wide", "30k × 400", 3, lambda b: Problem(sample(b.rows(30_000), 400))),
+    fit_workload("wide", "30k × 400", 3, lambda b: Problem(sample(b.rows(30_000), 400), floor=True)),
     fit_workload(
         "factors",
         "300k × 5, factors of 10, 50, 200 levels",

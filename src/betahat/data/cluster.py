@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
+from betahat.data.source import Retyped
 from betahat.errors import BetahatError
 from betahat.parallel import single_threaded_blas
 
@@ -17,7 +18,7 @@ _AHEAD = 3  # tasks in flight for each thread of the cluster
 
 
 def connect(address: str, timeout: float = 10) -> Any:
-    """A client of the scheduler at `address`, such as `tcp://10.0.0.5:8786`. Use it in a `with` block."""
+    """A client of the scheduler at `address`, such as `tcp://127.0.0.1:8786`. Use it in a `with` block."""
     try:
         from distributed import Client
     except ImportError:
@@ -56,15 +57,25 @@ def run_on(client: Any, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
         for task in tasks:
             pending.append(client.compute(as_delayed(task)))
             if len(pending) > ahead:
-                yield pending.popleft().result()
+                yield outcome(pending.popleft().result())
         while pending:
-            yield pending.popleft().result()
+            yield outcome(pending.popleft().result())
     except (KilledWorker, CancelledError) as error:
         raise BetahatError(f"The cluster could not finish a pass over the data: {error}") from None
     finally:
         pending.clear()  # dropping a future cancels its task
 
 
-def _call(task: Callable[[], T]) -> T:
-    with single_threaded_blas():
-        return task()
+def outcome(result: T | Exception) -> T:
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def _call(task: Callable[[], T]) -> T | Exception:
+    """What the data causes is handed back, since a worker would log it as a crash."""
+    try:
+        with single_threaded_blas():
+            return task()
+    except (BetahatError, Retyped) as error:
+        return error

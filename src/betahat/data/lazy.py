@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from betahat.data.cluster import as_delayed
+from betahat.data.cluster import as_delayed, outcome
 from betahat.data.columns import Column, Factor
 from betahat.data.convert import from_polars, label_of
 from betahat.data.frames import PandasSource, PolarsSource
@@ -146,7 +146,7 @@ class _DaskRows(StreamedRows[Any]):
     def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
         if self.client is not None and self.client.status == "running":
             return super().run(tasks)
-        return ordered_map(lambda task: as_delayed(task).compute(), tasks)
+        return ordered_map(lambda task: outcome(as_delayed(task).compute()), tasks)
 
 
 def _pandas_piece(names: Sequence[str], frame: Any) -> Piece:

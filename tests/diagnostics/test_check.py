@@ -57,11 +57,11 @@ def test_chunks_of_any_size_join_up(n, monkeypatch):
     fit = bh.lm("y ~ x + t + factor(h) + factor(k):t", data, weights="x")
     whole = bh.check(bh.lm(fit.formula, pl.DataFrame(data).drop_nans(), weights="x"))
 
-    def tiny_chunks(self, width=0, fleeting=False, chunks=frame.ModelFrame.chunks):
+    def tiny_chunks(self, width=0, fleeting=False, checked=False, chunks=frame.ModelFrame.chunks):
         for chunk in chunks(self, width):
             rows = np.arange(self.batch.size)[chunk.within]
             for part in np.split(rows, [cut for cut in (1, 2, 4, 7, 8, 200) if cut < len(rows)]):
-                yield frame.Chunk(self.block(part, len(part)), self, part, chunk.low, chunk.top)
+                yield frame.Chunk(self.block(part, len(part)), self, part)
 
     monkeypatch.setattr(frame.ModelFrame, "chunks", tiny_chunks)
     pieces = bh.check(bh.lm(fit.formula, data, weights="x"))

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from betahat.arrays import Indices
-from betahat.data.columns import Batch, Column
+from betahat.data.columns import Batch, Column, Factor
 from betahat.data.convert import Stored, cut
 from betahat.data.source import Part, Rows
 
@@ -37,9 +37,11 @@ class MemoryRows(Rows):
         self._columns = columns
 
     def parts(self) -> Iterator[Part]:
-        # A batch may have to be converted, so it is kept to a small share of the table. Its size depends
-        # on nothing else, which makes the sums the same at any thread count.
-        size = min(max(self.count // 32, _FEWEST_ROWS, (1 << 18) // max(1, len(self._columns))), _MOST_ROWS)
+        # Long batches cost less to hand between threads, but one that has to be converted is kept to a small
+        # share of the table. Its size depends on nothing else, so the sums are the same at any thread count.
+        size = max(self.count // 32, (1 << 18) // max(1, len(self._columns)))
+        size *= 2 if all(map(_needs_no_copy, self._columns.values())) else 1
+        size = min(max(size, _FEWEST_ROWS), _MOST_ROWS)
         pairs = max(1, round(self.count / size / 2))  # equal batches, so that no thread ends up idle
         unit = 512 if size > 2 * _FEWEST_ROWS else 8
         size = max(1, -(-self.count // (2 * pairs * unit))) * unit
@@ -72,6 +74,10 @@ def spread(count: int, most: int) -> Indices:
     golden = (stretch * stretch * 0.6180339887498949) % 1
     rows: Indices = edges[:-1] + (golden * np.diff(edges)).astype(np.intp)
     return rows
+
+
+def _needs_no_copy(column: Stored) -> bool:
+    return isinstance(column, Factor) or (isinstance(column, np.ndarray) and column.flags.c_contiguous)
 
 
 def _copy(column: Column) -> Column:

@@ -1,8 +1,10 @@
 """A batch's variables, evaluated once and turned into blocks a few thousand rows at a time."""
 
+import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +12,14 @@ from betahat.arrays import Array, Floats, Indices, Mask, read_only
 from betahat.data import Batch, Column, Factor, RowError
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
+from betahat.design.extent import Extent
 from betahat.design.gaps import Gaps, absent, not_finite, usable_rows, weights_of
 from betahat.design.operators import as_time
 from betahat.design.values import Numbers, Unusable, as_factor, is_date, numbers
 from betahat.errors import DataError, listing
 from betahat.formula import Node
-from betahat.linalg import Block, Coded, Pair, high
+from betahat.linalg import Block, Coded, Pair, high, strips
 from betahat.parallel import scratch
-
-Ranges: TypeAlias = dict[str, tuple[float, float]]
 
 _BLOCK_CELLS = 3 << 17  # 3 MB: near the cache, yet enough that threads seldom wait for the interpreter
 _EXACT_ROWS = 4096
@@ -41,9 +42,7 @@ class Chunk:
     frame: "ModelFrame"
     within: slice | Indices
     """Its rows within the frame's batch."""
-    low: Floats
-    top: Floats
-    """The range of each dense column."""
+    _ends: tuple[Floats, Floats] | None = None
 
     @property
     def rows(self) -> Indices:
@@ -59,17 +58,26 @@ class Chunk:
     def offset(self) -> Floats | float:
         return 0.0 if self.frame.offset is None else high(self.frame.offset[self.within])
 
-    def ranges(self) -> Ranges:
-        """The least and greatest value of each of the data's columns that enters the model as numbers."""
-        layout = self.frame.design.layout
-        ends = zip(self.low[layout.plain_rows].tolist(), self.top[layout.plain_rows].tolist(), strict=True)
-        found = dict(zip(layout.plain, ends, strict=True))
-        for name in layout.transformed:
+    def ends(self) -> tuple[Floats, Floats]:
+        """The least and greatest value of each dense column. Ask before the block is overwritten."""
+        if self._ends is None:
+            self._ends = np.minimum.reduce(self.block.dense, 1), np.maximum.reduce(self.block.dense, 1)
+        return self._ends
+
+    def is_finite(self) -> bool:
+        # The ends are usually wanted anyway, and show any NaN or infinity at no further cost.
+        low, top = self.ends()
+        values = (high(group.values) for group in self.block.coded if group.values is not None)
+        return bool(np.isfinite(low * 0.5 - top * 0.5).all()) and all(np.isfinite(v).all() for v in values)
+
+    def extent(self) -> Extent:
+        found = {}
+        for name in self.frame.design.layout.transformed:
             if isinstance(column := self.frame.evaluator.columns.get(name), np.ndarray):
                 values = numbers(column[self.within])
                 if (low := float(np.fmin.reduce(values))) == low:  # not all missing, as under is.na()
                     found[name] = low, float(np.fmax.reduce(values))
-        return found
+        return Extent(*self.ends(), found)
 
     def column(self, name: str) -> Column:
         """A column of the data, by its name in the formula."""
@@ -117,10 +125,11 @@ class ModelFrame:
         ):
             self.drop_rows()
 
-    def chunks(self, width: int = 0, fleeting: bool = False) -> Iterator[Chunk]:
+    def chunks(self, width: int = 0, fleeting: bool = False, checked: bool = False) -> Iterator[Chunk]:
         """`width` is how many numbers per row the caller will make, if that is more than a block has.
 
-        A `fleeting` block lasts only until the thread's next one.
+        A `fleeting` block lasts only until the thread's next one. `checked` says that the usable rows have
+        been chosen already, and are known to be finite.
         """
         step = max(
             _BLOCK_CELLS // max(width, len(self.design.layout.dense)) // 512 * 512,
@@ -135,29 +144,28 @@ class ModelFrame:
                 if self.usable is None or total == self.batch.size
                 else self.usable[done:stop]
             )
-            block = self.block(within, stop - done, fleeting)
-            # The ranges are wanted anyway, and show any NaN or infinity at no further cost.
-            low, top = np.minimum.reduce(block.dense, axis=1), np.maximum.reduce(block.dense, axis=1)
-            values = (high(group.values) for group in block.coded if group.values is not None)
-            if np.isfinite(low * 0.5 - top * 0.5).all() and all(np.isfinite(v).all() for v in values):
-                yield Chunk(block, self, within, low, top)
+            chunk = Chunk(self.block(within, stop - done, fleeting), self, within)
+            if checked or chunk.is_finite():
+                yield chunk
                 done = stop
             elif self.usable is None:
                 self.drop_rows()
             else:
-                raise self._not_finite(block, self.usable[done:stop])
+                raise self._not_finite(chunk.block, self.usable[done:stop])
 
     def block(self, within: slice | Indices, rows: int, fleeting: bool = False) -> Block:
         layout = self.design.layout
-        numbers, codes = [column[within] for column in self.numbers], [c[within] for c in self.codes]
+        codes = [column[within] for column in self.codes]
+        # Scattered rows of the columns that need no arithmetic are gathered straight into the block.
+        scattered = None if isinstance(within, slice) or self.evaluator.exact else within
         dense: list[Any] = [_ONES[:rows]]
         coded, cells_of = list[Coded](), dict[tuple[int, ...], Indices]()
         for factors, slots, places, cells in layout.pieces:
-            values = numbers[slots[0]] if slots else None
-            if values is not None and (factors or len(slots) > 1):
-                values = self._widened(values)
-                for slot in slots[1:]:
-                    values = values * numbers[slot]
+            if len(slots) == 1 and not factors:
+                dense.append(self.numbers[slots[0]][within] if scattered is None else self.numbers[slots[0]])
+                continue
+            parts = (self._widened(self.numbers[slot][within]) for slot in slots)
+            values = reduce(operator.mul, parts) if slots else None
             if not factors:
                 dense.append(values)
                 continue
@@ -180,9 +188,11 @@ class ModelFrame:
         if self.evaluator.exact:
             pairs = [Pair.of(column) for column in dense]
             dense, low = [pair.high for pair in pairs], np.array([pair.low for pair in pairs])
-        matrix = np.concatenate(dense, out=(scratch if fleeting else np.empty)(len(dense) * rows)).reshape(
-            -1, rows
-        )
+        memory = scratch if fleeting else np.empty
+        if scattered is None:
+            matrix = strips.stack(dense, rows, memory)
+        else:
+            matrix = strips.stack_at(dense, scattered, memory)
         weights = None if self.weights is None else self.weights[within]
         return Block(layout.size, matrix, layout.dense, tuple(coded), weights, low)
 

@@ -11,12 +11,12 @@ import numpy as np
 from betahat.arrays import Indices
 from betahat.data import Batch, Column, Rows, Source
 from betahat.design.design import Design
-from betahat.design.frame import Chunk, ModelFrame, Ranges
+from betahat.design.extent import Extent
+from betahat.design.frame import Chunk, ModelFrame
 from betahat.design.gaps import Gaps
 
 T = TypeVar("T")
 
-RESPONSE = "\0response"  # no column has this name
 _HELD_CELLS = 1 << 16
 
 
@@ -27,24 +27,18 @@ class Tally:
     gaps: Gaps | None
     counts: list[Indices]
     """For each factor, the rows at each level."""
-    ranges: Ranges
-    """The chunks' `ranges`, and under RESPONSE that of the response less any offset."""
+    extent: Extent | None
+    """None if no row was usable."""
     log_weights: float
     """Their sum, which the likelihood needs."""
 
     def merge(self, other: "Tally") -> "Tally":
         gaps = self.gaps.plus(other.gaps) if self.gaps and other.gaps else self.gaps or other.gaps
         counts = [mine + theirs for mine, theirs in zip(self.counts, other.counts, strict=True)]
-        return Tally(gaps, counts, _widest(self.ranges, other.ranges), self.log_weights + other.log_weights)
-
-
-def _widest(one: Ranges, other: Ranges) -> Ranges:
-    """Widens `one` in place."""
-    for name, (low, top) in other.items():
-        least, most = one.setdefault(name, (low, top))
-        if low < least or top > most:
-            one[name] = min(low, least), max(top, most)
-    return one
+        extent = (
+            self.extent.merge(other.extent) if self.extent and other.extent else self.extent or other.extent
+        )
+        return Tally(gaps, counts, extent, self.log_weights + other.log_weights)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +72,7 @@ class Scan:
     def __init__(self, coder: Coder, rows: Rows) -> None:
         self.coder, self.design, self.rows = coder, coder.design, rows
         self._held: dict[bool, Chunk] = {}  # a small table's one chunk, in either precision
+        self._checked: Coder | None = None  # once a pass has found every usable row to be finite
 
     @staticmethod
     def of_new(design: Design, source: Source, predicting: bool) -> "Scan":
@@ -95,7 +90,9 @@ class Scan:
         if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
             with np.errstate(all="ignore"):
                 return iter((work(chunk),))
-        return chain.from_iterable(self.rows.map(partial(_each, self.coder, work, exact, width)))
+        checked = None if exact else self._checked
+        each = partial(_each, checked or self.coder, work, exact, width, checked=checked is not None)
+        return chain.from_iterable(self.rows.map(each))
 
     def fold(
         self, work: Callable[[Chunk], T], merge: Callable[[T, T], T], exact: bool = False, width: int = 0
@@ -111,6 +108,7 @@ class Scan:
         for result, more in batches:
             total = result if total is None else total if result is None else merge(total, result)
             tally = tally.merge(more)
+        self._checked = replace(self.coder, gappy=tally.gaps is not None)
         return total, tally
 
     def sample(self, most: int, exact: bool = False) -> Iterator[Chunk]:
@@ -145,9 +143,11 @@ def _keep(chunk: Chunk) -> Chunk:
     return chunk
 
 
-def _each(coder: Coder, work: Callable[[Chunk], T], exact: bool, width: int, batch: Batch) -> list[T]:
+def _each(
+    coder: Coder, work: Callable[[Chunk], T], exact: bool, width: int, batch: Batch, checked: bool = False
+) -> list[T]:
     with np.errstate(all="ignore"):
-        return [work(chunk) for chunk in coder.frame(batch, exact).chunks(width)]
+        return [work(chunk) for chunk in coder.frame(batch, exact).chunks(width, checked=checked)]
 
 
 def _fold_batch(
@@ -167,10 +167,9 @@ def _folded(
     frame: ModelFrame, chunks: Iterator[Chunk], work: Callable[[Chunk], T], merge: Callable[[T, T], T]
 ) -> tuple[T | None, Tally]:
     total: T | None = None
-    tally = Tally(None, frame.counts, {}, 0.0)
+    tally = Tally(None, frame.counts, None, 0.0)
     for chunk in chunks:
-        ranges = chunk.ranges() | {RESPONSE: (chunk.low.item(-1), chunk.top.item(-1))}
-        tally.ranges = _widest(tally.ranges, ranges) if tally.ranges else ranges
+        tally.extent = tally.extent.merge(chunk.extent()) if tally.extent else chunk.extent()
         if chunk.block.weights is not None:
             tally.log_weights += float(np.log(chunk.block.weights).sum())
         total = work(chunk) if total is None else merge(total, work(chunk))

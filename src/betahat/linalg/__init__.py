@@ -1,5 +1,6 @@
 """Accumulate, merge and solve. Nothing here knows a column's name."""
 
+from betahat.linalg import strips
 from betahat.linalg.basis import Basis
 from betahat.linalg.block import NOWHERE, Block, Coded
 from betahat.linalg.extended import Pair, high
@@ -27,5 +28,6 @@ __all__ = [
     "high",
     "quantiles",
     "solve",
+    "strips",
     "submodel",
 ]

@@ -18,6 +18,7 @@ import numpy as np
 from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.block import NOWHERE, Block, Coded
 from betahat.linalg.extended import Pair, high
+from betahat.linalg.strips import empty
 
 _NONE = np.empty(0, np.intp)
 
@@ -44,7 +45,7 @@ class Basis:
             pair = Pair.of(block.exact) - shift
             dense, low = pair.high, pair.low
         else:
-            dense = np.subtract(block.dense, shift, out=block.dense if consume else None)
+            dense = np.subtract(block.dense, shift, out=block.dense if consume else empty(*block.dense.shape))
         if self.scale is not None:
             for part in (dense,) if low is None else (dense, low):
                 part *= self.scale[block.places][:, None]

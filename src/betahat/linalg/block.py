@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from betahat.arrays import Floats, Indices
+from betahat.linalg import strips
 from betahat.linalg.extended import Pair, high, matmul
 
 NOWHERE = -1
@@ -77,7 +78,7 @@ class Block:
 
     def times(self, matrix: Floats) -> Floats:
         """The combinations of the columns that `matrix` (size × t) describes, as t × rows."""
-        product: Floats = matrix[self.places].T @ self.dense
+        product = strips.product(matrix[self.places].T, self.dense)
         for group in self.coded:
             product += group.scaled(_entries(matrix, group.places).T.take(group.codes, axis=1))
         return product
@@ -92,7 +93,7 @@ class Block:
     def quadratic(self, matrix: Floats) -> Floats:
         """x'Mx for each row x, where M is symmetric, at a cost that does not grow with the levels."""
         dense = matrix[self.places]
-        half = dense[:, self.places] @ self.dense
+        half = strips.product(dense[:, self.places], self.dense)
         for group in self.coded:
             half += group.scaled((2 * _entries(dense.T, group.places)).T.take(group.codes, axis=1))
         total: Floats = np.einsum("ij,ij->j", half, self.dense)

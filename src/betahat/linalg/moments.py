@@ -8,10 +8,7 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.linalg.block import Block, Coded
 from betahat.linalg.extended import Pair, high, matmul
-
-# OpenBLAS multiplies small matrices where they lie, without packing them first. For a few dozen columns,
-# a stack of such products is twice as fast as one call to syrk, and its sums are shorter.
-_TILE, _STRIP = 34, 512
+from betahat.linalg.strips import cross_products, empty
 
 
 @dataclass(slots=True)
@@ -51,9 +48,9 @@ def accumulate(block: Block, consume: bool = False) -> Moments:
     with_response = None if block.low is None else _with_response(block)
     if block.weights is not None:
         root = np.sqrt(block.weights)
-        dense = np.multiply(dense, root, out=dense if consume else None)
+        dense = np.multiply(dense, root, out=dense if consume else empty(*dense.shape))
         coded = tuple(Coded(group.codes, group.places, group.scaled(root)) for group in coded)
-    pieces, places = [_cross_products(dense)], [(block.places, block.places)]
+    pieces, places = [cross_products(dense)], [(block.places, block.places)]
     if with_response is not None:
         last = block.places.argmax()
         pieces[0][last] = pieces[0][:, last] = with_response
@@ -83,25 +80,6 @@ def _table(one: Coded, other: Coded, products: Floats | None) -> Floats:
         return np.bincount(one.codes, products, height)  # type: ignore[return-value]
     cells = one.codes * width + other.codes
     return np.bincount(cells, products, height * width).reshape(height, width)  # type: ignore[return-value]
-
-
-def _cross_products(dense: Floats) -> Floats:
-    count, rows = dense.shape
-    whole = rows - rows % _STRIP
-    if not whole or not 1 < count <= 3 * _TILE:
-        return dense @ dense.T
-    strips = dense[:, :whole].reshape(count, -1, _STRIP).transpose(1, 0, 2)
-    products = np.zeros((count, count))
-    step = -(-count // -(-count // _TILE))
-    # The tiles cover the lower triangle. Leaving out the first row makes no tile a matrix times its own
-    # transpose, which NumPy would hand to syrk.
-    for top in range(1, count, step):
-        for left in range(0, min(top + step, count), step):
-            tile = strips[:, top : top + step] @ strips[:, left : left + step].transpose(0, 2, 1)
-            tile.sum(axis=0, out=products[top : top + step, left : left + step])
-    products[0, 0] = dense[0, :whole] @ dense[0, :whole]
-    products = np.where(np.tri(count, dtype=bool), products, products.T)
-    return products if whole == rows else products + dense[:, whole:] @ dense[:, whole:].T
 
 
 def _with_response(block: Block) -> Floats:

@@ -104,8 +104,9 @@ class Solution:
             self._inverse = whitener @ whitener.T
         return self._inverse
 
-    def project(self, block: Block) -> "Projection":
-        return Projection(self, block, self.basis)
+    def project(self, block: Block, consume: bool = False) -> "Projection":
+        """With `consume`, the block's arrays may be overwritten."""
+        return Projection(self, block, self.basis, consume)
 
     def combine(self, combinations: Floats) -> "Projection":
         """Treats each row of a q × p matrix as a row to predict at, whatever it has for the intercept."""
@@ -171,9 +172,9 @@ class Solution:
 class Projection:
     """Rows as a solution sees them. Nothing here is weighted but the leverage."""
 
-    def __init__(self, solution: Solution, block: Block, basis: Basis) -> None:
+    def __init__(self, solution: Solution, block: Block, basis: Basis, consume: bool = False) -> None:
         self.solution, self._original, self._basis = solution, block, basis
-        self.block = basis.apply(block)
+        self.block = basis.apply(block, consume and solution.rank == solution.p)  # see `inestimable`
         """The rows in the solution's basis."""
 
     def residuals(self) -> Floats:

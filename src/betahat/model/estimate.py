@@ -14,7 +14,6 @@ from betahat.design.gaps import no_rows
 from betahat.design.learn import guess, sample_rows, survey
 from betahat.design.reading import learn_transforms
 from betahat.design.rounding import Rounding
-from betahat.design.scan import RESPONSE
 from betahat.errors import DataError
 from betahat.linalg import Basis, Block, Columns, Solution, first_basis, solve
 from betahat.parallel import single_threaded_blas
@@ -38,10 +37,11 @@ class Observed:
     log_weights: float
 
     @staticmethod
-    def of(tally: Tally) -> "Observed":
-        ranges = dict(tally.ranges)
+    def of(tally: Tally, design: Design) -> "Observed":
+        assert tally.extent is not None
+        ranges = tally.extent.ranges(design.layout)
         counts = tuple(tuple(counts[:-2].tolist()) for counts in tally.counts)
-        least, most = ranges.pop(RESPONSE)
+        least, most = tally.extent.low.item(-1), tally.extent.top.item(-1)
         # 0.3 and 0.1 + 0.2 are one value, but whole numbers are exact.
         constant = least == most or (most - least <= 2.0**-50 * abs(most) and bool(least % 1 or most % 1))
         return Observed(tally.gaps or Gaps(), ranges, counts, constant, tally.log_weights)
@@ -110,7 +110,7 @@ def _first_basis(scan: Scan, columns: Columns) -> Basis:
         chunk = None
     if chunk is None:
         return Basis(None)
-    return first_basis(chunk.block, chunk.low, chunk.top, columns, scan.rows.count or _MANY_ROWS)
+    return first_basis(chunk.block, *chunk.ends(), columns, scan.rows.count or _MANY_ROWS)
 
 
 def _on_block(work: Callable[[Block], T], chunk: Chunk) -> T:

@@ -69,7 +69,7 @@ def _fit(
     formula: str, origin: Origin, solution: Solution, tally: Tally, vcov: str, remarks: tuple[str, ...]
 ) -> Fit:
     scan = origin.scan
-    observed = Observed.of(tally)
+    observed = Observed.of(tally, scan.design)
     errors = covariance(scan, solution, vcov, origin.cluster, origin.lags)
     if observed.constant_response and solution.spans_constant and not solution.perfect:
         errors = replace(errors, scale=math.nan)  # the residuals are rounding, and can test nothing

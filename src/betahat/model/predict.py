@@ -72,7 +72,7 @@ class Predictor:
         outside = np.zeros(len(margin), bool)
         with np.errstate(all="ignore"):
             for chunk in self.coder.frame(batch, self.solution.basis.exact).chunks(self.solution.basis.width):
-                projection = self.solution.project(chunk.block)
+                projection = self.solution.project(chunk.block, consume=True)
                 values = projection.predictions()
                 fit[chunk.within] = values + chunk.offset
                 inestimable += int(np.count_nonzero(np.isnan(values)))
@@ -109,7 +109,7 @@ class Predictor:
         return margins
 
     def _far(self, chunk: Chunk) -> Iterator[str]:
-        for name, (low, top) in chunk.ranges().items():
+        for name, (low, top) in chunk.extent().ranges(self.coder.design.layout).items():
             least, most = self.ranges.get(name, (low, top))
             if max(least - low, top - most) > _FAR * (most - least):
                 yield name

@@ -17,12 +17,12 @@ ALONE = 1 - 1e-10
 
 
 class Rowwise:
-    """The rows of one chunk, as a solution sees them."""
+    """The rows of one chunk, as a solution sees them. It uses up the chunk's block."""
 
     def __init__(self, solution: Solution, chunk: Chunk) -> None:
         self.solution, self.chunk = solution, chunk
         self.weights = chunk.block.weights
-        self.projection = solution.project(chunk.block)
+        self.projection = solution.project(chunk.block, consume=chunk.block.dense.flags.writeable)
         self.residuals: Floats = (
             np.zeros(chunk.block.rows) if solution.perfect else self.projection.residuals()
         )

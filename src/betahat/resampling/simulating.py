@@ -8,9 +8,10 @@ import numpy as np
 
 from betahat.arrays import Floats, read_only
 from betahat.data import Data
+from betahat.design import Chunk
 from betahat.errors import BetahatError, DataError, check_level, counted, listing
 from betahat.inference.common import Coefficients, chosen_seed
-from betahat.model import Fit, Named, Rowwise, lm
+from betahat.model import Fit, Named, lm
 from betahat.model.notes import on_gaps
 from betahat.parallel import single_threaded_blas
 from betahat.resampling import disturbances, setting
@@ -90,7 +91,7 @@ def simulate(
         mean = sample.response - sample.residuals
     else:
         truth = setting.true_coefficients(fit, coef, truth if fit is model else np.zeros(len(truth)))
-        mean = sample.roots * np.concatenate(list(fit.each(partial(_mean, np.nan_to_num(truth)))))
+        mean = sample.roots * np.concatenate(list(fit.scan.map(partial(_mean, np.nan_to_num(truth)))))
     with single_threaded_blas(), np.errstate(all="ignore"):
         refits = Refits(sample, mean / sigma)
         draw = disturbances.sampler(errors, _trend(sample, mean))
@@ -126,8 +127,8 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _mean(coef: Floats, rows: Rowwise) -> Floats:
-    block = rows.chunk.block
+def _mean(coef: Floats, chunk: Chunk) -> Floats:
+    block = chunk.block
     mean: Floats = block.times(np.pad(coef, (0, block.size - len(coef)))[:, None])[0]
     return mean
 

@@ -48,6 +48,16 @@ def test_weights_and_no_intercept(seed):
     assert digits(fit, exactly(data, intercept, w)) >= 10
 
 
+@pytest.mark.parametrize(
+    ("seed", "condition", "unexplained"), [(119, 300, 0.9), (87, 100, 0.1), (1, 200, 0.5)]
+)
+def test_rows_that_repeat_add_up_their_rounding(seed, condition, unexplained):
+    data, copies = problem(seed, 8, condition, 0, unexplained), 25_000
+    coef, se, rss = exactly(data)
+    fit = bh.lm("y ~ .", {name: np.tile(column, copies) for name, column in data.items()})
+    assert digits(fit, (coef, se * np.sqrt(3 / fit.df_resid), rss * copies)) >= 10
+
+
 @pytest.mark.parametrize(("condition", "unexplained"), [(1, 0.5), (3e4, 0.1), (1, 1e-9), (1e11, 1e-12)])
 def test_row_order_batch_size_and_threads_change_nothing(condition, unexplained, monkeypatch):
     data = problem(5, 40_000, condition, 100, unexplained, p=3)

@@ -117,6 +117,20 @@ def test_an_empty_cell_is_not_predicted(levels):
     assert predicted["fit"][1] == pytest.approx(data.filter(g="g1")["y"].mean())
 
 
+def test_a_row_of_zeros_is_predicted_whatever_is_aliased():
+    """R calls such a row inestimable, though every choice of coefficients predicts 0 for it."""
+    fit = bh.lm("y ~ 0 + a + c", table(50, c=lambda d: 12 * d["a"]))
+    assert fit.predict({"a": [0.0], "c": [0.0]}).tolist() == [0.0]
+
+
+def test_splines_that_are_aliased_within_the_range_part_just_outside_it():
+    """One goes on as a line and the other as a cubic. R overlooks so small a gap, and predicts."""
+    u = np.linspace(0.5, 5, 80)
+    fit = bh.lm("y ~ ns(u, 3) + bs(u, df = 5)", {"u": u, "y": np.sin(u * u)})
+    with pytest.warns(bh.BetahatWarning, match="cannot estimate 1 row"):
+        assert np.isnan(fit.predict({"u": [0.475, 0.51, 3]})).tolist() == [True, False, False]
+
+
 def test_a_row_that_breaks_a_dependency_is_not_predicted():
     fit = bh.lm("y ~ a + c", table(50, c=lambda d: 12 * d["a"]))
     with pytest.warns(bh.BetahatWarning):

@@ -37,7 +37,7 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     worst, response = float(loss[:-1].max()), float(loss[-1])
     slope_loss = math.sqrt(n * worst * response)
     enough = max(worst, response) <= allowed_in_squares and (
-        slope_loss <= allowed or slope_loss <= allowed * _least_statistic(solution)
+        slope_loss <= allowed_in_squares or slope_loss <= allowed_in_squares * _least_statistic(solution)
     )
     if unresolved is None:
         if enough:
@@ -57,7 +57,7 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     tangled = basis.mix is not None and np.count_nonzero(solution.outer[aliased]) > len(aliased)
     if enough and exact == basis.exact and not tangled and not unresolved.any():
         return None
-    troubled = unresolved | (loss > max(4, min(allowed_in_squares, allowed**2 / n) / 16))
+    troubled = unresolved | (loss > max(4, min(allowed_in_squares, allowed_in_squares**2 / n) / 16))
     troubled[-1] |= response > 2 or basis.mix is None
     if not (troubled.any() or tangled or exact > basis.exact):
         return None

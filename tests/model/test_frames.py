@@ -1,5 +1,6 @@
 """Every kind of table gives the same fit, and a fit never reports on data that has changed."""
 
+import copy
 import datetime
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -153,6 +154,15 @@ def test_fits_from_many_threads_agree_and_leave_blas_as_it_was():
 def test_a_fit_can_cross_processes():
     fit = bh.lm("y ~ poly(x, 2) + g", pd.DataFrame(columns(200)))
     assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda fit: pickle.loads(pickle.dumps(fit))])
+def test_a_copied_fit_survives_passes_over_its_rows(copied):
+    fit = bh.lm("y ~ x + g", columns(200))
+    twin = copied(fit)
+    twin.augment(), bh.cv(twin, 5, seed=1)
+    np.testing.assert_array_equal(twin.residuals, fit.residuals)
+    np.testing.assert_array_equal(twin.design_matrix(), fit.design_matrix())
 
 
 def test_chunked_and_strided_columns_of_a_large_table():

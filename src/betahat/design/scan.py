@@ -139,7 +139,7 @@ class Scan:
 
 
 def _keep(chunk: Chunk) -> Chunk:
-    chunk.block.dense.flags.writeable = False
+    chunk.block.shared = True
     return chunk
 
 

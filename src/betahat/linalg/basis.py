@@ -34,7 +34,7 @@ class Basis:
     exact: bool = False
 
     def apply(self, block: Block, consume: bool = False) -> Block:
-        """The block in this basis. With `consume`, its arrays may be overwritten."""
+        """The block in this basis. With `consume`, its arrays may be overwritten unless they are shared."""
         return self.mixed(self.shifted(block, consume))
 
     def shifted(self, block: Block, consume: bool = False) -> Block:
@@ -45,7 +45,8 @@ class Basis:
             pair = Pair.of(block.exact) - shift
             dense, low = pair.high, pair.low
         else:
-            dense = np.subtract(block.dense, shift, out=block.dense if consume else empty(*block.dense.shape))
+            into = block.dense if consume and not block.shared else empty(*block.dense.shape)
+            dense = np.subtract(block.dense, shift, out=into)
         if self.scale is not None:
             for part in (dense,) if low is None else (dense, low):
                 part *= self.scale[block.places][:, None]

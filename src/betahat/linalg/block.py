@@ -41,6 +41,8 @@ class Block:
     weights: Floats | None = None
     low: Floats | None = None
     """What rounding to float64 took from `dense`, on passes in extended precision."""
+    shared: bool = False
+    """Whether it will be used again, and so may not be overwritten. NumPy's flag is lost in a copy."""
 
     @property
     def rows(self) -> int:

@@ -48,7 +48,7 @@ def accumulate(block: Block, consume: bool = False) -> Moments:
     with_response = None if block.low is None else _with_response(block)
     if block.weights is not None:
         root = np.sqrt(block.weights)
-        dense = np.multiply(dense, root, out=dense if consume else empty(*dense.shape))
+        dense = np.multiply(dense, root, out=dense if consume and not block.shared else empty(*dense.shape))
         coded = tuple(Coded(group.codes, group.places, group.scaled(root)) for group in coded)
     pieces, places = [cross_products(dense)], [(block.places, block.places)]
     if with_response is not None:

@@ -55,8 +55,7 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
     places = np.array([*chosen, *range(solution.p, solution.size)], np.intp)
     assert not solution.intercept or places[0] == 0
     rows, size = solution.condensed(), len(places)
-    block = Block(size, rows.high.T[places], np.arange(size), low=rows.low.T[places])
-    block.dense.flags.writeable = False
+    block = Block(size, rows.high.T[places], np.arange(size), low=rows.low.T[places], shared=True)
     tolerance = solution.tolerance[places]
     columns = Columns(
         p=size - (solution.size - solution.p),
@@ -75,7 +74,7 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
 
 
 def _moments(basis: Basis, block: Block) -> Moments:
-    return accumulate(basis.apply(block, consume=block.dense.flags.writeable), consume=True)
+    return accumulate(basis.apply(block, consume=True), consume=True)
 
 
 def _may_be_out_of_range(gram: Floats, columns: Columns, basis: Basis) -> bool:

@@ -22,7 +22,7 @@ class Rowwise:
     def __init__(self, solution: Solution, chunk: Chunk) -> None:
         self.solution, self.chunk = solution, chunk
         self.weights = chunk.block.weights
-        self.projection = solution.project(chunk.block, consume=chunk.block.dense.flags.writeable)
+        self.projection = solution.project(chunk.block, consume=True)
         self.residuals: Floats = (
             np.zeros(chunk.block.rows) if solution.perfect else self.projection.residuals()
         )

@@ -160,7 +160,7 @@ def _too_many(folds: int, columns: int) -> LimitError:
 def _chunk_moments(
     basis: Basis, deal: Callable[[Chunk], Dealt], blind: Mapping[Hashable, Floats] | None, chunk: Chunk
 ) -> tuple[dict[Hashable, Moments], Unpredictable]:
-    block = replace(basis.apply(chunk.block, consume=chunk.block.dense.flags.writeable), low=None)
+    block = replace(basis.apply(chunk.block, consume=True), low=None)
     moments, lost, cells = dict[Hashable, Moments](), Unpredictable(), 0
     for fold, rows in _grouped(*deal(chunk)):
         if blind is not None:

@@ -39,7 +39,7 @@ _LISTING = "\b\n" + "\n".join(
     f"{name:<18}{about}"
     for name, about in [
         *((w.name, w.about) for w in WORKLOADS.values()),
-        ("memory", "what a fit of 5M × 20 adds to its input"),
+        ("memory", "what a fit of 600k or 5M × 20 adds to its input"),
     ]
 )
 

@@ -18,15 +18,15 @@ _NAMES = ["y", *(f"x{at}" for at in range(20))]
 
 
 def study(bench: Bench) -> Iterator[Block]:
-    rows = bench.rows(5_000_000)
-    size = rows * len(_NAMES) * 8
-    added = [int(output_of([sys.executable, "-m", __name__, kind, str(rows)])) for kind in _KINDS]
-    yield Heading(f"Peak memory of a fit of {rows:,} × 20 (the goal is under 10%)")
+    cases = [(kind, bench.rows(rows)) for rows in (600_000, 5_000_000) for kind in _KINDS]
+    sizes = np.array([rows * len(_NAMES) * 8 for _, rows in cases])
+    added = np.array([int(output_of([sys.executable, "-m", __name__, k, str(rows)])) for k, rows in cases])
+    yield Heading("Peak memory of a fit on 20 predictors (the goal is under 10%)")
     columns = [
-        Column("Input", _KINDS),
-        Column("Input MB", [size / 1e6] * len(_KINDS), numbers.decimals(0)),
-        Column("Added MB", [extra / 1e6 for extra in added], numbers.decimals(1)),
-        Column("Added %", [100 * extra / size for extra in added], numbers.decimals(1)),
+        Column("Input", [f"{kind}, {rows:,} rows" for kind, rows in cases]),
+        Column("Input MB", (sizes / 1e6).tolist(), numbers.decimals(0)),
+        Column("Added MB", (added / 1e6).tolist(), numbers.decimals(1)),
+        Column("Added %", (100 * added / sizes).tolist(), numbers.decimals(1)),
     ]
     yield Table(columns, gap=2)
 

@@ -21,6 +21,14 @@ import sys, pandas, statsmodels.formula.api as smf
 fit = smf.ols(sys.argv[1], pandas.read_csv(sys.argv[2])).fit()
 print(pandas.concat([fit.params, fit.bse, fit.pvalues, fit.conf_int()], axis=1).to_csv(), end="")
 """
+_BARE = """
+import sys, numpy as np, polars, scipy.linalg, scipy.special
+frame = polars.read_csv(sys.argv[2]).with_columns(one=1.0)
+gram = sum(block.T @ block for block in (part.to_numpy() for part in frame.iter_slices(16384)))
+print("term,estimate,error")
+for name, value in zip(frame.columns[1:], np.linalg.solve(gram[1:, 1:], gram[1:, 0])):
+    print(name, value, "nan", sep=",")
+"""
 _LM = "a <- commandArgs(TRUE); write.csv(coef(summary(lm(as.formula(a[1]), read.csv(a[2])))))"
 _FIXEST = (
     f"{FIXEST_SETUP}; a <- commandArgs(TRUE); d <- data.table::fread(a[2], nThread = {os.cpu_count()}); "
@@ -51,6 +59,9 @@ def _saved(bench: Bench, frame: pl.DataFrame) -> list[str]:
 def _csv(bench: Bench) -> Iterator[Timing]:
     arguments = _saved(bench, sample(bench.rows(2_000_000), 20))
     yield from _python_processes(bench, arguments)
+    bare = bench.time_process("bare polars", [sys.executable, "-c", _BARE, *arguments], _answer)
+    estimates = {name: value for name, value in bare.answer.items() if not name.startswith("se ")}
+    yield replace(bare, answer=estimates, rival=False)  # the same imports, a read and a solve, with no checks
     if bench.has_r("fixest", "fixest", "data.table"):
         yield bench.time_process("fixest", [str(bench.rscript), "-e", _FIXEST, *arguments], _answer)
 

@@ -106,6 +106,15 @@ def test_an_aliased_or_collinear_column_of_a_large_table_costs_no_second_pass(mo
     assert len(passes) == 1
 
 
+def test_ordinary_data_with_a_wide_factor_costs_no_second_pass(monkeypatch):
+    passes, fold = [], Scan.fold
+    monkeypatch.setattr(Scan, "fold", lambda *arguments: passes.append(1) or fold(*arguments))
+    rng = np.random.default_rng(0)
+    x, g = rng.normal(size=300_000), rng.integers(200, size=300_000)
+    bh.lm("y ~ x + factor(g)", {"y": 5 * x + rng.normal(size=len(x)), "x": x, "g": g})
+    assert len(passes) == 1
+
+
 @pytest.mark.parametrize("levels", [2, 9])
 def test_an_empty_cell_is_not_predicted(levels):
     cells = [(f"g{g}", h) for g in range(levels) for h in "uv" if (g, h) != (1, "v")] * 3

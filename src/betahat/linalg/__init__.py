@@ -5,7 +5,7 @@ from betahat.linalg.basis import Basis
 from betahat.linalg.block import NOWHERE, Block, Coded
 from betahat.linalg.extended import Pair, high
 from betahat.linalg.moments import Moments, accumulate
-from betahat.linalg.pilot import PILOT_COLUMNS, first_basis
+from betahat.linalg.pilot import PILOT_COLUMNS, first_basis, rows_repeat
 from betahat.linalg.quantiles import Pass, quantiles
 from betahat.linalg.rank import Columns
 from betahat.linalg.solution import Projection, Solution
@@ -27,6 +27,7 @@ __all__ = [
     "first_basis",
     "high",
     "quantiles",
+    "rows_repeat",
     "solve",
     "strips",
     "submodel",

@@ -45,6 +45,12 @@ def first_basis(sample: Block, low: Floats, top: Floats, columns: Columns, n: in
     return Basis(shift, None, replaced, mix)
 
 
+def rows_repeat(sample: Block) -> bool:
+    """Whether most of a sample's rows are copies of others."""
+    some = sample.dense[:, :: sample.rows // 512 + 1].T
+    return len({row.tobytes() for row in some}) * 2 <= len(some)
+
+
 def _centred_slopes(sample: Block) -> dict[int, tuple[Indices, Floats]]:
     """Columns of T, as places and values, that do for a slope within a group what the shift does for a
     dense column: with years or timestamps, each would otherwise nearly repeat its group's indicator."""

@@ -37,7 +37,8 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     worst, response = float(loss[:-1].max()), float(loss[-1])
     slope_loss = math.sqrt(n * worst * response)
     enough = max(worst, response) <= allowed_in_squares and (
-        slope_loss <= allowed_in_squares or slope_loss <= allowed_in_squares * _least_statistic(solution)
+        slope_loss <= allowed_in_squares
+        or _bearable(slope_loss / max(1, _least_statistic(solution)), allowed, columns)
     )
     if unresolved is None:
         if enough:
@@ -51,13 +52,14 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
         forming = np.sqrt(sizes @ np.square(solution.outer) / squares)
         # The response's rounding averages out of the RSS, and less so out of a coefficient near zero.
         forming[-1] *= max(1 / 8, n**0.25 / max(1, _least_statistic(solution)))
-        exact = bool(forming.max() > allowed or unresolved[basis.replaced].any())
+        exact = not _bearable(forming.max(), allowed, columns) or bool(unresolved[basis.replaced].any())
 
     aliased = np.flatnonzero(~solution.kept[:-1])
     tangled = basis.mix is not None and np.count_nonzero(solution.outer[aliased]) > len(aliased)
     if enough and exact == basis.exact and not tangled and not unresolved.any():
         return None
-    troubled = unresolved | (loss > max(4, min(allowed_in_squares, allowed_in_squares**2 / n) / 16))
+    in_slopes = allowed_in_squares if columns.repeats() else allowed
+    troubled = unresolved | (loss > max(4, min(allowed_in_squares, in_slopes**2 / n) / 16))
     troubled[-1] |= response > 2 or basis.mix is None
     if not (troubled.any() or tangled or exact > basis.exact):
         return None
@@ -73,6 +75,11 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
         outer[:, column + 1 :] -= np.outer(outer[:, column], outer[column, column + 1 :])
     replaced = np.union1d(np.flatnonzero(troubled), basis.replaced)
     return Basis(basis.shift, basis.scale, replaced, outer.take(replaced, axis=1), exact or small)
+
+
+def _bearable(loss: float, allowed: float, columns: Columns) -> bool:
+    """For a loss in which rounding usually averages out."""
+    return not (loss > allowed or (loss > allowed * _USUAL / _WORST and columns.repeats()))
 
 
 def _least_statistic(solution: Solution) -> float:

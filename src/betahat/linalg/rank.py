@@ -38,6 +38,8 @@ class Columns:
     spans_constant: bool
     """Whether the model is known, from its form, to span a constant."""
     noise: Noise
+    repeats: Callable[[], bool] = lambda: False
+    """Whether a few rows recur many times, so that their rounding adds up and does not average out."""
 
     @property
     def intercept(self) -> bool:
@@ -45,7 +47,7 @@ class Columns:
 
     def subset(self, places: Indices, noise: Noise) -> "Columns":
         p = int(np.count_nonzero(places < self.p))
-        return Columns(p, self.rounded[places], self.tame[places], True, noise)
+        return Columns(p, self.rounded[places], self.tame[places], True, noise, self.repeats)
 
 
 @dataclass(slots=True)

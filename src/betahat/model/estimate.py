@@ -15,7 +15,7 @@ from betahat.design.learn import guess, sample_rows, survey
 from betahat.design.reading import learn_transforms
 from betahat.design.rounding import Rounding
 from betahat.errors import DataError
-from betahat.linalg import Basis, Block, Columns, Solution, first_basis, solve
+from betahat.linalg import Basis, Block, Columns, Solution, first_basis, rows_repeat, solve
 from betahat.parallel import single_threaded_blas
 
 T = TypeVar("T")
@@ -81,7 +81,6 @@ def estimate_again(scan: Scan) -> tuple[Scan, Solution, Tally]:
 
 def _solved(scan: Scan, guessed: bool) -> tuple[Scan, Solution, Tally]:
     layout, count = scan.design.layout, scan.rows.count
-    columns = Columns(layout.p, layout.rounded, layout.tame, layout.spans_constant, Rounding(scan))
     tallies: list[Tally] = []
 
     def fold(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], basis: Basis) -> Any:
@@ -96,21 +95,25 @@ def _solved(scan: Scan, guessed: bool) -> tuple[Scan, Solution, Tally]:
     tiny = count is not None and (count + layout.size) * layout.size < _TINY
     try:
         with nullcontext() if tiny else single_threaded_blas():
-            return scan, solve(fold, columns, _first_basis(scan, columns)), tallies[0]
+            return scan, solve(fold, *_outlook(scan)), tallies[0]
     except UnseenLevel:
         if guessed:
             raise _WrongLevels from None
         raise
 
 
-def _first_basis(scan: Scan, columns: Columns) -> Basis:
+def _outlook(scan: Scan) -> tuple[Columns, Basis]:
+    """What the solver is told before its first pass."""
+    layout = scan.design.layout
     try:
         chunk = scan.first_look(sample_rows(scan.design.spec, scan.rows))
     except DataError:  # the pass will meet this row too, and knows where it is
         chunk = None
+    known = layout.p, layout.rounded, layout.tame, layout.spans_constant, Rounding(scan)
     if chunk is None:
-        return Basis(None)
-    return first_basis(chunk.block, *chunk.ends(), columns, scan.rows.count or _MANY_ROWS)
+        return Columns(*known), Basis(None)
+    columns = Columns(*known, partial(rows_repeat, chunk.block))
+    return columns, first_basis(chunk.block, *chunk.ends(), columns, scan.rows.count or _MANY_ROWS)
 
 
 def _on_block(work: Callable[[Block], T], chunk: Chunk) -> T:

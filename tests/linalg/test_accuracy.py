@@ -9,7 +9,7 @@ from oracle.exact import digits, exact_fit
 import betahat as bh
 from betahat.data import memory
 from betahat.design import frame
-from betahat.linalg import submodel
+from betahat.linalg import Block, rows_repeat, submodel
 
 
 def problem(seed, n, condition, offset, unexplained, p=4):
@@ -56,6 +56,14 @@ def test_rows_that_repeat_add_up_their_rounding(seed, condition, unexplained):
     coef, se, rss = exactly(data)
     fit = bh.lm("y ~ .", {name: np.tile(column, copies) for name, column in data.items()})
     assert digits(fit, (coef, se * np.sqrt(3 / fit.df_resid), rss * copies)) >= 10
+
+
+@pytest.mark.parametrize(("distinct", "copies"), [(8, 1000), (300, 66), (5000, 40), (20_000, 1)])
+def test_a_sample_shows_whether_rows_repeat(distinct, copies):
+    rng = np.random.default_rng(0)
+    rows = np.tile(rng.normal(size=(3, distinct)), copies)
+    sample = Block(3, rows[:, rng.choice(distinct * copies, 2000, replace=False)], np.arange(3))
+    assert rows_repeat(sample, distinct * copies) == (copies > 1)
 
 
 @pytest.mark.parametrize(("condition", "unexplained"), [(1, 0.5), (3e4, 0.1), (1, 1e-9), (1e11, 1e-12)])

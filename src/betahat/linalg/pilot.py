@@ -16,6 +16,7 @@ from betahat.linalg.solve import LARGEST, SMALLEST
 
 PILOT_COLUMNS = 128
 _ROWS_PER_COLUMN = 4
+_MANY_COPIES = 4
 _WORTH_A_PILOT = 500_000  # cells
 
 
@@ -45,10 +46,13 @@ def first_basis(sample: Block, low: Floats, top: Floats, columns: Columns, n: in
     return Basis(shift, None, replaced, mix)
 
 
-def rows_repeat(sample: Block) -> bool:
-    """Whether most of a sample's rows are copies of others."""
-    some = sample.dense[:, :: sample.rows // 512 + 1].T
-    return len({row.tobytes() for row in some}) * 2 <= len(some)
+def rows_repeat(sample: Block, n: int) -> bool:
+    """Whether a row typically has many copies among the `n`, going by the equal pairs in a sample."""
+    step = sample.rows // 2048 + 1
+    columns = np.vstack([sample.dense[:, ::step], *(group.codes[::step] for group in sample.coded)])
+    keys = (columns * np.cos(np.arange(len(columns)))[:, None]).sum(axis=0)
+    counts = np.unique(keys, return_counts=True)[1]
+    return int(counts @ (counts - 1)) * n > _MANY_COPIES * len(keys) ** 2
 
 
 def _centred_slopes(sample: Block) -> dict[int, tuple[Indices, Floats]]:

@@ -37,7 +37,7 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
     worst, response = float(loss[:-1].max()), float(loss[-1])
     slope_loss = math.sqrt(n * worst * response)
     enough = max(worst, response) <= allowed_in_squares and (
-        slope_loss <= allowed_in_squares
+        _bearable(slope_loss, allowed, columns)
         or _bearable(slope_loss / max(1, _least_statistic(solution)), allowed, columns)
     )
     if unresolved is None:

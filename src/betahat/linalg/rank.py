@@ -39,7 +39,7 @@ class Columns:
     """Whether the model is known, from its form, to span a constant."""
     noise: Noise
     repeats: Callable[[], bool] = lambda: False
-    """Whether a few rows recur many times, so that their rounding adds up and does not average out."""
+    """Whether rows recur many times, so that their rounding adds up and does not average out."""
 
     @property
     def intercept(self) -> bool:

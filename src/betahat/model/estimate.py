@@ -112,8 +112,9 @@ def _outlook(scan: Scan) -> tuple[Columns, Basis]:
     known = layout.p, layout.rounded, layout.tame, layout.spans_constant, Rounding(scan)
     if chunk is None:
         return Columns(*known), Basis(None)
-    columns = Columns(*known, partial(rows_repeat, chunk.block))
-    return columns, first_basis(chunk.block, *chunk.ends(), columns, scan.rows.count or _MANY_ROWS)
+    n = scan.rows.count or _MANY_ROWS
+    columns = Columns(*known, partial(rows_repeat, chunk.block, n))
+    return columns, first_basis(chunk.block, *chunk.ends(), columns, n)
 
 
 def _on_block(work: Callable[[Block], T], chunk: Chunk) -> T:

@@ -9,6 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
+import betahat as bh
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SET_UP = "python3 -m venv"  # .ci/run runs the README's two set-up commands
@@ -39,6 +41,16 @@ def test_examples_run(page, tmp_path, monkeypatch):
         elif block.info == "sh" and not block.content.startswith(SET_UP):
             done = subprocess.run(["bash", "-euc", block.content], stdin=subprocess.DEVNULL, timeout=300)
             assert done.returncode == 0, f"{page.name}, line {block.map[0] + 1}"
+
+
+def test_the_readme_shows_the_real_summary():
+    shown = next(block.content for block in tokens(ROOT / "README.md") if block.info == "text")
+    assert shown.rstrip() == str(bh.lm("body_mass_g ~ flipper_length_mm + species", "example:penguins"))
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}) |" not in readme] == []
 
 
 @each_page

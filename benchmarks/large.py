@@ -8,6 +8,7 @@ written to a temporary folder and deleted afterwards. Linux only, since it reads
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,7 @@ def table(predictors):
 
 
 def measure(path, expected):
+    os.sync()  # so that the fit does not compete with the writing of the file
     done = subprocess.run([sys.executable, "-c", FIT, path], stdout=subprocess.PIPE, check=True)
     rows, seconds, spent, peak, coef = json.loads(done.stdout)
     digits = -np.log10(max(np.abs(np.array(coef) / expected - 1).max(), 1e-16))

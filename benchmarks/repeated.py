@@ -89,6 +89,6 @@ WORKLOADS = [
     Workload("bootstrap", "1,000 × 5, 5,000 resamples", 3, _bootstrap, digits=4),
     Workload("simulate", "10,000 samples of 100 rows", 10, _simulate),
     Workload("groups", "500k × 3, 5,000 groups", 4, _groups),
-    Workload("groups-text", "the same, with text keys", 4, partial(_groups, text=True), variant=True),
-    Workload("groups-sorted", "the same, sorted by key", 4, partial(_groups, ordered=True), variant=True),
+    Workload("groups-text", "groups, with text keys", 4, partial(_groups, text=True), variant=True),
+    Workload("groups-sorted", "groups, sorted by key", 4, partial(_groups, ordered=True), variant=True),
 ]

@@ -98,17 +98,20 @@ def test_a_column_that_is_constant_within_groups_is_aliased_after_them():
     np.testing.assert_allclose([fit.coef[name] for name in without.coef], without.coef, rtol=1e-9, atol=1e-14)
 
 
-def test_an_aliased_or_collinear_column_of_a_large_table_costs_no_second_pass(monkeypatch):
-    passes, fold = [], Scan.fold
-    monkeypatch.setattr(Scan, "fold", lambda *arguments: passes.append(1) or fold(*arguments))
+@pytest.fixture
+def passes(monkeypatch):
+    made, fold = [], Scan.fold
+    monkeypatch.setattr(Scan, "fold", lambda *arguments: made.append(1) or fold(*arguments))
+    return made
+
+
+def test_an_aliased_or_collinear_column_of_a_large_table_costs_no_second_pass(passes):
     data = table(100_000, c=lambda d: d["a"] + d["b"], near=lambda d: d["a"] + 1e-4 * d["z"])
     assert aliased(bh.lm("y ~ a + b + c + near", data)) == ["c"]
     assert len(passes) == 1
 
 
-def test_ordinary_data_with_a_wide_factor_costs_no_second_pass(monkeypatch):
-    passes, fold = [], Scan.fold
-    monkeypatch.setattr(Scan, "fold", lambda *arguments: passes.append(1) or fold(*arguments))
+def test_ordinary_data_with_a_wide_factor_costs_no_second_pass(passes):
     rng = np.random.default_rng(0)
     x, g = rng.normal(size=300_000), rng.integers(200, size=300_000)
     bh.lm("y ~ x + factor(g)", {"y": 5 * x + rng.normal(size=len(x)), "x": x, "g": g})

@@ -18,7 +18,6 @@ import numpy as np
 from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.block import NOWHERE, Block, Coded
 from betahat.linalg.extended import Pair, high
-from betahat.linalg.strips import empty
 
 _NONE = np.empty(0, np.intp)
 
@@ -45,8 +44,7 @@ class Basis:
             pair = Pair.of(block.exact) - shift
             dense, low = pair.high, pair.low
         else:
-            into = block.dense if consume and not block.shared else empty(*block.dense.shape)
-            dense = np.subtract(block.dense, shift, out=into)
+            dense = np.subtract(block.dense, shift, out=block.workspace(consume))
         if self.scale is not None:
             for part in (dense,) if low is None else (dense, low):
                 part *= self.scale[block.places][:, None]

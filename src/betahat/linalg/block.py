@@ -52,6 +52,10 @@ class Block:
     def exact(self) -> Pair | Floats:
         return self.dense if self.low is None else Pair(self.dense, self.low)
 
+    def workspace(self, consume: bool) -> Floats:
+        """Where to write a changed `dense`: over itself, if the caller gives it up and it is not shared."""
+        return self.dense if consume and not self.shared else strips.empty(*self.dense.shape)
+
     def take(self, rows: Indices) -> "Block":
         codes = {id(group.codes): group.codes[rows] for group in self.coded}  # shared codes stay shared
         coded = tuple(

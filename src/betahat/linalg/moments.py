@@ -8,7 +8,7 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.linalg.block import Block, Coded
 from betahat.linalg.extended import Pair, high, matmul
-from betahat.linalg.strips import cross_products, empty
+from betahat.linalg.strips import cross_products
 
 
 @dataclass(slots=True)
@@ -48,7 +48,7 @@ def accumulate(block: Block, consume: bool = False) -> Moments:
     with_response = None if block.low is None else _with_response(block)
     if block.weights is not None:
         root = np.sqrt(block.weights)
-        dense = np.multiply(dense, root, out=dense if consume and not block.shared else empty(*dense.shape))
+        dense = np.multiply(dense, root, out=block.workspace(consume))
         coded = tuple(Coded(group.codes, group.places, group.scaled(root)) for group in coded)
     pieces, places = [cross_products(dense)], [(block.places, block.places)]
     if with_response is not None:

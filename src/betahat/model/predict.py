@@ -72,6 +72,8 @@ class Predictor:
         outside = np.zeros(len(margin), bool)
         with np.errstate(all="ignore"):
             for chunk in self.coder.frame(batch, self.solution.basis.exact).chunks(self.solution.basis.width):
+                if not self.interval:
+                    far.update(self._far(chunk))  # before the projection uses up the block
                 projection = self.solution.project(chunk.block, consume=True)
                 values = projection.predictions()
                 fit[chunk.within] = values + chunk.offset
@@ -79,8 +81,6 @@ class Predictor:
                 if self.interval:
                     margin[chunk.within] = self._margins(projection.block)
                     outside[chunk.within] = self._outside(chunk) | np.isnan(values)
-                else:
-                    far.update(self._far(chunk))
         doubts = Doubts(inestimable, frozenset(far))
         if not self.interval:
             return Predicted({"fit": fit}, doubts)

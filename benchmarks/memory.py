@@ -11,13 +11,13 @@ import psutil
 
 import betahat as bh
 from benchmarks.harness import Bench, output_of
-from betahat.tables import Block, Column, Heading, Table, numbers
+from betahat.tables import Column, Element, Heading, Table, numbers
 
 _KINDS = ("polars", "pandas")
 _NAMES = ["y", *(f"x{at}" for at in range(20))]
 
 
-def study(bench: Bench) -> Iterator[Block]:
+def study(bench: Bench) -> Iterator[Element]:
     cases = [(kind, bench.rows(rows)) for rows in (600_000, 5_000_000) for kind in _KINDS]
     sizes = np.array([rows * len(_NAMES) * 8 for _, rows in cases])
     added = np.array([int(output_of([sys.executable, "-m", __name__, k, str(rows)])) for k, rows in cases])

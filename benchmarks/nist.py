@@ -13,7 +13,7 @@ import pandas as pd
 import betahat as bh
 from benchmarks.harness import Bench, output_of
 from benchmarks.scoreboard import digits
-from betahat.tables import Block, Column, Heading, Table, numbers
+from betahat.tables import Column, Element, Heading, Table, numbers
 
 HELP = (
     "Count correct digits on NIST's regressions. The folder holds NAME.csv for each, and certified.json: "
@@ -22,7 +22,7 @@ HELP = (
 _LM = "a <- commandArgs(TRUE); cat(sprintf('%.17g', coef(lm(as.formula(a[1]), read.csv(a[2])))))"
 
 
-def study(bench: Bench, folder: Path) -> Iterator[Block]:
+def study(bench: Bench, folder: Path) -> Iterator[Element]:
     listed = json.loads((folder / "certified.json").read_text())
     problems = {name: problem for name, problem in listed.items() if problem["kind"] == "regression"}
     solvers: dict[str, Callable[[str, Path], Iterable[float]]] = {"betahat": _betahat}

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.harness import Answer, Bench, Timing, Workload, output_of
 from betahat.parallel import thread_count
-from betahat.tables import Block, Column, Heading, Notes, Paragraph, Result, Table, numbers
+from betahat.tables import Column, Element, Heading, Notes, Paragraph, Result, Table, numbers
 
 _PACKAGES = ("betahat", "numpy", "scipy", "polars", "pandas", "polars-ds", "statsmodels", "scikit-learn")
 _R_VERSIONS = (
@@ -81,9 +81,9 @@ def score(workload: Workload, bench: Bench) -> Score:
 class Scoreboard(Result):
     bench: Bench
     scores: Sequence[Score]
-    studies: Sequence[Block]
+    studies: Sequence[Element]
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         if rows := [score.row() for score in self.scores]:
             yield Heading(
                 "Speed: the fastest peer's time over betahat's, for polars or file input, and pandas"

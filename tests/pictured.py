@@ -9,7 +9,7 @@ from matplotlib.text import Text
 
 import betahat as bh
 
-PENGUINS = pl.read_csv(resources.files("betahat") / "data/files/examples/penguins.csv", null_values="NA")
+PENGUINS = pl.read_csv(resources.files("betahat") / "io/examples/penguins.csv", null_values="NA")
 AWKWARD = ("<script>", "a|b", "50%_x", "$x^$")
 LONG = "average_daily_household_electricity_consumption_in_kilowatt_hours_last_year"
 

@@ -13,44 +13,44 @@ from betahat.errors import BetahatError, BetahatWarning, DataError, FormulaError
 
 if TYPE_CHECKING:
     from betahat import plot as plot
-    from betahat.data.files import read as read
-    from betahat.diagnostics import check as check
-    from betahat.diagnostics import cor as cor
-    from betahat.diagnostics import vif as vif
-    from betahat.inference import anova as anova
-    from betahat.inference import compare as compare
-    from betahat.inference import evaluate as evaluate
-    from betahat.inference import test as test
+    from betahat.by_group import lm_by as lm_by
+    from betahat.diagnostics.check import check as check
+    from betahat.diagnostics.cor import cor as cor
+    from betahat.diagnostics.vif import vif as vif
+    from betahat.inference.anova import anova as anova
+    from betahat.inference.compare import compare as compare
+    from betahat.inference.evaluate import evaluate as evaluate
+    from betahat.inference.hypothesis import test as test
+    from betahat.io import read as read
     from betahat.model import Fit as Fit
     from betahat.model import lm as lm
     from betahat.model import load as load
-    from betahat.model.groups import lm_by as lm_by
     from betahat.reporting import report as report
-    from betahat.resampling import bootstrap as bootstrap
-    from betahat.resampling import simulate as simulate
-    from betahat.selection import cv as cv
-    from betahat.selection import step as step
-    from betahat.selection import subsets as subsets
+    from betahat.resampling.bootstrap import bootstrap as bootstrap
+    from betahat.resampling.simulate import simulate as simulate
+    from betahat.selection.cv import cv as cv
+    from betahat.selection.steps import step as step
+    from betahat.selection.subsets import subsets as subsets
 
 # Each name is imported on first use, so that a command pays only for what it runs.
 _HOMES = {
-    "read": "data.files",
-    "check": "diagnostics",
-    "cor": "diagnostics",
-    "vif": "diagnostics",
-    "anova": "inference",
-    "compare": "inference",
-    "evaluate": "inference",
-    "test": "inference",
+    "read": "io",
+    "check": "diagnostics.check",
+    "cor": "diagnostics.cor",
+    "vif": "diagnostics.vif",
+    "anova": "inference.anova",
+    "compare": "inference.compare",
+    "evaluate": "inference.evaluate",
+    "test": "inference.hypothesis",
     "Fit": "model",
     "lm": "model",
-    "lm_by": "model.groups",
+    "lm_by": "by_group",
     "load": "model",
-    "bootstrap": "resampling",
-    "simulate": "resampling",
-    "cv": "selection",
-    "step": "selection",
-    "subsets": "selection",
+    "bootstrap": "resampling.bootstrap",
+    "simulate": "resampling.simulate",
+    "cv": "selection.cv",
+    "step": "selection.steps",
+    "subsets": "selection.subsets",
     "plot": "plot",
     "report": "reporting",
 }

@@ -9,7 +9,7 @@ distributed = pytest.importorskip("distributed")
 
 
 def test_the_cluster_does_the_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("betahat.data.files.storage.HELD_BYTES", 0)  # a small table is read locally
+    monkeypatch.setattr("betahat.io.storage.HELD_BYTES", 0)  # a small table is read locally
     (tmp_path / "1.csv").write_text("x,y\n1,2\n2,3\n")
     (tmp_path / "2.csv").write_text("x,y\n3,5\n4,4\n")
     local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import betahat as bh
-from betahat.data import open_source
+from betahat.io.opening import open_source
 
 FORMULA = "y ~ x + z + g"
 JOBS = {

@@ -11,8 +11,9 @@ import pytest
 from distributed import Client, LocalCluster
 
 import betahat as bh
-from betahat.data import connect, lazy, open_source, sampling
-from betahat.data.files.blocks import Block
+from betahat.data import connect, lazy, sampling
+from betahat.io.blocks import Block
+from betahat.io.opening import open_source
 
 pytestmark = pytest.mark.usefixtures("streaming")
 FORMULA = "y ~ x + g"

@@ -4,9 +4,9 @@ import pytest
 from scipy import signal, stats
 
 import betahat as bh
-from betahat.design import frame
-from betahat.diagnostics import leads
-from betahat.diagnostics.serial import _below_zero
+from betahat.design import model_frame
+from betahat.diagnostics import suggestions
+from betahat.diagnostics.durbin_watson import _below_zero
 
 BREAKS = {
     "linearity": lambda x, e, size: e + 1.2 * size * (x - 3) ** 2,
@@ -185,7 +185,7 @@ def test_the_robust_errors_offered_exist_where_a_row_is_alone_at_its_level():
 
 @pytest.mark.parametrize("sampled", [5000, 1])
 def test_remedies_are_found_where_few_rows_are_usable(sampled, monkeypatch):
-    monkeypatch.setattr(leads, "_SAMPLE_ROWS", sampled)
+    monkeypatch.setattr(suggestions, "_SAMPLE_ROWS", sampled)
     random = np.random.default_rng(0)
     x, y = random.uniform(1, 5, 300_000), np.full(300_000, np.nan)
     y[5:45] = (x[5:45] - 3) ** 2 + random.normal(0, 0.1, 40)

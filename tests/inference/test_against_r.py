@@ -10,7 +10,7 @@ import pytest
 import betahat as bh
 
 ORACLE = json.loads((Path(__file__).parents[1] / "oracle" / "inference.json").read_text())
-PENGUINS = pl.read_csv(Path(bh.__file__).parent / "data/files/examples/penguins.csv", null_values="NA")
+PENGUINS = pl.read_csv(Path(bh.__file__).parent / "io/examples/penguins.csv", null_values="NA")
 OPTIONS = {
     **{kind: {"vcov": kind} for kind in ("classical", "HC0", "HC1", "HC2", "HC3")},
     "HAC": {"vcov": "HAC", "lags": 3},

@@ -8,7 +8,7 @@ from oracle.exact import digits, exact_fit
 
 import betahat as bh
 from betahat.data import memory
-from betahat.design import frame
+from betahat.design import model_frame
 from betahat.linalg import Block, rows_repeat, submodel
 
 
@@ -77,7 +77,7 @@ def test_row_order_batch_size_and_threads_change_nothing(condition, unexplained,
         fits.append(bh.lm("y ~ .", data))
     assert (dict(fits[0].coef), dict(fits[0].se)) == (dict(fits[1].coef), dict(fits[1].se))
     monkeypatch.setattr(memory, "_MOST_ROWS", 17 * 1024)
-    monkeypatch.setattr(frame, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(model_frame, "_BLOCK_CELLS", 1)
     order = np.argsort(data["y"])
     fits.append(bh.lm("y ~ .", {name: column[order] for name, column in data.items()}))
     assert min(digits(fit, exact) for fit in fits) >= 10
@@ -156,7 +156,7 @@ def test_slopes_on_years_within_many_groups_stay_coded(formula):
     np.testing.assert_allclose(np.asarray(fit.se)[slopes], np.asarray(centred.se)[slopes], rtol=1e-10)
     np.testing.assert_allclose(fit.augment()["cooks_d"], centred.augment()["cooks_d"], rtol=1e-6)
     np.testing.assert_allclose(fit.predict(data), centred.fitted, atol=1e-11)
-    assert fit.solution.basis.width <= 4
+    assert fit.solution.preconditioner.width <= 4
 
 
 def test_extended_precision_does_not_move_a_threshold():
@@ -165,5 +165,5 @@ def test_extended_precision_does_not_move_a_threshold():
     data |= {"x": [2001, 2005, 2002, 2008, 2003, 2004, 2007, 2006]}
     data |= {"over": np.add(data["a"], data["b"]) + data["c"] > 0.6}
     fit = bh.lm("y ~ I(a + b + c > 0.6) + x + I(x^2)", data)
-    assert fit.solution.basis.exact
+    assert fit.solution.preconditioner.exact
     np.testing.assert_array_equal(fit.coef, bh.lm("y ~ over + x + I(x^2)", data).coef)

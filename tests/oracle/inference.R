@@ -6,7 +6,7 @@
 suppressMessages({ library(car); library(lmtest); library(sandwich) })
 Anova <- function(...) suppressMessages(car::Anova(...))
 options(warn = -1)
-penguins <- read.csv("../../src/betahat/data/files/examples/penguins.csv", stringsAsFactors = TRUE)
+penguins <- read.csv("../../src/betahat/io/examples/penguins.csv", stringsAsFactors = TRUE)
 
 model <- function(formula, weights = NULL, rows = 344, sums = FALSE) {
   if (sums) { old <- options(contrasts = c("contr.sum", "contr.poly")); on.exit(options(old)) }

@@ -3,7 +3,7 @@
 #     Rscript plots.R > plots.json
 #
 # plots.json was made by R 4.5.3 with jsonlite.
-d <- read.csv("../../src/betahat/data/files/examples/penguins.csv")[c(1:20, 153:172, 277:296), ]
+d <- read.csv("../../src/betahat/io/examples/penguins.csv")[c(1:20, 153:172, 277:296), ]
 rownames(d) <- NULL
 
 record <- function(formula, weighted) {

@@ -3,7 +3,7 @@
 #     Rscript selection.R > selection.json
 #
 # selection.json was made by R 4.5.3 with leaps 3.2 and jsonlite.
-d <- na.omit(read.csv("../../src/betahat/data/files/examples/penguins.csv", stringsAsFactors = TRUE))
+d <- na.omit(read.csv("../../src/betahat/io/examples/penguins.csv", stringsAsFactors = TRUE))
 
 stepwise <- function(formula, direction, criterion, weights = NULL) {
   w <- if (is.null(weights)) rep(1, nrow(d)) else d[[weights]]

@@ -122,7 +122,7 @@ def read_alike(path: str) -> Any:
 
 
 def _open(path: str, reading: dict[str, Any], scheduler: str | None) -> Any:
-    from betahat.data import open_source
+    from betahat.io.opening import open_source
 
     context = click.get_current_context()
     formula = context.params.get("formula") or "~"

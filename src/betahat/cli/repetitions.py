@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from betahat.cli.options import Decorator, together
-from betahat.tables import Block, Column, Notes, Result, Table
+from betahat.tables import Column, Element, Notes, Result, Table
 
 if TYPE_CHECKING:
     from betahat.resampling.result import Repetitions
@@ -27,7 +27,7 @@ def repetition_options(reps: int) -> Decorator:
 class _Draws(Result):
     run: "Repetitions"
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         columns = map(Column, self.run.terms, self.run.estimates.T)
         yield Table(list(columns), name="draws", nan="NA")
         yield Notes([f"The seed was {self.run.seed}."])

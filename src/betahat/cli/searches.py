@@ -8,7 +8,7 @@ import betahat
 from betahat.cli.options import together
 
 if TYPE_CHECKING:
-    from betahat.selection import Selection
+    from betahat.selection.selection import Selection
 
 METHODS = click.Choice(["backward", "forward", "both", "subsets"], case_sensitive=False)
 _SUBSETS_ONLY, _STEP_ONLY = ("max_size", "budget"), ("alpha", "max_steps")

@@ -15,7 +15,7 @@ from betahat.data.convert import from_polars, label_of
 from betahat.data.frames import PandasSource, PolarsSource
 from betahat.data.output import PandasOutput
 from betahat.data.source import Rows
-from betahat.data.streamed import Piece, StreamedRows, StreamedSource
+from betahat.data.streamed import StreamedBatch, StreamedRows, StreamedSource
 from betahat.errors import DataError
 from betahat.parallel import ordered_map
 
@@ -43,14 +43,14 @@ def reading(what: str) -> Iterator[None]:
         raise DataError(f"Cannot read {what}: {reason}") from None
 
 
-def polars_piece(names: Sequence[str], frame: pl.DataFrame) -> Piece:
+def polars_piece(names: Sequence[str], frame: pl.DataFrame) -> StreamedBatch:
     columns = {}
     for name in names:
         series = frame.get_column(name)
         columns[name] = from_polars(series)[:]
         if isinstance(series.dtype, pl.Enum):
             columns[name] = declared(columns[name], series.dtype.categories.to_list())
-    return Piece(columns, frame.height)
+    return StreamedBatch(columns, frame.height)
 
 
 def declared(column: Column, labels: Sequence[str]) -> Factor:
@@ -140,7 +140,7 @@ class _DaskRows(StreamedRows[Any]):
     def chunks(self) -> Sequence[Any]:
         return self._partitions
 
-    def load(self, chunk: Any) -> Piece:
+    def load(self, chunk: Any) -> StreamedBatch:
         return self.convert(chunk.compute(scheduler=self.client))
 
     def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
@@ -149,11 +149,11 @@ class _DaskRows(StreamedRows[Any]):
         return ordered_map(lambda task: outcome(as_delayed(task).compute()), tasks)
 
 
-def _pandas_piece(names: Sequence[str], frame: Any) -> Piece:
+def _pandas_piece(names: Sequence[str], frame: Any) -> StreamedBatch:
     source, columns = PandasSource(frame), {}
     for name in names:
         columns[name] = source.column(name)[:]
         categories = getattr(frame.dtypes.iloc[source.names.index(name)], "categories", None)
         if categories is not None:
             columns[name] = declared(columns[name], [label_of(value) for value in categories.tolist()])
-    return Piece(columns, len(frame))
+    return StreamedBatch(columns, len(frame))

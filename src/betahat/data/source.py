@@ -102,6 +102,13 @@ class Rows(ABC):
         """Call the tasks, wherever this table does its work, and yield their results in order."""
         return ordered_map(lambda task: task(), tasks)
 
+    def first_pass(self, job: Callable[[], T]) -> T:
+        """Runs a job that makes the table's first pass, and again if a late row changes a column's type."""
+        try:
+            return job()
+        except Retyped:
+            return job()
+
     def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
         """One pass: `work` on every batch, in parallel, with the results in the table's order."""
         if self.whole is None:

@@ -28,7 +28,7 @@ class StreamedSource(Source):
 
 
 @dataclass(slots=True)
-class Piece(Batch):
+class StreamedBatch(Batch):
     """A batch of a streamed table."""
 
     cells: pl.DataFrame | None = None
@@ -43,7 +43,7 @@ class StreamedRows(Rows, Generic[C]):
     expected_chunks: int | None = None
     expected_rows: float | None = None
 
-    def __init__(self, convert: Callable[[C], Piece], width: int, client: Any) -> None:
+    def __init__(self, convert: Callable[[C], StreamedBatch], width: int, client: Any) -> None:
         self._width, self.client = width, client
         self.restart(convert)
 
@@ -51,7 +51,7 @@ class StreamedRows(Rows, Generic[C]):
     def chunks(self) -> Iterable[C]:
         """At least one, and the same ones every time."""
 
-    def restart(self, convert: Callable[[C], Piece], first: Piece | None = None) -> None:
+    def restart(self, convert: Callable[[C], StreamedBatch], first: StreamedBatch | None = None) -> None:
         """Forget every pass so far. `first` is the first chunk, if it has been converted already."""
         self.convert, self._first = convert, first
         self._seen = self.count = None
@@ -91,14 +91,16 @@ class StreamedRows(Rows, Generic[C]):
             self._first = self.load(next(iter(self.chunks())))
         return self._first.take(spread(self._first.size, most))
 
-    def load(self, chunk: C) -> Piece:
+    def load(self, chunk: C) -> StreamedBatch:
         return self.convert(chunk)
 
     def in_memory(self) -> MemoryRows:
         """A copy, which no longer depends on the source."""
         chunks = list(self.chunks())
         first = self._first or self.convert(chunks[0])
-        pieces: Sequence[Piece] = [first, *ordered_map(self.convert, chunks[1:])] if chunks[1:] else [first]
+        pieces: Sequence[StreamedBatch] = (
+            [first, *ordered_map(self.convert, chunks[1:])] if chunks[1:] else [first]
+        )
         self.sizes, self._first = [piece.size for piece in pieces], None
         whole = join(pieces)
         return MemoryRows(dict(whole.columns), whole.size, self.notes, self.locate)
@@ -106,21 +108,21 @@ class StreamedRows(Rows, Generic[C]):
 
 @dataclass(frozen=True)
 class _Load(Generic[C]):
-    convert: Callable[[C], Piece]
+    convert: Callable[[C], StreamedBatch]
     chunk: C
     index: int
     bar: float | None
 
-    def __call__(self) -> Piece:
+    def __call__(self) -> StreamedBatch:
         piece = self.convert(self.chunk)
         piece.drawn = None if self.bar is None else draw(piece, self.index, self.bar)
         return piece
 
 
-def _unchanged(piece: Piece) -> Piece:
+def _unchanged(piece: StreamedBatch) -> StreamedBatch:
     return piece
 
 
 def _work_on_piece(work: Callable[[Batch], T], piece: Batch) -> tuple[int, Draw | None, T]:
-    assert isinstance(piece, Piece)
+    assert isinstance(piece, StreamedBatch)
     return piece.size, piece.drawn, work(piece)

@@ -1,23 +1,23 @@
 """Learn levels and transforms once, and replay them on any batch of rows."""
 
 from betahat.design.design import Design
-from betahat.design.frame import Chunk, UnseenLevel
-from betahat.design.gaps import Gaps
+from betahat.design.dropped_rows import DroppedRows
 from betahat.design.layout import Coding, Layout
-from betahat.design.scan import Coder, Scan, Tally
-from betahat.design.specification import Specification, specify, spelling
+from betahat.design.model_frame import Chunk, UnseenLevel
+from betahat.design.model_terms import ModelTerms, column_map, specify
+from betahat.design.scan import Coder, RowSummary, Scan
 
 __all__ = [
     "Chunk",
     "Coder",
     "Coding",
     "Design",
-    "Gaps",
+    "DroppedRows",
     "Layout",
+    "ModelTerms",
+    "RowSummary",
     "Scan",
-    "Specification",
-    "Tally",
     "UnseenLevel",
+    "column_map",
     "specify",
-    "spelling",
 ]

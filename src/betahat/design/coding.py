@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from betahat.data import Factor
 from betahat.data.columns import LOGICAL
 from betahat.data.convert import label_of
-from betahat.design import doubts
+from betahat.design import factor_checks
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.design.layout import MAX_COLUMNS, Coding
 from betahat.design.levels import examine, with_baseline
-from betahat.design.reading import Reading
+from betahat.design.transform_state import TransformState
 from betahat.design.values import Declared, Matrix, Value, is_date
 from betahat.errors import BetahatError, DataError, listing, suggest
 from betahat.formula import Node
@@ -19,13 +19,13 @@ _ONE_COLUMN = Coding(width=1)
 
 
 def coded(
-    reading: Reading,
+    state: TransformState,
     evaluator: Evaluator,
     values: list[Value],
     reference: Mapping[str, object],
-    refuse: doubts.Refuse | None,
+    refuse: factor_checks.Refuse | None,
 ) -> Design:
-    variables = reading.spec.variables
+    variables = state.model_terms.variables
     baselines = _baselines(reference, variables, values) if reference else {}
     codings = []
     for node, value in zip(variables, values, strict=True):
@@ -40,22 +40,22 @@ def coded(
         for name, column in evaluator.columns.items()
         if not isinstance(column, Factor) and column.dtype.kind in "mM"
     }
-    return Design(reading.spec, reading.learned, tuple(codings), times)
+    return Design(state.model_terms, state.learned, tuple(codings), times)
 
 
 def _levels(
-    node: Node, factor: Factor, baseline: str | None, refuse: doubts.Refuse | None
+    node: Node, factor: Factor, baseline: str | None, refuse: factor_checks.Refuse | None
 ) -> tuple[str, ...]:
     if factor.doubt or len(factor.labels) > MAX_COLUMNS:
         raise DataError(factor.doubt or f"{node.text} has too many levels.")
     levels, alike, numeric = examine(
         LOGICAL if factor.kind == "logical" else tuple(factor.labels), factor.kind
     )
-    if doubts.applies(factor):
+    if factor_checks.applies(factor):
         if numeric:
-            doubts.check_numbers(node, factor, refuse)
+            factor_checks.check_numbers(node, factor, refuse)
         if alike:
-            doubts.refuse_alike(node, factor, alike, refuse)
+            factor_checks.refuse_alike(node, factor, alike, refuse)
     if len(levels) < 2:
         raise DataError(
             f"{node.text} has only one level, {listing([repr(level) for level in levels])}, in the rows "

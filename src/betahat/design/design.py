@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from betahat.design.layout import Coding, Layout, lay_out
-from betahat.design.specification import Specification, specification
+from betahat.design.model_terms import ModelTerms, cached_terms
 from betahat.formula import Terms
 
 
 @dataclass(slots=True, eq=False)
 class Design:
-    spec: Specification
+    model_terms: ModelTerms
     learned: Mapping[str, Any]
     """Each transform's state, and the value of each name that is a constant, by their text."""
     codings: tuple[Coding, ...]
@@ -21,16 +21,18 @@ class Design:
     layout: Layout = field(init=False)
 
     def __post_init__(self) -> None:
-        self.layout = lay_out(self.spec.terms, self.codings)
+        self.layout = lay_out(self.model_terms.terms, self.codings)
 
     @property
     def terms(self) -> Terms:
-        return self.spec.terms
+        return self.model_terms.terms
 
     def keep(self, places: Iterable[int]) -> "Design":
         """The design with only these terms. It uses the same rows, levels and transforms."""
         terms = self.terms.keep(places)
         variables = terms.variables
-        gone = tuple(node for node in self.spec.variables if node not in variables)
-        spec = specification(terms, self.spec.weights, self.spec.required + gone)
-        return replace(self, spec=spec, codings=tuple(self.layout.coding[node] for node in variables))
+        gone = tuple(node for node in self.model_terms.variables if node not in variables)
+        model_terms = cached_terms(terms, self.model_terms.weights, self.model_terms.required + gone)
+        return replace(
+            self, model_terms=model_terms, codings=tuple(self.layout.coding[node] for node in variables)
+        )

@@ -30,7 +30,7 @@ class Coding(NamedTuple):
     logical: bool = False
 
 
-class Piece(NamedTuple):
+class ColumnGroup(NamedTuple):
     """The columns that are one product of numbers, spread over the cells of some factors."""
 
     factors: tuple[int, ...]
@@ -59,7 +59,7 @@ class Layout:
 
         self.parts: list[Parts] = [()] if terms.intercept else []
         """What each column is the product of."""
-        pieces, spans = list[Piece](), list[range]()
+        pieces, spans = list[ColumnGroup](), list[range]()
         for term, contrasted in zip(terms.terms, contrasts, strict=True):
             start = len(self.parts)
             pieces += self._add(term, contrasted)
@@ -117,7 +117,7 @@ class Layout:
                 "Merge levels or drop terms."
             )
 
-    def _add(self, term: Term, contrasted: set[Node]) -> list[Piece]:
+    def _add(self, term: Term, contrasted: set[Node]) -> list[ColumnGroup]:
         strides, cells = dict[Node, int](), 1
         for node in term:
             if node in self.codes:
@@ -132,7 +132,7 @@ class Layout:
         for numbers, columns in places.items():
             used = [[cell] for cell, column in enumerate(columns) if column != NOWHERE]
             pieces.append(
-                Piece(
+                ColumnGroup(
                     factors, numbers, np.array(columns), np.array(used) if len(used) <= _FEW_CELLS else None
                 )
             )

@@ -11,7 +11,7 @@ from betahat.data.columns import Factor, logical
 from betahat.data.convert import label_of
 from betahat.design.levels import alphabetical
 from betahat.design.values import Unusable, Value, as_factor, constants, floats, is_date, is_time, numbers
-from betahat.linalg import Pair, high
+from betahat.linalg import DoubleDouble, high
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -44,7 +44,7 @@ def binary(symbol: str, left: Value, right: Value, exact: bool) -> Value:
         return _between_times(symbol, right, left)
     left, right = numbers(left), numbers(right)
     if exact and (np.ndim(high(left)) or np.ndim(high(right))):
-        left = Pair.of(left)
+        left = DoubleDouble.of(left)
     return power(left, right) if symbol == "^" else _ARITHMETIC[symbol](left, right)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from betahat.arrays import Array, Floats
 from betahat.data import Batch
 from betahat.design.evaluate import resolve
-from betahat.design.frame import Chunk
+from betahat.design.model_frame import Chunk
 from betahat.design.scan import Scan
 from betahat.design.values import floats
 from betahat.formula import Node
@@ -66,10 +66,10 @@ class Rounding:
 
     def _hidden(self, names: list[str]) -> dict[str, float]:
         """The precision of columns that are whole numbers in the sample, which a sparse one may well be."""
-        rows, spelling = self._scan.rows, self._scan.coder.spelling
+        rows, column_map = self._scan.rows, self._scan.coder.column_map
         unknown = [name for name in names if name not in self._precisions]
         if unknown and (rows.count is None or rows.count > _SAMPLE_ROWS):
-            found = rows.map(partial(_precisions, [spelling[name] for name in unknown]))
+            found = rows.map(partial(_precisions, [column_map[name] for name in unknown]))
             self._precisions |= zip(unknown, np.max(list(found), axis=0).tolist(), strict=True)
         return self._precisions
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from betahat.arrays import Indices
 from betahat.data import Batch, Column, Rows, Source
+from betahat.design.columns import select_new_rows
 from betahat.design.design import Design
+from betahat.design.dropped_rows import DroppedRows
 from betahat.design.extent import Extent
-from betahat.design.frame import Chunk, ModelFrame
-from betahat.design.gaps import Gaps
+from betahat.design.model_frame import Chunk, ModelFrame
 
 T = TypeVar("T")
 
@@ -21,10 +22,10 @@ _HELD_CELLS = 1 << 16
 
 
 @dataclass(slots=True)
-class Tally:
+class RowSummary:
     """What a pass saw of the rows that it used."""
 
-    gaps: Gaps | None
+    gaps: DroppedRows | None
     counts: list[Indices]
     """For each factor, the rows at each level."""
     extent: Extent | None
@@ -32,13 +33,13 @@ class Tally:
     log_weights: float
     """Their sum, which the likelihood needs."""
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: "RowSummary") -> "RowSummary":
         gaps = self.gaps.plus(other.gaps) if self.gaps and other.gaps else self.gaps or other.gaps
         counts = [mine + theirs for mine, theirs in zip(self.counts, other.counts, strict=True)]
         extent = (
             self.extent.merge(other.extent) if self.extent and other.extent else self.extent or other.extent
         )
-        return Tally(gaps, counts, extent, self.log_weights + other.log_weights)
+        return RowSummary(gaps, counts, extent, self.log_weights + other.log_weights)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +47,14 @@ class Coder:
     """Turns batches into chunks. It holds no data, so it can be sent to other machines."""
 
     design: Design
-    spelling: Mapping[str, str]
+    column_map: Mapping[str, str]
     """The table's name for each name in the formula."""
     predicting: bool = False
     gappy: bool = False
     """Whether to look for unusable rows at once, and not only when a block shows some."""
 
     def frame(self, batch: Batch, exact: bool = False) -> ModelFrame:
-        frame = ModelFrame(self.design, batch, renamed(batch, self.spelling), exact, self.predicting)
+        frame = ModelFrame(self.design, batch, renamed(batch, self.column_map), exact, self.predicting)
         if self.gappy and frame.usable is None:
             frame.drop_rows()
         return frame
@@ -61,11 +62,6 @@ class Coder:
 
 def renamed(batch: Batch, names: Mapping[str, str]) -> dict[str, Column]:
     return {name: batch.columns[column] for name, column in names.items()}
-
-
-def new_spelling(design: Design, source: Source, predicting: bool) -> dict[str, str]:
-    wanted = design.spec.predictors if predicting else design.spec.columns
-    return {name: source.find(name) for name in wanted if name not in design.learned}
 
 
 class Scan:
@@ -77,8 +73,7 @@ class Scan:
     @staticmethod
     def of_new(design: Design, source: Source, predicting: bool) -> "Scan":
         """Over other data than the design learnt from."""
-        names = new_spelling(design, source, predicting)
-        rows = source.select(list(dict.fromkeys(names.values())) or source.names[:1])
+        names, rows = select_new_rows(design, source, predicting)
         return Scan(Coder(design, names, predicting), rows)
 
     def map(self, work: Callable[[Chunk], T], exact: bool = False, width: int = 0) -> Iterator[T]:
@@ -96,7 +91,7 @@ class Scan:
 
     def fold(
         self, work: Callable[[Chunk], T], merge: Callable[[T, T], T], exact: bool = False, width: int = 0
-    ) -> tuple[T | None, Tally]:
+    ) -> tuple[T | None, RowSummary]:
         """As `map`, with the results merged in order. The result is None if no row is usable.
 
         Here `work` must keep no view of a block, whose memory the next one takes over.
@@ -104,12 +99,12 @@ class Scan:
         if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
             return _folded(chunk.frame, iter((chunk,)), work, merge)
         batches = self.rows.map(partial(_fold_batch, self.coder, work, merge, exact, width))
-        total, tally = next(batches)
+        total, seen = next(batches)
         for result, more in batches:
             total = result if total is None else total if result is None else merge(total, result)
-            tally = tally.merge(more)
-        self._checked = replace(self.coder, gappy=tally.gaps is not None)
-        return total, tally
+            seen = seen.merge(more)
+        self._checked = replace(self.coder, gappy=seen.gaps is not None)
+        return total, seen
 
     def sample(self, most: int, exact: bool = False) -> Iterator[Chunk]:
         """The usable rows among about `most` that are spread over the table. Their `rows` mean nothing."""
@@ -157,7 +152,7 @@ def _fold_batch(
     exact: bool,
     width: int,
     batch: Batch,
-) -> tuple[T | None, Tally]:
+) -> tuple[T | None, RowSummary]:
     with np.errstate(all="ignore"):
         frame = coder.frame(batch, exact)
         return _folded(frame, frame.chunks(width, fleeting=True), work, merge)
@@ -165,13 +160,13 @@ def _fold_batch(
 
 def _folded(
     frame: ModelFrame, chunks: Iterator[Chunk], work: Callable[[Chunk], T], merge: Callable[[T, T], T]
-) -> tuple[T | None, Tally]:
+) -> tuple[T | None, RowSummary]:
     total: T | None = None
-    tally = Tally(None, frame.counts, None, 0.0)
+    seen = RowSummary(None, frame.counts, None, 0.0)
     for chunk in chunks:
-        tally.extent = tally.extent.merge(chunk.extent()) if tally.extent else chunk.extent()
+        seen.extent = seen.extent.merge(chunk.extent()) if seen.extent else chunk.extent()
         if chunk.block.weights is not None:
-            tally.log_weights += float(np.log(chunk.block.weights).sum())
+            seen.log_weights += float(np.log(chunk.block.weights).sum())
         total = work(chunk) if total is None else merge(total, work(chunk))
-    tally.gaps = frame.gaps  # known only now that every block has been looked at
-    return total, tally
+    seen.gaps = frame.gaps  # known only now that every block has been looked at
+    return total, seen

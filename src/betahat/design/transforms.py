@@ -27,7 +27,7 @@ from betahat.design.values import (
     relabel,
     whole_number,
 )
-from betahat.linalg import Pair, Pass, quantiles
+from betahat.linalg import DoubleDouble, Pass, quantiles
 
 _MOST_DEGREES = 100
 _MOST_INTERVALS = 10_000
@@ -171,4 +171,4 @@ def widened(x: Value, exact: bool) -> Value:
     """A transform's column, in the precision of the pass."""
     if not np.ndim(floats(x)):
         raise Unusable("This needs a column of the data.")
-    return Pair.of(numbers(x)) if exact else numbers(x)
+    return DoubleDouble.of(numbers(x)) if exact else numbers(x)

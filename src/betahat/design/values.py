@@ -8,11 +8,11 @@ import numpy as np
 from betahat.arrays import Array, Floats
 from betahat.data.columns import Factor
 from betahat.data.convert import label_of
-from betahat.linalg import Pair
+from betahat.linalg import DoubleDouble
 
-Numbers: TypeAlias = Floats | Pair
+Numbers: TypeAlias = Floats | DoubleDouble
 Value: TypeAlias = Any
-"""A column (an array, `Pair`, `Factor` or `Matrix`), a constant, or a tuple of constants."""
+"""A column (an array, `DoubleDouble`, `Factor` or `Matrix`), a constant, or a tuple of constants."""
 
 _NARROW = 1 << 16  # a range of whole numbers that is quicker to count than to sort
 
@@ -49,7 +49,7 @@ def numbers(value: Value) -> Any:
             elapsed = value - np.datetime64(0, "D") if value.dtype.kind == "M" else value
             return elapsed / np.timedelta64(1, "D" if is_date(value) else "s")
         return value.astype(np.float64, copy=False)
-    if isinstance(value, Pair):
+    if isinstance(value, DoubleDouble):
         return value
     if isinstance(value, Factor):
         if value.kind != "logical" and (value.codes >= 0).any():
@@ -63,7 +63,7 @@ def numbers(value: Value) -> Any:
 
 def floats(value: Value) -> Any:
     """`numbers`, for functions that round to float64 anyway."""
-    return value.high if isinstance(value, Pair) else numbers(value)
+    return value.high if isinstance(value, DoubleDouble) else numbers(value)
 
 
 def is_time(value: Value, kinds: str = "M") -> bool:
@@ -78,7 +78,7 @@ def is_date(value: Value) -> bool:
 def as_factor(value: Value) -> Factor:
     if isinstance(value, Factor):
         return value
-    array: Array = value.high if isinstance(value, Pair) else value
+    array: Array = value.high if isinstance(value, DoubleDouble) else value
     if not isinstance(array, np.ndarray) or array.ndim != 1:
         raise Unusable("This needs one column of the data.")
     check_identifiers(array)

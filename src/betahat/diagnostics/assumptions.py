@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy import special
 
+from betahat.diagnostics.durbin_watson import Serial
 from betahat.diagnostics.remedies import Remedy
-from betahat.diagnostics.serial import Serial
 from betahat.diagnostics.sums import Sums
 from betahat.linalg.cholesky import factorise
 from betahat.model import Fit

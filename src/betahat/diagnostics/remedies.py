@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat import formula
 from betahat.data.convert import label_of
-from betahat.diagnostics.leads import Leads
+from betahat.diagnostics.suggestions import Leads
 from betahat.diagnostics.sums import Sums
 from betahat.inference.common import formula_of
 from betahat.model import Fit
@@ -105,7 +105,7 @@ class Remedies:
     def _constant_variance(self) -> Iterator[Remedy]:
         if self.fit.covariance.root is None:
             yield self._remedy("Use robust standard errors", vcov=self.robust)
-        if self.fit.design.spec.weights is None and (weights := self.leads.weights()):
+        if self.fit.design.model_terms.weights is None and (weights := self.leads.weights()):
             yield self._remedy("Give the noisier rows less weight", weights=weights)
         if self.loggable and self.leads.widens():
             yield self._logged()
@@ -136,6 +136,6 @@ class Remedies:
 
 
 def _weights(fit: Fit) -> str | None:
-    if (node := fit.design.spec.weights) is None:
+    if (node := fit.design.model_terms.weights) is None:
         return None
     return str(node.value) if node.kind == "name" else node.text

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.diagnostics.serial import Neighbours, Serial, neighbours
+from betahat.diagnostics.durbin_watson import Neighbours, Serial, neighbours
 from betahat.inference.common import response_moments
 from betahat.inference.products import add_to, cross, rooted
 from betahat.linalg import Block, Moments, accumulate

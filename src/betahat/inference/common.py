@@ -100,7 +100,9 @@ def dependencies(solution: Solution) -> tuple[Floats, Floats]:
     shares[: solution.intercept] = 0.0
     shares /= np.abs(shares).max(axis=0, initial=0.0)
     shares[np.abs(shares) < NEGLIGIBLE] = 0.0
-    return shares, norms if solution.basis.scale is None else norms / solution.basis.scale[:p]
+    return shares, norms if solution.preconditioner.scale is None else norms / solution.preconditioner.scale[
+        :p
+    ]
 
 
 def response_moments(solution: Solution) -> tuple[float, float, float]:
@@ -110,7 +112,7 @@ def response_moments(solution: Solution) -> tuple[float, float, float]:
     values instead, and the root mean square about that mean as if the residuals summed to zero.
     """
     place = 0 if solution.intercept else solution.p
-    rows, basis = solution.condensed().high, solution.basis
+    rows, basis = solution.r_factor().high, solution.preconditioner
     length = np.linalg.norm(rows[:, place])
     constant, response = rows[:, place] / length, rows[:, -1]
     root_weight = float(length if basis.scale is None else length / basis.scale[place])

@@ -17,7 +17,7 @@ from betahat.inference.constraints import Constraint, independent, parse, squeez
 from betahat.model import Fit
 from betahat.model.distributions import t_critical, t_p_value
 from betahat.parallel import single_threaded_blas
-from betahat.tables import Block, Column, Heading, Notes, Paragraph, Result, Table, numbers
+from betahat.tables import Column, Element, Heading, Notes, Paragraph, Result, Table, numbers
 
 _RELATIONS = {"two-sided": "is not", "less": "is less than", "greater": "is greater than"}
 
@@ -60,7 +60,7 @@ class TTest(_Test):
     def table(self) -> Frame:
         return frame(self.output, self._columns())
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         value = f"{self.value:.15g}"
         yield Heading(f"t test of {self.combination} = {value}")
         yield Paragraph(
@@ -105,7 +105,7 @@ class FTest(_Test):
     def table(self) -> Frame:
         return frame(self.output, self._columns())
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         yield Heading(f"F test of {counted(self.df[0], 'constraint')}")
         yield Paragraph(*self._setting())
         write = numbers.estimates(self.estimates, self.std_errors)

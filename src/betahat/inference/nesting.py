@@ -64,15 +64,15 @@ def _by_name(small: Fit, large: Fit) -> Placed | None:
     found = submodel(solution, columns)
     if not _same_numbers(found, own):
         return None
-    rows, chosen = solution.condensed(), [*columns, *range(solution.p, solution.size)]
+    rows, chosen = solution.r_factor(), [*columns, *range(solution.p, solution.size)]
     block = Block(len(chosen), rows.high.T[chosen], np.arange(len(chosen)), low=rows.low.T[chosen])
-    projection = Projection(found, block, replace(found.basis, shift=None, scale=None))
+    projection = Projection(found, block, replace(found.preconditioner, shift=None, scale=None))
     return Placed(projection.loadings()[:, solution.kept], projection.residuals()[solution.kept])
 
 
 def _outcome(fit: Fit) -> list[str]:
-    spec = fit.design.spec
-    nodes = (spec.terms.response, spec.weights, *spec.terms.offsets)
+    model_terms = fit.design.model_terms
+    nodes = (model_terms.terms.response, model_terms.weights, *model_terms.terms.offsets)
     return [node.text if node else "" for node in nodes]
 
 

@@ -11,15 +11,14 @@ from scipy.linalg import norm
 
 from betahat.arrays import Array, Floats
 from betahat.data import Source
-from betahat.design import Chunk, Gaps, Scan
+from betahat.design import Chunk, DroppedRows, Scan
+from betahat.design.dropped_rows import no_rows
 from betahat.design.evaluate import FALLBACKS
-from betahat.design.gaps import no_rows
-from betahat.design.specification import specification
+from betahat.design.model_terms import cached_terms
 from betahat.errors import DataError, counted, suggest
 from betahat.formula import Node
 from betahat.linalg import Solution
 from betahat.model import Fit
-from betahat.model.estimate import until_typed
 from betahat.model.notes import on_gaps
 
 
@@ -69,19 +68,23 @@ class Scorer:
     @staticmethod
     def of_new(fit: Fit, source: Source, coef: Floats | None, response: Node | None = None) -> "Scorer":
         """Other data need not have the fit's response, weights or clusters."""
-        spec, remarks = fit.design.spec, []
-        wanted = (response or spec.terms.response).columns()
+        model_terms, remarks = fit.design.model_terms, []
+        wanted = (response or model_terms.terms.response).columns()
         absent = [name for name in wanted if not has_columns(source, [name])]
-        weights = spec.weights if spec.weights and has_columns(source, spec.weights.columns()) else None
+        weights = (
+            model_terms.weights
+            if model_terms.weights and has_columns(source, model_terms.weights.columns())
+            else None
+        )
         if absent:
             hint = suggest(absent[0], source.names)
             hint = f" {hint}" if hint.startswith("Did") else ""
             remarks.append(f"The data has no column {absent[0]!r}, so there are no residuals.{hint}")
-        elif spec.weights and not weights:
+        elif model_terms.weights and not weights:
             remarks.append(
-                f"The data lacks the weights {spec.weights.text}, so unlike the fit's its sums have none."
+                f"The data lacks the weights {model_terms.weights.text}, so its sums are unweighted."
             )
-        design = replace(fit.design, spec=specification(spec.terms, weights, ()))
+        design = replace(fit.design, model_terms=cached_terms(model_terms.terms, weights, ()))
         return Scorer(fit, Scan.of_new(design, source, predicting=bool(absent)), coef, tuple(remarks))
 
     @property
@@ -92,13 +95,15 @@ class Scorer:
         """R² is about the rows' own mean or, like the fit's, about 0 if that goes through the origin."""
         solution = self.fit.solution
         work = partial(_sums, solution, self.coef)
-        sums, tally = until_typed(lambda: self.scan.fold(work, _Sums.merge, solution.basis.exact))
+        sums, seen = self.scan.rows.first_pass(
+            lambda: self.scan.fold(work, _Sums.merge, solution.preconditioner.exact)
+        )
         if sums is None:
-            raise no_rows(tally.gaps or Gaps())
+            raise no_rows(seen.gaps or DroppedRows())
         cause = "a combination of values that the fit's data never had, and would need an aliased coefficient"
         if not sums.n:
             raise DataError(f"The fit can predict none of these rows. Each has {cause}.")
-        notes = [*self.remarks, *self.scan.rows.notes, *on_gaps(tally.gaps or Gaps())]
+        notes = [*self.remarks, *self.scan.rows.notes, *on_gaps(seen.gaps or DroppedRows())]
         if sums.inestimable:
             notes.append(f"Left out {counted(sums.inestimable, 'row')}: each has {cause}.")
         if self.predicting:
@@ -113,7 +118,7 @@ class Scorer:
     def per_row(self) -> list[Any]:
         """For each row used: its number, fitted value, residual and response."""
         solution = self.fit.solution
-        chunks = self.scan.map(partial(_per_row, solution, self.coef), solution.basis.exact)
+        chunks = self.scan.map(partial(_per_row, solution, self.coef), solution.preconditioner.exact)
         return [np.concatenate(pieces) for pieces in zip(*chunks, strict=True)]
 
 

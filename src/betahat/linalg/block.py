@@ -7,8 +7,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.linalg import strips
-from betahat.linalg.extended import Pair, high, matmul
+from betahat.linalg import kernels
+from betahat.linalg.double_double import DoubleDouble, high, matmul
 
 NOWHERE = -1
 """The place of a cell that has no column, such as a baseline level."""
@@ -20,7 +20,7 @@ class Coded:
 
     codes: Indices
     places: Indices
-    values: Floats | Pair | None = None
+    values: Floats | DoubleDouble | None = None
     """None stands for ones."""
 
     def scaled(self, factor: Floats) -> Floats:
@@ -49,12 +49,12 @@ class Block:
         return int(self.dense.shape[1])
 
     @property
-    def exact(self) -> Pair | Floats:
-        return self.dense if self.low is None else Pair(self.dense, self.low)
+    def exact(self) -> DoubleDouble | Floats:
+        return self.dense if self.low is None else DoubleDouble(self.dense, self.low)
 
     def workspace(self, consume: bool) -> Floats:
         """Where to write a changed `dense`: over itself, if the caller gives it up and it is not shared."""
-        return self.dense if consume and not self.shared else strips.empty(*self.dense.shape)
+        return self.dense if consume and not self.shared else kernels.empty(*self.dense.shape)
 
     def take(self, rows: Indices) -> "Block":
         codes = {id(group.codes): group.codes[rows] for group in self.coded}  # shared codes stay shared
@@ -84,22 +84,22 @@ class Block:
 
     def times(self, matrix: Floats) -> Floats:
         """The combinations of the columns that `matrix` (size × t) describes, as t × rows."""
-        product = strips.product(matrix[self.places].T, self.dense)
+        product = kernels.product(matrix[self.places].T, self.dense)
         for group in self.coded:
             product += group.scaled(_entries(matrix, group.places).T.take(group.codes, axis=1))
         return product
 
-    def times_exactly(self, matrix: Floats) -> Pair:
+    def times_exactly(self, matrix: Floats) -> DoubleDouble:
         product = matmul(matrix[self.places].T, self.exact)
         for group in self.coded:
             entries = _entries(matrix, group.places).T.take(group.codes, axis=1)
-            product += entries if group.values is None else Pair.of(group.values) * entries
+            product += entries if group.values is None else DoubleDouble.of(group.values) * entries
         return product
 
     def quadratic(self, matrix: Floats) -> Floats:
         """x'Mx for each row x, where M is symmetric, at a cost that does not grow with the levels."""
         dense = matrix[self.places]
-        half = strips.product(dense[:, self.places], self.dense)
+        half = kernels.product(dense[:, self.places], self.dense)
         for group in self.coded:
             half += group.scaled((2 * _entries(dense.T, group.places)).T.take(group.codes, axis=1))
         total: Floats = np.einsum("ij,ij->j", half, self.dense)

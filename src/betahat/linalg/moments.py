@@ -7,8 +7,8 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.linalg.block import Block, Coded
-from betahat.linalg.extended import Pair, high, matmul
-from betahat.linalg.strips import cross_products
+from betahat.linalg.double_double import DoubleDouble, high, matmul
+from betahat.linalg.kernels import cross_products
 
 
 @dataclass(slots=True)
@@ -83,7 +83,7 @@ def _table(one: Coded, other: Coded, products: Floats | None) -> Floats:
 
 
 def _with_response(block: Block) -> Floats:
-    columns = Pair.of(block.exact)
+    columns = DoubleDouble.of(block.exact)
     response = columns[block.places.argmax()]
     weighted = response if block.weights is None else response * block.weights
     return matmul(columns, weighted[:, None]).high[:, 0]

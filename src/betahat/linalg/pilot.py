@@ -7,10 +7,10 @@ lets the first pass be the only one.
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.linalg.basis import Basis
 from betahat.linalg.block import NOWHERE, Block
 from betahat.linalg.moments import accumulate
 from betahat.linalg.precision import refine
+from betahat.linalg.preconditioner import Preconditioner
 from betahat.linalg.rank import Columns, decompose
 from betahat.linalg.solve import LARGEST, SMALLEST
 
@@ -20,7 +20,7 @@ _MANY_COPIES = 4
 _WORTH_A_PILOT = 500_000  # cells
 
 
-def first_basis(sample: Block, low: Floats, top: Floats, columns: Columns, n: int) -> Basis:
+def first_preconditioner(sample: Block, low: Floats, top: Floats, columns: Columns, n: int) -> Preconditioner:
     """For a pass over `n` rows. `low` and `top` are the ranges of the sample's dense columns."""
     shift = None
     if columns.intercept:
@@ -38,12 +38,12 @@ def first_basis(sample: Block, low: Floats, top: Floats, columns: Columns, n: in
         if pilot is not None and pilot.mix is not None:
             replacements |= {places[j]: (places, t) for j, t in zip(pilot.replaced, pilot.mix.T, strict=True)}
     if not replacements:
-        return Basis(shift)
+        return Preconditioner(shift)
     replaced = np.array(sorted(replacements))
     mix = np.zeros((sample.size, len(replaced)))
     for column, place in zip(mix.T, replaced, strict=True):
         column[replacements[place][0]] = replacements[place][1]
-    return Basis(shift, None, replaced, mix)
+    return Preconditioner(shift, None, replaced, mix)
 
 
 def rows_repeat(sample: Block, n: int) -> bool:
@@ -68,18 +68,20 @@ def _centred_slopes(sample: Block) -> dict[int, tuple[Indices, Floats]]:
     return found
 
 
-def _pilot(sample: Block, order: Indices, shift: Floats | None, columns: Columns, n: int) -> Basis | None:
+def _pilot(
+    sample: Block, order: Indices, shift: Floats | None, columns: Columns, n: int
+) -> Preconditioner | None:
     places = sample.places[order]
     block = Block(len(places), sample.dense[order], np.arange(len(places)), weights=sample.weights)
-    basis = Basis(None if shift is None else shift[places])
-    gram = accumulate(basis.apply(block)).gram()
+    preconditioner = Preconditioner(None if shift is None else shift[places])
+    gram = accumulate(preconditioner.apply(block)).gram()
     squares = gram.diagonal()
     if not ((squares < LARGEST) & ((squares > SMALLEST) | (squares == 0))).all():
         return None
     among = columns.subset(places, lambda weights, norms: np.zeros(weights.shape[1]))
-    found = decompose(gram, n, basis, among)
+    found = decompose(gram, n, preconditioner, among)
     better, solution = refine(found, among), found.solution
     # If a few of many columns explain most of the response, all of them may explain nearly all of it.
     if better is None and len(order) < len(sample.places) and solution.residual_norm < found.norms[-1] / 2:
-        return Basis(None, None, np.array([len(places) - 1]), solution.outer[:, -1:])
+        return Preconditioner(None, None, np.array([len(places) - 1]), solution.outer[:, -1:])
     return better

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from betahat.linalg.basis import Basis
+from betahat.linalg.preconditioner import Preconditioner
 from betahat.linalg.rank import ROUNDING, Columns, Decomposition
 from betahat.linalg.solution import Solution
 
@@ -16,10 +16,10 @@ SMALL_CELLS = 30_000  # where extended precision takes about a millisecond
 _USUAL, _WORST = 4 * ROUNDING, 32 * ROUNDING
 
 
-def refine(found: Decomposition, columns: Columns) -> Basis | None:
+def refine(found: Decomposition, columns: Columns) -> Preconditioner | None:
     """A better basis, or None if the solution is accurate enough or cannot be improved."""
     solution = found.solution
-    basis, n = solution.basis, solution.n
+    preconditioner, n = solution.preconditioner, solution.n
     small = n * solution.size <= SMALL_CELLS
     allowed = (SMALL_TOLERANCE if small else TOLERANCE) / _USUAL
     allowed_in_squares = allowed * _USUAL / _WORST
@@ -46,35 +46,39 @@ def refine(found: Decomposition, columns: Columns) -> Basis | None:
         unresolved = np.zeros(solution.size, bool)
 
     # Forming the columns rounds too. That loses half as many digits, but no basis can help it.
-    exact = basis.exact
+    exact = preconditioner.exact
     if not exact:
         sizes = np.square(found.norms) + columns.rounded * np.square(found.raw_norms)
         forming = np.sqrt(sizes @ np.square(solution.outer) / squares)
         # The response's rounding averages out of the RSS, and less so out of a coefficient near zero.
         forming[-1] *= max(1 / 8, n**0.25 / max(1, _least_statistic(solution)))
-        exact = not _bearable(forming.max(), allowed, columns) or bool(unresolved[basis.replaced].any())
+        exact = not _bearable(forming.max(), allowed, columns) or bool(
+            unresolved[preconditioner.replaced].any()
+        )
 
     aliased = np.flatnonzero(~solution.kept[:-1])
-    tangled = basis.mix is not None and np.count_nonzero(solution.outer[aliased]) > len(aliased)
-    if enough and exact == basis.exact and not tangled and not unresolved.any():
+    tangled = preconditioner.mix is not None and np.count_nonzero(solution.outer[aliased]) > len(aliased)
+    if enough and exact == preconditioner.exact and not tangled and not unresolved.any():
         return None
     in_slopes = allowed_in_squares if columns.repeats() else allowed
     troubled = unresolved | (loss > max(4, min(allowed_in_squares, in_slopes**2 / n) / 16))
-    troubled[-1] |= response > 2 or basis.mix is None
-    if not (troubled.any() or tangled or exact > basis.exact):
+    troubled[-1] |= response > 2 or preconditioner.mix is None
+    if not (troubled.any() or tangled or exact > preconditioner.exact):
         return None
     troubled[solution.p :] = True
     if small:
         troubled[1:] |= solution.kept[1:]
     outer = solution.outer.copy()
-    if basis.mix is not None:  # what served well stays as it is
-        outer[:, basis.replaced] = np.where(
-            troubled[basis.replaced] | tangled, outer[:, basis.replaced], basis.mix
+    if preconditioner.mix is not None:  # what served well stays as it is
+        outer[:, preconditioner.replaced] = np.where(
+            troubled[preconditioner.replaced] | tangled, outer[:, preconditioner.replaced], preconditioner.mix
         )
     for column in aliased[::-1] if tangled else ():  # no other column may be defined through an aliased one
         outer[:, column + 1 :] -= np.outer(outer[:, column], outer[column, column + 1 :])
-    replaced = np.union1d(np.flatnonzero(troubled), basis.replaced)
-    return Basis(basis.shift, basis.scale, replaced, outer.take(replaced, axis=1), exact or small)
+    replaced = np.union1d(np.flatnonzero(troubled), preconditioner.replaced)
+    return Preconditioner(
+        preconditioner.shift, preconditioner.scale, replaced, outer.take(replaced, axis=1), exact or small
+    )
 
 
 def _bearable(loss: float, allowed: float, columns: Columns) -> bool:

@@ -11,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.linalg.basis import Basis
 from betahat.linalg.cholesky import divide, factorise
+from betahat.linalg.preconditioner import Preconditioner
 from betahat.linalg.solution import Solution
 
 Noise: TypeAlias = Callable[[Floats, Floats], Floats]
@@ -65,32 +65,36 @@ class Decomposition:
     column came near it."""
 
 
-def decompose(gram: Floats, n: int, basis: Basis, columns: Columns) -> Decomposition:
+def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Columns) -> Decomposition:
     p, size = columns.p, len(gram)
     squares = gram.diagonal()
     lengths = np.sqrt(squares)
-    norms = lengths if basis.mix is None else _shifted_norms(gram, basis)
-    raw_norms = basis.raw_norms(norms)
+    norms = lengths if preconditioner.mix is None else _shifted_norms(gram, preconditioner)
+    raw_norms = preconditioner.raw_norms(norms)
 
     def limit(combinations: Floats) -> Floats:
-        scale = np.ones(size) if basis.scale is None else basis.scale
+        scale = np.ones(size) if preconditioner.scale is None else preconditioner.scale
         noise = columns.noise(combinations * scale[:, None], raw_norms / scale)
         return _RESOLUTION * (norms @ np.abs(combinations)) + noise
 
     floor = lengths * _PIVOT
     floor[p:] = np.inf
-    if basis.mix is not None:
-        small = (lengths[basis.replaced] * _CLEAR < raw_norms[basis.replaced]) & (basis.replaced < p)
-        if len(suspects := basis.replaced[small]):
-            floor[suspects] = np.maximum(floor[suspects], limit(basis.mix[:, small]) / 2)
+    if preconditioner.mix is not None:
+        small = (lengths[preconditioner.replaced] * _CLEAR < raw_norms[preconditioner.replaced]) & (
+            preconditioner.replaced < p
+        )
+        if len(suspects := preconditioner.replaced[small]):
+            floor[suspects] = np.maximum(floor[suspects], limit(preconditioner.mix[:, small]) / 2)
     while True:
         triangle, kept = factorise(gram, floor)
-        solution = Solution(n, p, basis, triangle, kept, np.zeros(size), False, columns.spans_constant)
+        solution = Solution(
+            n, p, preconditioner, triangle, kept, np.zeros(size), False, columns.spans_constant
+        )
         left, terms = triangle.diagonal(), np.square(solution.inner)
         found = Decomposition(solution, squares @ terms, norms, raw_norms)
-        terms = terms if basis.mix is None else np.square(solution.outer)
+        terms = terms if preconditioner.mix is None else np.square(solution.outer)
         clear = np.square(raw_norms) @ terms < np.square(_CLEAR * left)
-        if clear.all() and n > p and basis.mix is None:
+        if clear.all() and n > p and preconditioner.mix is None:
             return found
         doubtful = ~(clear & (found.spread * _PIVOT**2 < np.square(left)))
         doubtful[:p] |= ~kept[:p]
@@ -115,19 +119,21 @@ def decompose(gram: Floats, n: int, basis: Basis, columns: Columns) -> Decomposi
     if not columns.spans_constant:
         solution.spans_constant = bool(aliased[p])
         found.unresolved[p] &= found.spread[p] * _PIVOT**2 > left[p] ** 2
-    resolution = _PERFECT * (norms @ np.abs(solution.outer[:, -1])) if basis.exact or not norms[-1] else -1
+    resolution = (
+        _PERFECT * (norms @ np.abs(solution.outer[:, -1])) if preconditioner.exact or not norms[-1] else -1
+    )
     solution.perfect = bool(saturated[-1] or at_most[-1] <= resolution)
     tolerance *= 2 * ~kept
     return found
 
 
-def _shifted_norms(gram: Floats, basis: Basis) -> Floats:
-    assert basis.mix is not None
+def _shifted_norms(gram: Floats, preconditioner: Preconditioner) -> Floats:
+    assert preconditioner.mix is not None
     # The replaced columns of T's inverse give the shifted columns back.
-    replaced = basis.replaced
-    others = -basis.mix
+    replaced = preconditioner.replaced
+    others = -preconditioner.mix
     others[replaced] = np.eye(len(replaced))
-    inverse = divide(others, basis.mix[replaced])
+    inverse = divide(others, preconditioner.mix[replaced])
     squares = gram.diagonal().copy()
     squares[replaced] = np.einsum("ij,ij->j", gram @ inverse, inverse)
     return np.sqrt(np.abs(squares))

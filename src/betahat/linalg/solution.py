@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.linalg.basis import Basis
 from betahat.linalg.block import Block
 from betahat.linalg.cholesky import divide, remainders
-from betahat.linalg.extended import Pair, matmul
+from betahat.linalg.double_double import DoubleDouble, matmul
+from betahat.linalg.preconditioner import Preconditioner
 
 _ESTIMABLE = 1e-8  # how far, relative to its terms, a row may break a dependency among the columns
 
@@ -23,7 +23,7 @@ class Solution:
 
     n: int
     p: int
-    basis: Basis
+    preconditioner: Preconditioner
     triangle: Floats
     """The Cholesky factor of the moments in `basis`, as `factorise` returns it."""
     kept: Mask
@@ -43,7 +43,7 @@ class Solution:
     def __post_init__(self) -> None:
         self.rank = int(np.count_nonzero(self.kept))
         self.inner = remainders(self.triangle, self.kept)
-        self.outer = self.basis.unmix(self.inner)
+        self.outer = self.preconditioner.unmix(self.inner)
 
     @property
     def size(self) -> int:
@@ -55,7 +55,7 @@ class Solution:
 
     @property
     def response_scale(self) -> float:
-        return 1.0 if self.basis.scale is None else float(self.basis.scale[-1])
+        return 1.0 if self.preconditioner.scale is None else float(self.preconditioner.scale[-1])
 
     @property
     def residual_norm(self) -> float:
@@ -64,11 +64,15 @@ class Solution:
 
     def unshifted(self) -> Floats:
         """The `remainders` in terms of the model's own columns, as p × size."""
-        basis = self.basis
-        weights = self.outer.copy("K") if basis.scale is None else self.outer * basis.scale[:, None]
-        if basis.shift is not None:
-            if basis.mix is None:
-                weights[0] -= basis.shift @ weights
+        preconditioner = self.preconditioner
+        weights = (
+            self.outer.copy("K")
+            if preconditioner.scale is None
+            else self.outer * preconditioner.scale[:, None]
+        )
+        if preconditioner.shift is not None:
+            if preconditioner.mix is None:
+                weights[0] -= preconditioner.shift @ weights
             else:  # the same sum, but here its terms cancel
                 weights[0] = self.combine(np.eye(1, self.p)).block.times(self.inner)[:, 0]
         return weights[: self.p]
@@ -81,8 +85,8 @@ class Solution:
         if self.perfect:  # with no standard error to dwarf it, rounding would pass for a coefficient
             norms = self.column_norms()
             sizes = norms * np.abs(self.outer[:, -1])
-            if self.basis.shift is not None:
-                scale = 1.0 if self.basis.scale is None else self.basis.scale[0]
+            if self.preconditioner.shift is not None:
+                scale = 1.0 if self.preconditioner.scale is None else self.preconditioner.scale[0]
                 sizes[0] = norms[0] * abs(weights[0, -1]) / scale
             coef[(sizes <= 2.0**-70 * sizes.sum())[: self.p]] = 0.0
         if root.shape[1] < self.p:
@@ -106,19 +110,19 @@ class Solution:
 
     def project(self, block: Block, consume: bool = False) -> "Projection":
         """With `consume`, the block's arrays may be overwritten."""
-        return Projection(self, block, self.basis, consume)
+        return Projection(self, block, self.preconditioner, consume)
 
     def combine(self, combinations: Floats) -> "Projection":
         """Treats each row of a q × p matrix as a row to predict at, whatever it has for the intercept."""
         columns = np.zeros((self.size, len(combinations)))
         columns[: self.p] = combinations.T
-        shifted = Pair.of(columns)
-        if self.basis.shift is not None:
-            shifted -= Pair.of(self.basis.shift[:, None]) * columns[0]
+        shifted = DoubleDouble.of(columns)
+        if self.preconditioner.shift is not None:
+            shifted -= DoubleDouble.of(self.preconditioner.shift[:, None]) * columns[0]
         block = Block(self.size, shifted.high, np.arange(self.size), low=shifted.low)
-        return Projection(self, block, replace(self.basis, shift=None, exact=True))
+        return Projection(self, block, replace(self.preconditioner, shift=None, exact=True))
 
-    def condensed(self) -> Pair:
+    def r_factor(self) -> DoubleDouble:
         """A few rows, as size × size, whose cross-products are those of the shifted and scaled columns.
 
         This is the R of their QR factorisation, with zeros for what remains of aliased columns. Any
@@ -129,12 +133,12 @@ class Solution:
         real[self.p :] = not self.spans_constant
         real[-1] = not self.perfect
         triangle = self.triangle * real[:, None]
-        rows = Pair.of(triangle.copy())
-        replaced, mix = self.basis.replaced, self.basis.mix
+        rows = DoubleDouble.of(triangle.copy())
+        replaced, mix = self.preconditioner.replaced, self.preconditioner.mix
         if mix is not None:  # solve rows @ T = triangle, by iterative refinement
             rows.high[:, replaced] = 0.0
             gap = triangle[:, replaced] - rows.high @ mix
-            for remaining in reversed(range(3 if self.basis.exact else 1)):
+            for remaining in reversed(range(3 if self.preconditioner.exact else 1)):
                 moved = rows[:, replaced] + divide(gap, mix[replaced])
                 rows.high[:, replaced], rows.low[:, replaced] = moved.high, moved.low
                 if remaining:
@@ -144,25 +148,25 @@ class Solution:
     def column_norms(self) -> Floats:
         """The lengths of the shifted, scaled columns."""
         if self._norms is None:
-            self._norms = np.linalg.norm(self.condensed().high, axis=0)
+            self._norms = np.linalg.norm(self.r_factor().high, axis=0)
         return self._norms
 
     def nearly_perfect(self) -> bool:
         """Whether the residuals are within the rounding of the values that cancel to leave them."""
         norms = self.column_norms()
-        terms = self.basis.raw_norms(norms) @ np.abs(self.outer[:, -1])
+        terms = self.preconditioner.raw_norms(norms) @ np.abs(self.outer[:, -1])
         return self.perfect or bool(self.triangle[-1, -1] <= 2.0**-50 * terms)
 
     def effects(self) -> Floats:
         """The length of what each column adds to the fitted values, after those before it."""
-        rows = self.triangle if self.basis.mix is None else self.condensed().high
+        rows = self.triangle if self.preconditioner.mix is None else self.r_factor().high
         return np.divide(rows[: self.p, -1], self.response_scale)
 
     def explained_norm(self) -> float:
         """The length of the fitted values: about their mean, if the columns span a constant."""
         if self.intercept or not self.spans_constant:
             return math.hypot(*self.effects()[int(self.intercept) :].tolist())
-        rows = self.condensed()[: self.p]
+        rows = self.r_factor()[: self.p]
         constant, fitted = rows[:, self.p], rows[:, -1]
         for _ in range(2):  # the second round removes what rounding left of the mean
             fitted -= constant * float(constant.high @ fitted.high / (constant.high @ constant.high))
@@ -172,9 +176,11 @@ class Solution:
 class Projection:
     """Rows as a solution sees them. Nothing here is weighted but the leverage."""
 
-    def __init__(self, solution: Solution, block: Block, basis: Basis, consume: bool = False) -> None:
-        self.solution, self._original, self._basis = solution, block, basis
-        self.block = basis.apply(block, consume and solution.rank == solution.p)  # see `inestimable`
+    def __init__(
+        self, solution: Solution, block: Block, preconditioner: Preconditioner, consume: bool = False
+    ) -> None:
+        self.solution, self._original, self._basis = solution, block, preconditioner
+        self.block = preconditioner.apply(block, consume and solution.rank == solution.p)  # see `inestimable`
         """The rows in the solution's basis."""
 
     def residuals(self) -> Floats:
@@ -199,7 +205,7 @@ class Projection:
         coded = tuple(replace(g, values=np.abs(g.scaled(np.ones(shifted.rows)))) for g in shifted.coded)
         sizes = replace(shifted, dense=np.abs(shifted.dense), coded=coded)
         constant = 0 if solution.intercept else solution.p
-        scale = 1.0 if solution.basis.scale is None else solution.basis.scale[constant]
+        scale = 1.0 if solution.preconditioner.scale is None else solution.preconditioner.scale[constant]
         weight = solution.column_norms()[constant] / scale / np.sqrt(solution.n)  # the root mean weight
         broken = np.zeros(shifted.rows, bool)
         for some in np.array_split(aliased, len(aliased) // 32 + 1):

@@ -1,6 +1,6 @@
 """Least squares by passes over blocks, in as much precision as the problem turns out to need.
 
-Each pass takes the moments in some `Basis` and factorises them. Where too few digits would remain, or it
+Each pass takes moments under some `Preconditioner` and factorises them. Where too few digits remain, or it
 is unclear whether a column is aliased, the factorisation suggests a better basis for another pass.
 """
 
@@ -12,15 +12,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.linalg.basis import Basis
 from betahat.linalg.block import Block
-from betahat.linalg.extended import high, power_of_two
+from betahat.linalg.double_double import high, power_of_two
 from betahat.linalg.moments import Moments, accumulate
 from betahat.linalg.precision import refine
+from betahat.linalg.preconditioner import Preconditioner
 from betahat.linalg.rank import Columns, decompose
 from betahat.linalg.solution import Solution
 
-Fold: TypeAlias = Callable[[Callable[[Block], Any], Callable[[Any, Any], Any], Basis], Any]
+Fold: TypeAlias = Callable[[Callable[[Block], Any], Callable[[Any, Any], Any], Preconditioner], Any]
 """`fold(work, merge, basis)` makes a pass: `work` on each block, and the results merged in order.
 The blocks are as exact and as short as `basis` needs."""
 
@@ -28,22 +28,22 @@ _MOST_PASSES = 8  # each gains about eight digits of the condition number, so th
 SMALLEST, LARGEST = 1e-150, 1e150  # sums of squares that leave room for all that is computed from them
 
 
-def solve(fold: Fold, columns: Columns, basis: Basis, n: int | None = None) -> Solution:
+def solve(fold: Fold, columns: Columns, preconditioner: Preconditioner, n: int | None = None) -> Solution:
     """`n` is the number of rows that the blocks stand for, if they are not those rows themselves."""
     checked_range = False
     for _ in range(_MOST_PASSES):
-        moments: Moments = fold(partial(_moments, basis), Moments.merge, basis)
+        moments: Moments = fold(partial(_moments, preconditioner), Moments.merge, preconditioner)
         gram = moments.gram()
-        if not checked_range and _may_be_out_of_range(gram, columns, basis):
+        if not checked_range and _may_be_out_of_range(gram, columns, preconditioner):
             checked_range = True
-            sizes = fold(partial(_largest, Basis(basis.shift)), np.maximum, basis)
+            sizes = fold(partial(_largest, Preconditioner(preconditioner.shift)), np.maximum, preconditioner)
             if ((sizes > LARGEST**0.4) | ((sizes > 0) & (sizes < SMALLEST**0.4))).any():
-                basis = Basis(basis.shift, 1 / power_of_two(sizes))
+                preconditioner = Preconditioner(preconditioner.shift, 1 / power_of_two(sizes))
                 continue
-        decomposition = decompose(gram, n or moments.n, basis, columns)
+        decomposition = decompose(gram, n or moments.n, preconditioner, columns)
         if (better := refine(decomposition, columns)) is None:
             break
-        basis = better
+        preconditioner = better
     return decomposition.solution
 
 
@@ -54,7 +54,7 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
     """
     places = np.array([*chosen, *range(solution.p, solution.size)], np.intp)
     assert not solution.intercept or places[0] == 0
-    rows, size = solution.condensed(), len(places)
+    rows, size = solution.r_factor(), len(places)
     block = Block(size, rows.high.T[places], np.arange(size), low=rows.low.T[places], shared=True)
     tolerance = solution.tolerance[places]
     columns = Columns(
@@ -64,33 +64,36 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
         spans_constant=solution.intercept,
         noise=lambda weights, norms: tolerance @ np.abs(weights),
     )
-    found = solve(lambda work, merge, basis: work(block), columns, Basis(None), solution.n)
+    found = solve(lambda work, merge, preconditioner: work(block), columns, Preconditioner(None), solution.n)
     shift, scale = (
-        None if part is None else part[places] for part in (solution.basis.shift, solution.basis.scale)
+        None if part is None else part[places]
+        for part in (solution.preconditioner.shift, solution.preconditioner.scale)
     )
-    found.basis = replace(found.basis, shift=shift, scale=scale)
+    found.preconditioner = replace(found.preconditioner, shift=shift, scale=scale)
     found.spans_constant &= solution.spans_constant
     return found
 
 
-def _moments(basis: Basis, block: Block) -> Moments:
-    return accumulate(basis.apply(block, consume=True), consume=True)
+def _moments(preconditioner: Preconditioner, block: Block) -> Moments:
+    return accumulate(preconditioner.apply(block, consume=True), consume=True)
 
 
-def _may_be_out_of_range(gram: Floats, columns: Columns, basis: Basis) -> bool:
+def _may_be_out_of_range(gram: Floats, columns: Columns, preconditioner: Preconditioner) -> bool:
     squares = gram.diagonal()
     if squares.min() > SMALLEST and squares.max() < LARGEST:
         return False
     tame: Mask = columns.tame.copy()
-    tame[basis.replaced] = True
-    if basis.shift is not None:  # what differs at all from a shift of ordinary size has a square in range
-        tame |= np.abs(basis.shift) > SMALLEST**0.3
+    tame[preconditioner.replaced] = True
+    if (
+        preconditioner.shift is not None
+    ):  # what differs at all from a shift of ordinary size has a square in range
+        tame |= np.abs(preconditioner.shift) > SMALLEST**0.3
     tame[0 if columns.intercept else columns.p] = False  # its sum of squares is that of the weights
     return not ((squares < LARGEST) & ((squares > SMALLEST) | tame)).all()
 
 
-def _largest(basis: Basis, block: Block) -> Floats:
-    block = basis.apply(block)
+def _largest(preconditioner: Preconditioner, block: Block) -> Floats:
+    block = preconditioner.apply(block)
     root = np.ones(block.rows) if block.weights is None else np.sqrt(block.weights)
     sizes = np.zeros(block.size + 1)
     sizes[block.places] = np.abs(block.dense * root).max(axis=1)

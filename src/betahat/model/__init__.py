@@ -2,7 +2,7 @@
 
 from betahat.model.fit import Fit
 from betahat.model.fitting import lm, load, refit
-from betahat.model.named import Named
+from betahat.model.named_vector import NamedVector
 from betahat.model.rowwise import Rowwise
 
-__all__ = ["Fit", "Named", "Rowwise", "lm", "load", "refit"]
+__all__ = ["Fit", "NamedVector", "Rowwise", "lm", "load", "refit"]

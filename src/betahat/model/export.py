@@ -8,20 +8,20 @@ from typing import Any
 import polars as pl
 
 from betahat.data import Batch
-from betahat.data.files import FileSource
-from betahat.data.streamed import Piece
+from betahat.data.streamed import StreamedBatch
 from betahat.design import Coder
+from betahat.design.columns import new_column_map
 from betahat.design.layout import distinct
-from betahat.design.scan import new_spelling
 from betahat.errors import counted
+from betahat.io import FileSource
 from betahat.model.fit import Fit
 from betahat.model.predict import Doubts, Predictor
-from betahat.tables import Block, Column, Result, Table, guard_text, guard_text_column
+from betahat.tables import Column, Element, Result, Table, guard_text, guard_text_column
 
 
 class Predictions(Result):
     def __init__(self, fit: Fit, source: FileSource, interval: str | None, level: float) -> None:
-        names = new_spelling(fit.design, source, predicting=True)
+        names = new_column_map(fit.design, source, predicting=True)
         coder = Coder(fit.design, names, predicting=True)
         self._predictor = Predictor(coder, fit.solution, fit.covariance, fit.observed, interval, level)
         self._rows = source.select_with_cells(list(dict.fromkeys(names.values())))
@@ -39,7 +39,7 @@ class Predictions(Result):
             header = b""
         yield header
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         table = pl.concat(self._pieces(pl.DataFrame.rechunk), how="vertical_relaxed")
         columns = zip(distinct(self._header), table.get_columns(), strict=True)
         yield Table([Column(name, values.to_list()) for name, values in columns], name="predictions")
@@ -55,7 +55,7 @@ class Predictions(Result):
 
 
 def _predicted(predictor: Predictor, finish: Any, batch: Batch) -> tuple[Any, int, Doubts]:
-    assert isinstance(batch, Piece) and batch.cells is not None
+    assert isinstance(batch, StreamedBatch) and batch.cells is not None
     predicted = predictor(batch)
     added = [pl.Series(name, values, nan_to_null=True) for name, values in predicted.columns.items()]
     cells = batch.cells.rename({name: str(place) for place, name in enumerate(batch.cells.columns)})

@@ -10,21 +10,22 @@ from typing import Any, TypeVar
 import numpy as np
 
 from betahat.arrays import Floats, read_only
-from betahat.data import POLARS, Data, Frame, Output, Source, open_source
+from betahat.data import POLARS, Frame, Output, Source
 from betahat.design import Design, Scan
 from betahat.errors import BetahatError, BetahatWarning
+from betahat.io.opening import Data, open_source
 from betahat.linalg import Solution
 from betahat.model import perrow, rowwise
 from betahat.model.covariance import Covariance
 from betahat.model.distributions import t_critical, t_p_value
 from betahat.model.equation import equation
-from betahat.model.estimate import Observed, until_typed
-from betahat.model.named import Named
+from betahat.model.estimate import Observed
+from betahat.model.named_vector import NamedVector
 from betahat.model.notes import notes
 from betahat.model.predict import Doubts, Predictor
 from betahat.model.statistics import Statistics, statistics
 from betahat.model.summary import Summary
-from betahat.tables import Block, Result
+from betahat.tables import Element, Result
 
 T = TypeVar("T")
 
@@ -56,14 +57,14 @@ class Fit(Result):
     output: Output = POLARS
 
     @cached_property
-    def coef(self) -> Named:
+    def coef(self) -> NamedVector:
         """The estimates, by R's coefficient names. NaN where a column is aliased."""
-        return Named(self.design.layout.names, self._estimates[0], "estimate")
+        return NamedVector(self.design.layout.names, self._estimates[0], "estimate")
 
     @cached_property
-    def se(self) -> Named:
+    def se(self) -> NamedVector:
         """The standard errors."""
-        return Named(self.design.layout.names, self._estimates[1], "std_error")
+        return NamedVector(self.design.layout.names, self._estimates[1], "std_error")
 
     @cached_property
     def vcov(self) -> Floats:
@@ -187,7 +188,7 @@ class Fit(Result):
         source = open_source(new)
         scan = Scan.of_new(self.design, source, predicting=True)
         predictor = Predictor(scan.coder, self.solution, self.covariance, self.observed, interval, level)
-        batches = until_typed(lambda: list(scan.rows.map(predictor)))
+        batches = scan.rows.first_pass(lambda: list(scan.rows.map(predictor)))
         for note in predictor.notes(sum((batch.doubts for batch in batches), Doubts())):
             warnings.warn(note, BetahatWarning, stacklevel=2)
         columns = {name: np.concatenate([b.columns[name] for b in batches]) for name in batches[0].columns}
@@ -198,7 +199,7 @@ class Fit(Result):
 
     def summary(self, level: float | None = None) -> Summary:
         """R's `summary(lm())`, then the notes. With a `level`, it shows confidence intervals too."""
-        numbers, residuals, weights = self._statistics, self.residual_summary, self.design.spec.weights
+        numbers, residuals, weights = self._statistics, self.residual_summary, self.design.model_terms.weights
         inference: dict[str, Any] = self._inference(0.95 if level is None else level)
         shown: dict[str, Any] = {
             k: v for k, v in numbers._asdict().items() if k in Summary.__dataclass_fields__
@@ -229,7 +230,7 @@ class Fit(Result):
         parts = self.formula, self.design, self.solution, self.covariance, self.observed, self.remarks
         storage.write(storage.Model(*parts, self.residual_summary), path)
 
-    def blocks(self) -> Iterable[Block]:
+    def blocks(self) -> Iterable[Element]:
         return self.summary().blocks()
 
     def facts(self) -> Mapping[str, Any]:

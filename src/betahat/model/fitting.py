@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from betahat.data import Data, open_source
-from betahat.design import Scan, Tally, specify, spelling
+from betahat.design import RowSummary, Scan, specify
+from betahat.design.columns import select_rows
+from betahat.io.opening import Data, open_source
 from betahat.linalg import Solution
-from betahat.model.estimate import Observed, estimate, estimate_again, until_typed
+from betahat.model.estimate import Observed, estimate, estimate_again
 from betahat.model.fit import Fit, Origin
 from betahat.model.sandwich import check_options, covariance
 
@@ -40,13 +41,12 @@ def lm(
     """
     check_options(vcov, cluster, lags)
     source = open_source(data, client)
-    spec = specify(formula, source, weights, () if cluster is None else (cluster,))
-    names = spelling(spec.columns, source)
-    rows = source.select(list(dict.fromkeys(names.values())))
-    scan, solution, tally = until_typed(lambda: estimate(spec, names, rows, reference or {}))
-    cluster = None if cluster is None else spec.required[0].value
+    model_terms = specify(formula, source, weights, () if cluster is None else (cluster,))
+    names, rows = select_rows(model_terms, source)
+    scan, solution, seen = rows.first_pass(lambda: estimate(model_terms, names, rows, reference or {}))
+    cluster = None if cluster is None else model_terms.required[0].value
     origin = Origin(source, scan, reference or {}, cluster, lags)
-    return _fit(formula, origin, solution, tally, vcov, (*spec.terms.notes, *rows.notes))
+    return _fit(formula, origin, solution, seen, vcov, (*model_terms.terms.notes, *rows.notes))
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -59,17 +59,17 @@ def load(path: str | os.PathLike[str]) -> Fit:
 def refit(fit: Fit, terms: Iterable[int], remarks: Iterable[str] = ()) -> Fit:
     """The fit of only these terms, given by their places, on the same rows and with the same options."""
     design, old = fit.design.keep(terms), fit.data
-    scan, solution, tally = estimate_again(Scan(replace(old.scan.coder, design=design), old.scan.rows))
+    scan, solution, seen = estimate_again(Scan(replace(old.scan.coder, design=design), old.scan.rows))
     vcov = "classical" if old.cluster else fit.covariance.kind
     remarks = (*fit.remarks, *remarks)
-    return _fit(design.terms.written_out(), replace(old, scan=scan), solution, tally, vcov, remarks)
+    return _fit(design.terms.written_out(), replace(old, scan=scan), solution, seen, vcov, remarks)
 
 
 def _fit(
-    formula: str, origin: Origin, solution: Solution, tally: Tally, vcov: str, remarks: tuple[str, ...]
+    formula: str, origin: Origin, solution: Solution, seen: RowSummary, vcov: str, remarks: tuple[str, ...]
 ) -> Fit:
     scan = origin.scan
-    observed = Observed.of(tally, scan.design)
+    observed = Observed.of(seen, scan.design)
     errors = covariance(scan, solution, vcov, origin.cluster, origin.lags)
     if observed.constant_response and solution.spans_constant and not solution.perfect:
         errors = replace(errors, scale=math.nan)  # the residuals are rounding, and can test nothing

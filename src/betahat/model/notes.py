@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from betahat.design import Design, Gaps
+from betahat.design import Design, DroppedRows
 from betahat.errors import counted, listing
 from betahat.linalg import Solution
 from betahat.model.covariance import Covariance
@@ -47,7 +47,7 @@ def notes(
         )
 
 
-def on_gaps(gaps: Gaps) -> Iterator[str]:
+def on_gaps(gaps: DroppedRows) -> Iterator[str]:
     if gaps.dropped:
         causes = [f"{name} is missing in {count:,}" for name, count in gaps.missing.most_common()]
         causes += [f"{text} is undefined in {count:,}" for text, count in gaps.undefined.items()]
@@ -63,15 +63,22 @@ def _on_columns(design: Design, solution: Solution) -> Iterator[str]:
     near = np.flatnonzero(kept & (solution.triangle.diagonal()[:p] < _NEARLY * norms))
     if not len(aliased) and not len(near):
         return
-    scale = np.ones(p) if solution.basis.scale is None else solution.basis.scale[:p]
+    scale = np.ones(p) if solution.preconditioner.scale is None else solution.preconditioner.scale[:p]
     sizes = np.abs(solution.unshifted()[:, :p]) * (norms / scale)[:, None]
 
     def made_of(column: int, share: float) -> list[str]:
         floor = max(share * sizes[1 if solution.intercept else 0 :, column].max(), solution.tolerance[column])
         others = np.flatnonzero(sizes[:column, column] > floor)
-        if solution.intercept and len(others) > 1 and others[0] == 0 and solution.basis.shift is not None:
+        if (
+            solution.intercept
+            and len(others) > 1
+            and others[0] == 0
+            and solution.preconditioner.shift is not None
+        ):
             # The intercept's share is a difference of the columns' means, and as uncertain as those are.
-            means = np.abs(solution.basis.shift[:p] / norms.clip(1e-300)) * scale * norms[0] / scale[0]
+            means = (
+                np.abs(solution.preconditioner.shift[:p] / norms.clip(1e-300)) * scale * norms[0] / scale[0]
+            )
             others = others[int(sizes[0, column] <= floor * means[others].max()) :]
         return [names[other] if other or not solution.intercept else "the intercept" for other in others]
 

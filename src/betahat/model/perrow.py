@@ -50,13 +50,13 @@ def fitted_and_residuals(rows: Rowwise) -> tuple[Floats, Floats]:
 
 
 def augment(scan: Scan, solution: Solution, output: Output) -> Frame:
-    spec = scan.design.spec
+    model_terms = scan.design.model_terms
     used = [
-        *spec.terms.response.columns(),
-        *spec.predictors,
-        *(spec.weights.columns() if spec.weights else ()),
+        *model_terms.terms.response.columns(),
+        *model_terms.predictors,
+        *(model_terms.weights.columns() if model_terms.weights else ()),
     ]
-    names = [name for name in dict.fromkeys(used) if name in scan.coder.spelling]
+    names = [name for name in dict.fromkeys(used) if name in scan.coder.column_map]
     rows, *columns = gather(scan, solution, partial(_augmented, names))
     # A column of the data that is named like one of ours gives way, as `row.1`.
     labels = distinct(["row", *Influence._fields, *names])[1 + len(Influence._fields) :]
@@ -89,7 +89,7 @@ def residual_summary(scan: Scan, solution: Solution) -> ResidualSummary:
         return ResidualSummary(tuple(residuals.tolist()), tuple((places + 1).tolist()))
     if scan.rows.streamed:  # another pass would double the time of a fit
         with np.errstate(all="ignore"):
-            chunks = scan.sample(_SAMPLE_ROWS, solution.basis.exact)
+            chunks = scan.sample(_SAMPLE_ROWS, solution.preconditioner.exact)
             sample = [Rowwise(solution, chunk).weighted_residuals() for chunk in chunks]
         if (size := sum(map(len, sample))) >= min(1000, solution.n):
             found = np.quantile(np.concatenate(sample), shares)

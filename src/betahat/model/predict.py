@@ -71,7 +71,9 @@ class Predictor:
         margin = np.full(batch.size if self.interval else 0, np.nan)
         outside = np.zeros(len(margin), bool)
         with np.errstate(all="ignore"):
-            for chunk in self.coder.frame(batch, self.solution.basis.exact).chunks(self.solution.basis.width):
+            for chunk in self.coder.frame(batch, self.solution.preconditioner.exact).chunks(
+                self.solution.preconditioner.width
+            ):
                 if not self.interval:
                     far.update(self._far(chunk))  # before the projection uses up the block
                 projection = self.solution.project(chunk.block, consume=True)

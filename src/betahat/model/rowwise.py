@@ -46,7 +46,9 @@ class Rowwise:
 def each(scan: Scan, solution: Solution, work: Callable[[Rowwise], T], width: int = 0) -> Iterator[T]:
     """A pass over the rows used, in order. `work` and `width` are as in `Scan.map`."""
     return scan.map(
-        partial(_on_chunk, solution, work), solution.basis.exact, max(width, solution.basis.width)
+        partial(_on_chunk, solution, work),
+        solution.preconditioner.exact,
+        max(width, solution.preconditioner.width),
     )
 
 

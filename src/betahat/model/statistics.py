@@ -66,7 +66,7 @@ def _robust_f(solution: Solution, covariance: Covariance) -> float:
     kept = solution.kept[: solution.p]
     directions = np.eye(solution.rank)[int(solution.intercept) :]
     if solution.spans_constant and not solution.intercept:
-        constant = solution.condensed().high[: solution.p][kept, solution.p]
+        constant = solution.r_factor().high[: solution.p][kept, solution.p]
         directions = np.linalg.qr(constant[:, None], mode="complete").Q.T[1:]
     if len(directions) > covariance.df and covariance.kind == "cluster":
         return math.nan

@@ -17,10 +17,10 @@ import xxhash
 
 from betahat.arrays import Array
 from betahat.atomic import atomic_write
-from betahat.design import Coding, Design, Gaps, Specification
+from betahat.design import Coding, Design, DroppedRows, ModelTerms
 from betahat.errors import BetahatError
 from betahat.formula import Node, Terms, parse_expression
-from betahat.linalg import Basis, Solution
+from betahat.linalg import Preconditioner, Solution
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Observed
 from betahat.model.perrow import ResidualSummary
@@ -77,9 +77,9 @@ def read(path: str | os.PathLike[str]) -> Model:
 
 def _described(model: Model) -> dict[str, Any]:
     design, solution, covariance, observed = model.design, model.solution, model.covariance, model.observed
-    terms, spec, basis, gaps = design.terms, design.spec, solution.basis, observed.gaps
-    place = {node: place for place, node in enumerate(spec.variables)}
-    kept = [terms.response, *spec.variables, *terms.offsets, *filter(None, [spec.weights])]
+    terms, model_terms, basis, gaps = design.terms, design.model_terms, solution.preconditioner, observed.gaps
+    place = {node: place for place, node in enumerate(model_terms.variables)}
+    kept = [terms.response, *model_terms.variables, *terms.offsets, *filter(None, [model_terms.weights])]
     used = {node.text for root in kept for node in root.walk()}
     return {
         "formula": model.formula,
@@ -88,12 +88,12 @@ def _described(model: Model) -> dict[str, Any]:
             "response": terms.response.place.typed,
             "variables": [
                 {"expression": node.place.typed, **coding._asdict()}
-                for node, coding in zip(spec.variables, design.codings, strict=True)
+                for node, coding in zip(model_terms.variables, design.codings, strict=True)
             ],
             "terms": [[place[node] for node in term] for term in terms.terms],
             "intercept": terms.intercept,
             "offsets": [node.place.typed for node in terms.offsets],
-            "weights": spec.weights and spec.weights.place.typed,
+            "weights": model_terms.weights and model_terms.weights.place.typed,
             "learned": {text: state for text, state in design.learned.items() if text in used},
             "times": design.times,
         },
@@ -132,7 +132,7 @@ def _restored(body: dict[str, Any]) -> Model:
         None if errors[name] is None else _array(errors[name], solution.rank, -1 if solution.rank else 0)
         for name in ("root", "blind")
     )
-    gaps = Gaps(
+    gaps = DroppedRows(
         seen["dropped"], seen["weightless"], *(Counter(dict(seen[k])) for k in ("missing", "undefined"))
     )
     ranges = {name: (least, most) for name, (least, most) in seen["ranges"].items()}
@@ -164,7 +164,7 @@ def _design(stored: dict[str, Any]) -> Design:
     )
     weights = None if stored["weights"] is None else parse_expression(stored["weights"])
     codings = tuple(Coding(tuple(v["levels"]), v["width"], v["logical"]) for v in stored["variables"])
-    return Design(Specification(terms, weights, ()), stored["learned"], codings, stored["times"])
+    return Design(ModelTerms(terms, weights, ()), stored["learned"], codings, stored["times"])
 
 
 def _solution(moments: dict[str, Any], basis: dict[str, Any], design: Design) -> Solution:
@@ -177,7 +177,7 @@ def _solution(moments: dict[str, Any], basis: dict[str, Any], design: Design) ->
     return Solution(
         moments["n"],
         design.layout.p,
-        Basis(shift, scale, replaced, mix, basis["exact"]),
+        Preconditioner(shift, scale, replaced, mix, basis["exact"]),
         triangle,
         _array(moments["kept"], size).astype(bool),
         _array(moments["tolerance"], size),

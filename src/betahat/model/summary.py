@@ -6,7 +6,7 @@ from typing import Any
 
 from betahat.arrays import Floats, Mask
 from betahat.errors import counted
-from betahat.tables import Block, Column, Notes, Paragraph, Preformatted, Result, Table, numbers, visible
+from betahat.tables import Column, Element, Notes, Paragraph, Preformatted, Result, Table, numbers, visible
 
 _QUANTILES = ("Min", "1Q", "Median", "3Q", "Max")
 _LINE = 80
@@ -52,7 +52,7 @@ class Summary(Result):
     def __contains__(self, text: str) -> bool:
         return text in str(self)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         weights = f", weights = {self.weights}" if self.weights else ""
         formula = " ".join(line.strip() for line in self.formula.splitlines())
         yield Preformatted("Call:\n" + visible(f"lm(formula = {formula}{weights})"))
@@ -69,7 +69,7 @@ class Summary(Result):
         )
         return {**{name: getattr(self, name) for name in names.split()}, **self.glance}
 
-    def _residuals(self) -> Iterator[Block]:
+    def _residuals(self) -> Iterator[Element]:
         caption = "Weighted Residuals:" if self.weights else "Residuals:"
         residuals = [float(residual) for residual in self.residuals]
         if self.df_resid == 0:

@@ -83,7 +83,7 @@ def _natural_split(predictors: Predictors, x: Axis, taken: set[str]) -> Axis | N
 
 def coder(fit: Fit) -> Coder:
     """For batches whose columns are named as in the formula."""
-    names = [name for name in fit.design.spec.predictors if name in fit.scan.coder.spelling]
+    names = [name for name in fit.design.model_terms.predictors if name in fit.scan.coder.column_map]
     return Coder(fit.design, dict(zip(names, names, strict=True)), predicting=True)
 
 

@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from scipy import special
 
-from betahat import inference
 from betahat.arrays import Floats
 from betahat.errors import BetahatError, check_choice, check_count, check_level
-from betahat.inference import FTest, TTest
+from betahat.inference import hypothesis
+from betahat.inference.hypothesis import FTest, TTest
 from betahat.model import Fit
 from betahat.plot import canvas
 from betahat.plot.canvas import GREY, INK, RED, Target
@@ -144,7 +144,7 @@ def _observed(subject: object, constraints: tuple[str, ...], alternative: str | 
         every = "every slope is 0" if subject.design.terms.intercept else "the predictors do not matter"
         return _Null((subject.df_model, subject.covariance.df), subject.f, "greater", every)
     if isinstance(subject, Fit):
-        subject = inference.test(subject, *constraints, alternative=alternative or "two-sided")
+        subject = hypothesis.test(subject, *constraints, alternative=alternative or "two-sided")
     if not isinstance(subject, TTest | FTest):
         raise BetahatError(f"This needs a fit or the result of test(), not {type(subject).__name__}.")
     if math.isnan(subject.statistic):

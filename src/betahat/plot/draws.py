@@ -17,7 +17,8 @@ from betahat.plot.canvas import BLUE, INK, RED, SKY, Entries, Target
 from betahat.plot.curves import View, choose_view, coder, sweep
 from betahat.plot.predictors import Predictors, name_of
 from betahat.plot.wording import figures, percent
-from betahat.resampling import Bootstrap, Simulation
+from betahat.resampling.bootstrap import Bootstrap
+from betahat.resampling.simulation import Simulation
 
 SHOWS = ("lines", "histogram", "intervals")
 

@@ -13,7 +13,7 @@ from betahat.errors import BetahatError, LimitError, check_count, check_level, s
 from betahat.model import Fit, Rowwise
 from betahat.plot import canvas, marks
 from betahat.plot.canvas import COLOURS, GREY, MARKERS, RED, Target
-from betahat.plot.ladder import Ladder
+from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.points import Quantities, check_fit, collect
 from betahat.plot.predictors import name_of
 from betahat.plot.wording import alike, figures, percent
@@ -45,7 +45,7 @@ def coefficients(
     if names is not None and (isinstance(names, str) or len(names) != len(fits)):
         raise BetahatError(f"names must list one name for each of the {len(fits)} fits.")
     shown = _chosen(fits, terms, _MOST_ROWS) or ["(Intercept)"]
-    ladder = Ladder(shown, _STRIDE * len(fits) + (14 if len(shown) < 12 else 5))
+    ladder = CategoryAxis(shown, _STRIDE * len(fits) + (14 if len(shown) < 12 else 5))
 
     (ax,) = canvas.panels(ax, size=ladder.inches)
     ax.axvline(0, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
@@ -96,8 +96,8 @@ def _chosen(fits: Sequence[Fit], terms: str | Sequence[str] | None, most: int) -
         for term, label, span in zip(
             fit.design.terms.terms, fit.design.terms.labels, layout.spans, strict=True
         ):
-            for spelling in {label, ":".join(map(name_of, term))}:
-                known.setdefault(spelling, []).extend(layout.names[column] for column in span)
+            for column_map in {label, ":".join(map(name_of, term))}:
+                known.setdefault(column_map, []).extend(layout.names[column] for column in span)
         for name in layout.names:
             known.setdefault(name, [name])
     if terms is not None:

@@ -127,7 +127,7 @@ def _usual_bands(fit: Fit, view: View) -> str:
     if _count(view) > len(COLOURS) or len(view.x.levels) > _MOST_BANDED:
         return "none"
     # A weighted fit has no one prediction band: its width depends on the new row's weight.
-    return "both" if _count(view) <= 3 and fit.design.spec.weights is None else "confidence"
+    return "both" if _count(view) <= 3 and fit.design.model_terms.weights is None else "confidence"
 
 
 def _measure(view: View, adjuster: Predictor | None, rows: Rowwise) -> Quantities:
@@ -222,7 +222,7 @@ def _remarks(fit: Fit, view: View, drawn: list[Curve], kinds: tuple[str, ...], a
     if view.held:
         rows = "Each row is moved there, and keeps its residual." if adjust else "The rows are as observed."
         remarks += [view.holding(), rows]
-    if "prediction" in kinds and fit.design.spec.weights:
+    if "prediction" in kinds and fit.design.model_terms.weights:
         remarks.append("Predictions are for a row of weight 1.")
     if "prediction" in kinds and fit.covariance.root is not None:
         remarks.append("Prediction limits assume a constant variance.")

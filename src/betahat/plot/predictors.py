@@ -11,13 +11,14 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 
 from betahat.arrays import Floats, Indices
-from betahat.data import Column, Factor, open_source
+from betahat.data import Column, Factor
 from betahat.data.columns import concatenate, is_missing
 from betahat.design import Chunk
 from betahat.design.evaluate import resolve
 from betahat.design.values import as_factor, floats
 from betahat.errors import BetahatError, suggest
 from betahat.formula import Node
+from betahat.io.opening import open_source
 from betahat.linalg import high
 from betahat.model import Fit
 from betahat.plot.canvas import name_ticks
@@ -96,7 +97,7 @@ class Predictors:
 
     def __init__(self, fit: Fit) -> None:
         self.fit, self.layout = fit, fit.design.layout
-        self.names = [name for name in fit.design.spec.predictors if name in fit.scan.coder.spelling]
+        self.names = [name for name in fit.design.model_terms.predictors if name in fit.scan.coder.column_map]
         columns = partial(_columns, self.names)
         self._rows = min(MOST_POINTS, _MOST_CELLS // max(len(self.names), 1))
         with np.errstate(all="ignore"):

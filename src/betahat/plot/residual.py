@@ -96,7 +96,7 @@ def _draw_residuals(ax: Axes, fit: Fit, points: Points, labels: int, x: str, axi
     marks.zero_line(ax)
     if not (axis and axis.levels):
         marks.smoother(ax, points, x, "residual")
-    y = "Weighted residual" if fit.design.spec.weights else "Residual"
+    y = "Weighted residual" if fit.design.model_terms.weights else "Residual"
     canvas.label(ax, axis.label if axis else _fitted_label(fit), y)
     if axis:
         axis.mark(ax, points.sample[x])

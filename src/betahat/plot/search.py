@@ -9,11 +9,12 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from betahat.errors import BetahatError, check_choice
 from betahat.plot import canvas
 from betahat.plot.canvas import BLUE, GREY, RED, Entries, Target
-from betahat.plot.ladder import Ladder
+from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.predictors import name_of
 from betahat.plot.wording import figures
-from betahat.selection import CrossValidation, Selection, Steps
-from betahat.selection.validated import Curve
+from betahat.selection.selection import Selection
+from betahat.selection.steps import Steps
+from betahat.selection.validated import CrossValidation, Curve
 
 SHOWS = ("criterion", "error")
 _CRITERIA = {
@@ -57,7 +58,7 @@ def selection(
     ladder, (width, height) = None, canvas.WHOLE if len(shows) == 1 else (4.8, 3.8)
     if "criterion" in shows and isinstance(search, Steps) and len(search.models) <= _MOST_NAMED:
         moves = zip(search.columns["action"], search.columns["term"], strict=True)
-        ladder = Ladder([f"{action} {term}".strip() for action, term in moves], 15)
+        ladder = CategoryAxis([f"{action} {term}".strip() for action, term in moves], 15)
         width, height = (
             width + ladder.width / 72 / 2 * (len(shows) > 1),
             max(ladder.inches[1] + 0.3, height - 0.8 * (len(shows) == 1)),
@@ -81,7 +82,7 @@ def _ring(ax: Axes, x: float, y: float) -> tuple[Line2D, str]:
     return ring, "Chosen model"
 
 
-def _draw_criterion(ax: Axes, search: Selection, criterion: str, ladder: Ladder | None) -> Entries:
+def _draw_criterion(ax: Axes, search: Selection, criterion: str, ladder: CategoryAxis | None) -> Entries:
     if criterion == "p":  # what ended the search: a threshold, or else adjusted R²
         criterion = "p_value" if isinstance(search, Steps) and search.rule.alpha else "adj_r2"
     values, along = np.asarray(search.columns[criterion]), "step" if isinstance(search, Steps) else "size"

@@ -33,7 +33,7 @@ def _share(value: float, whole: int, places: int) -> str:
 
 
 def _rse(fit: Fit, response: Response) -> str:
-    weighted = fit.design.spec.weights is not None
+    weighted = fit.design.model_terms.weights is not None
     size = (
         f"{figures(fit.rse, 3)}{response.unit} from its fitted value, in the units of {named(response.node)}"
     )
@@ -54,7 +54,7 @@ def _subject(fit: Fit, response: Response) -> str:
 
 def _r2(fit: Fit, response: Response) -> str:
     spread = "variation in" if fit.solution.spans_constant else "sum of squares, about 0 and not the mean, of"
-    weighted = "weighted " * bool(fit.design.spec.weights)
+    weighted = "weighted " * bool(fit.design.model_terms.weights)
     share, subject = _share(fit.r2, 100, 1), _subject(fit, response)
     text = f"The model accounts for {share}% of the {weighted}{spread} {subject}."
     if math.isfinite(fit.adj_r2):

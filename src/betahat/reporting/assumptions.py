@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from betahat.diagnostics import Assumption, Check, check
+from betahat.diagnostics.assumptions import Assumption
+from betahat.diagnostics.check import Check, check
 from betahat.errors import listing
 from betahat.model import Fit
 from betahat.plot import canvas, marks, residual

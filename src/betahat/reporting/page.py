@@ -155,7 +155,11 @@ def _rows(fit: Fit, has_rows: bool) -> str:
     total = fit.n + gaps.dropped + gaps.weightless
     used = f"all {counted(total, 'row')}" if total == fit.n else f"{fit.n:,} of the {total:,} rows"
     text = f"The fit uses {used} of {named(path) if path and path != '-' else 'the data'}."
-    return f"{text} They are weighted by {named(weights)}." if (weights := fit.design.spec.weights) else text
+    return (
+        f"{text} They are weighted by {named(weights)}."
+        if (weights := fit.design.model_terms.weights)
+        else text
+    )
 
 
 def _variables(fit: Fit) -> Iterator[tuple[str, str]]:

@@ -25,7 +25,7 @@ def recipe(fit: Fit, has_rows: bool, name: str, level: float, title: str | None)
     arguments = _arguments("fit", _literal(name), **own)
     if not has_rows:
         return Recipe("In Python, with the model's file:", python.format('bh.load("model.json")', arguments))
-    origin, weights = fit.data, fit.design.spec.weights
+    origin, weights = fit.data, fit.design.model_terms.weights
     options = _given(
         weights=name_of(weights) if weights else None,
         reference={column: label_of(level) for column, level in origin.reference.items()} or None,
@@ -34,7 +34,7 @@ def recipe(fit: Fit, has_rows: bool, name: str, level: float, title: str | None)
         lags=None if origin.lags is None else int(origin.lags),
     )
     # A model that was selected keeps to the rows that were complete for the terms that it dropped.
-    needed = {name for node in fit.design.spec.required for name in node.columns()} - {origin.cluster}
+    needed = {name for node in fit.design.model_terms.required for name in node.columns()} - {origin.cluster}
     lost = [named(name) for name in fit.observed.gaps.missing if name in needed]
     rows = f", once the rows that lack {listing(lost, 'or')} are removed from the data" if lost else ""
     rows += " (this refits the chosen terms, and so omits the warnings about their search)" * was_selected(

@@ -10,8 +10,8 @@ import numpy as np
 from betahat.arrays import Array, Floats, Indices, Mask
 from betahat.design import Chunk
 from betahat.design.rounding import Rounding
-from betahat.linalg import Basis, Block, Coded, Columns, first_basis, high, solve, submodel
-from betahat.linalg.stacked import Stack, solve_stack
+from betahat.linalg import Block, Coded, Columns, Preconditioner, first_preconditioner, high, solve, submodel
+from betahat.linalg.batched import Stack, solve_stack
 from betahat.resampling.repeat import batch_size
 from betahat.resampling.sample import Clusters, Sample
 
@@ -83,12 +83,12 @@ class Cases:
         weights = counts[rows] if block.weights is None else counts[rows] * block.weights[rows]
         plain = replace(block, low=None)
 
-        def fold(work: Callable[[Block], Any], merge: Any, basis: Basis) -> Any:
+        def fold(work: Callable[[Block], Any], merge: Any, basis: Preconditioner) -> Any:
             return work(replace((block if basis.exact else plain).take(rows), weights=weights))
 
         columns = Columns(layout.p, layout.rounded, layout.tame, layout.spans_constant, self._noise)
         some = plain.take(rows[:: len(rows) // 2048 + 1])
-        basis = first_basis(some, some.dense.min(axis=1), some.dense.max(axis=1), columns, len(rows))
+        basis = first_preconditioner(some, some.dense.min(axis=1), some.dense.max(axis=1), columns, len(rows))
         solution = solve(fold, columns, basis)
         used = np.flatnonzero(~np.isnan(self._coef))
         if len(used) < layout.p:  # the columns that the fit found aliased are no part of the model
@@ -105,7 +105,7 @@ class Cases:
 
     @cached_property
     def _block(self) -> Block:
-        return _joined(list(self._fit.scan.map(_block_of, self._fit.solution.basis.exact)))
+        return _joined(list(self._fit.scan.map(_block_of, self._fit.solution.preconditioner.exact)))
 
 
 def _block_of(chunk: Chunk) -> Block:

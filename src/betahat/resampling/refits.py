@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.linalg.stacked import solve_stack
+from betahat.linalg.batched import solve_stack
 from betahat.model.rowwise import ALONE
 from betahat.model.sandwich import default_lags
 from betahat.resampling.sample import Clusters, Sample

@@ -15,8 +15,7 @@ from betahat.data.columns import concatenate, is_missing
 from betahat.design import UnseenLevel
 from betahat.errors import BetahatError, DataError, counted
 from betahat.model import Fit, Rowwise
-from betahat.model.estimate import until_typed
-from betahat.model.late import changed, identifiers, with_column
+from betahat.model.extra_columns import changed, identifiers, with_column
 from betahat.model.perrow import gather
 from betahat.model.rowwise import each
 
@@ -107,7 +106,9 @@ def _column_in_rows(sample: Sample, name: str) -> Column:
     fit = sample.fit
     scan, name = with_column(fit, fit.scan, name)
     try:
-        pieces = until_typed(lambda: list(each(scan, fit.solution, partial(_beside_residuals, name))))
+        pieces = scan.rows.first_pass(
+            lambda: list(each(scan, fit.solution, partial(_beside_residuals, name)))
+        )
     except UnseenLevel:
         raise changed(name) from None
     # A residual depends on the whole of its row, so it shows any that was edited or moved.

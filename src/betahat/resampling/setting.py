@@ -10,14 +10,14 @@ import numpy as np
 
 from betahat import formula as formulas
 from betahat.arrays import Floats
-from betahat.data import Data, Rows, Source, open_source
+from betahat.data import Rows, Source
 from betahat.data.memory import MemoryRows
 from betahat.data.sampling import join
 from betahat.design.evaluate import FALLBACKS
 from betahat.errors import BetahatError, FormulaError, check_count, suggest
 from betahat.inference.common import Coefficients, chosen_coefficients
+from betahat.io.opening import Data, open_source
 from betahat.model import Fit
-from betahat.model.estimate import until_typed
 
 Predictors: TypeAlias = Mapping[str, Sequence[float] | Sequence[str]]
 
@@ -79,7 +79,7 @@ class _Completed(Source):
 
     def select(self, names: Sequence[str]) -> Rows:
         rows = self._source.select([n for n in names if n not in self._added] or self._source.names[:1])
-        whole = join(until_typed(lambda: list(rows.map(copy))))
+        whole = join(rows.first_pass(lambda: list(rows.map(copy))))
         columns = whole.columns | {name: np.full(whole.size, _STAND_IN) for name in self._added}
         return MemoryRows({name: columns[name] for name in names}, whole.size, rows.notes, rows.locate)
 

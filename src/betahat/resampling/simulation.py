@@ -12,11 +12,11 @@ from scipy import special
 from betahat.arrays import Floats, Mask, read_only
 from betahat.data import Frame
 from betahat.errors import listing
-from betahat.model import Named
+from betahat.model import NamedVector
 from betahat.model.distributions import t_critical, t_p_value
 from betahat.resampling import theory
 from betahat.resampling.result import Repetitions
-from betahat.tables import Block, Column, Notes, Paragraph, Table, numbers
+from betahat.tables import Column, Element, Notes, Paragraph, Table, numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +26,12 @@ class Simulation(Repetitions):
     `fit` holds the design and rows. If the data had no response, its own estimates mean nothing.
     """
 
-    truth: Named
+    truth: NamedVector
     sigma: float
     errors: str
     """How the errors were drawn, in words."""
     std_errors: Floats
-    theory_se: Named
+    theory_se: NamedVector
     """The estimates' standard deviations if the errors are independent, with variance σ²/w."""
     rse: Floats
     r2: Floats
@@ -99,7 +99,7 @@ class Simulation(Repetitions):
             f"moves a coverage by up to about {margin:.2g} in {self.reps:,} samples.",
         )
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         fit, by_term, overall = self.fit, self._by_term, self._overall()
         yield Paragraph(
             f"{self.reps:,} simulated samples of {fit.n:,} rows: {fit.formula}",

@@ -14,7 +14,7 @@ import numpy as np
 
 from betahat.arrays import Mask
 from betahat.design import Design, Layout, Scan
-from betahat.design.specification import specification
+from betahat.design.model_terms import cached_terms
 from betahat.errors import BetahatError, suggest
 from betahat.formula import Node, Term, Terms
 
@@ -141,7 +141,7 @@ def _irregular(design: Design) -> tuple[Mask, Mask]:
 
 
 def _widened(design: Design) -> Design:
-    coding, spec = design.layout.coding, design.spec
+    coding, spec = design.layout.coding, design.model_terms
     margins = {
         frozenset(margin): margin
         for term in design.terms.terms
@@ -150,7 +150,7 @@ def _widened(design: Design) -> Design:
     }
     terms = replace(design.terms, terms=tuple(sorted(margins.values(), key=len)), intercept=True)
     codings = tuple(coding[node] for node in terms.variables)
-    return replace(design, spec=specification(terms, spec.weights, spec.required), codings=codings)
+    return replace(design, model_terms=cached_terms(terms, spec.weights, spec.required), codings=codings)
 
 
 def _without(term: Term, factors: list[Node]) -> Iterator[Term]:

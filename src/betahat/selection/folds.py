@@ -13,7 +13,7 @@ from betahat.data.columns import is_missing
 from betahat.data.convert import label_of
 from betahat.design import Chunk, Scan
 from betahat.model import Fit
-from betahat.model.late import identifiers, with_column
+from betahat.model.extra_columns import identifiers, with_column
 
 _DECK = 1 << 16  # rows that are shuffled together, so that no table is too long to deal
 

@@ -12,8 +12,7 @@ from betahat.arrays import Floats, Indices
 from betahat.design import Chunk
 from betahat.design.rounding import Rounding
 from betahat.errors import BetahatError, LimitError
-from betahat.linalg import Basis, Block, Columns, Moments, Solution, accumulate, solve
-from betahat.model.estimate import until_typed
+from betahat.linalg import Block, Columns, Moments, Preconditioner, Solution, accumulate, solve
 from betahat.progress import progress
 from betahat.selection.folds import Dealt, Folding, fold_name
 from betahat.selection.space import Space, real_rows
@@ -39,7 +38,7 @@ class Holdout:
 
     @classmethod
     def of(cls, folding: Folding, solution: Solution) -> Self:
-        found = until_typed(lambda: _fold_moments(folding, solution)[0])
+        found = folding.scan.rows.first_pass(lambda: _fold_moments(folding, solution)[0])
         names: list[Any] = list(found)
         names.sort(key=lambda fold: fold.casefold() if isinstance(fold, str) else fold)
         axes, total = whitener(solution), np.zeros((solution.size, solution.size))
@@ -90,9 +89,11 @@ class Holdout:
         suspects = {f: self.axes @ u.T for f, u in zip(self.moments, unseen, strict=True) if len(u)}
         if not suspects:
             return []
-        basis = self.solution.basis
+        preconditioner = self.solution.preconditioner
         shares = sum(
-            self.folding.scan.map(partial(_shares, basis, self.folding.deal, suspects), basis.exact),
+            self.folding.scan.map(
+                partial(_shares, preconditioner, self.folding.deal, suspects), preconditioner.exact
+            ),
             np.zeros(len(suspects)),
         )
         return [fold for fold, share in zip(suspects, shares, strict=True) if share > _FAINT]
@@ -102,11 +103,19 @@ class Holdout:
         scan, layout = self.folding.scan, self.folding.scan.design.layout
         columns = Columns(layout.p, layout.rounded, layout.tame, layout.spans_constant, Rounding(scan))
 
-        def passing(work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], basis: Basis) -> Any:
-            results = scan.map(partial(_on_others, work, self.folding.deal, fold), basis.exact, basis.width)
+        def passing(
+            work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], preconditioner: Preconditioner
+        ) -> Any:
+            results = scan.map(
+                partial(_on_others, work, self.folding.deal, fold), preconditioner.exact, preconditioner.width
+            )
             return reduce(merge, chain.from_iterable(results))
 
-        return solve(passing, columns, Basis(self.solution.basis.shift, self.solution.basis.scale))
+        return solve(
+            passing,
+            columns,
+            Preconditioner(self.solution.preconditioner.shift, self.solution.preconditioner.scale),
+        )
 
     def errors(self, trained: Sequence[Trained]) -> tuple[Floats, Floats, Unpredictable]:
         """The summed squared errors as folds × models, the rows behind them, and the rows left out."""
@@ -138,8 +147,8 @@ def _fold_moments(
 ) -> tuple[dict[Hashable, Moments], Unpredictable]:
     """One pass. Given `blind` combinations, it covers only those folds, less the rows that depend on them."""
     totals, lost, cells = dict[Hashable, Moments](), Unpredictable(), 0
-    work = partial(_chunk_moments, solution.basis, folding.deal, blind)
-    for moments, more in folding.scan.map(work, solution.basis.exact):
+    work = partial(_chunk_moments, solution.preconditioner, folding.deal, blind)
+    for moments, more in folding.scan.map(work, solution.preconditioner.exact):
         lost.add(more)
         for fold, part in moments.items():
             if fold in totals:
@@ -158,9 +167,12 @@ def _too_many(folds: int, columns: int) -> LimitError:
 
 
 def _chunk_moments(
-    basis: Basis, deal: Callable[[Chunk], Dealt], blind: Mapping[Hashable, Floats] | None, chunk: Chunk
+    preconditioner: Preconditioner,
+    deal: Callable[[Chunk], Dealt],
+    blind: Mapping[Hashable, Floats] | None,
+    chunk: Chunk,
 ) -> tuple[dict[Hashable, Moments], Unpredictable]:
-    block = replace(basis.apply(chunk.block, consume=True), low=None)
+    block = replace(preconditioner.apply(chunk.block, consume=True), low=None)
     moments, lost, cells = dict[Hashable, Moments](), Unpredictable(), 0
     for fold, rows in _grouped(*deal(chunk)):
         if blind is not None:
@@ -176,9 +188,12 @@ def _chunk_moments(
 
 
 def _shares(
-    basis: Basis, deal: Callable[[Chunk], Dealt], suspects: Mapping[Hashable, Floats], chunk: Chunk
+    preconditioner: Preconditioner,
+    deal: Callable[[Chunk], Dealt],
+    suspects: Mapping[Hashable, Floats],
+    chunk: Chunk,
 ) -> Floats:
-    block, held = basis.apply(chunk.block), dict(_grouped(*deal(chunk)))
+    block, held = preconditioner.apply(chunk.block), dict(_grouped(*deal(chunk)))
     shares = np.zeros(len(suspects))
     for at, (fold, combinations) in enumerate(suspects.items()):
         squares = _row_shares(block, combinations)

@@ -13,7 +13,7 @@ _FEW_CELLS = 50_000  # so few that `lm` takes them to extra digits, and that a p
 def narrowed(full: Fit, terms: list[int], remark: str, same_coding: bool) -> Fit:
     """Where the terms keep their columns and the full model was easy to solve, no rows are read."""
     solution, layout = full.solution, full.design.layout
-    easy = solution.basis.mix is None and solution.intercept and solution.rank == solution.p
+    easy = solution.preconditioner.mix is None and solution.intercept and solution.rank == solution.p
     if (
         not (same_coding and easy and full.covariance.kind == "classical")
         or full.n * solution.size < _FEW_CELLS

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.data import Data
 from betahat.errors import BetahatError, DataError
+from betahat.io.opening import Data
 from betahat.linalg import Solution
 from betahat.model import Fit, lm
 from betahat.model.estimate import estimate_again

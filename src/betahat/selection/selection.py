@@ -12,7 +12,7 @@ from betahat.data import Frame
 from betahat.model import Fit
 from betahat.selection.problem import Model, Problem
 from betahat.selection.space import Space
-from betahat.tables import Block, Column, Notes, Paragraph, Result, numbers
+from betahat.tables import Column, Element, Notes, Paragraph, Result, numbers
 
 NAMES = {"aic": "AIC", "bic": "BIC", "cp": "Cp", "adj_r2": "adjusted R-squared", "p": "p-value"}
 
@@ -102,6 +102,6 @@ class Selection(Result):
         title = f"{self.method[0].upper()}{self.method[1:]}, on {self.full.n:,} rows: {self.full.formula}"
         return Paragraph(title, *lines, *([f"Kept in every model: {', '.join(kept)}"] if kept else []))
 
-    def _closing(self) -> Iterator[Block]:
+    def _closing(self) -> Iterator[Element]:
         yield Paragraph(f"Chosen: {self.fit.formula}")
         yield Notes(self.notes)

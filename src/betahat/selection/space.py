@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.linalg import Pair, Solution
-from betahat.linalg.extended import matmul, power_of_two
+from betahat.linalg import DoubleDouble, Solution
+from betahat.linalg.double_double import matmul, power_of_two
 
 FLOOR = 1e-26
 """A residual sum of squares below this is lost in the rounding of the response, whose length is near 1."""
@@ -40,8 +40,8 @@ class Space:
     def of(cls, solution: Solution, intercept: bool, lengths: Floats | None = None) -> Self:
         """`intercept` says whether every model will have one, which makes the solution's shift harmless."""
         real = real_rows(solution)
-        vectors = solution.condensed()[real]
-        shift, scale = solution.basis.shift, solution.basis.scale
+        vectors = solution.r_factor()[real]
+        shift, scale = solution.preconditioner.shift, solution.preconditioner.scale
         if shift is not None and not intercept:
             vectors += vectors[:, :1] * (shift if scale is None else shift * scale / scale[0])
         if lengths is None:
@@ -68,12 +68,12 @@ class Space:
         """
         squares = squared_lengths(combinations @ self.vectors)
         if self.low is not None and (squared_lengths(combinations) > _CANCELLING**2 * squares).any():
-            squares = squared_lengths(matmul(combinations, Pair(self.vectors, self.low)).high)
+            squares = squared_lengths(matmul(combinations, DoubleDouble(self.vectors, self.low)).high)
         return np.where(squares > FLOOR, squares, 0.0) if self.perfect else squares
 
 
 def real_rows(solution: Solution) -> Mask:
-    """The rows of `solution.condensed()` that are not zero."""
+    """The rows of `solution.r_factor()` that are not zero."""
     real = solution.kept.copy()
     real[solution.p :] = not solution.spans_constant
     real[-1] = not solution.perfect

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Mask
-from betahat.data import Data
 from betahat.errors import BetahatError, check_choice, check_count, check_level, counted
+from betahat.io.opening import Data
 from betahat.model import Fit
 from betahat.parallel import single_threaded_blas
 from betahat.progress import progress
@@ -18,7 +18,7 @@ from betahat.selection.problem import Model, Problem, full_fit, term_names
 from betahat.selection.selection import NAMES, Selection
 from betahat.selection.space import Space
 from betahat.selection.stepwise import Stepwise, p_values
-from betahat.tables import Block, Table
+from betahat.tables import Element, Table
 
 _METHODS = {"backward": "backward elimination", "forward": "forward selection", "both": "stepwise selection"}
 _FURTHER = 50  # steps past its end that a forward search is followed, for the error by size
@@ -159,7 +159,7 @@ class Steps(Selection):
     def facts(self) -> Mapping[str, Any]:
         return {**super().facts(), "direction": self.rule.direction, "stopping_rule": self.stopping_rule}
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         yield self._opening(f"Rule: {self.stopping_rule}.")
         shown = ["step", "action", "term", "p_value", "rse", "adj_r2", self.criterion]
         yield Table(self._shown(shown), name="steps", nan="", gap=2)

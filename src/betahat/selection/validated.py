@@ -14,7 +14,7 @@ from betahat.model import Fit
 from betahat.model.notes import on_gaps
 from betahat.selection.problem import CHOSEN
 from betahat.selection.selection import Selection
-from betahat.tables import Block, Column, Notes, Paragraph, Result, Table, numbers
+from betahat.tables import Column, Element, Notes, Paragraph, Result, Table, numbers
 
 _MOST_SHOWN = 30  # folds
 
@@ -93,7 +93,7 @@ class CrossValidation(Result):
         names = ("folds", "seed", "n", "mse", "se", "rmse", "null_mse", "r2")
         return {"formula": self.fit.formula, **{name: getattr(self, name) for name in names}}
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         search = self.selection
         subject = self.fit.formula if search is None else f"{search.method}, from {search.full.formula}"
         yield Paragraph(f"Cross-validation of {subject}", f"{self.scheme}; {self.n:,} rows predicted.")

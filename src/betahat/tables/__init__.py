@@ -7,22 +7,22 @@ A result lists its blocks once:
         groups: tuple[str, ...]
         means: Floats
 
-        def blocks(self) -> Iterator[Block]:
+        def blocks(self) -> Iterator[Element]:
             columns = [Column("group", self.groups), Column("mean", self.means, label="Mean")]
             yield Table(columns, name="means", caption="Group means:")
             yield Notes(["3 rows were dropped."])
 """
 
 from betahat.tables import numbers
-from betahat.tables.document import Block, Column, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Column, Element, Heading, Notes, Paragraph, Preformatted, Table
 from betahat.tables.records import guard_text, guard_text_column
 from betahat.tables.result import FORMATS, Result
 from betahat.tables.text import visible
 
 __all__ = [
     "FORMATS",
-    "Block",
     "Column",
+    "Element",
     "Heading",
     "Notes",
     "Paragraph",

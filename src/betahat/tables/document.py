@@ -90,7 +90,7 @@ class Notes:
     sentences: Sequence[str]
 
 
-Block: TypeAlias = Table | Heading | Paragraph | Preformatted | Notes
+Element: TypeAlias = Table | Heading | Paragraph | Preformatted | Notes
 
 
 def _cells(column: Column, nan: str) -> Cells:

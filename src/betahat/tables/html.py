@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from html import escape
 
-from betahat.tables.document import Block, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Element, Heading, Notes, Paragraph, Preformatted, Table
 from betahat.tables.text import visible
 
 
-def render(blocks: Iterable[Block]) -> str:
+def render(blocks: Iterable[Element]) -> str:
     # The last two classes stop a notebook's MathJax from typesetting a name such as $x$.
     parts = ['<div class="betahat tex2jax_ignore mathjax_ignore">', *map(_block, blocks), "</div>"]
     return "\n".join(filter(None, parts))
@@ -18,7 +18,7 @@ def _escaped(text: str) -> str:
     return escape(visible(text)).encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _block(block: Block) -> str:
+def _block(block: Element) -> str:
     match block:
         case Heading():
             return f"<h4>{_escaped(block.text)}</h4>"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from betahat.tables.document import Block, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Element, Heading, Notes, Paragraph, Preformatted, Table
 from betahat.tables.text import visible
 
 _ESCAPES = str.maketrans(
@@ -24,7 +24,7 @@ _ESCAPES = str.maketrans(
 )
 
 
-def render(blocks: Iterable[Block]) -> str:
+def render(blocks: Iterable[Element]) -> str:
     return "\n\n".join(filter(None, map(_block, blocks)))
 
 
@@ -37,7 +37,7 @@ def _paragraph(lines: Iterable[str]) -> str:
     return rf"\noindent {body}" if body else ""
 
 
-def _block(block: Block) -> str:
+def _block(block: Element) -> str:
     match block:
         case Heading():
             return rf"\subsection*{{{_escaped(block.text)}}}"

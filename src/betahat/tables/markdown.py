@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from betahat.tables.document import Block, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Element, Heading, Notes, Paragraph, Preformatted, Table
 from betahat.tables.text import padded, visible
 
 # An underscore inside a word is never emphasis, so names such as body_mass stay readable.
@@ -11,7 +11,7 @@ _INLINE = re.compile(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])")
 _LINE_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=:]))")
 
 
-def render(blocks: Iterable[Block]) -> str:
+def render(blocks: Iterable[Element]) -> str:
     return "\n\n".join(filter(None, map(_block, blocks)))
 
 
@@ -24,7 +24,7 @@ def _line(text: str) -> str:
     return _LINE_START.sub(r"\1\\", _escaped(text))
 
 
-def _block(block: Block) -> str:
+def _block(block: Element) -> str:
     match block:
         case Heading():
             return f"### {_escaped(block.text)}"

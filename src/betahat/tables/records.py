@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from betahat.tables.document import Block, Notes, Table
+from betahat.tables.document import Element, Notes, Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,7 +30,7 @@ def guard_text_column(column: "pl.Expr") -> "pl.Expr":
     return pl.when(harmless).then(text).otherwise(pl.lit("'") + text)
 
 
-def render_csv(blocks: Iterable[Block], facts: Mapping[str, Any]) -> str:
+def render_csv(blocks: Iterable[Element], facts: Mapping[str, Any]) -> str:
     """The first table that has a name, or else the single numbers and words among the facts, as one row."""
     if table := next((block for block in blocks if isinstance(block, Table) and block.name), None):
         columns = [[column.name, *column.plain()] for column in table.columns]
@@ -47,7 +47,7 @@ def _field(value: Any) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text
 
 
-def render_json(blocks: Iterable[Block], facts: Mapping[str, Any]) -> str:
+def render_json(blocks: Iterable[Element], facts: Mapping[str, Any]) -> str:
     """The facts, each named table as a list of rows, and the notes."""
     document = dict(facts)
     notes: list[str] = []

@@ -6,7 +6,7 @@ from typing import Any
 
 from betahat.errors import check_choice
 from betahat.tables import html, latex, markdown, records, text
-from betahat.tables.document import Block, Table
+from betahat.tables.document import Element, Table
 
 FORMATS = ("text", "json", "csv", "markdown", "html", "latex")
 
@@ -15,7 +15,7 @@ class Result(ABC):
     """A subclass gives its `blocks`, and perhaps `facts`. Every rendering follows from those."""
 
     @abstractmethod
-    def blocks(self) -> Iterable[Block]:
+    def blocks(self) -> Iterable[Element]:
         """What a reader sees, in order."""
 
     def facts(self) -> Mapping[str, Any]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from betahat.tables.document import Block, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Element, Heading, Notes, Paragraph, Preformatted, Table
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -35,12 +35,12 @@ def padded(texts: Sequence[str], right: bool, least: int = 0) -> list[str]:
     return [space + text if right else text + space for text, space in zip(texts, spaces, strict=True)]
 
 
-def render(blocks: Iterable[Block]) -> str:
+def render(blocks: Iterable[Element]) -> str:
     parts = ("\n".join(visible(line).rstrip(" ") for line in _lines(block)) for block in blocks)
     return "\n\n".join(filter(None, parts))
 
 
-def _lines(block: Block) -> Sequence[str]:
+def _lines(block: Element) -> Sequence[str]:
     match block:
         case Heading():
             return [block.text]

@@ -11,8 +11,8 @@ from betahat.cli.output import prints_result, save_model, save_option
 from betahat.tables import Result
 
 if TYPE_CHECKING:
+    from betahat.by_group import GroupFits
     from betahat.model import Fit
-    from betahat.model.groups import GroupFits
 
 
 @click.command(

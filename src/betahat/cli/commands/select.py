@@ -10,17 +10,17 @@ from betahat.cli.inputs import data_argument
 from betahat.cli.options import design_options, examples
 from betahat.cli.output import prints_result, save_model, save_option
 from betahat.cli.searches import METHODS, search_options, searched
-from betahat.tables import Block, Notes, Result
+from betahat.tables import Element, Notes, Result
 
 if TYPE_CHECKING:
-    from betahat.selection import Selection
+    from betahat.selection.selection import Selection
 
 
 @dataclass(frozen=True)
 class _WithSummary(Result):
     selection: "Selection"
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Element]:
         for result in (self.selection, self.selection.fit):
             yield from (block for block in result.blocks() if not isinstance(block, Notes))
         yield Notes(self.selection.notes)

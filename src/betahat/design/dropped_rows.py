@@ -1,0 +1,109 @@
+"""Which rows of a batch a model can use, and what cost it the others."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices, Mask
+from betahat.data import Factor, RowError
+from betahat.data.columns import is_missing
+from betahat.design.evaluate import Evaluator
+from betahat.design.values import Matrix, Value, floats
+from betahat.errors import DataError, counted, listing
+from betahat.formula import Node
+
+
+@dataclass(slots=True)
+class DroppedRows:
+    dropped: int = 0
+    """Rows with a missing value."""
+    weightless: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    """The dropped rows that each column is missing in. A row can count under several."""
+    undefined: Counter[str] = field(default_factory=Counter)
+    """Those in which an expression has no value though its columns do, like the log of -1."""
+
+    def plus(self, other: "DroppedRows") -> "DroppedRows":
+        return DroppedRows(
+            self.dropped + other.dropped,
+            self.weightless + other.weightless,
+            self.missing + other.missing,
+            self.undefined + other.undefined,
+        )
+
+
+def absent(value: Value) -> Mask:
+    if isinstance(value, Matrix):
+        value = value.columns[0]
+    return is_missing(value if isinstance(value, Factor | np.ndarray) else floats(value))
+
+
+def weights_of(node: Node, evaluator: Evaluator) -> Floats:
+    weights: Floats = floats(evaluator.single(node))
+    if (bad := (weights < 0) | (weights == np.inf)).any():
+        row = int(bad.argmax())
+        raise RowError(
+            f"The weight {node.text} is {weights[row]:g} in {{row}}. Weights must be finite and not "
+            "negative; a weight of 0 leaves a row out.",
+            row,
+        )
+    return weights
+
+
+def usable_rows(
+    masks: Iterable[tuple[Node, Mask]], weights: Floats | None, evaluator: Evaluator
+) -> tuple[Indices, DroppedRows]:
+    """`masks` say where each of the model's expressions is missing."""
+    gaps = DroppedRows()
+    counts = np.ones(evaluator.size, bool) if weights is None else weights != 0
+    lost = np.zeros(evaluator.size, bool)
+    by_column: dict[str, Mask] = {}
+    for node, mask in masks:
+        mask = mask if weights is None else mask & counts
+        if not np.count_nonzero(mask):
+            continue
+        lost |= mask
+        if node.kind == "name":
+            by_column[node.value] = mask
+            continue
+        unexplained = mask
+        for name in node.columns():
+            if name in evaluator.columns:
+                blank = mask & is_missing(evaluator.columns[name])
+                by_column[name] = by_column[name] | blank if name in by_column else blank
+                unexplained = unexplained & ~blank
+        gaps.undefined[node.text] = int(np.count_nonzero(unexplained))
+    gaps.missing = +Counter({name: int(np.count_nonzero(blank)) for name, blank in by_column.items()})
+    gaps.undefined = +gaps.undefined
+    gaps.dropped = int(np.count_nonzero(lost))
+    gaps.weightless = evaluator.size - int(np.count_nonzero(counts))
+    return np.flatnonzero(counts & ~lost), gaps
+
+
+def not_finite(node: Node, value: float, row: int, evaluator: Evaluator) -> RowError:
+    problem = f"{node.text} is {'-' if value < 0 else ''}infinite in {{row}}".replace("-inf", "minus inf")
+    if node.kind == "name":
+        return RowError(f"Column {problem}. Correct the value, or make it missing to leave the row out.", row)
+    columns = {name: evaluator.columns.get(name) for name in node.columns()}
+    where = [f"{name} is {floats(c)[row]:g}" for name, c in columns.items() if isinstance(c, np.ndarray)]
+    advice = "such as log1p(x) for a column with zeros" if "log" in node.text else "or rescale the column"
+    return RowError(
+        f"{problem}{', where ' if where else ''}{' and '.join(where)}. Remove such rows, "
+        f"or use a transform that is finite there, {advice}.",
+        row,
+    )
+
+
+def no_rows(gaps: DroppedRows) -> DataError:
+    if not gaps.dropped:
+        return DataError(
+            "Every weight is 0, so no rows are left." if gaps.weightless else "The data has no rows."
+        )
+    causes = [f"{name!r} is missing in {counted(count, 'row')}" for name, count in gaps.missing.most_common()]
+    causes += [f"{text} is undefined in {counted(count, 'row')}" for text, count in gaps.undefined.items()]
+    return DataError(
+        f"No rows are left once those with missing values are dropped: {listing(causes)}. "
+        "Leave the emptiest columns out of the formula."
+    )

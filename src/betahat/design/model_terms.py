@@ -1,0 +1,99 @@
+"""A formula and its options, tied to the columns of some data."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from betahat import formula
+from betahat.data import Source
+from betahat.design.evaluate import FALLBACKS, resolve
+from betahat.design.transforms import TRANSFORMS
+from betahat.design.values import Unusable
+from betahat.errors import BetahatError, FormulaError, suggest
+from betahat.formula import Node, Terms
+
+
+class ModelTerms:
+    """Everything that a model evaluates on a row. Get one from `cached_terms`, which caches them."""
+
+    def __init__(self, terms: Terms, weights: Node | None, required: tuple[Node, ...]) -> None:
+        self.terms = terms
+        self.variables = terms.variables
+        self.weights = weights
+        self.required = required
+        """Expressions that a row must not be missing, though they are not in the model."""
+        self.predictors = _columns([*self.variables, *terms.offsets])
+        """The names that predicting needs."""
+        self.nodes = (terms.response, *self.variables, *terms.offsets, *filter(None, [weights]), *required)
+        self.columns = _columns(self.nodes)
+        calls = {node.text: node for root in self.nodes for node in root.walk() if node.kind == "call"}
+        self.transforms = tuple(node for node in calls.values() if self._function(node) in TRANSFORMS)
+        """Calls that learn from the data, inner ones first."""
+
+    def _function(self, call: Node) -> str:
+        try:
+            return resolve(call).function
+        except Unusable as problem:
+            raise call.place.error(str(problem)) from None
+
+
+cached_terms = lru_cache(maxsize=512)(ModelTerms)
+
+
+def specify(
+    text: str, source: Source, weights: str | None = None, required: Sequence[str] = ()
+) -> ModelTerms:
+    """`required` names further columns that a row must have, such as its cluster."""
+    if not isinstance(text, str):
+        raise FormulaError(f'The formula comes first and is text, as in "y ~ x", not {type(text).__name__}.')
+    parsed = formula.parse(text)
+    dot: tuple[str, ...] = ()
+    if formula.has_dot(parsed):
+        # A file's header may be in another letter case. The formula's spelling then names the column.
+        spelt = {source.lookup(name): name for name in parsed.predictors.columns()}
+        response = {source.lookup(name) for name in parsed.response.columns()}
+        dot = tuple(spelt.get(name, name) for name in source.names if name not in response)
+    terms = formula.expand(parsed, dot)
+    if not set(source.names).issuperset(terms.mentioned):
+        _check_names(terms, parsed, source)
+    weighting = None if weights is None else _column_or_expression("weights", weights, source)
+    return cached_terms(terms, weighting, tuple(_name(source.find(name)) for name in required))
+
+
+def column_map(names: Iterable[str], source: Source) -> dict[str, str]:
+    """The source's column for each name, leaving out the names that are constants."""
+    exact = set(source.names)
+    return {n: n if n in exact else source.find(n) for n in names if n in exact or n not in FALLBACKS}
+
+
+def _check_names(terms: Terms, parsed: formula.Formula, source: Source) -> None:
+    alone = (terms.response, *terms.variables)
+    for node in (*parsed.response.walk(), *parsed.predictors.walk()):
+        if node.kind != "name" or node.value not in terms.mentioned:
+            continue
+        if node.value in FALLBACKS and node.value not in source.names:
+            if node not in alone:
+                continue
+        elif source.lookup(node.value) is not None:
+            continue
+        problem = f"The data has no column {node.value!r}. {suggest(node.value, source.names)}"
+        raise node.place.error(problem.strip())
+
+
+def _column_or_expression(option: str, text: str, source: Source) -> Node:
+    if not isinstance(text, str):
+        raise BetahatError(
+            f'{option} must name a column, as in {option}="w", not be {type(text).__name__} values. '
+            "Add them to the data as a column."
+        )
+    if source.lookup(text) is None and not set(text).isdisjoint("(/*^`+"):
+        return _expression(text)
+    return _name(source.find(text))
+
+
+def _columns(nodes: Iterable[Node]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for node in nodes for name in node.columns()))
+
+
+# Nodes are compared by identity, so these are cached for the sake of the cache of specifications.
+_name = lru_cache(maxsize=512)(formula.name)
+_expression = lru_cache(maxsize=512)(formula.parse_expression)

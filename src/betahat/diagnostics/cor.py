@@ -1,0 +1,126 @@
+"""Correlations among a fit's response, fitted values and predictors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Floats, read_only
+from betahat.data import Frame, Output
+from betahat.design.layout import distinct
+from betahat.errors import BetahatError, listing, suggest
+from betahat.inference.common import check_fits, frame, has_rows
+from betahat.model import Fit, Rowwise
+from betahat.parallel import single_threaded_blas
+from betahat.tables import Column, Element, Notes, Paragraph, Result, Table, numbers
+
+_REDUNDANT = 0.9
+_MOST_COLUMNS = 12  # that a reader is shown
+_MOST_PAIRS = 10
+_CONSTANT = 1e-14  # the share of a column's length that rounding can leave when its mean is taken out
+
+
+@dataclass(frozen=True, eq=False)
+class Correlations(Result):
+    """`result["a", "b"]` is one correlation, and `np.asarray(result)` all of them."""
+
+    names: tuple[str, ...]
+    """The response, `fitted`, then the model's columns but the intercept."""
+    matrix: Floats
+    notes: tuple[str, ...]
+    _reading: str
+    _output: Output
+
+    def __getitem__(self, pair: tuple[str, str]) -> float:
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise BetahatError(f"Name two columns, as in [{self.names[0]!r}, {self.names[1]!r}].")
+        for name in pair:
+            if name not in self.names:
+                raise BetahatError(f"There is no column {name!r}. {suggest(str(name), self.names)}")
+        return float(self.matrix[self.names.index(pair[0]), self.names.index(pair[1])])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(self.matrix, dtype, copy=copy)
+
+    @property
+    def table(self) -> Frame:
+        return frame(self._output, self._columns())
+
+    @property
+    def redundant(self) -> list[tuple[str, str, float]]:
+        """The pairs of predictors correlated beyond ±0.9, strongest first."""
+        pairs = np.argwhere(np.triu(np.abs(self.matrix[2:, 2:]) > _REDUNDANT, 1)) + 2
+        found = [(self.names[a], self.names[b], float(self.matrix[a, b])) for a, b in pairs]
+        return sorted(found, key=lambda pair: -abs(pair[2]))
+
+    def blocks(self) -> Iterator[Element]:
+        yield Table(self._columns(), name="correlations", caption="Correlations:", gap=2)
+        lines = [self._reading]
+        if pairs := [f"{a} and {b} ({r:.3f})" for a, b, r in self.redundant]:
+            lines.append(f"Largely redundant: {listing(pairs, 'also', _MOST_PAIRS)}.")
+        if len(self.names) > _MOST_COLUMNS:
+            lines.append("The correlations among the predictors are in .table, and in CSV and JSON.")
+        yield Paragraph(*filter(None, lines))
+        yield Notes(self.notes)
+
+    def _columns(self) -> list[Column]:
+        *keys, heading = distinct([*self.names, "term"])
+        shown = len(keys) if len(keys) <= _MOST_COLUMNS else 2
+        columns = (
+            Column(k, self.matrix[at], numbers.decimals(3), shown=at < shown) for at, k in enumerate(keys)
+        )
+        return [Column(heading, self.names, label=""), *columns]
+
+
+@single_threaded_blas()
+def cor(fit: Fit) -> Correlations:
+    """The correlations among the response, the fitted values and the model's columns, in the rows used."""
+    check_fits("cor", fit)
+    solution, terms = fit.solution, fit.design.terms
+    rows, first = solution.r_factor().high, int(solution.intercept)
+    fitted = rows[:, -1] * solution.kept
+    response = rows[:, -1] if solution.spans_constant else _response_through_origin(fit, rows)
+    columns = np.column_stack([response, fitted, rows[:, first : solution.p]])
+    constant = rows[:, 0 if first else solution.p]
+    centred = columns - np.outer(constant, constant @ columns / (constant @ constant))
+    lengths = np.linalg.norm(centred, axis=0)
+    centred /= np.where(lengths > _CONSTANT * np.linalg.norm(columns, axis=0), lengths, np.nan)
+    matrix = np.clip(centred.T @ centred, -1.0, 1.0)
+    np.fill_diagonal(matrix, matrix.diagonal().round())
+
+    name = " - ".join([terms.response.text, *(node.text for node in terms.offsets)])
+    name, *predictors, label = distinct([name, *fit.design.layout.names[first:], "fitted"])
+    names = (name, label, *predictors)
+    notes, reading = [], ""
+    if not solution.spans_constant:
+        notes.append("The fit goes through the origin, so its R-squared is not a squared correlation.")
+    elif not np.isnan(r := matrix[0, 1]):
+        reading = f"R-squared is the squared correlation of {name} with the fitted values: "
+        reading += f"{numbers.number(r)}^2 = {numbers.number(r * r)}."
+    if fit.design.model_terms.weights:
+        notes.append(f"The correlations are weighted by {fit.design.model_terms.weights.text}.")
+    if np.isnan(response).any():
+        notes.append(
+            "Its model file does not hold the response's mean, which the response's correlations need."
+        )
+    if flat := [names[at] for at in np.flatnonzero(np.isnan(matrix.diagonal()) & ~np.isnan(lengths))]:
+        notes.append(f"What is constant has no correlations: {listing(flat)}.")
+    return Correlations(names, read_only(matrix), tuple(notes), reading, fit.output)
+
+
+def _response_through_origin(fit: Fit, rows: Floats) -> Floats:
+    """Residuals through the origin do not sum to zero, and the solution does not hold their sum."""
+    solution, p, response = fit.solution, fit.solution.p, rows[:, -1].copy()
+    if not has_rows(fit):
+        return response * np.nan
+    scale = solution.response_scale * (
+        1.0 if solution.preconditioner.scale is None else solution.preconditioner.scale[p]
+    )
+    response[p] = sum(fit.each(_residual_sum)) * scale / rows[p, p]
+    response[-1] = np.sqrt(max(response[-1] ** 2 - response[p] ** 2, 0.0))
+    return response
+
+
+def _residual_sum(rows: Rowwise) -> float:
+    return float(rows.residuals.sum() if rows.weights is None else rows.residuals @ rows.weights)

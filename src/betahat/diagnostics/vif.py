@@ -1,0 +1,112 @@
+"""Variance inflation factors, generalised to terms of several columns as by Fox and Monette (1992)."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from betahat.arrays import Floats, Indices
+from betahat.data import Frame, Output
+from betahat.errors import listing
+from betahat.inference.common import check_fits, dependencies, frame
+from betahat.linalg import Solution
+from betahat.model import Fit, NamedVector
+from betahat.parallel import single_threaded_blas
+from betahat.tables import Column, Element, Notes, Table
+
+STRONG = 10.0
+"""The VIF, per degree of freedom, above which a term counts as strongly collinear."""
+
+
+class Inflation(NamedVector):
+    """A read-only mapping from each term to its VIF."""
+
+    def __init__(
+        self, terms: Sequence[str], values: Floats, df: Indices, notes: Sequence[str], output: Output
+    ) -> None:
+        super().__init__(terms, values, "vif")
+        self._df, self._output = df, output
+        self._se_factors = values ** (0.5 / np.maximum(df, 1))
+        self.notes = tuple(notes)
+        self.collinear = {
+            term: self[term]
+            for term, factor in zip(terms, self._se_factors, strict=True)
+            if factor**2 > STRONG
+        }
+        """The terms whose standard errors are more than √10 times what uncorrelated predictors would give."""
+
+    @property
+    def table(self) -> Frame:
+        return frame(self._output, self._columns())
+
+    def blocks(self) -> Iterator[Element]:
+        yield Table(self._columns(), name="vif", caption="Variance inflation factors:", gap=2)
+        yield Notes(self.notes)
+
+    def _columns(self) -> list[Column]:
+        return [
+            Column("term", tuple(self), label=""),
+            Column("vif", np.array(self), label="GVIF" if (self._df > 1).any() else "VIF"),
+            Column("df", self._df, label="Df"),
+            Column("se_factor", self._se_factors, label="SE factor"),
+        ]
+
+
+@single_threaded_blas()
+def vif(fit: Fit) -> Inflation:
+    """How many times each term's variance is multiplied by its correlation with the others.
+
+    For one column this is 1/(1 - R²) of its regression on the rest. It describes the predictors alone, so the
+    fit's `vcov` does not change it.
+    """
+    check_fits("vif", fit)
+    solution, labels, spans = fit.solution, fit.design.terms.labels, fit.design.layout.spans
+    columns, triangle = _centred(solution)
+    inverse = lapack.dtrtri(triangle)[0] if len(columns) else triangle
+    values, df = np.full(len(labels), np.inf), np.zeros(len(labels), np.intp)
+    tied = _tied(solution, spans)
+    with np.errstate(all="ignore"):
+        for at, span in enumerate(spans):
+            own = slice(*columns.searchsorted([span.start, span.stop]))
+            df[at] = own.stop - own.start
+            if df[at] and at not in tied:  # det of the term's block of X'X, times that of its inverse
+                values[at] = np.exp(max(_log_det(triangle[:, own]) + _log_det(inverse[own].T), 0.0))
+    notes = []
+    if exact := [label for label, value in zip(labels, values, strict=True) if value == np.inf]:
+        notes.append(f"The VIF is infinite where a term is part of an exact dependency: {listing(exact)}.")
+    if not solution.spans_constant:
+        notes.append("The fit goes through the origin, so these VIFs are uncentred.")
+    if any(len(term) > 1 for term in fit.design.terms.terms):
+        notes.append(
+            "An interaction inflates its own variables' VIFs, by an amount that centring them changes."
+        )
+    return Inflation(labels, values, df, notes, fit.output)
+
+
+def _centred(solution: Solution) -> tuple[Indices, Floats]:
+    """Independent columns other than the constant, and the triangle of their QR once centred and scaled."""
+    rows, kept = solution.r_factor().high, np.flatnonzero(solution.kept[: solution.p])
+    triangle = rows[np.ix_(kept, kept)]
+    if solution.intercept:
+        kept, triangle = kept[1:], triangle[1:, 1:]
+    elif solution.spans_constant:  # the constant takes the place of a column that helps to span it
+        spare = np.argmax(np.abs(solution.outer[kept, solution.p]) * np.linalg.norm(triangle, axis=0))
+        kept, others = np.delete(kept, spare), np.delete(triangle, spare, axis=1)
+        constant = rows[solution.kept, solution.p]
+        triangle = np.linalg.qr(np.column_stack([constant, others])).R[1:, 1:]
+    return kept, triangle / np.linalg.norm(triangle, axis=0)
+
+
+def _tied(solution: Solution, spans: Sequence[range]) -> set[int]:
+    """The terms that share an exact dependency with another term."""
+    if solution.rank == solution.p or not spans:
+        return set()
+    shares = dependencies(solution)[0]
+    involved = np.array([shares[span].any(axis=0) for span in spans])
+    return set(np.flatnonzero(involved[:, involved.sum(axis=0) > 1].any(axis=1)).tolist())
+
+
+def _log_det(columns: Floats) -> float:
+    """Of their cross-products."""
+    lengths = lapack.dgeqrf(columns, lwork=64 * columns.shape[1])[0].diagonal()
+    return 2 * float(np.log(np.abs(lengths)).sum())

@@ -1,0 +1,96 @@
+"""Files as people save them: CSV and its dialects, workbooks and Parquet."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import IO, Any
+
+from betahat.errors import BetahatError, DataError
+from betahat.io.options import MISSING, Options
+from betahat.io.source import FileSource
+from betahat.io.storage import File, find_files, spool
+
+__all__ = ["FileSource", "read"]
+
+_TEXT, _WORKBOOK, _PARQUET = "delimited text", "a workbook", "Parquet"
+_MAGIC = {b"PAR1": _PARQUET, b"PK\x03\x04": _WORKBOOK, b"\xd0\xcf\x11\xe0": _WORKBOOK}
+_UNUSED = {
+    _TEXT: ("sheet",),
+    _WORKBOOK: ("separator", "encoding"),
+    _PARQUET: [f.name for f in fields(Options)],
+}
+
+
+def read(
+    path: str | os.PathLike[str] | IO[Any],
+    *,
+    sheet: str | int | None = None,
+    header: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    missing: str | float | Iterable[str | float] | None = None,
+    encoding: str | None = None,
+) -> FileSource:
+    """Open a table, to be passed as a model's `data`. The options settle what the file leaves in doubt.
+
+    Args:
+        path: A file, a folder, a glob, `"example:penguins"`, an open file, or `"-"` for standard input.
+        sheet: A workbook's sheet, by name or by number from 1.
+        header: The line that holds the column names, counted from 1.
+        separator: The character between cells, or `"tab"`.
+        decimal: The decimal mark, `"."` or `","`.
+        date_order: `"dmy"`, `"mdy"` or `"ymd"`.
+        missing: What marks a missing value, besides an empty cell, `NA` and their like.
+        encoding: The text's encoding, by any name that Python knows.
+    """
+    marks = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
+    marked = MISSING + tuple(str(mark).strip() for mark in marks if mark is not None)
+    separator = "\t" if separator in ("tab", "\\t") else separator
+    options = Options(sheet, header, separator, decimal, date_order, marked, encoding)
+    name = os.fsdecode(path) if isinstance(path, str | os.PathLike) else None
+    if name == "-":
+        files = [spool("standard input", getattr(sys.stdin, "buffer", sys.stdin))]
+    elif name is not None:
+        files = find_files(name)
+    elif hasattr(path, "read"):
+        files = [spool(str(getattr(path, "name", "the stream")), path)]  # type: ignore[arg-type]
+    else:
+        raise DataError(f"read takes a path or an open file, not {type(path).__name__}.")
+    source = _open(files, options, name)
+    source.path = name
+    given = vars(options) | {"missing": list(marked[len(MISSING) :]) or None}
+    source.reading = {option: value for option, value in given.items() if value is not None}
+    return source
+
+
+def _open(files: Sequence[File], options: Options, name: str | None) -> FileSource:
+    """A file's first bytes tell its format; its name may not. Each reader is imported when it is needed."""
+    formats = {_MAGIC.get(file.magic, _TEXT): file.name for file in files}
+    if len(formats) > 1:
+        found = " and ".join(f"{file} is {kind}" for kind, file in formats.items())
+        raise DataError(f"The files of one table must have one format, but {found}. Use a narrower glob.")
+    (kind,) = formats
+    for unused in _UNUSED[kind]:
+        if getattr(options, unused) != getattr(Options, unused):
+            raise BetahatError(f"The option {unused} does not apply to {files[0].name}, which is {kind}.")
+    if kind == _PARQUET:
+        from betahat.io.parquet import Parquet
+
+        return Parquet(files, _root(name) if name and name != files[0].name and name != "-" else None)
+    if kind == _WORKBOOK:
+        from betahat.io.excel import Workbook
+
+        return Workbook(files, options)
+    from betahat.io.delimited import Delimited
+
+    return Delimited(files, options)
+
+
+def _root(pattern: str) -> str:
+    """The deepest folder that a glob, or a folder's own name, spells out."""
+    path = os.path.expanduser(pattern)
+    while path and not os.path.isdir(path):
+        path = os.path.dirname(path)
+    return path or "."

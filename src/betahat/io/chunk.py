@@ -1,0 +1,30 @@
+"""What a table of text asks of a CSV file's blocks and of a workbook's sheets."""
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+import polars as pl
+
+from betahat.io.header import Header, Row
+
+
+class Chunk(Protocol):
+    """Some consecutive rows of one file."""
+
+    @property
+    def header(self) -> Header: ...
+
+    @property
+    def last(self) -> bool:
+        """Whether the file ends with it."""
+
+    def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
+        """These columns as text, and the number of rows. Those in `numeric` may come as Float64."""
+
+    def locate(self, row: int) -> str: ...
+
+    def tail(self) -> list[Row]:
+        """Its last rows. Their lines may be counted from anywhere."""
+
+    def without(self, rows: int) -> "Chunk":
+        """Less that many rows of its tail."""

@@ -1,0 +1,42 @@
+"""CSV and its dialects."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from betahat.io.blocks import Block, block_bytes, blocks
+from betahat.io.conventions import Conventions
+from betahat.io.layout import find_layout
+from betahat.io.options import Options
+from betahat.io.storage import File, held
+from betahat.io.table import TextTable
+
+_PLAIN = re.compile(r" *[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?")
+_GLANCE = 10  # rows that hint at which columns are numbers
+
+
+class Delimited(TextTable):
+    def __init__(self, files: Sequence[File], options: Options) -> None:
+        copies = held(files)
+        self._files, self.small = copies or files, copies is not None
+        layout, rows = find_layout(self._files[0], options)
+        self._layouts = {0: layout}
+        super().__init__(layout.header)
+        self.conventions = Conventions.of(options, layout.separator, chain.from_iterable(rows))
+        if self.conventions.plain:
+            self.numeric = {
+                name
+                for name, *cells in zip(self.header, *rows[:_GLANCE], strict=False)
+                if all(cell in options.missing or _PLAIN.fullmatch(cell) for cell in cells)
+            }
+        if not layout.file.compressed:
+            self.expected_rows = sum(file.size for file in files) / layout.cell_bytes / len(self.header)
+            self.expected_chunks = sum(file.size // block_bytes(layout) + 1 for file in files)
+
+    def chunks(self) -> Iterator[Block]:
+        for index, file in enumerate(self._files):
+            file.check_unchanged()
+            if index not in self._layouts:
+                self._layouts[index], _ = find_layout(file, self.conventions.options)
+            yield from blocks(self._layouts[index], self.conventions)
+            file.check_unchanged()

@@ -1,0 +1,68 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, $12, 12%, (12) and 12-."""
+
+import polars as pl
+
+from betahat.io.attempt import Attempt
+
+PERCENT, BARE, GROUPED, COMMA, BRACKETS = "percent", "bare", "grouped", "comma", "brackets"
+CURRENCY = "currency "  # and then its sign
+
+_SIGN = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł|Kč)"
+_SHAPE = (
+    rf"^(?<open>\()?(?<sign>[-+])? ?(?<before>{_SIGN})? ?(?<inner>[-(])?"
+    r"(?<digits>[0-9.,](?:[0-9.,' ]*[0-9.])?)(?<exponent>[eE][-+]?[0-9]{1,4})?"
+    rf" ?(?<after>%|{_SIGN})?(?<close>[-)])?$"
+)
+
+
+def read_numbers(labels: pl.Series, marks: str) -> dict[str, Attempt]:
+    """An attempt with each of these decimal marks, unless nothing looks like a number."""
+    # NFKC turns no-break spaces into spaces, and full-width digits into digits. It would make 10² into 102.
+    text = (
+        labels.str.replace(r"\p{No}", "?")
+        .str.normalize("NFKC")
+        .str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+    )
+    parts = text.str.extract_groups(_SHAPE).struct.unnest()
+    if parts["digits"].null_count() == len(labels):
+        return {}
+    parts = parts.with_columns(text=text)
+    return {mark: _attempt(parts, mark) for mark in marks}
+
+
+def _attempt(parts: pl.DataFrame, mark: str) -> Attempt:
+    digits, after = pl.col("digits"), pl.col("after")
+    groups = "[,' ]" if mark == "." else "[.' ]"
+    # Groups of three, or India's groups of two before the last.
+    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}(?:{groups}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    opened, closed = (
+        pl.col("open").is_not_null() | pl.col("inner").eq_missing("("),
+        pl.col("close").eq_missing(")"),
+    )
+    minuses = pl.sum_horizontal(
+        closed, *(pl.col(name).eq_missing("-") for name in ("sign", "inner", "close"))
+    )
+    percent = after.eq_missing("%")
+    valid = digits.str.contains(rf"^(?:{whole})(?:[{mark}][0-9]*)?$") & (opened == closed) & (minuses <= 1)
+    # Moving the exponent rounds once, where dividing by 100 would round twice.
+    exponent = pl.col("exponent").str.slice(1).cast(pl.Int32).fill_null(0) - 2 * percent.cast(pl.Int32)
+    plain = digits.str.replace_all(groups, "").str.replace(",", ".", literal=True)
+    size = pl.concat_str(plain, pl.lit("e"), exponent).cast(pl.Float64, strict=False)
+    infinite = pl.when(pl.col("text").str.contains("(?i)^[-+]?inf(inity)?$")).then(pl.col("text"))
+    read = parts.select(
+        pl.when(valid)
+        .then(size * (1 - 2 * minuses.cast(pl.Int32)))
+        .otherwise(infinite.cast(pl.Float64))
+        .alias("value"),
+        pl.coalesce("before", pl.when(~percent).then(after)).alias(CURRENCY),
+        percent.alias(PERCENT),
+        (~percent & digits.str.contains("[1-9]")).alias(BARE),
+        digits.str.contains(groups).alias(GROUPED),
+        (digits.str.contains(",", literal=True) & (mark == ",")).alias(COMMA),
+        closed.alias(BRACKETS),
+    )
+    traits = {name: read[name] for name in (PERCENT, BARE, GROUPED, COMMA, BRACKETS)}
+    traits |= {
+        CURRENCY + sign: read[CURRENCY] == sign for sign in sorted(read[CURRENCY].drop_nulls().unique())
+    }
+    return Attempt.of(read["value"], traits)

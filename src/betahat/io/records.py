@@ -1,0 +1,142 @@
+"""Where the records of delimited text begin and end.
+
+polars parses quickly, but pads short rows, overlooks long ones and loses its place at a stray quote. So it
+is given only blocks that are known to be regular. The `csv` module has the last word on any other.
+"""
+
+import csv
+import io
+from collections.abc import Iterator
+
+import numpy as np
+
+from betahat.arrays import Array
+from betahat.io.header import Row
+
+_QUOTE, _NEWLINE, _RETURN = b'"\n\r'
+# polars would try to decompress a block that happens to start like zlib, gzip or zstd.
+_COMPRESSED = (b"x\x01", b"x^", b"x\x9c", b"x\xda", b"\x1f\x8b", b"(\xb5/\xfd")
+_STRETCH = 1 << 19  # bytes that are compared at a time, to stay in the cache
+
+
+class BrokenRecord(Exception):
+    """Has the record's line within the text, and what is wrong."""
+
+
+def records(text: str, separator: str, empty: bool = False) -> Iterator[Row]:
+    """The rows that are not empty, unless those are asked for too."""
+    # A last line that comes out as a row of its own shows that every quote was closed.
+    reader = csv.reader(
+        io.StringIO(text.removesuffix("\n") + "\n.", newline=None), delimiter=separator, skipinitialspace=True
+    )
+    line, pending = 1, None
+    try:
+        for row in reader:
+            if pending:
+                yield pending
+            pending = (line, row) if empty or "".join(row).strip(" \t\n\xa0\0\x1a") else None
+            line = reader.line_num + 1
+    except csv.Error:
+        if pending:
+            yield pending
+        raise BrokenRecord(line, "has a quote that is never closed, or an enormous cell") from None
+    if pending and pending[1] != ["."]:
+        raise BrokenRecord(pending[0], "has a quote that is never closed")
+
+
+def last_boundary(text: bytes, separator: bytes) -> int:
+    """Where the last whole record of `text` ends, or 0. `text` may begin in the middle of one."""
+    end = text.rfind(b"\n") + 1
+    while end and (opening := _open_quote(text, end, separator)) is not None:
+        end = text.rfind(b"\n", 0, opening) + 1
+    return end
+
+
+def _open_quote(text: bytes, end: int, separator: bytes) -> int | None:
+    """The quote that opened the cell which `end` is inside, if it is inside one.
+
+    An even run of quotes changes nothing. An odd run at the start of a cell opens or closes one. Any other
+    odd run closes a cell or is an inch mark, so no cell is open after it and the search can stop.
+    """
+    last, inside = None, False
+    while (stop := text.rfind(b'"', 0, end) + 1) > 0:
+        end = stop - 1
+        while end and text[end - 1] == _QUOTE:
+            end -= 1
+        if (stop - end) % 2:
+            before = end
+            while before and text[before - 1 : before] == b" " != separator:
+                before -= 1
+            if before and text[before - 1 : before] not in (separator, b"\n"):
+                break
+            last, inside = end if last is None else last, not inside
+    return last if inside else None
+
+
+def regular_ends(text: bytes, separator: bytes, width: int) -> Array | None:
+    """Where the rows end, if each has `width` cells, not all empty, and quotes stand only around cells.
+
+    `text` ends with a newline. The work is done on one bit for each byte.
+    """
+    if text.startswith(_COMPRESSED):
+        return None
+    codes = np.frombuffer(text, np.uint8)
+    quoted = b'"' in text
+    separators, newlines, *quotes = _find(codes, separator + (b'\n"' if quoted else b"\n"))
+    if quoted:
+        inside = _running_parity(quotes[0])
+        edges = separators | newlines | quotes[0]
+        if (quotes[0] & inside & ~_after(edges)).any():
+            return None
+        closed = _after(quotes[0] & ~inside)
+        closed[0] &= ~np.uint64(1)
+        if inside[-1] >> 63 or (codes[_places(closed & ~edges)] != _RETURN).any():
+            return None
+        separators &= ~inside
+        newlines &= ~inside
+    ends = _places(newlines)
+    # The separators before each newline: those up to the end of its word, less those after it in the word.
+    words, bits = ends >> 6, (ends & 63).astype(np.uint64)
+    before = np.cumsum(np.bitwise_count(separators), dtype=np.intp)[words] - np.bitwise_count(
+        separators[words] >> bits
+    )
+    if not np.array_equal(before, np.arange(1, len(ends) + 1) * (width - 1)):
+        return None
+    lengths = np.diff(ends, prepend=-1) - (codes[ends - 1] == _RETURN)
+    return ends if (lengths > width).all() else None
+
+
+def _find(codes: Array, wanted: bytes) -> Array:
+    """For each wanted byte, words whose bits say where it stands."""
+    found = np.zeros((len(wanted), -(-len(codes) // 64) * 8), np.uint8)
+    for start in range(0, len(codes), _STRETCH):
+        for bits, byte in zip(found, wanted, strict=True):
+            packed = np.packbits(codes[start : start + _STRETCH] == byte, bitorder="little")
+            bits[start // 8 : start // 8 + len(packed)] = packed
+    return found.view("<u8")
+
+
+def _places(words: Array) -> Array:
+    """The places of the bits that are set."""
+    octets = words.view(np.uint8)
+    some = np.flatnonzero(octets != 0)
+    bits = np.flatnonzero(np.unpackbits(octets[some], bitorder="little").view(bool))
+    places: Array = some[bits >> 3] * 8 + (bits & 7)
+    return places
+
+
+def _after(words: Array) -> Array:
+    """Every bit moved on by one place, and the first place set."""
+    moved: Array = words << 1
+    moved[1:] |= words[:-1] >> 63
+    moved[0] |= 1
+    return moved
+
+
+def _running_parity(words: Array) -> Array:
+    """Set from each odd-numbered bit up to the next bit (Langdale and Lemire's prefix XOR)."""
+    parity = words.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        parity ^= parity << shift
+    parity[1:] ^= -np.bitwise_xor.accumulate(parity[:-1] >> 63)
+    return parity

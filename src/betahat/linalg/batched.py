@@ -1,0 +1,89 @@
+"""Thousands of small least-squares problems at once, from their cross-products.
+
+The problems lie along the last axis of every array, so each step of the factorisation is one operation on
+all of them. A stack does not settle doubtful cases. It says which columns vanished and how many digits the
+others lost, and its caller gives the problems that it cannot vouch for to `solve`.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betahat.arrays import Floats, Mask
+from betahat.linalg.double_double import DoubleDouble, high
+
+_VANISHED = 1e13  # a loss that leaves so few digits that the remainder may be all rounding
+
+
+@dataclass(frozen=True, slots=True)
+class Stack:
+    """The last of the `size` columns is the response."""
+
+    triangle: Floats
+    """size × size × count: the Cholesky factors. The row of a column that is not kept holds its diagonal."""
+    remainders: Floats
+    """size × size × count: column j combines the columns into what remains of j after those before it."""
+    kept: Mask
+    """size × count: the predictors that were used."""
+    loss: Floats
+    """size × count: the factor by which cancellation magnifies the rounding in each remainder's square."""
+
+    @property
+    def lengths(self) -> Floats:
+        """size × count: of the remainders. The response's is the root of the RSS."""
+        return np.diagonal(self.triangle).T
+
+    @property
+    def worst_loss(self) -> Floats:
+        """Among each problem's kept predictors."""
+        worst: Floats = self.loss.max(axis=0, where=self.kept, initial=1.0)
+        return worst
+
+    def coefficients(self) -> Floats:
+        """(size - 1) × count, with 0 for the columns that are not kept."""
+        return -self.remainders[:-1, -1]
+
+    def unmixed(self, mix: Floats, exact: bool = False) -> "Stack":
+        """Given the stack of the columns X·mix, where `mix` is unit upper triangular, that of X.
+
+        Its terms cancel as those of X·mix did, so it is `exact`, in extended precision, if that was.
+        """
+        columns: list[DoubleDouble | Floats] = []
+        for j in range(len(mix)):  # solves R·mix = triangle
+            column: DoubleDouble | Floats = (
+                DoubleDouble.of(self.triangle[:, j]) if exact else self.triangle[:, j]
+            )
+            for k, earlier in enumerate(columns):
+                column = column - earlier * mix[k, j]
+            columns.append(column)
+        triangle = np.stack([high(column) for column in columns], axis=1)
+        return replace(self, triangle=triangle, remainders=np.einsum("ikc,kjc->ijc", mix, self.remainders))
+
+
+def solve_stack(grams: Floats, wanted: Mask | None = None, squares: Floats | None = None) -> Stack:
+    """Factorises size × size × count cross-products, of which only the upper triangles are read.
+
+    Args:
+        wanted: size × count: the columns that each problem has, if not all.
+        squares: size × count: what the rounding in each column's sum of squares is relative to, if that is
+            more than the sum itself.
+    """
+    size, _, count = grams.shape
+    squares = np.diagonal(grams).T if squares is None else squares
+    triangle, remainders = np.zeros(grams.shape), np.zeros(grams.shape)
+    kept, loss, pivots = np.zeros((size, count), bool), np.empty((size, count)), np.zeros((size, count))
+    with np.errstate(all="ignore"):
+        for j in range(size):
+            above = triangle[:j, j]
+            row = grams[j, j:] - np.einsum("ic,ikc->kc", above, triangle[:j, j:])
+            remainders[:j, j] = -np.einsum("ikc,kc->ic", remainders[:j, :j], above * pivots[:j])
+            remainders[j, j] = 1.0
+            spread = np.einsum("ic,ic->c", np.square(remainders[: j + 1, j]), squares[: j + 1])
+            loss[j] = np.where(row[0] > 0, spread / row[0], np.inf)
+            length = np.sqrt(np.maximum(row[0], 0.0))
+            if j < size - 1:
+                kept[j] = (loss[j] < _VANISHED) & (True if wanted is None else wanted[j])
+                np.divide(1.0, length, out=pivots[j], where=kept[j])
+                triangle[j, j + 1 :] = row[1:] * pivots[j]
+            triangle[j, j] = length
+    return Stack(triangle, remainders, kept, loss)

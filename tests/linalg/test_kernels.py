@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from betahat.linalg import kernels
+
+shapes = pytest.mark.parametrize(
+    ("count", "length"), [(1, 700), (2, 5), (3, 512), (7, 1029), (34, 2048), (35, 1543), (103, 600)]
+)
+
+
+def whole_numbers(*shape):
+    """Their products are exact, in whatever order they are summed."""
+    return np.random.default_rng(shape).integers(-99, 99, shape)
+
+
+@shapes
+def test_products_are_those_of_integer_arithmetic(count, length):
+    rows, matrix = whole_numbers(count, length), whole_numbers(4, count)
+    dense = kernels.stack(list(rows), length)
+    np.testing.assert_array_equal(dense, rows)
+    np.testing.assert_array_equal(kernels.cross_products(dense), rows @ rows.T)
+    np.testing.assert_array_equal(kernels.product(matrix.astype(float), dense), matrix @ rows)
+
+
+@pytest.mark.parametrize("length", [512, 515, 4099])
+def test_long_rows_start_on_a_cache_line(length):
+    assert [row.ctypes.data % 64 for row in kernels.empty(3, length)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16, ">f8"])
+def test_long_rows_are_gathered_and_short_ones_are_not(dtype):
+    long, places = whole_numbers(2000).astype(dtype), np.arange(1, 2000, 3)
+    short = whole_numbers(len(places))
+    np.testing.assert_array_equal(kernels.stack_at([long, short], places), [long[places], short])

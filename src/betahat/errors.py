@@ -1,9 +1,14 @@
 """The errors that a user's input can cause, and the pieces their messages share."""
 
-from collections.abc import Iterable, Sequence
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 
 _CONTEXT = 60  # characters shown on either side of an underlined place
+_FLAGS: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
 
 
 class BetahatError(Exception):
@@ -35,6 +40,63 @@ class BetahatWarning(UserWarning):
     """Something to know about a result that is a bare array or table, and so has no notes."""
 
 
+def option(name: str, value: object = None) -> str:
+    """An option as the reader of a message would type it: a keyword in Python, and a flag in a command.
+
+    A list is a repeated flag, a tuple is one value with commas, and a mapping is `KEY=VALUE`.
+
+    >>> option("date_order"), option("cluster", "school id"), option("line", (2, 0.5))
+    ('date_order', 'cluster="school id"', 'line=(2, 0.5)')
+    >>> with naming_flags({"date_order": "--date-order", "cluster": "--cluster", "line": "--line"}):
+    ...     print(option("date_order"), option("cluster", "school"), option("line", (2, 0.5)))
+    --date-order --cluster school --line 2,0.5
+    """
+    flag = (command_flags() or {}).get(name)
+    if value is None:
+        return flag or name
+    if flag is None:
+        return f"{name}={_literal(value)}"
+    if isinstance(value, bool):
+        return flag if value else f"--no-{flag.removeprefix('--')}"
+    if isinstance(value, Mapping):
+        value = [f"{key}={each}" for key, each in value.items()]
+    if isinstance(value, tuple):
+        value = ",".join(map(str, value))
+    return " ".join(f"{flag} {_word(str(each))}" for each in (value if isinstance(value, list) else [value]))
+
+
+def command_flags() -> Mapping[str, str] | None:
+    """The flag for each keyword of the command that is running. In Python it is None."""
+    return _FLAGS.get()
+
+
+@contextmanager
+def naming_flags(flags: Mapping[str, str] | None) -> Iterator[None]:
+    """Within the block, and in this thread, `option` writes these flags for their keywords."""
+    token = _FLAGS.set(flags)
+    try:
+        yield
+    finally:
+        _FLAGS.reset(token)
+
+
+def _literal(value: object) -> str:
+    """Python's own spelling, but with the double quotes of the manual."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_literal(key)}: {_literal(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, str) and '"' not in value:
+        return f'"{repr(str(value))[1:-1]}"'
+    return repr(value)
+
+
+def _word(text: str) -> str:
+    quoted = shlex.quote(text)
+    # Single quotes are ordinary characters to cmd.exe.
+    return '"' + text.replace('"', '""') + '"' if os.name == "nt" and quoted != text else quoted
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence offering the nearest known word, or else listing some of them."""
     import difflib
@@ -60,15 +122,17 @@ def counted(count: int, noun: str) -> str:
 
 def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
     if not isinstance(value, str | int | None) or value not in choices:
-        raise BetahatError(f"{name} must be {listing([repr(c) for c in choices], 'or')}, not {value!r}.")
+        raise BetahatError(
+            f"{option(name)} must be {listing([repr(c) for c in choices], 'or')}, not {value!r}."
+        )
 
 
 def check_level(level: object, name: str = "level") -> None:
     if not isinstance(level, float | Real) or not 0 < float(level) < 1:
         example = 0.95 if name == "level" else 0.05
-        raise BetahatError(f"{name} must lie between 0 and 1, as in {example}, not be {level!r}.")
+        raise BetahatError(f"{option(name)} must lie between 0 and 1, as in {example}, not be {level!r}.")
 
 
 def check_count(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise BetahatError(f"{name} must be a whole number from {least} up, not {value!r}.")
+        raise BetahatError(f"{option(name)} must be a whole number from {least} up, not {value!r}.")

@@ -4,7 +4,6 @@ import pytest
 from scipy import signal, stats
 
 import betahat as bh
-from betahat.design import model_frame
 from betahat.diagnostics import suggestions
 from betahat.diagnostics.durbin_watson import _below_zero
 

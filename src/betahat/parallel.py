@@ -8,11 +8,10 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache, partial, wraps
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
@@ -20,13 +19,13 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 from betahat.arrays import Floats
 from betahat.errors import BetahatError
 
+P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_THREADS = 8  # past this, memory bandwidth and the interpreter lock leave nothing to gain
 _PREFIX = "betahat-pool"
 _MOST_SCRATCH = 9 << 17  # 9 MB, of which only what is used takes memory
-_own = threading.local()
 
 
 def thread_count() -> int:
@@ -42,78 +41,152 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(threads, _PREFIX, _limit_own_blas)
-
-
-def _limit_own_blas() -> None:
-    """A BLAS that is built on OpenMP keeps a limit for each thread."""
-    _blas().select(threading_layer="openmp").limit(limits=1)
+    return ThreadPoolExecutor(threads, _PREFIX)
 
 
 @cache
-def _blas() -> Any:
+def _blas() -> tuple[list[Any], list[Any]]:
+    """The BLAS libraries that keep one limit for the process, and those that keep one for each thread."""
     import scipy.linalg  # noqa: F401  (it brings its own BLAS, which must be loaded to be found)
 
-    return ThreadpoolController().select(user_api="blas")
+    found = ThreadpoolController().select(user_api="blas")
+    each = [*found.select(internal_api="mkl").lib_controllers]
+    each += found.select(internal_api="openblas").select(threading_layer="openmp").lib_controllers
+    return [library for library in found.lib_controllers if library not in each], each
 
 
-class _BlasLimit:
-    """The limit is process-wide, so the first thread in sets it and the last one out lifts it.
+def _limit(libraries: list[Any]) -> list[tuple[Any, int]]:
+    """Give each library one thread, and return the counts to put back."""
+    counts = [(library, count) for library in libraries if (count := library.get_num_threads()) != 1]
+    _set_threads([(library, 1) for library, _ in counts])
+    return counts
 
-    threadpoolctl obeys only the thread that last set a limit, until that thread gives up control.
+
+def _set_threads(counts: list[tuple[Any, int]]) -> None:
+    for library, count in counts:
+        library.set_num_threads(count)
+    if counts:  # threadpoolctl obeys only the thread that last set a limit, until it gives up control
+        OpenBLASController.clear_controlling_thread()
+
+
+class _ProcessLimit:
+    """The first thread in sets the limit, and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.holders = 0
+        self.counts: list[tuple[Any, int]] = []
+
+    def acquire(self) -> None:
+        with self.lock:
+            if not self.holders:
+                self.counts = _limit(_blas()[0])
+            self.holders += 1
+
+    def release(self) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                _set_threads(self.counts)
+
+    def after_fork(self) -> None:
+        """Only the thread that forked lives on in the child."""
+        held, self.lock, self.holders = self.holders, threading.RLock(), int(_thread.limited)
+        if held and not self.holders:
+            _set_threads(self.counts)
+
+
+class _ThreadState(threading.local):
+    limited = False
+    buffer: Floats | None = None
+
+
+_process, _thread = _ProcessLimit(), _ThreadState()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_process.after_fork)
+
+
+class numerics:
+    """`with numerics():` or `@numerics()`: BLAS on one thread, and NumPy's floating-point warnings off.
+
+    It nests, for the price of an `np.errstate`. Never hold it across a `yield`.
     """
 
-    lock = threading.RLock()
-    holders = 0
-    limiter: Any = None
+    __slots__ = ("_counts", "_quiet")
+
+    def __enter__(self) -> None:
+        self._counts = None
+        if not _thread.limited:
+            _process.acquire()
+            self._counts, _thread.limited = _limit(_blas()[1]), True
+        self._quiet = np.errstate(all="ignore")
+        self._quiet.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._quiet.__exit__(None, None, None)
+        if self._counts is not None:
+            _thread.limited = False
+            _set_threads(self._counts)
+            _process.release()
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def within(*args: P.args, **keywords: P.kwargs) -> R:
+            with numerics():
+                return function(*args, **keywords)
+
+        return within
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    with _BlasLimit.lock:
-        if not _BlasLimit.holders:
-            _BlasLimit.limiter = _blas().limit(limits=1)
-            OpenBLASController.clear_controlling_thread()
-        _BlasLimit.holders += 1
-    try:
-        yield
-    finally:
-        with _BlasLimit.lock:
-            _BlasLimit.holders -= 1
-            if not _BlasLimit.holders:
-                _BlasLimit.limiter.restore_original_limits()
-                OpenBLASController.clear_controlling_thread()
+single_threaded_blas = numerics
 
 
 def scratch(size: int) -> Floats:
     """Memory that is this thread's until it asks again. Fresh pages would cost more than filling them."""
     if size > _MOST_SCRATCH:
         return np.empty(size)
-    if not hasattr(_own, "buffer"):
-        _own.buffer = np.empty(_MOST_SCRATCH)
-    buffer: Floats = _own.buffer
-    return buffer[:size]
+    if _thread.buffer is None:
+        _thread.buffer = np.empty(_MOST_SCRATCH)
+    return _thread.buffer[:size]
 
 
 def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on the pool. It draws only a few items ahead, so memory stays flat over any number."""
+    """`map` on the pool, with each call under `numerics`. It draws only a few items ahead.
+
+    Work runs on behind a caller that is itself under `numerics`. Any other caller gets its results a few at
+    a time, with nothing left running, so that its own BLAS is never limited.
+    """
     items = iter(items)
     first = list(islice(items, 2))
     threads = thread_count()
-    with single_threaded_blas():
-        # A worker that waited on its own pool could wait for ever.
-        if len(first) < 2 or threads == 1 or threading.current_thread().name.startswith(_PREFIX):
-            yield from map(work, chain(first, items))
-            return
-        pool = _pool(threads, os.getpid())
-        pending = deque[Future[R]](pool.submit(work, first.pop(0)) for _ in range(2))
-        try:
-            for item in items:
-                pending.append(pool.submit(work, item))
-                if len(pending) > threads + 1:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+    task = partial(_run, work)
+    # A worker that waited on its own pool could wait for ever.
+    serial = len(first) < 2 or threads == 1 or threading.current_thread().name.startswith(_PREFIX)
+    items = chain((first.pop(0) for _ in range(len(first))), items)
+    if serial:
+        yield from map(task, items)
+        return
+    pool, pending = _pool(threads, os.getpid()), deque[Future[R]]()
+
+    def submit(count: int) -> None:
+        pending.extend(pool.submit(task, item) for item in islice(items, max(0, count)))
+
+    try:
+        while True:
+            if _thread.limited:
+                submit(threads + 2 - len(pending))
+            elif not pending:
+                with numerics():
+                    submit(2 * threads)
+                    wait(pending)
+            if not pending:
+                return
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _run(work: Callable[[T], R], item: T) -> R:
+    with numerics():
+        return work(item)

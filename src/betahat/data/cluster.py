@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from betahat.data.source import Retyped
 from betahat.errors import BetahatError
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 
 T = TypeVar("T")
 
@@ -75,7 +75,7 @@ def outcome(result: T | Exception) -> T:
 def _call(task: Callable[[], T]) -> T | Exception:
     """What the data causes is handed back, since a worker would log it as a crash."""
     try:
-        with single_threaded_blas():
+        with numerics():
             return task()
     except (BetahatError, Retyped) as error:
         return error

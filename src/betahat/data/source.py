@@ -114,7 +114,8 @@ class Rows(ABC):
         if self.whole is None:
             return self._checked_pass(work)
         try:
-            return iter((work(self.whole),))
+            with np.errstate(all="ignore"):
+                return iter((work(self.whole),))
         except RowError as error:
             raise error.final(error.placed(self.locate(error.row))) from None
 

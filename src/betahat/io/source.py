@@ -14,6 +14,8 @@ class FileSource(StreamedSource):
     ignore_case = True
     header: tuple[str, ...]
     """The name of every column, even where it is empty or repeated."""
+    paths: tuple[str, ...] = ()
+    """The absolute path of every file on disk that it reads. A stream has none."""
 
     @abstractmethod
     def select_with_cells(self, names: Sequence[str]) -> StreamedRows[Any]:

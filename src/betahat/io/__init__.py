@@ -60,7 +60,11 @@ def read(
         raise DataError(f"read takes a path or an open file, not {type(path).__name__}.")
     source = _open(files, options, name)
     source.path = name
-    source.paths = tuple(file.place for file in files if isinstance(file.place, str) and not file.temporary)
+    source.files = [file.place for file in files if isinstance(file.place, str) and not file.temporary]
+    if name == "-":
+        source.files = [0]
+    elif name is None and isinstance(opened := getattr(path, "name", None), str):
+        source.files = [os.path.abspath(opened)]
     given = vars(options) | {"missing": list(marked[len(MISSING) :]) or None}
     source.reading = {option: value for option, value in given.items() if value is not None}
     return source

@@ -14,8 +14,8 @@ class FileSource(StreamedSource):
     ignore_case = True
     header: tuple[str, ...]
     """The name of every column, even where it is empty or repeated."""
-    paths: tuple[str, ...] = ()
-    """The absolute path of every file on disk that it reads. A stream has none."""
+    files: Sequence[str | int] = ()
+    """The absolute path of every file that it reads; or 0, the descriptor of standard input."""
 
     @abstractmethod
     def select_with_cells(self, names: Sequence[str]) -> StreamedRows[Any]:

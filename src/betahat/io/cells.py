@@ -156,3 +156,8 @@ def _doubts(attempts: Mapping[str, Attempt], labels: pl.Series) -> dict[str, Mas
 def _numeric_codes(missing: tuple[str, ...]) -> list[float]:
     """A code such as -999 is missing however it is written."""
     return [float(mark) for mark in missing[len(MISSING) :] if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", mark)]
+
+
+def as_numbers(series: pl.Series, conventions: Conventions, mark: str) -> Floats:
+    """Cells as numbers with this decimal mark; NaN where a cell is no number."""
+    return np.asarray(Cells(series, conventions, 0).column(Verdict(mark)), float)

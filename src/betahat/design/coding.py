@@ -12,7 +12,7 @@ from betahat.design.layout import MAX_COLUMNS, Coding
 from betahat.design.levels import examine, with_baseline
 from betahat.design.transform_state import TransformState
 from betahat.design.values import Declared, Matrix, Value, is_date
-from betahat.errors import BetahatError, DataError, listing, suggest
+from betahat.errors import BetahatError, DataError, listing, option, suggest
 from betahat.formula import Node
 
 _ONE_COLUMN = Coding(width=1)
@@ -76,7 +76,9 @@ def _baselines(
     reference: Mapping[str, object], variables: tuple[Node, ...], values: list[Value]
 ) -> dict[Node, str]:
     if not isinstance(reference, Mapping):
-        raise BetahatError('reference maps columns to levels, as in reference={"sex": "male"}.')
+        raise BetahatError(
+            f"{option('reference')} maps columns to levels, as in {option('reference', {'sex': 'male'})}."
+        )
     factors = {n: v for n, v in zip(variables, values, strict=True) if isinstance(v, Factor)}
     baselines = {}
     for name, level in reference.items():
@@ -87,7 +89,7 @@ def _baselines(
             numeric = any(node.columns() == [name] for node in variables)
             advice = f"To treat it as one, write factor({name})." if numeric else suggest(str(name), known)
             raise BetahatError(
-                f"reference names {name!r}, which is not a factor in the model. {advice}".strip()
+                f"{option('reference')} names {name!r}, which is not a factor in the model. {advice}".strip()
             )
         baselines.update(dict.fromkeys(named or made, label_of(level)))
     return baselines

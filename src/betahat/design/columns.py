@@ -15,12 +15,16 @@ def select_rows(
     return names, source.select(list(dict.fromkeys([*names.values(), *keys])))
 
 
-def new_column_map(design: Design, source: Source, predicting: bool) -> dict[str, str]:
+def new_column_map(
+    design: Design, source: Source, predicting: bool, also: Sequence[str] = ()
+) -> dict[str, str]:
     wanted = design.model_terms.predictors if predicting else design.model_terms.columns
-    return {name: source.find(name) for name in wanted if name not in design.learned}
+    return {name: source.find(name) for name in (*wanted, *also) if name not in design.learned}
 
 
-def select_new_rows(design: Design, source: Source, predicting: bool) -> tuple[dict[str, str], Rows]:
+def select_new_rows(
+    design: Design, source: Source, predicting: bool, also: Sequence[str] = ()
+) -> tuple[dict[str, str], Rows]:
     """The same in other data than the design learnt from."""
-    names = new_column_map(design, source, predicting)
+    names = new_column_map(design, source, predicting, also)
     return names, source.select(list(dict.fromkeys(names.values())) or source.names[:1])

@@ -76,7 +76,6 @@ def refuse_cell(
 def _raise_at(
     evaluator: Callable[[Batch], Evaluator], node: Node, label: str, message: str, batch: Batch
 ) -> None:
-    with np.errstate(all="ignore"):
-        factor = evaluator(batch).value(node)
+    factor = evaluator(batch).value(node)
     if label in factor.labels and (cells := factor.codes == factor.labels.index(label)).any():
         raise RowError(message, int(cells.argmax()))

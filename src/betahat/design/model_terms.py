@@ -8,7 +8,7 @@ from betahat.data import Source
 from betahat.design.evaluate import FALLBACKS, resolve
 from betahat.design.transforms import TRANSFORMS
 from betahat.design.values import Unusable
-from betahat.errors import BetahatError, FormulaError, suggest
+from betahat.errors import BetahatError, FormulaError, option, suggest
 from betahat.formula import Node, Terms
 
 
@@ -55,7 +55,7 @@ def specify(
     terms = formula.expand(parsed, dot)
     if not set(source.names).issuperset(terms.mentioned):
         _check_names(terms, parsed, source)
-    weighting = None if weights is None else _column_or_expression("weights", weights, source)
+    weighting = None if weights is None else column_or_expression("weights", weights, source)
     return cached_terms(terms, weighting, tuple(_name(source.find(name)) for name in required))
 
 
@@ -79,11 +79,11 @@ def _check_names(terms: Terms, parsed: formula.Formula, source: Source) -> None:
         raise node.place.error(problem.strip())
 
 
-def _column_or_expression(option: str, text: str, source: Source) -> Node:
+def column_or_expression(keyword: str, text: str, source: Source) -> Node:
     if not isinstance(text, str):
         raise BetahatError(
-            f'{option} must name a column, as in {option}="w", not be {type(text).__name__} values. '
-            "Add them to the data as a column."
+            f"{option(keyword)} must name a column, as in {option(keyword, 'w')}, "
+            f"not be {type(text).__name__} values. Add them to the data as a column."
         )
     if source.lookup(text) is None and not set(text).isdisjoint("(/*^`+"):
         return _expression(text)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from betahat.errors import listing
+from betahat.errors import listing, option
 from betahat.io.conventions import Conventions
 from betahat.io.dates import SHORT_YEAR, TIME, ZONE
 from betahat.io.evidence import (
@@ -19,7 +19,7 @@ from betahat.io.evidence import (
     Tally,
 )
 from betahat.io.numbers import BARE, BRACKETS, COMMA, CURRENCY, GROUPED, PERCENT
-from betahat.io.options import DATE_ORDERS, option
+from betahat.io.options import DATE_ORDERS
 
 _SHOWN = 60  # characters of a cell
 _PHRASES = {

@@ -47,3 +47,33 @@ def test_an_impossible_path_is_explained(tmp_path, monkeypatch, name, words):
     with pytest.raises(BetahatError, match=words), atomic_write(name):
         pass
     assert not list(Path().iterdir())
+
+
+def test_an_input_is_refused_under_any_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    Path("data").write_text("old")
+    os.link("data", "twin")
+    with open("data") as stream:
+        for output, source in [
+            ("./data", "data"),
+            ("~/data", "data"),
+            ("twin", "~/data"),
+            ("data", stream.fileno()),
+        ]:
+            with pytest.raises(BetahatError, match="would replace the data"), atomic_write(output, [source]):
+                pass
+    assert Path("data").read_text() == "old"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/fd")
+@pytest.mark.parametrize("mode", ["ab", "wb"])
+def test_a_descriptor_is_appended_to_and_stays_open(tmp_path, mode):
+    with open(tmp_path / "log", mode, buffering=0) as log:
+        (tmp_path / "link").symlink_to(f"/dev/fd/{log.fileno()}")
+        log.write(b"before ")
+        with atomic_write(tmp_path / "link") as file:
+            file.write(b"result")
+        log.write(b" after")
+    assert (tmp_path / "log").read_text() == "before result after"

@@ -12,15 +12,61 @@ _FLAGS: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
 
 
 class BetahatError(Exception):
-    """The base of every error that a user's input can cause."""
+    """The base of every error that a user's input can cause.
+
+    Its message names the cause and the way out. The command line prints it and ends with status 2.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> try:
+    ...     bh.lm("body_mass_g ~ sex", "example:penguins").summary(level=95)
+    ... except bh.BetahatError as error:
+    ...     print(error)
+    level must lie between 0 and 1, as in 0.95, not be 95.
+    """
 
 
 class FormulaError(BetahatError):
-    """A formula or constraint that cannot be understood."""
+    """A formula or constraint that cannot be understood.
+
+    Its message shows the text, with the place underlined.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> try:
+    ...     bh.lm("body_mass_g ~ (sex", "example:penguins")
+    ... except bh.BetahatError as error:
+    ...     print(type(error).__name__)
+    FormulaError
+    """
 
     @classmethod
     def at(cls, problem: str, text: str, span: tuple[int, int]) -> "FormulaError":
-        """Say `problem`, then show `text` with `span` underlined."""
+        """Say `problem`, then show `text` with `span` underlined.
+
+        Parameters
+        ----------
+        problem : str
+            A sentence.
+        text : str
+            The formula or constraint. A long one is cut short on either side.
+        span : (int, int)
+            Where the fault starts and ends in `text`, as in a slice.
+
+        Returns
+        -------
+        FormulaError
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> print(bh.FormulaError.at("This is not closed.", "y ~ (x", (4, 5)))
+        This is not closed.
+            y ~ (x
+                ^
+        """
         start, end = span[0], min(span[1], span[0] + _CONTEXT)
         before = ("..." if start > _CONTEXT else "") + text[max(0, start - _CONTEXT) : start]
         after = text[end : end + _CONTEXT] + ("..." if len(text) > end + _CONTEXT else "")
@@ -29,15 +75,50 @@ class FormulaError(BetahatError):
 
 
 class DataError(BetahatError):
-    """Data that cannot be read, or cannot be used as the model asks."""
+    """Data that cannot be read, or cannot be used as the model asks.
+
+    Its message names the file, column or cell.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> try:
+    ...     bh.lm("y ~ x", {"x": [1, 2, 3], "y": [1, 2]})
+    ... except bh.BetahatError as error:
+    ...     print(type(error).__name__)
+    DataError
+    """
 
 
 class LimitError(BetahatError):
-    """Input past one of the stated limits."""
+    """Input past one of the stated limits.
+
+    Its message gives the limit, and how to stay within it.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> try:
+    ...     bh.lm("body_mass_g ~ " + "(" * 1000 + "sex" + ")" * 1000, "example:penguins")
+    ... except bh.BetahatError as error:
+    ...     print(type(error).__name__)
+    LimitError
+    """
 
 
 class BetahatWarning(UserWarning):
-    """Something to know about a result that is a bare array or table, and so has no notes."""
+    """Something to know about a result that is a bare array or table, and so has no notes.
+
+    Examples
+    --------
+    To make every such warning an error:
+
+    >>> import betahat as bh
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", bh.BetahatWarning)
+    ...     fitted = bh.lm("body_mass_g ~ sex", "example:penguins").predict({"sex": ["male"]})
+    """
 
 
 def option(name: str, value: object = None) -> str:

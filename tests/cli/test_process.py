@@ -109,3 +109,22 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, number, message):
         assert process.communicate(timeout=60)[1].strip() == message
     assert process.returncode == 128 + number
     assert not list(tmp_path.iterdir())
+
+
+@posix_only
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_stream_named_as_a_file_is_appended_to(stream, tmp_path):
+    (tmp_path / "log").write_text("earlier\n")
+    with open(tmp_path / "log", "a") as log:
+        subprocess.run([*PENGUINS, "-o", f"/dev/{stream}"], check=True, **{stream: log})
+    text = (tmp_path / "log").read_text()
+    assert text.startswith("earlier\n") and "speciesGentoo" in text
+
+
+def test_globs_are_not_expanded_on_windows(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("x,y\n1,2\n2,3\n3,5\n")
+    code = "import click.core, os, types; from betahat.cli import main\n"
+    code += "click.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'}); main()"
+    done = run([sys.executable, "-c", code, "fit", "y ~ x", str(tmp_path / "*.csv")])
+    assert b"on 4 degrees of freedom" in done.stdout

@@ -24,7 +24,8 @@ def main() -> None:
     try:
         from betahat.cli.app import app
 
-        app(prog_name="betahat")
+        # Or click would expand a glob on Windows, even a quoted one, and the * of a formula.
+        app(prog_name="betahat", windows_expand_args=False)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except OSError as error:  # such as a full disk under --help, which click writes itself

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import betahat
-from betahat.cli.messages import naming_flags
 from betahat.cli.options import Decorator, Run, covariance_options, design_options, together
 from betahat.cli.output import protect
 from betahat.errors import BetahatError
@@ -46,8 +45,7 @@ def data_argument(required: bool = True) -> Decorator:
             reading = {name: options.pop(name) for name in _READING}
             if data is None and (scheduler or any(reading.values())):
                 raise click.UsageError("Options for reading DATA were given, but no DATA.")
-            with naming_flags(click.get_current_context().command):
-                return run(data=None if data is None else _open(data, reading, scheduler), **options)
+            return run(data=None if data is None else _open(data, reading, scheduler), **options)
 
         return command
 
@@ -130,8 +128,8 @@ def _open(path: str, reading: dict[str, Any], scheduler: str | None) -> Any:
         raise BetahatError(f"The formula comes first, in quotes, and then the data: {path!r} {formula!r}.")
     if "formulas" in context.params and "~" in path and os.sep not in path and not os.path.exists(path):
         raise click.UsageError("Missing argument 'DATA', after the formulas.")
-    protect(path, "data")
     table = betahat.read(path, **reading)
+    protect(table.files, "data")
     if scheduler is None:
         return table
     from betahat.data.cluster import connect

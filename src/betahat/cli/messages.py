@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 import click
 
-from betahat import errors
 from betahat.errors import BetahatError
 
 # Quoted text is the user's, and is matched only so that it is passed over whole.
@@ -21,7 +20,7 @@ _KEYWORD = re.compile(
 
 
 @contextmanager
-def naming_flags(command: click.Command) -> Iterator[None]:
+def rewording(command: click.Command) -> Iterator[None]:
     """Where an error names a keyword that this command has a flag for, it names the flag instead."""
     flags = {o.name: max(o.opts, key=len) for o in command.params if isinstance(o, click.Option)}
 
@@ -32,15 +31,8 @@ def naming_flags(command: click.Command) -> Iterator[None]:
         value = re.sub(r"""["'() ]""", "", found["value"] or "")
         return f"{flags[name]} {value}".rstrip()
 
-    spelt = {
-        name: max(o.opts, key=len) if f"--{o.name}" not in o.opts else f"--{o.name}"
-        for o in command.params
-        if isinstance(o, click.Option)
-        for name in (o.name or "", *(f.lstrip("-").replace("-", "_") for f in o.opts))
-    }
     try:
-        with errors.naming_flags(spelt):
-            yield
+        yield
     except BetahatError as error:
         problem, *underlined = str(error).split("\n")
         raise BetahatError("\n".join([_KEYWORD.sub(flag, problem), *underlined])) from error

@@ -1,10 +1,12 @@
 """The arguments and options that commands share. Each value is named as the library's parameter is."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, TypeVar
 
 import click
+
+T = TypeVar("T")
 
 Run: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Run], Run]
@@ -22,14 +24,23 @@ def together(*decorators: Decorator) -> Decorator:
 
 def pairs(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str] | None:
     """The callback of a repeatable `NAME=VALUE` option."""
-    found: dict[str, str] = {}
+    found = []
     for text in values:
         name, equals, value = text.partition("=")
         if not (name and equals):
             raise click.BadParameter(f"write it as {option.metavar}, not {text!r}.")
-        if found.setdefault(name, value) != value:
+        found.append((name, value))
+    return each_once(found) or None
+
+
+def each_once(items: Iterable[tuple[str, T]]) -> dict[str, T]:
+    """As `dict`, which would keep only the last value of a name."""
+    found: dict[str, T] = {}
+    for name, value in items:
+        if name in found:
             raise click.BadParameter(f"{name!r} is given twice.")
-    return found or None
+        found[name] = value
+    return found
 
 
 def number_list(ctx: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:

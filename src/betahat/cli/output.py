@@ -1,16 +1,15 @@
 """Where a command's result goes, and in which format."""
 
 import functools
-import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from betahat.atomic import atomic_write
+from betahat.atomic import Place, atomic_write, check_not_input, same_file
 from betahat.errors import BetahatError, listing
 from betahat.tables import FORMATS, Notes, Result, text
 
@@ -50,17 +49,30 @@ save_option = click.option(
 
 def save_model(fit: "Fit", path: str | None) -> None:
     if path is not None:
-        if os.path.realpath(path) == os.path.realpath(click.get_current_context().params["output"]):
-            raise click.UsageError("--save and -o name the same file. Give each its own.")
         fit.save(path)
 
 
-def protect(path: str, what: str) -> None:
+def check_outputs_differ() -> None:
+    options = click.get_current_context().params
+    if (save := options.get("save")) == "-":
+        raise click.UsageError("--save needs the name of a file, not -.")
+    if save is not None and any(same_file(save, output) for output in _output(options["output"])):
+        raise click.UsageError("--save and the output name the same file. Give each its own.")
+
+
+def protect(inputs: Sequence[Place], what: str) -> None:
     """Refuses to let the command write over one of its inputs."""
     options = click.get_current_context().params
-    for output in filter(None, [options.get("output"), options.get("save")]):
-        if os.path.isfile(path) and os.path.exists(output) and os.path.samefile(path, output):
-            raise BetahatError(f"Writing to {output!r} would replace the {what}. Choose another file.")
+    for output in [*_output(options["output"]), *filter(None, [options.get("save")])]:
+        check_not_input(output, inputs, what)
+
+
+def _output(name: str) -> list[Place]:
+    """Standard output may be redirected to a file. Inside another program it may have no descriptor."""
+    try:
+        return [sys.stdout.fileno() if name == "-" else name]
+    except (OSError, ValueError):
+        return []
 
 
 def prints_result(run: Callable[..., Result]) -> Callable[..., None]:

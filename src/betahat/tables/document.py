@@ -31,7 +31,7 @@ class Column:
         return [value.item() if hasattr(value, "item") else value for value in self.values]
 
 
-class Cells(NamedTuple):
+class ShownColumn(NamedTuple):
     """A column as a reader sees it."""
 
     label: str
@@ -51,13 +51,13 @@ class Table:
     gap: int = 1
     """The spaces between columns, in plain text."""
 
-    def cells(self) -> list[Cells]:
+    def cells(self) -> list[ShownColumn]:
         shown = []
         for column in self.columns:
             if column.shown:
                 shown.append(_cells(column, self.nan))
                 if marks := _stars(column):
-                    shown.append(Cells("", marks, numeric=False))
+                    shown.append(ShownColumn("", marks, numeric=False))
         return shown
 
     def legend(self) -> str:
@@ -93,7 +93,7 @@ class Notes:
 Element: TypeAlias = Table | Heading | Paragraph | Preformatted | Notes
 
 
-def _cells(column: Column, nan: str) -> Cells:
+def _cells(column: Column, nan: str) -> ShownColumn:
     values = column.plain()
     figures = {at: v for at, v in enumerate(values) if isinstance(v, int | float) and not isinstance(v, bool)}
     defined = {at: value for at, value in figures.items() if not math.isnan(value)}
@@ -103,7 +103,7 @@ def _cells(column: Column, nan: str) -> Cells:
     for at, text in zip(defined, write(list(defined.values())), strict=True):
         texts[at] = text
     label = column.name if column.label is None else column.label
-    return Cells(label, texts, numeric=column.numeric or bool(figures) or column.format is not None)
+    return ShownColumn(label, texts, numeric=column.numeric or bool(figures) or column.format is not None)
 
 
 def _stars(column: Column) -> list[str]:

@@ -2,11 +2,13 @@
 
 A `Format` turns a whole column into text at once, because its numbers share one notation and one count of
 decimals. The rules were checked against R's output: see `tests/oracle/summary.R`.
+Results hold their formats and must pickle, so a format is a `partial` and never a closure.
 """
 
 import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 Format: TypeAlias = Callable[[Sequence[float]], list[str]]
@@ -31,16 +33,16 @@ def stars(p: float | None) -> str:
 
 def significant(digits: int = 4) -> Format:
     """R's `format`: the narrowest notation that gives every number `digits` significant digits."""
-    return lambda values: _written(values, _notation(values, digits))
+    return partial(_significant, digits=digits)
 
 
 def decimals(count: int) -> Format:
-    return lambda values: _written(values, f".{count}f")
+    return partial(_written, notation=f".{count}f")
 
 
 def statistics(digits: int = 4) -> Format:
     """A column of t or F statistics. R's summaries use 4 digits, and its ANOVA tables 5."""
-    return lambda values: significant(digits)([round(value, digits - 1) for value in values])
+    return partial(_rounded, places=digits - 1, write=significant(digits))
 
 
 def zapped(digits: int = 5, zap: int = 5) -> Format:
@@ -48,13 +50,7 @@ def zapped(digits: int = 5, zap: int = 5) -> Format:
 
     The defaults are those of R's sums of squares.
     """
-
-    def write(values: Sequence[float]) -> list[str]:
-        largest = max(_sizes(values), default=1.0)
-        places = max(0, math.floor(zap - math.log10(largest) + 0.5))
-        return significant(digits)([round(value, places) for value in values])
-
-    return write
+    return partial(_zapped, digits=digits, zap=zap)
 
 
 def estimates(*columns: Iterable[float], digits: int = 4) -> Format:
@@ -63,26 +59,37 @@ def estimates(*columns: Iterable[float], digits: int = 4) -> Format:
     smallest = min(_sizes(together), default=1.0)
     places = max(1, digits - 1 - math.floor(math.log10(smallest)))
     notation = _notation([round(value, places) for value in together], digits)
-    return lambda values: _written([round(value, places) for value in values], notation)
+    return partial(_rounded, places=places, write=partial(_written, notation=notation))
 
 
 def p_values(digits: int = 3) -> Format:
     """R's `format.pval`. Its summaries use 3 digits, and its ANOVA tables 4."""
+    return partial(_p_values, digits=digits)
 
-    def write(values: Sequence[float]) -> list[str]:
-        small = [p for p in values if sys.float_info.epsilon <= p < 1e-4]
-        ordinary = [p for p in values if not p < 1e-4]
-        cells = dict(zip(small, significant(digits)(small), strict=True))
-        cells |= zip(ordinary, significant(digits)(ordinary), strict=True)
-        # The bound takes no more room than it must beside the other p-values.
-        width = max((len(cell) for p, cell in cells.items() if math.isfinite(p)), default=0)
-        if digits > 3 and (width == 0 or width > 7):
-            bound = "< 2.2e-16"
-        else:
-            bound = "< 2e-16" if width > 6 else "<2e-16"
-        return [cells.get(p, bound) if math.isfinite(p) else "NaN" for p in values]
 
-    return write
+def _significant(values: Sequence[float], digits: int) -> list[str]:
+    return _written(values, _notation(values, digits))
+
+
+def _rounded(values: Sequence[float], places: int, write: Format) -> list[str]:
+    return write([round(value, places) for value in values])
+
+
+def _zapped(values: Sequence[float], digits: int, zap: int) -> list[str]:
+    largest = max(_sizes(values), default=1.0)
+    return _rounded(values, max(0, math.floor(zap - math.log10(largest) + 0.5)), significant(digits))
+
+
+def _p_values(values: Sequence[float], digits: int) -> list[str]:
+    small = [p for p in values if sys.float_info.epsilon <= p < 1e-4]
+    ordinary = [p for p in values if not p < 1e-4]
+    cells = dict(zip(small, significant(digits)(small), strict=True))
+    cells |= zip(ordinary, significant(digits)(ordinary), strict=True)
+    # The bound takes no more room than it must beside the other p-values.
+    width = max((len(cell) for p, cell in cells.items() if math.isfinite(p)), default=0)
+    short = "< 2e-16" if width > 6 else "<2e-16"
+    bound = "< 2.2e-16" if digits > 3 and (width == 0 or width > 7) else short
+    return [cells.get(p, bound) if math.isfinite(p) else "NaN" for p in values]
 
 
 def _sizes(values: Iterable[float]) -> list[float]:

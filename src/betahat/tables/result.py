@@ -12,18 +12,70 @@ FORMATS = ("text", "json", "csv", "markdown", "html", "latex")
 
 
 class Result(ABC):
-    """A subclass gives its `blocks`, and perhaps `facts`. Every rendering follows from those."""
+    """The base of every result. It prints as text, shows as HTML in a notebook, and can be pickled.
+
+    A subclass gives its `blocks`, and perhaps `facts`. Every rendering follows from those.
+    """
 
     @abstractmethod
     def blocks(self) -> Iterable[Element]:
-        """What a reader sees, in order."""
+        """What a reader sees, in order.
+
+        Returns
+        -------
+        iterable of Table, Heading, Paragraph, Preformatted and Notes
+            Raw values and plain text, from which every format is written.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> from betahat.tables import Table
+        >>> fit = bh.lm("body_mass_g ~ sex", "example:penguins")
+        >>> [block.name for block in fit.blocks() if isinstance(block, Table) and block.name]
+        ['coefficients']
+        """
 
     def facts(self) -> Mapping[str, Any]:
-        """What JSON holds besides the named tables and the notes."""
+        """What JSON holds besides the named tables and the notes.
+
+        Returns
+        -------
+        mapping
+            Numbers and words by name, at full precision.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> bh.lm("body_mass_g ~ sex", "example:penguins").facts()["n"]
+        333
+        """
         return {}
 
     def render(self, format: str = "text") -> str:
-        """The result as text, json, csv, markdown, html or latex, without a final newline."""
+        """The result in a format, as the command line's `--format` writes it.
+
+        Parameters
+        ----------
+        format : {"text", "json", "csv", "markdown", "html", "latex"}, default "text"
+            JSON and CSV hold every digit. The others are rounded as R rounds.
+
+        Returns
+        -------
+        str
+            Without a final newline.
+
+        Raises
+        ------
+        BetahatError
+            If `format` is none of these.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ sex", "example:penguins")
+        >>> fit.render() == str(fit)
+        True
+        """
         check_choice("format", format, FORMATS)
         if format == "json":
             return records.render_json(self.blocks(), self.facts())
@@ -39,18 +91,89 @@ class Result(ABC):
         return writers[format](shown)
 
     def to_markdown(self) -> str:
+        """The printout as GitHub's Markdown, with pipe tables.
+
+        Returns
+        -------
+        str
+            The same as `render("markdown")`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ sex", "example:penguins")
+        >>> "| sexmale" in fit.to_markdown()
+        True
+        """
         return self.render("markdown")
 
     def to_html(self) -> str:
+        """The printout as a fragment of HTML.
+
+        Returns
+        -------
+        str
+            The same as `render("html")`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ sex", "example:penguins")
+        >>> "</table>" in fit.to_html()
+        True
+        """
         return self.render("html")
 
     def to_latex(self) -> str:
+        """The printout as a fragment of LaTeX.
+
+        Returns
+        -------
+        str
+            The same as `render("latex")`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ sex", "example:penguins")
+        >>> "{tabular}" in fit.to_latex()
+        True
+        """
         return self.render("latex")
 
     def to_csv(self) -> str:
+        """The main table as CSV, at full precision and without the notes.
+
+        Returns
+        -------
+        str
+            The same as `render("csv")`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ sex", "example:penguins")
+        >>> [line.split(",")[0] for line in fit.to_csv().splitlines()]
+        ['term', '(Intercept)', 'sexmale']
+        """
         return self.render("csv")
 
     def to_json(self) -> str:
+        """The numbers, tables and notes as JSON, at full precision. NaN and infinity are null.
+
+        Returns
+        -------
+        str
+            The same as `render("json")`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ sex", "example:penguins")
+        >>> import json
+        >>> round(json.loads(fit.to_json())["coefficients"][1]["estimate"], 1)
+        683.4
+        """
         return self.render("json")
 
     def _repr_html_(self) -> str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_models
 from betahat.cli.options import examples
 from betahat.cli.output import prints_result
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "anova",
+    cls=Command,
     epilog=examples(
         'betahat anova "body_mass_g ~ species * sex" example:penguins --type 2',
         'betahat anova "y ~ x" "y ~ poly(x, 3)" data.csv',

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import prints_result
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "bootstrap",
+    cls=Command,
     epilog=examples(
         'betahat bootstrap "body_mass_g ~ flipper_length_mm" example:penguins --seed 1',
         'betahat bootstrap "score ~ hours" pupils.csv --cluster school --reps 10000',

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples
 from betahat.cli.output import prints_result
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "check",
+    cls=Command,
     epilog=examples('betahat check "body_mass_g ~ flipper_length_mm + species" example:penguins'),
 )
 @fitted_model

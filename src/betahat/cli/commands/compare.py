@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_models
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import prints_result
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "compare",
+    cls=Command,
     epilog=examples(
         'betahat compare "body_mass_g ~ species" "body_mass_g ~ species + sex" example:penguins',
         'betahat compare "y ~ x" "y ~ x + z" data.csv --name Simple --name Adjusted -o table.tex',

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples
 from betahat.cli.output import prints_result
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 
 @click.command(
-    "cor", epilog=examples('betahat cor "body_mass_g ~ flipper_length_mm + bill_length_mm" example:penguins')
+    "cor",
+    cls=Command,
+    epilog=examples('betahat cor "body_mass_g ~ flipper_length_mm + bill_length_mm" example:penguins'),
 )
 @fitted_model
 @prints_result

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
 from betahat.cli.options import count_or_name, design_options, examples
 from betahat.cli.output import prints_result
@@ -14,6 +15,7 @@ from betahat.tables import Result
 
 @click.command(
     "cv",
+    cls=Command,
     epilog=examples(
         'betahat cv "body_mass_g ~ flipper_length_mm + species" example:penguins --seed 1',
         'betahat cv "body_mass_g ~ flipper_length_mm" example:penguins --folds year',

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, read_alike
 from betahat.cli.options import design_options, examples, number_list
 from betahat.cli.output import prints_result, protect
@@ -13,6 +14,7 @@ from betahat.tables import Result
 
 @click.command(
     "evaluate",
+    cls=Command,
     epilog=examples(
         'betahat evaluate "body_mass_g ~ flipper_length_mm" example:penguins --coef -5800,50',
         'betahat evaluate "price ~ area" training.csv --test held-out.csv',
@@ -38,7 +40,7 @@ def command(model: str, data: Any, test: str | None, coef: list[float] | None, *
     if "~" not in model or model.lower().endswith(".json"):
         if test is not None:
             raise click.UsageError("A model file is judged on DATA itself. Leave out --test.")
-        protect(model, "model")
+        protect([model], "model")
         return betahat.evaluate(betahat.load(model), data, coef, **design)
     if test is not None:
         return betahat.evaluate(betahat.lm(model, data, **design), read_alike(test), coef)

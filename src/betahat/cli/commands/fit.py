@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import prints_result, save_model, save_option
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "fit",
+    cls=Command,
     epilog=examples(
         'betahat fit "body_mass_g ~ flipper_length_mm + species" example:penguins',
         'betahat fit "log(price) ~ area * region" homes.csv --reference region=West --level 0.9',
@@ -36,8 +38,9 @@ def command(fit: "Fit | GroupFits", level: float | None, save: str | None) -> Re
     FORMULA is written as in R. DATA is a CSV, Excel or Parquet file, a glob, example:penguins,
     or - for standard input.
     """
+    summary = fit.summary(level)
     if not isinstance(fit, Mapping):
         save_model(fit, save)
     elif save is not None:
         raise click.UsageError("A model file holds one fit. Leave out either --save or --by.")
-    return fit.summary(level)
+    return summary

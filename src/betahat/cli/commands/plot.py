@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, fit_each, fitted_model, take_lm_options
 from betahat.cli.options import (
     ERRORS,
@@ -44,6 +45,8 @@ _seed = click.option("--seed", type=int, help="Repeat a run.")
 
 
 class _Kinds(click.Group):
+    command_class = Command
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.commands and not ctx.resilient_parsing and not cmd_name.startswith("-"):
             kinds = suggest(cmd_name, self.commands)

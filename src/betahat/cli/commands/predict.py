@@ -3,7 +3,9 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import chosen_format, format_option, opened, output_file, protect
@@ -11,6 +13,7 @@ from betahat.cli.output import chosen_format, format_option, opened, output_file
 
 @click.command(
     "predict",
+    cls=Command,
     epilog=examples(
         'betahat fit "price ~ area + region" homes.csv --save homes.json',
         "betahat predict homes.json listings.csv --interval prediction -o priced.csv",
@@ -37,7 +40,12 @@ def command(
     from betahat.model import load
     from betahat.model.export import Predictions
 
-    protect(model, "model")
+    protect([model], "model")
+    if (
+        interval is None
+        and click.get_current_context().get_parameter_source("level") != ParameterSource.DEFAULT
+    ):
+        raise click.UsageError("--level is that of an interval. Add --interval confidence or prediction.")
     format = chosen_format(format, output, "csv")
     with opened(output) as file:
         predictions = Predictions(load(model), data, interval, level)

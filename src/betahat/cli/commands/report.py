@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import opened
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "report",
+    cls=Command,
     epilog=examples(
         'betahat report "body_mass_g ~ flipper_length_mm + species" example:penguins -o report.html',
         'betahat report "log(price) ~ area * region" homes.csv --vcov HC3 --title Homes -o homes.html',

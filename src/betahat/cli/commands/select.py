@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
 from betahat.cli.options import design_options, examples
 from betahat.cli.output import prints_result, save_model, save_option
@@ -31,6 +32,7 @@ class _WithSummary(Result):
 
 @click.command(
     "select",
+    cls=Command,
     epilog=examples(
         'betahat select "body_mass_g ~ ." example:penguins',
         'betahat select "body_mass_g ~ ." example:penguins --criterion p --alpha 0.05 --keep year',

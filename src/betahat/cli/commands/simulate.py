@@ -5,8 +5,17 @@ from typing import Any
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
-from betahat.cli.options import ERRORS, covariance_options, design_options, examples, level_option, pairs
+from betahat.cli.options import (
+    ERRORS,
+    covariance_options,
+    design_options,
+    each_once,
+    examples,
+    level_option,
+    pairs,
+)
 from betahat.cli.output import prints_result
 from betahat.cli.repetitions import draws_or_table, repetition_options
 from betahat.tables import Result
@@ -15,7 +24,7 @@ from betahat.tables import Result
 def _coefficients(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
     try:
         if any("=" in text for text in texts):  # a name may hold one too, as poly(x, degree = 2)1 does
-            return {name: float(value) for name, value in (text.rsplit("=", 1) for text in texts)}
+            return each_once((name, float(value)) for name, value in (text.rsplit("=", 1) for text in texts))
         return [float(value) for text in texts for value in text.split(",")] or None
     except ValueError:
         raise click.BadParameter(
@@ -35,6 +44,7 @@ def _predictors(ctx: click.Context, option: click.Parameter, texts: tuple[str, .
 
 @click.command(
     "simulate",
+    cls=Command,
     epilog=examples(
         "betahat simulate",
         'betahat simulate "y ~ x" --coef 12,0.7 --sigma 2 --n 20 --errors unequal --vcov HC3',

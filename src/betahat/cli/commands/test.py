@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import prints_result
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "test",
+    cls=Command,
     epilog=examples(
         'betahat test "body_mass_g ~ flipper_length_mm" example:penguins "flipper_length_mm = 50"',
         'betahat test "y ~ a + b" data.csv "a = b" --alternative greater --vcov HC3',

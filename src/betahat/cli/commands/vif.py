@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 import betahat
+from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples
 from betahat.cli.output import prints_result
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 
 @click.command(
-    "vif", epilog=examples('betahat vif "body_mass_g ~ flipper_length_mm + species" example:penguins')
+    "vif",
+    cls=Command,
+    epilog=examples('betahat vif "body_mass_g ~ flipper_length_mm + species" example:penguins'),
 )
 @fitted_model
 @prints_result

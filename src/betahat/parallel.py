@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache, partial, wraps
 from itertools import chain, islice
 from typing import Any, ParamSpec, TypeVar
@@ -169,7 +170,7 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     pool, pending = _pool(threads, os.getpid()), deque[Future[R]]()
 
     def submit(count: int) -> None:
-        pending.extend(pool.submit(task, item) for item in islice(items, max(0, count)))
+        pending.extend(pool.submit(copy_context().run, task, item) for item in islice(items, max(0, count)))
 
     try:
         while True:

@@ -5,6 +5,7 @@ from betahat.data.columns import Batch, Column, Factor
 from betahat.data.output import POLARS, Frame, Output
 from betahat.data.source import Retyped, RowError, Rows, Source
 from betahat.data.streamed import StreamedBatch
+from betahat.data.zones import Zoned
 
 __all__ = [
     "POLARS",
@@ -18,5 +19,6 @@ __all__ = [
     "Rows",
     "Source",
     "StreamedBatch",
+    "Zoned",
     "connect",
 ]

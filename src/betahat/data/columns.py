@@ -1,7 +1,7 @@
 """Typed columns, and batches of them: what every source of data delivers."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -60,9 +60,12 @@ class Batch:
     size: int
     start: int = 0
     """The first row's place in the table. A streamed table knows it only from its second pass on."""
+    zones: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """The time zone of each column of date-times that has one. The column itself holds UTC."""
 
     def take(self, rows: Indices) -> "Batch":
-        return Batch({name: column[rows] for name, column in self.columns.items()}, len(rows))
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Batch(columns, len(rows), zones=self.zones)
 
 
 def logical(values: Array, missing: Mask | None = None) -> Factor:

@@ -41,6 +41,12 @@ def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Colum
     }
 
 
+def holds_times(column: Stored) -> bool:
+    if isinstance(column, np.ndarray):
+        return column.dtype.kind == "M"
+    return isinstance(column, _PolarsNumbers) and isinstance(column.series.dtype, pl.Datetime)
+
+
 def from_polars(series: pl.Series) -> Stored:
     """Text is encoded now, once. Numbers are not copied: `[:]` gives the whole column."""
     dtype = series.dtype

@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from betahat.data.convert import Stored, from_any, from_arrow, from_pandas, from_polars
+from betahat.data.convert import Stored, from_any, from_pandas, from_polars, holds_times
 from betahat.data.memory import MemoryRows
 from betahat.data.output import PandasOutput
 from betahat.data.source import Rows, Source
+from betahat.data.zones import zone_of
 from betahat.errors import DataError
 from betahat.parallel import ordered_map
 
@@ -20,15 +21,24 @@ class _FrameSource(Source):
     count: int
 
     @abstractmethod
-    def column(self, name: str) -> Stored: ...
+    def values(self, name: str) -> Any:
+        """The column as its library holds it."""
+
+    def column(self, name: str) -> Stored:
+        return from_any(name, self.values(name))
+
+    def zones(self, columns: Mapping[str, Stored]) -> dict[str, str]:
+        timed = [name for name, column in columns.items() if holds_times(column)]
+        return {name: zone for name in timed if (zone := zone_of(self.values(name)))}
 
     def select(self, names: Sequence[str]) -> Rows:
         if len(set(self.names)) < len(self.names):
             for name in names:
                 if self.names.count(name) > 1:
                     raise DataError(f"The data has more than one column named {name!r}. Rename all but one.")
-        columns = (ordered_map if self.count >= _WORTH_THREADS else map)(self.column, names)
-        return MemoryRows(dict(zip(names, columns, strict=True)), self.count)
+        stored = (ordered_map if self.count >= _WORTH_THREADS else map)(self.column, names)
+        columns = dict(zip(names, stored, strict=True))
+        return MemoryRows(columns, self.count, zones=self.zones(columns))
 
 
 class PolarsSource(_FrameSource):
@@ -39,6 +49,9 @@ class PolarsSource(_FrameSource):
     def reopened(self) -> Source:
         return PolarsSource(self._frame)
 
+    def values(self, name: str) -> pl.Series:
+        return self._frame.get_column(name)
+
     def column(self, name: str) -> Stored:
         return from_polars(self._frame.get_column(name))
 
@@ -48,8 +61,8 @@ class ArrowSource(_FrameSource):
         self._table = table
         self.names, self.count = tuple(table.column_names), table.num_rows
 
-    def column(self, name: str) -> Stored:
-        return from_arrow(name, self._table.column(name))
+    def values(self, name: str) -> Any:
+        return self._table.column(name)
 
 
 class PandasSource(_FrameSource):
@@ -68,6 +81,9 @@ class PandasSource(_FrameSource):
 
     def reopened(self) -> Source:
         return PandasSource(self._frame)
+
+    def values(self, name: str) -> Any:
+        return self._frame.iloc[:, self._places[name]]
 
     def column(self, name: str) -> Stored:
         # `frame[name]` builds a Series, which for a small fit costs more than the arithmetic. This private
@@ -98,13 +114,13 @@ class MappingSource(_FrameSource):
                 )
         return super().select(names)
 
-    def column(self, name: str) -> Stored:
+    def values(self, name: str) -> Any:
         values = self._columns[name]
         if isinstance(values, Mapping | set):
             raise DataError(
                 f"Column {name!r} is a {type(values).__name__}. Give its values as a list or array."
             )
-        return from_any(name, values if _is_column(values) else [values] * self.count)
+        return values if _is_column(values) else [values] * self.count
 
 
 def _is_column(values: object) -> bool:

@@ -50,7 +50,7 @@ def polars_piece(names: Sequence[str], frame: pl.DataFrame) -> StreamedBatch:
         columns[name] = from_polars(series)[:]
         if isinstance(series.dtype, pl.Enum):
             columns[name] = declared(columns[name], series.dtype.categories.to_list())
-    return StreamedBatch(columns, frame.height)
+    return StreamedBatch(columns, frame.height, zones=PolarsSource(frame).zones(columns))
 
 
 def declared(column: Column, labels: Sequence[str]) -> Factor:
@@ -156,4 +156,4 @@ def _pandas_piece(names: Sequence[str], frame: Any) -> StreamedBatch:
         categories = getattr(frame.dtypes.iloc[source.names.index(name)], "categories", None)
         if categories is not None:
             columns[name] = declared(columns[name], [label_of(value) for value in categories.tolist()])
-    return StreamedBatch(columns, len(frame))
+    return StreamedBatch(columns, len(frame), zones=source.zones(columns))

@@ -1,7 +1,7 @@
 """Rows that are already in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -27,16 +27,28 @@ class MemoryRows(Rows):
         count: int,
         notes: Sequence[str] = (),
         locate: Callable[[int], str] | None = None,
+        zones: Mapping[str, str] | None = None,
     ) -> None:
+        self._zones = zones or {}
         self.count, self.notes, self._locate = count, notes, locate
         if count * len(columns) <= COPIED_CELLS:
             copies = {name: _copy(column[:]) for name, column in columns.items()}
             columns = dict(copies)
             if count <= _ONE_BATCH:
-                self.whole = Batch(copies, count)
+                self.whole = Batch(copies, count, zones=self._zones)
         self._columns = columns
 
+    @property
+    def zones(self) -> Mapping[str, str]:
+        return self._zones
+
     def parts(self) -> Iterator[Part]:
+        for start in range(0, max(self.count, 1), self._batch_rows):
+            yield partial(self._batch, start, min(start + self._batch_rows, self.count))
+
+    @cached_property
+    def _batch_rows(self) -> int:
+        """Worked out once, since a pickled copy lays its columns out otherwise."""
         # Long batches cost less to hand between threads, but one that has to be converted is kept to a small
         # share of the table. Its size depends on nothing else, so the sums are the same at any thread count.
         size = max(self.count // 32, (1 << 18) // max(1, len(self._columns)))
@@ -44,9 +56,7 @@ class MemoryRows(Rows):
         size = min(max(size, _FEWEST_ROWS), _MOST_ROWS)
         pairs = max(1, round(self.count / size / 2))  # equal batches, so that no thread ends up idle
         unit = 512 if size > 2 * _FEWEST_ROWS else 8
-        size = max(1, -(-self.count // (2 * pairs * unit))) * unit
-        for start in range(0, max(self.count, 1), size):
-            yield partial(self._batch, start, min(start + size, self.count))
+        return max(1, -(-self.count // (2 * pairs * unit))) * unit
 
     def sample(self, most: int) -> Batch:
         if self.whole is not None and self.count <= most:
@@ -55,14 +65,14 @@ class MemoryRows(Rows):
             # Neighbouring rows share a cache line, which is what a row of very many columns costs.
             run = 8 if len(self._columns) > most and most % 8 == 0 and self.count > most else 1
             rows = (spread(self.count // run, most // run)[:, None] * run + np.arange(run)).ravel()
-            self._sample = Batch(cut(self._columns, rows), len(rows))
+            self._sample = Batch(cut(self._columns, rows), len(rows), zones=self._zones)
         return self._sample
 
     def locate(self, row: int) -> str:
         return self._locate(row) if self._locate else super().locate(row)
 
     def _batch(self, start: int, stop: int) -> Batch:
-        return Batch(cut(self._columns, slice(start, stop)), stop - start, start)
+        return Batch(cut(self._columns, slice(start, stop)), stop - start, start, zones=self._zones)
 
 
 def spread(count: int, most: int) -> Indices:

@@ -10,11 +10,12 @@ import polars as pl
 
 from betahat.arrays import Array, Indices
 from betahat.data.columns import Factor
+from betahat.data.zones import Zoned
 
 Frame: TypeAlias = Any
 """A pandas frame where the data was one, otherwise a polars frame."""
 
-Values: TypeAlias = Array | Factor | Sequence[Any]
+Values: TypeAlias = Array | Factor | Zoned | Sequence[Any]
 """A tuple is taken to be text."""
 
 
@@ -36,6 +37,12 @@ def _polars_series(name: str, values: Values) -> pl.Series:
         if values.kind == "logical":
             labels = labels == "TRUE"
         return labels.extend_constant(None, 1).gather(values.codes)
+    if isinstance(values, Zoned):
+        utc = pl.Series(name, values.utc).dt.replace_time_zone("UTC")
+        try:
+            return utc.dt.convert_time_zone(values.zone)
+        except pl.exceptions.ComputeError:  # polars has no zone for an offset such as +05:30
+            return utc
     return pl.Series(name, values, pl.String if isinstance(values, tuple) else None)
 
 
@@ -73,6 +80,8 @@ def _pandas_array(values: Values) -> Any:
         if values.kind == "logical":
             return pd.arrays.BooleanArray(values.codes == 1, values.codes < 0)
         return pd.Categorical.from_codes(values.codes, list(values.labels))
+    if isinstance(values, Zoned):
+        return pd.DatetimeIndex(values.utc, tz="UTC", copy=True).tz_convert(values.tzinfo()).array
     series = pd.Series(values)
     return series.to_numpy(copy=True) if series.dtype.kind in "fiub" else series.array
 

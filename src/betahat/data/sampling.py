@@ -35,7 +35,7 @@ def draw(batch: Batch, seed: int, bar: float) -> Draw:
     keys = np.random.default_rng(seed).random(batch.size)
     rows = np.flatnonzero(keys < bar)
     columns = {name: _trimmed(column[rows]) for name, column in batch.columns.items()}
-    return Draw(keys[rows], Batch(columns, len(rows)))
+    return Draw(keys[rows], Batch(columns, len(rows), zones=batch.zones))
 
 
 class Reservoir:
@@ -62,7 +62,7 @@ class Reservoir:
 
 def join(batches: Sequence[Batch]) -> Batch:
     columns = {name: concatenate([batch.columns[name] for batch in batches]) for name in batches[0].columns}
-    return Batch(columns, sum(batch.size for batch in batches))
+    return Batch(columns, sum(batch.size for batch in batches), zones=batches[0].zones)
 
 
 def _trimmed(column: Column) -> Column:

@@ -94,6 +94,11 @@ class Rows(ABC):
     def sample(self, most: int) -> Batch:
         """Up to `most` rows, spread over as much of the table as has been read, without a pass."""
 
+    @property
+    def zones(self) -> Mapping[str, str]:
+        """The time zone of each column of date-times that has one."""
+        return self.sample(1).zones
+
     def locate(self, row: int) -> str:
         """Where the user finds this row, counted from 0: `row 5`, `line 6 of a.csv`."""
         return f"row {row + 1}"

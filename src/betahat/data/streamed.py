@@ -103,7 +103,7 @@ class StreamedRows(Rows, Generic[C]):
         )
         self.sizes, self._first = [piece.size for piece in pieces], None
         whole = join(pieces)
-        return MemoryRows(dict(whole.columns), whole.size, self.notes, self.locate)
+        return MemoryRows(dict(whole.columns), whole.size, self.notes, self.locate, whole.zones)
 
 
 @dataclass(frozen=True)

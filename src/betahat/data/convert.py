@@ -4,6 +4,8 @@ import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
 from itertools import accumulate
 from numbers import Real
 from operator import itemgetter
@@ -13,10 +15,12 @@ import numpy as np
 import polars as pl
 
 from betahat.arrays import Array, Indices
-from betahat.data.columns import LOGICAL, Column, Factor, logical
+from betahat.data.columns import LOGICAL, Column, Factor, concatenate, logical
+from betahat.data.forks import check_polars_runs
 from betahat.errors import DataError
 
 _SHORT = 1000  # rows that Python encodes sooner than a library sets out to
+_GLANCE = 4096  # rows that show every label of most columns
 
 
 class Stored(Protocol):
@@ -30,6 +34,8 @@ def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Colum
     gappy = {
         n: c.series for n, c in columns.items() if type(c) is _PolarsNumbers and c.series.dtype == pl.Float64
     }
+    if gappy:
+        check_polars_runs()
     filled = dict(zip(gappy, pl.DataFrame(gappy)[rows].to_numpy().T, strict=True)) if gappy else {}
     return {
         name: np.ascontiguousarray(c[rows])
@@ -43,7 +49,7 @@ def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Colum
 
 def holds_times(column: Stored) -> bool:
     if isinstance(column, np.ndarray):
-        return column.dtype.kind == "M"
+        return bool(column.dtype.kind == "M")
     return isinstance(column, _PolarsNumbers) and isinstance(column.series.dtype, pl.Datetime)
 
 
@@ -65,6 +71,7 @@ def from_polars(series: pl.Series) -> Stored:
     if isinstance(dtype, pl.String | pl.Categorical):
         return _encode(series.to_list()) if len(series) <= _SHORT else _encode_polars(series)
     if isinstance(dtype, pl.Boolean):
+        check_polars_runs()
         return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL, "logical")
     if isinstance(dtype, pl.Null):
         return np.full(len(series), np.nan)
@@ -79,6 +86,7 @@ class _PolarsNumbers:
     ready: bool
 
     def __getitem__(self, rows: slice | Indices) -> Column:
+        check_polars_runs()
         piece = self.series[rows]
         if not self.ready:
             piece = piece.cast(pl.Float64)
@@ -93,8 +101,12 @@ class _Chunks:
         self._series, self._arrays = series, [chunk.to_numpy() for chunk in series.get_chunks()]
         self._starts = [0, *accumulate(map(len, self._arrays))]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Chunks, (self._series,)
+
     def __getitem__(self, rows: slice | Indices) -> Column:
         if not isinstance(rows, slice):
+            check_polars_runs()
             return self._series[rows].to_numpy()
         start, stop, _ = rows.indices(self._starts[-1])
         starts = self._starts
@@ -111,32 +123,34 @@ def _numpy_ready(series: pl.Series) -> bool:
 
 
 def _codes(series: pl.Series) -> Array:
+    check_polars_runs()
     physical = series.to_physical()
     return (physical.cast(pl.Int32).fill_null(-1) if series.has_nulls() else physical).to_numpy()
 
 
 def _encode_polars(series: pl.Series) -> Factor:
-    if isinstance(series.dtype, pl.String):
-        series = series.cast(pl.Categorical(pl.Categories.random()))
-    assert isinstance(series.dtype, pl.Categorical)
-    # The categories may be shared with other columns, and numbered in the order that threads met them.
-    # Sorted, they are the same on every pass over a file.
-    factor = Factor(_codes(series), series.dtype.categories.to_series().to_list())
-    used = factor.used().tolist()
-    return _renumbered(factor, sorted(used, key=factor.labels.__getitem__))
+    """The labels are sorted, so that they are the same on every pass over a file."""
+    check_polars_runs()
+    labels = _distinct(series.gather(np.linspace(0, len(series) - 1, _GLANCE, dtype=np.intp)))
+    coded = series.cast(pl.Enum(labels), strict=False) if len(labels) < _GLANCE // 8 else None
+    if coded is None or coded.null_count() > series.null_count():
+        labels = _distinct(series)
+        coded = series.cast(pl.Enum(labels))
+    return Factor(_codes(coded).astype(np.min_scalar_type(-len(labels) - 1)), labels.to_list())
+
+
+def _distinct(series: pl.Series) -> pl.Series:
+    return series.unique().drop_nulls().cast(pl.String).sort()
 
 
 def _compact(factor: Factor) -> Factor:
     """A private copy, without the labels that never occur."""
-    return _renumbered(factor, factor.used().tolist())
-
-
-def _renumbered(factor: Factor, order: list[int]) -> Factor:
-    narrow, labels = np.min_scalar_type(-len(order) - 1), [factor.labels[code] for code in order]
-    if order == list(range(len(order))):
+    used = factor.used()
+    narrow, labels = np.min_scalar_type(-len(used) - 1), [factor.labels[code] for code in used.tolist()]
+    if not len(used) or used[-1] == len(used) - 1:
         return Factor(factor.codes.astype(narrow), labels, factor.kind)
     table = np.full(len(factor.labels) + 1, -1, narrow)
-    table[order] = np.arange(len(order))
+    table[used] = np.arange(len(used))
     return Factor(table[factor.codes], labels, factor.kind)
 
 
@@ -148,8 +162,16 @@ def _encode(values: list[Any], declared: Sequence[str] | None = None) -> Factor:
         index[None] = 255
         codes: Array = np.frombuffer(bytes(itemgetter(*values)(index)), np.int8)
     else:
-        codes = np.array([index.get(value, -1) for value in values], np.intp)
+        index[None] = -1
+        codes = np.fromiter(map(index.__getitem__, values), np.min_scalar_type(-len(labels) - 1), len(values))
     return Factor(codes, labels, "text" if declared is None else "category")
+
+
+def pandas_array(column: Any) -> Any:
+    """What a Series or an Index holds, without a copy."""
+    if not isinstance(column.dtype, np.dtype):
+        return getattr(column, "array", column)
+    return column.values if hasattr(column, "values") else np.asarray(column)
 
 
 def from_pandas(name: str, array: Any) -> Stored:
@@ -187,10 +209,15 @@ class _PandasNumbers:
 
 
 def _categories(codes: Array, values: list[Any]) -> Factor:
-    labels, index = [label_of(value) for value in values], dict[str, int]()
-    merged = [index.setdefault(label, len(index)) for label in labels]  # 1 and "1" are one level
-    codes = codes if len(index) == len(labels) else Factor(codes, labels).recode(merged)
-    return _compact(Factor(codes, list(index), "category"))
+    table, labels = _levels(values)
+    return _compact(Factor(codes if len(labels) == len(values) else table.take(codes), labels, "category"))
+
+
+def _levels(values: list[Any]) -> tuple[Array, list[str]]:
+    """Each value's code, with -1 at the end, and the labels. 1 and "1" are one level, and a null is none."""
+    index = dict[str, int]()
+    codes = [-1 if v is None or v != v else index.setdefault(label_of(v), len(index)) for v in values]
+    return np.array([*codes, -1], np.min_scalar_type(-len(index) - 1)), list(index)
 
 
 def label_of(value: object) -> str:
@@ -208,16 +235,33 @@ def label_of(value: object) -> str:
 def from_arrow(name: str, array: Any) -> Stored:
     import pyarrow as pa
 
-    if pa.types.is_dictionary(array.type):  # polars would forget the declared order
-        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-        return _categories(
-            array.indices.cast(pa.int32()).fill_null(-1).to_numpy(), array.dictionary.to_pylist()
-        )
-    if pa.types.is_nested(array.type) or pa.types.is_interval(array.type):
-        raise _unusable(name, array.type)
+    kind = array.type
+    if pa.types.is_dictionary(kind):  # polars would forget the declared order
+        return _dictionaries(array.chunks if isinstance(array, pa.ChunkedArray) else [array])
+    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
+        raise _unusable(name, kind)
+    if pa.types.is_decimal(kind):  # polars has no decimal256, and only text is rounded to the nearest float
+        array = array.cast(pa.string()).cast(pa.float64())
+    elif pa.types.is_timestamp(kind) and kind.tz:  # nor has it every zone
+        array = array.cast(pa.timestamp(kind.unit))
     series = pl.from_arrow(array, rechunk=False)
     assert isinstance(series, pl.Series)
     return from_polars(series.alias(name))
+
+
+def _dictionaries(chunks: Sequence[Any]) -> Factor:
+    """Arrow's chunks, each of which may have a dictionary of its own."""
+    pieces: list[Column] = []
+    dictionary = None
+    for chunk in chunks:
+        if dictionary is None or not chunk.dictionary.equals(dictionary):
+            dictionary = chunk.dictionary
+            table, labels = _levels(dictionary.to_pylist())
+        codes = table.take(chunk.indices.cast("int32").fill_null(-1).to_numpy())
+        pieces.append(Factor(codes, labels, "category"))
+    whole = concatenate(pieces or [Factor(np.empty(0, np.int8), (), "category")])
+    assert isinstance(whole, Factor)
+    return _compact(whole)
 
 
 def from_numpy(name: str, array: Array) -> Stored:
@@ -261,15 +305,28 @@ def _from_objects(name: str, values: list[Any]) -> Stored:
             raise _unusable(name, "lists or other collections")
         values = [None if v is absent or v != v else v for v in values]
         types = set(map(type, values)) - {type(None)}
-        if bool not in types and all(issubclass(kind, Real) for kind in types):
+        if bool not in types and all(issubclass(kind, Real | Decimal) for kind in types):
+            if Decimal in types:
+                values = [_from_decimal(v) if isinstance(v, Decimal) else v for v in values]
             numbers = np.array(values)
             try:
                 return numbers if numbers.dtype.kind in "iu" else numbers.astype(np.float64)
             except OverflowError:
                 raise DataError(f"Column {name!r} holds a number past 1e308. Rescale it.") from None
-        if len(types) > 1 or not types.isdisjoint({str}):
-            values = [v if v is None else label_of(v) for v in values]
-    return from_polars(pl.Series(name, values, strict=False))
+        if all(issubclass(kind, datetime) for kind in types):
+            if len({v.tzinfo is None for v in values if v is not None}) > 1:
+                raise DataError(f"Column {name!r} has times with a zone and without. Give them all one.")
+            values = [v.astimezone(UTC).replace(tzinfo=None) if v and v.tzinfo else v for v in values]
+            return from_polars(pl.Series(name, values, strict=False))
+        if len(types) == 1 and not issubclass(next(iter(types)), str):
+            return from_polars(pl.Series(name, values, strict=False))
+        values = [v if v is None else label_of(v) for v in values]
+    return _encode(values)
+
+
+def _from_decimal(value: Decimal) -> int | float:
+    """Whole numbers stay whole, since they may be identifiers past 2^53."""
+    return int(value) if value.copy_abs() < 2**63 and value == value.to_integral_value() else float(value)
 
 
 def from_any(name: str, values: Any) -> Stored:
@@ -282,10 +339,7 @@ def from_any(name: str, values: Any) -> Stored:
     if library == "pandas" and hasattr(values, "ndim"):
         if values.ndim > 1 or getattr(values, "nlevels", 1) > 1:
             raise DataError(f"Column {name!r} is a whole table. Give each of its columns its own name.")
-        array = getattr(values, "array", values)
-        return from_pandas(
-            name, np.asarray(array) if type(array).__name__ == "NumpyExtensionArray" else array
-        )
+        return from_pandas(name, pandas_array(values))
     if library == "pyarrow":
         return from_arrow(name, values)
     return _from_objects(name, list(values))

@@ -1,20 +1,39 @@
 """Tables in memory as sources: polars, pandas, Arrow and mappings of columns."""
 
+import re
+import sys
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
 
-from betahat.data.convert import Stored, from_any, from_pandas, from_polars, holds_times
+from betahat.data.convert import (
+    Stored,
+    from_any,
+    from_arrow,
+    from_pandas,
+    from_polars,
+    holds_times,
+    pandas_array,
+)
+from betahat.data.forks import check_polars_runs
 from betahat.data.memory import MemoryRows
 from betahat.data.output import PandasOutput
 from betahat.data.source import Rows, Source
 from betahat.data.zones import zone_of
-from betahat.errors import DataError
+from betahat.errors import DataError, listing
 from betahat.parallel import ordered_map
 
 _WORTH_THREADS = 100_000  # rows
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+def split_index(header: Sequence[str], named: Collection[Any] = ()) -> tuple[tuple[str, ...], ...]:
+    """A source's `names` and `index_columns`. `named` is the index, as pandas' metadata gives it."""
+    index = tuple([n for n in header if n in named or (n[:2] == "__" and _UNNAMED_INDEX.fullmatch(n))])
+    return tuple([n for n in header if n not in index] if index else header), index
 
 
 class _FrameSource(Source):
@@ -24,51 +43,87 @@ class _FrameSource(Source):
     def values(self, name: str) -> Any:
         """The column as its library holds it."""
 
-    def column(self, name: str) -> Stored:
-        return from_any(name, self.values(name))
-
-    def zones(self, columns: Mapping[str, Stored]) -> dict[str, str]:
-        timed = [name for name, column in columns.items() if holds_times(column)]
-        return {name: zone for name in timed if (zone := zone_of(self.values(name)))}
+    @abstractmethod
+    def convert(self, name: str, values: Any) -> Stored: ...
 
     def select(self, names: Sequence[str]) -> Rows:
+        columns, zones = self.columns(names)
+        return MemoryRows(columns, self.count, zones=zones)
+
+    def columns(self, names: Sequence[str]) -> tuple[dict[str, Stored], dict[str, str]]:
+        """These columns, and the time zones of those that have one."""
         if len(set(self.names)) < len(self.names):
             for name in names:
                 if self.names.count(name) > 1:
                     raise DataError(f"The data has more than one column named {name!r}. Rename all but one.")
-        stored = (ordered_map if self.count >= _WORTH_THREADS else map)(self.column, names)
-        columns = dict(zip(names, stored, strict=True))
-        return MemoryRows(columns, self.count, zones=self.zones(columns))
+        given = {name: self.values(name) for name in names}  # pandas' look-ups are not safe across threads
+        each = ordered_map if self.count >= _WORTH_THREADS else map
+        columns = dict(zip(given, each(lambda name: self.convert(name, given[name]), given), strict=True))
+        timed = [name for name, column in columns.items() if holds_times(column)]
+        return columns, {name: zone for name in timed if (zone := zone_of(given[name]))}
 
 
 class PolarsSource(_FrameSource):
     def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame
-        self.names, self.count = tuple(frame.columns), frame.height
+        self._frame, self.count = frame, frame.height
+        self.names, self.index_columns = split_index(frame.columns)
+
+    def __getstate__(self) -> dict[str, Any]:
+        check_polars_runs()
+        return vars(self)
 
     def reopened(self) -> Source:
-        return PolarsSource(self._frame)
+        return type(self)(self._frame)
 
     def values(self, name: str) -> pl.Series:
         return self._frame.get_column(name)
 
-    def column(self, name: str) -> Stored:
-        return from_polars(self._frame.get_column(name))
+    def convert(self, name: str, values: pl.Series) -> Stored:
+        return from_polars(values)
 
 
 class ArrowSource(_FrameSource):
     def __init__(self, table: Any) -> None:
-        self._table = table
-        self.names, self.count = tuple(table.column_names), table.num_rows
+        self._table, self.count = table, table.num_rows
+        index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+        self.names, self.index_columns = split_index(table.column_names, index)
 
     def values(self, name: str) -> Any:
         return self._table.column(name)
 
+    def convert(self, name: str, values: Any) -> Stored:
+        return from_arrow(name, values)
+
+
+def arrow_stream_source(stream: Any) -> Source:
+    """Whatever has `__arrow_c_stream__`, read once."""
+    try:
+        if not find_spec("pyarrow"):
+            check_polars_runs()
+            return _UnorderedSource(pl.DataFrame(stream))
+        from pyarrow import RecordBatchReader
+
+        return ArrowSource(RecordBatchReader.from_stream(stream).read_all())
+    except (ValueError, OSError, pl.exceptions.PolarsError) as error:
+        raise DataError(f"Cannot read the {type(stream).__name__} as a table: {error}") from None
+
+
+class _UnorderedSource(PolarsSource):
+    """An Arrow stream as polars reads it, without the order of its dictionaries."""
+
+    def select(self, names: Sequence[str]) -> Rows:
+        if coded := [repr(name) for name in names if isinstance(self.values(name).dtype, pl.Categorical)]:
+            raise DataError(
+                f"The order of the categories of {listing(coded)} can be read only with pyarrow. "
+                "Install it, or give the categories as text."
+            )
+        return super().select(names)
+
 
 class PandasSource(_FrameSource):
     def __init__(self, frame: Any) -> None:
-        self._frame = frame
-        self.names, self.count = tuple(map(str, frame.columns.tolist())), len(frame.index)
+        self._frame, self._labels = frame, frame.columns.tolist()
+        self.names, self.count = tuple(map(str, self._labels)), len(frame.index)
         self.output = PandasOutput(frame.index)
         self._places = {name: place for place, name in enumerate(self.names)}
 
@@ -83,12 +138,12 @@ class PandasSource(_FrameSource):
         return PandasSource(self._frame)
 
     def values(self, name: str) -> Any:
-        return self._frame.iloc[:, self._places[name]]
+        place = self._places[name]
+        by_name = type(self._labels[place]) is str  # which takes half the time
+        return pandas_array(self._frame[name] if by_name else self._frame.iloc[:, place])
 
-    def column(self, name: str) -> Stored:
-        # `frame[name]` builds a Series, which for a small fit costs more than the arithmetic. This private
-        # accessor is in every pandas from 1.1 on, and the tests exercise it.
-        return from_pandas(name, self._frame._get_column_array(self._places[name]))
+    def convert(self, name: str, values: Any) -> Stored:
+        return from_pandas(name, values)
 
 
 class MappingSource(_FrameSource):
@@ -98,10 +153,15 @@ class MappingSource(_FrameSource):
         self._mapping, self._columns = mapping, {str(name): values for name, values in mapping.items()}
         self.names = tuple(self._columns)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The mapping may be one that cannot be pickled, such as an open `.npz` file."""
+        return vars(self) | {"_mapping": self._columns}
+
     def reopened(self) -> Source:
         return MappingSource(self._mapping)
 
     def select(self, names: Sequence[str]) -> Rows:
+        self._check_indexes(names)
         lengths = {n: len(self._columns[n]) for n in names if _is_column(self._columns[n])}
         every = (len(values) for values in self._columns.values() if _is_column(values))
         self.count = max(lengths.values()) if lengths else next(every, 1)
@@ -121,6 +181,21 @@ class MappingSource(_FrameSource):
                 f"Column {name!r} is a {type(values).__name__}. Give its values as a list or array."
             )
         return values if _is_column(values) else [values] * self.count
+
+    def convert(self, name: str, values: Any) -> Stored:
+        return from_any(name, values)
+
+    def _check_indexes(self, names: Sequence[str]) -> None:
+        """Series that differ in their index may be meant to pair by it, or by position, as a lag is."""
+        if pandas := sys.modules.get("pandas"):
+            series = [name for name in names if isinstance(self._columns[name], pandas.Series)]
+            for name in series[1:]:
+                if not self._columns[name].index.equals(self._columns[series[0]].index):
+                    raise DataError(
+                        f"The Series {series[0]!r} and {name!r} differ in their index. Give "
+                        "pd.DataFrame(data) to pair their values by index, or each one's .to_numpy() to "
+                        "pair them by position."
+                    )
 
 
 def _is_column(values: object) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 
 from betahat.data.cluster import as_delayed, outcome
 from betahat.data.columns import Column, Factor
-from betahat.data.convert import from_polars, label_of
+from betahat.data.convert import label_of
 from betahat.data.frames import PandasSource, PolarsSource
 from betahat.data.output import PandasOutput
 from betahat.data.source import Rows
@@ -44,13 +44,12 @@ def reading(what: str) -> Iterator[None]:
 
 
 def polars_piece(names: Sequence[str], frame: pl.DataFrame) -> StreamedBatch:
-    columns = {}
+    stored, zones = PolarsSource(frame).columns(names)
+    columns = {name: column[:] for name, column in stored.items()}
     for name in names:
-        series = frame.get_column(name)
-        columns[name] = from_polars(series)[:]
-        if isinstance(series.dtype, pl.Enum):
-            columns[name] = declared(columns[name], series.dtype.categories.to_list())
-    return StreamedBatch(columns, frame.height, zones=PolarsSource(frame).zones(columns))
+        if isinstance(kind := frame.get_column(name).dtype, pl.Enum):
+            columns[name] = declared(columns[name], kind.categories.to_list())
+    return StreamedBatch(columns, frame.height, zones=zones)
 
 
 def declared(column: Column, labels: Sequence[str]) -> Factor:
@@ -150,10 +149,11 @@ class _DaskRows(StreamedRows[Any]):
 
 
 def _pandas_piece(names: Sequence[str], frame: Any) -> StreamedBatch:
-    source, columns = PandasSource(frame), {}
+    source = PandasSource(frame)
+    stored, zones = source.columns(names)
+    columns = {name: column[:] for name, column in stored.items()}
     for name in names:
-        columns[name] = source.column(name)[:]
         categories = getattr(frame.dtypes.iloc[source.names.index(name)], "categories", None)
         if categories is not None:
             columns[name] = declared(columns[name], [label_of(value) for value in categories.tolist()])
-    return StreamedBatch(columns, len(frame), zones=source.zones(columns))
+    return StreamedBatch(columns, len(frame), zones=zones)

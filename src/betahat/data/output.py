@@ -10,7 +10,10 @@ import polars as pl
 
 from betahat.arrays import Array, Indices
 from betahat.data.columns import Factor
+from betahat.data.forks import check_polars_runs
 from betahat.data.zones import Zoned
+
+_SHORT = 1000  # rows that are copied sooner than pandas sets out a column
 
 Frame: TypeAlias = Any
 """A pandas frame where the data was one, otherwise a polars frame."""
@@ -33,11 +36,12 @@ POLARS = Output()
 
 def _polars_series(name: str, values: Values) -> pl.Series:
     if isinstance(values, Factor):
-        labels = pl.Series(name, list(values.labels), pl.String)
+        check_polars_runs()
         if values.kind == "logical":
-            labels = labels == "TRUE"
-        return labels.extend_constant(None, 1).gather(values.codes)
+            return pl.Series(name, [*(label == "TRUE" for label in values.labels), None]).gather(values.codes)
+        return pl.Series(name, [*values.labels, None], pl.String).gather(values.codes)
     if isinstance(values, Zoned):
+        check_polars_runs()
         utc = pl.Series(name, values.utc).dt.replace_time_zone("UTC")
         try:
             return utc.dt.convert_time_zone(values.zone)
@@ -60,13 +64,14 @@ class PandasOutput(Output):
             index = _range_index(len(arrays[0]) if arrays else 0).view()
         else:
             index = (self.index if len(rows) == len(self.index) else self.index[rows]).view()
-        if not hasattr(pd.api, "internals"):  # before pandas 3
+        others = {at: a for at, a in enumerate(arrays) if not (type(a) is np.ndarray and a.dtype == float)}
+        if len(index) > _SHORT or len(others) > 1 or not arrays:
             return pd.DataFrame(dict(zip(columns, arrays, strict=True)), index, copy=False)
-        # The ordinary constructor takes half as long as a small fit.
-        blocks = [
-            (a[None] if isinstance(a, np.ndarray) else a, np.array([at])) for at, a in enumerate(arrays)
-        ]
-        return pd.api.internals.create_dataframe_from_blocks(blocks, index, _labels(tuple(columns)).view())
+        block = np.array([np.empty(len(index)) if at in others else a for at, a in enumerate(arrays)])
+        frame = pd.DataFrame(block.T, index, _labels(tuple(columns)).view(), copy=False)
+        for at, array in others.items():
+            frame.isetitem(at, array)
+        return frame
 
 
 def _pandas_array(values: Values) -> Any:

@@ -1,10 +1,10 @@
 """What a model asks of its data: column names first, then passes over the columns it needs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Generic, TypeAlias, TypeVar
+from typing import Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 import xxhash
@@ -46,24 +46,36 @@ class Source(ABC):
 
     names: tuple[str, ...]
     """The columns that a formula can name, and that `.` stands for."""
+    index_columns: tuple[str, ...] = ()
+    """Columns that hold a pandas index. A formula can name them too, but `.` leaves them out."""
     output: Output = POLARS
     path: str | None = None
     """How the command line would name this table, if it can."""
     reading: Mapping[str, object] = MappingProxyType({})
     """The keywords that `read` was given with that path."""
+    files: Sequence[str | int] = ()
+    """The paths or descriptors that it is read from, which no output may replace."""
     ignore_case = False
 
     @abstractmethod
     def select(self, names: Sequence[str]) -> "Rows":
-        """The rows of these columns, each one of `self.names`. No other column can cause an error."""
+        """The rows of these columns, each one that `lookup` gives. No other column can cause an error."""
 
     def reopened(self) -> "Source":
         """The table as it is now, for a late `select`: a frame may have been edited in place."""
         return self
 
+    def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
+        """The table with some columns read as labels. Only a file of text has the choice.
+
+        A column of `codes` stays text if numbers would lose something of it, as they would of 02134.
+        A column of `text` stays text whatever it holds.
+        """
+        return self
+
     def lookup(self, name: str) -> str | None:
         """The column that `name` means, if there is one."""
-        if name in self.names:
+        if name in self.names or name in self.index_columns:
             return name
         alike = [n for n in self.names if n.casefold() == name.casefold()] if self.ignore_case else []
         return alike[0] if len(alike) == 1 else None

@@ -4,12 +4,13 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import polars as pl
 
 from betahat.data.cluster import run_on
 from betahat.data.columns import Batch
+from betahat.data.forks import check_polars_runs
 from betahat.data.memory import MemoryRows, spread
 from betahat.data.sampling import Draw, Reservoir, draw, join
 from betahat.data.source import Part, Rows, Source
@@ -20,11 +21,27 @@ C = TypeVar("C")
 T = TypeVar("T")
 
 
-class StreamedSource(Source):
+class _Distributable:
+    client: Any = None
+    """The `dask.distributed` client whose workers read the table, if any."""
+
+    @property
+    def on_cluster(self) -> bool:
+        """A fit outlives its cluster, and then does its own reading."""
+        return self.client is not None and self.client.status == "running"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A connection stays with the process that made it."""
+        return vars(self) | {"client": None}
+
+
+class StreamedSource(_Distributable, Source):
     """A table that may be larger than memory."""
 
-    client: Any = None
-    """The `dask.distributed` client whose workers read it, if any."""
+    def with_client(self, client: Any) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), client=client)
+        return twin
 
 
 @dataclass(slots=True)
@@ -36,7 +53,7 @@ class StreamedBatch(Batch):
     drawn: Draw | None = None
 
 
-class StreamedRows(Rows, Generic[C]):
+class StreamedRows(_Distributable, Rows, Generic[C]):
     """A chunk says where some rows are. It is cheap to make and to send to a worker, which converts it."""
 
     streamed = True
@@ -44,6 +61,7 @@ class StreamedRows(Rows, Generic[C]):
     expected_rows: float | None = None
 
     def __init__(self, convert: Callable[[C], StreamedBatch], width: int, client: Any) -> None:
+        check_polars_runs()
         self._width, self.client = width, client
         self.restart(convert)
 
@@ -67,10 +85,9 @@ class StreamedRows(Rows, Generic[C]):
                 yield _Load(self.convert, chunk, index, bar)
 
     def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-        # A fit outlives its cluster, and then does its own reading.
-        live = self.client is not None and self.client.status == "running"
+        check_polars_runs()
         with progress("Reading", self.expected_chunks, "batches") as advance:
-            for result in run_on(self.client, tasks) if live else super().run(tasks):
+            for result in run_on(self.client, tasks) if self.on_cluster else super().run(tasks):
                 advance(1)
                 yield result
 

@@ -51,7 +51,7 @@ def zone_of(values: Any) -> str | None:
     if kind is None or (isinstance(kind, np.dtype) and kind.kind == "O"):
         # NaT, like NaN, differs from itself.
         first = next((v for v in values if isinstance(v, datetime) and v == v), None)
-        zone = first and first.tzinfo
+        zone: Any = first and first.tzinfo
     else:
         zone = getattr(getattr(kind, "pyarrow_dtype", kind), "tz", None)
     if zone is None or isinstance(zone, str):

@@ -3,13 +3,13 @@
 import io
 import os
 from collections.abc import Mapping
-from copy import copy
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from betahat.data.cluster import check_client
-from betahat.data.frames import ArrowSource, MappingSource, PandasSource, PolarsSource
+from betahat.data.forks import check_polars_runs
+from betahat.data.frames import ArrowSource, MappingSource, PandasSource, PolarsSource, arrow_stream_source
 from betahat.data.lazy import DaskSource, LazySource
 from betahat.data.source import Source
 from betahat.data.streamed import StreamedSource
@@ -26,8 +26,7 @@ def open_source(data: Data, client: Any = None) -> Source:
     if client is not None:
         check_client(client)
         if isinstance(source, StreamedSource):
-            source = copy(source)
-            source.client = client
+            return source.with_client(client)
     return source
 
 
@@ -41,6 +40,7 @@ def _open(data: Data) -> Source:
     if ("pandas", "DataFrame") in kinds:
         return PandasSource(data)
     if isinstance(data, str | os.PathLike | io.IOBase):
+        check_polars_runs()
         return read(data)  # type: ignore[arg-type]
     if isinstance(data, pl.LazyFrame):
         return LazySource(data)
@@ -51,7 +51,7 @@ def _open(data: Data) -> Source:
     if ("pyarrow", "Table") in kinds or ("pyarrow", "RecordBatch") in kinds:
         return ArrowSource(data)
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
-        return PolarsSource(pl.DataFrame(data))
+        return arrow_stream_source(data)
     if getattr(getattr(data, "dtype", None), "names", None):
         return MappingSource({name: data[name] for name in data.dtype.names})
     raise DataError(

@@ -101,11 +101,11 @@ def test_spellings(cells, options, expected):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (one_column(["1,234", "5"]), r"'1,234' on line 2 .*--decimal ,"),
-        ("y;x\n1;1.234\n2;5\n", r"'1.234' on line 2 .*--decimal \."),
-        (one_column(["01/01/2025", "03/04/2025"]), r"'03/04/2025' on line 3 .*--date-order dmy"),
+        (one_column(["1,234", "5"]), r"'1,234' on line 2 .*decimal=.,"),
+        ("y;x\n1;1.234\n2;5\n", r"'1.234' on line 2 .*decimal=.\."),
+        (one_column(["01/01/2025", "03/04/2025"]), r"'03/04/2025' on line 3 .*date_order=.dmy"),
         (one_column(["2025-02-27", "2025-02-28", "2025-02-30"]), "'2025-02-30' on line 4 .*among dates"),
-        ('Title\n\nt,x\n"a\nb",1\n\nc,2\nd,unknown\n', r"'unknown' on line 8 .*--missing unknown"),
+        ('Title\n\nt,x\n"a\nb",1\n\nc,2\nd,unknown\n', r"'unknown' on line 8 .*missing=.unknown"),
         (one_column(["12%", "13"]), "'13' on line 3 .*percentages"),
         (one_column(["$1", "€2"]), "one currency"),
         (one_column([10**18, 10**18 + 1]), r"too many digits.*factor\(x\)"),

@@ -76,9 +76,8 @@ def _baselines(
     reference: Mapping[str, object], variables: tuple[Node, ...], values: list[Value]
 ) -> dict[Node, str]:
     if not isinstance(reference, Mapping):
-        raise BetahatError(
-            f"{option('reference')} maps columns to levels, as in {option('reference', {'sex': 'male'})}."
-        )
+        example = option("reference", {"sex": "male"})
+        raise BetahatError(f"{option('reference')} maps columns to levels, as in {example}.")
     factors = {n: v for n, v in zip(variables, values, strict=True) if isinstance(v, Factor)}
     baselines = {}
     for name, level in reference.items():

@@ -16,7 +16,7 @@ VALUES = {"y": [1.5, 2.25, 3], "x": [2486.65, -3, None], "town": ["Köln", "Besa
 
 @pytest.fixture(autouse=True, params=[0, 1 << 15], ids=["polars", "csv"])
 def either_parser(request, monkeypatch):
-    monkeypatch.setattr(blocks, "_SHORT", request.param)
+    monkeypatch.setattr(blocks, "SHORT_BYTES", request.param)
 
 
 def rows_of(content, **options):

@@ -21,7 +21,7 @@ def fit_of(text):
         ("\nGesamt:,12,7\n", "totals or averages, from line 7"),
         (",12,118.5\n", "totals"),
         ("Average,3,29.6\n", "totals"),
-        ("Mean,3,29.63\nSD,1.83,17.7\n", "2 rows of totals"),
+        ("Mean,3,29.63\nSD,1.83,17.8\n", "2 rows of totals"),
         ("Source: Census, 2020\n", "1 line of footnotes, from line 6"),
         ("Source: Census, table 3, 2020\n", "footnotes"),
         (",,\nProvisional figures,,\nAsk us,,\n", "2 lines of footnotes, from line 7"),
@@ -35,7 +35,7 @@ def test_a_footer_is_left_out(footer, note, newline):
     assert note in " ".join(fit.notes)
 
 
-@pytest.mark.parametrize("rows", ["Total,7,70\n", ",12,70\n", "Average,3,29.6\nFir,3,29.6\nAverage,3,29.6\n"])
+@pytest.mark.parametrize("rows", ["Total,7,70\n", ",7,70\n", "Average,3,29.6\nFir,3,29.6\nAverage,3,29.6\n"])
 def test_rows_that_only_look_like_totals_are_data(rows):
     assert fit_of(BODY + rows).n == 4 + rows.count("\n")
 

@@ -6,19 +6,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import IO, Any
 
-from betahat.errors import BetahatError, DataError
+from betahat.data.forks import check_polars_runs
+from betahat.errors import BetahatError, DataError, option
 from betahat.io.options import MISSING, Options
 from betahat.io.source import FileSource
-from betahat.io.storage import File, find_files, spool
+from betahat.io.storage import PARQUET, TEXT, WORKBOOK, File, find_files, spool
 
 __all__ = ["FileSource", "read"]
 
-_TEXT, _WORKBOOK, _PARQUET = "delimited text", "a workbook", "Parquet"
-_MAGIC = {b"PAR1": _PARQUET, b"PK\x03\x04": _WORKBOOK, b"\xd0\xcf\x11\xe0": _WORKBOOK}
 _UNUSED = {
-    _TEXT: ("sheet",),
-    _WORKBOOK: ("separator", "encoding"),
-    _PARQUET: [f.name for f in fields(Options)],
+    TEXT: ("sheet",),
+    WORKBOOK: ("separator", "encoding", "comment"),
+    PARQUET: [f.name for f in fields(Options)],
 }
 
 
@@ -32,23 +31,60 @@ def read(
     date_order: str | None = None,
     missing: str | float | Iterable[str | float] | None = None,
     encoding: str | None = None,
+    comment: str | None = None,
+    totals: str | None = None,
 ) -> FileSource:
     """Open a table, to be passed as a model's `data`. The options settle what the file leaves in doubt.
 
-    Args:
-        path: A file, a folder, a glob, `"example:penguins"`, an open file, or `"-"` for standard input.
-        sheet: A workbook's sheet, by name or by number from 1.
-        header: The line that holds the column names, counted from 1.
-        separator: The character between cells, or `"tab"`.
-        decimal: The decimal mark, `"."` or `","`.
-        date_order: `"dmy"`, `"mdy"` or `"ymd"`.
-        missing: What marks a missing value, besides an empty cell, `NA` and their like.
-        encoding: The text's encoding, by any name that Python knows.
+    R's `read.csv`, `read.table` and `readxl::read_excel` do this job for one format each.
+
+    Parameters
+    ----------
+    path : str, path or file
+        A file, a folder, a glob, `"example:penguins"`, an open file, or `"-"` for standard input.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by number from 1.
+    header : int, optional
+        The line that holds the column names, counted from 1.
+    separator : str, optional
+        The character between cells, or `"tab"`.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        The order of day, month and year.
+    missing : str, number or list of them, optional
+        What marks a missing value, besides an empty cell, `NA` and their like.
+    encoding : str, optional
+        The text's encoding, by any name that Python knows.
+    comment : {"#", "none"}, optional
+        Whether a row that starts with `#` is left out, or is data. Among other rows it is otherwise refused.
+    totals : {"keep"}, optional
+        Read a row as data even if its figures are the sums or means of other rows.
+
+    Returns
+    -------
+    FileSource
+        The table, with its columns in `names`. Its rows are read when a model asks for them.
+
+    Raises
+    ------
+    BetahatError
+        If the file cannot be opened or has no header, or an option does not apply to its format.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> table = bh.read("example:penguins", missing="Torgersen")
+    >>> table.names[:2]
+    ('species', 'island')
+    >>> bh.lm("body_mass_g ~ island", table).n
+    291
     """
+    check_polars_runs()
     marks = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
     marked = MISSING + tuple(str(mark).strip() for mark in marks if mark is not None)
     separator = "\t" if separator in ("tab", "\\t") else separator
-    options = Options(sheet, header, separator, decimal, date_order, marked, encoding)
+    options = Options(sheet, header, separator, decimal, date_order, marked, encoding, comment, totals)
     name = os.fsdecode(path) if isinstance(path, str | os.PathLike) else None
     if name == "-":
         files = [spool("standard input", getattr(sys.stdin, "buffer", sys.stdin))]
@@ -66,25 +102,27 @@ def read(
     elif name is None and isinstance(opened := getattr(path, "name", None), str):
         source.files = [os.path.abspath(opened)]
     given = vars(options) | {"missing": list(marked[len(MISSING) :]) or None}
-    source.reading = {option: value for option, value in given.items() if value is not None}
+    source.reading = {keyword: value for keyword, value in given.items() if value is not None}
     return source
 
 
 def _open(files: Sequence[File], options: Options, name: str | None) -> FileSource:
     """A file's first bytes tell its format; its name may not. Each reader is imported when it is needed."""
-    formats = {_MAGIC.get(file.magic, _TEXT): file.name for file in files}
+    formats = {file.format: file.name for file in files}
     if len(formats) > 1:
         found = " and ".join(f"{file} is {kind}" for kind, file in formats.items())
         raise DataError(f"The files of one table must have one format, but {found}. Use a narrower glob.")
     (kind,) = formats
     for unused in _UNUSED[kind]:
         if getattr(options, unused) != getattr(Options, unused):
-            raise BetahatError(f"The option {unused} does not apply to {files[0].name}, which is {kind}.")
-    if kind == _PARQUET:
+            raise BetahatError(
+                f"The option {option(unused)} does not apply to {files[0].name}, which is {kind}."
+            )
+    if kind == PARQUET:
         from betahat.io.parquet import Parquet
 
         return Parquet(files, _root(name) if name and name != files[0].name and name != "-" else None)
-    if kind == _WORKBOOK:
+    if kind == WORKBOOK:
         from betahat.io.excel import Workbook
 
         return Workbook(files, options)

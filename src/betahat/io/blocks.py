@@ -1,5 +1,6 @@
 """Delimited text, cut into blocks of whole records that can be parsed apart."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,25 +12,29 @@ import numpy as np
 import polars as pl
 
 from betahat.arrays import Array
-from betahat.errors import DataError, counted
+from betahat.errors import DataError, counted, option
 from betahat.io.cells import EXACT
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header, Row
-from betahat.io.layout import Layout
-from betahat.io.options import option
-from betahat.io.records import BrokenRecord, last_boundary, records, regular_ends
+from betahat.io.layout import CsvLayout
+from betahat.io.records import BrokenRecord, are_rows, last_boundary, outside_quotes, records, regular_ends
+from betahat.io.storage import check_row_length, read_bytes
 
 BLOCK_CELLS = 1 << 20
+SHORT_BYTES = 1 << 15
+"""The `csv` module parses this much before polars' threads have woken."""
+
+_SMALL_BYTES = 1 << 20
 _MOST_BYTES = 8 << 20
-_SHORT = 1 << 15  # bytes that `csv` parses before polars' threads have woken
-_WINDOW = 1 << 17  # bytes before a cut that are searched for an open quote: the longest cell that `csv` takes
-_TAIL = 1 << 11  # bytes at the end of a file in which totals and footnotes are looked for
-_LONGEST_RECORD = 64 << 20
+_WINDOW = 1 << 17  # bytes before a cut that are searched first for an open quote
+_TAIL_ROWS = 40  # at the end of a file, in which totals and footnotes are looked for
+_LINE_END = re.compile("\r\n?|\n")
+_COMMENT = re.compile(r" *#(?!#*[,;|\t]|(?:N/A|DIV/0!|NAME\?|[A-Z]+!)(?!\w))")  # not a spreadsheet's error
 
 
 @dataclass(frozen=True)
-class Block:
-    layout: Layout
+class CsvChunk:
+    layout: CsvLayout
     conventions: Conventions
     start: int
     stop: int
@@ -40,6 +45,10 @@ class Block:
     @property
     def header(self) -> Header:
         return self.layout.header
+
+    @property
+    def small(self) -> bool:
+        return self.last and self.start == self.layout.start and self.stop - self.start <= _SMALL_BYTES
 
     def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
         text = self._text()
@@ -61,25 +70,30 @@ class Block:
 
     def tail(self) -> list[Row]:
         text = self._text()
+        decoded = text[self._tail_start(text) :].decode(errors="replace")
         try:
-            return list(
-                records(text[self._tail_start(text) :].decode(errors="replace"), self.layout.separator)
-            )
+            rows = list(records(decoded, self.layout.separator))
         except BrokenRecord:  # `read` reports it
             return []
+        if self.layout.comment != "#":
+            return rows
+        lines = _LINE_END.split(decoded)
+        return [row for row in rows if not _COMMENT.match(lines[row[0] - 1])]
 
-    def without(self, rows: int) -> "Block":
+    def without(self, rows: int) -> "CsvChunk":
         text = self._text()
         start, line = self._tail_start(text), self.tail()[-rows][0]
         size = start + sum(map(len, text[start:].splitlines(keepends=True)[: line - 1]))
         return replace(self, stop=self.start + size, content=self.content and text[:size])
 
     def _tail_start(self, text: bytes) -> int:
-        return last_boundary(text[:-_TAIL], self.layout.separator.encode())
+        return last_boundary(text[: -_tail_bytes(self.layout)], self.layout.separator.encode())
 
     def _regular_ends(self, text: bytes) -> Array | None:
         """None where the rows are left to the `csv` module."""
-        if len(text) <= _SHORT:
+        if len(text) <= SHORT_BYTES:
+            return None
+        if self.layout.comment != "none" and b"#" in text and _has_comment(text):
             return None
         return regular_ends(text, self.layout.separator.encode(), len(self.header.names))
 
@@ -117,6 +131,8 @@ class Block:
             decimal_comma=bool(numeric) and self.conventions.plain == ",",
             encoding="utf8-lossy",
         )
+        if b"\r" in text and b'"' in text:  # line breaks within cells, as `records` gives them
+            frame = frame.with_columns(pl.col(pl.String).str.replace_all("\r\n?", "\n"))
         return [frame.get_column(str(place)) for place in places]
 
     def _series(self, cells: list[str], numeric: bool) -> pl.Series:
@@ -132,12 +148,37 @@ class Block:
         # In a table of one column, an empty line above the last value is a row whose value is missing.
         single = len(self.header.names) == 1
         text = text.rstrip() if single and self.last else text
+        decoded, separator = text.decode(errors="replace"), self.layout.separator
+        lines = _LINE_END.split(decoded) if '"' in decoded or "#" in decoded else None
         try:
-            rows = records(text.decode(errors="replace"), self.layout.separator, empty=single and bool(text))
-            yield from ((line, row or [""]) for line, row in rows) if single else rows
+            for line, row in records(decoded, separator, empty=single and bool(text)):
+                if lines is None or self._is_data(line, row, lines):
+                    yield line, row or [""]
         except BrokenRecord as broken:
             line, problem = broken.args
             raise DataError(f"The row on {self._place(line)} {problem}. Correct or delete it.") from None
+
+    def _is_data(self, line: int, row: list[str], lines: Sequence[str]) -> bool:
+        """Refuses a row that may have been commented out, or that holds other rows between stray quotes."""
+        breaks = "".join(row).count("\n")
+        commented = self.layout.comment != "none" and _COMMENT.match(lines[line - 1])
+        if breaks and len(self.header.names) > 1:
+            joined = lines[line - 1 : line + breaks]
+            if (commented and self.layout.comment) or are_rows(joined, self.layout.separator, self.header):
+                raise DataError(
+                    f"A quote on {self._place(line)} is not closed until {counted(breaks, 'line')} later, "
+                    "which would make one cell of several rows. Delete the quote or, if it is part of the "
+                    "text, double it and put quotes around the cell."
+                )
+        if not commented or (row[0].strip() in self.conventions.options.missing and not self.layout.comment):
+            return True
+        if self.layout.comment is None:
+            raise DataError(
+                f"The row on {self._place(line)} starts with #, so it may have been commented out: "
+                f"{lines[line - 1][:80]!r}. Give {option('comment', '#')} to leave out such rows, "
+                f"or {option('comment', 'none')} if they are data."
+            )
+        return False
 
     def _ragged(self, line: int, row: list[str]) -> DataError:
         width, separator = len(self.header.names), self.layout.separator
@@ -159,59 +200,66 @@ class Block:
         """Lines are counted only now, because only a message needs them."""
         left = self.start
         with self.layout.stream() as stream:
-            while left > 0 and (piece := _read(stream, _MOST_BYTES)):
+            while left > 0 and (piece := read_bytes(stream, _MOST_BYTES)):
                 line += piece.count(b"\n", 0, left)
                 left -= len(piece)
         return f"line {line} of {self.layout.file.name}"
 
 
-def block_bytes(layout: Layout) -> int:
+def block_bytes(layout: CsvLayout) -> int:
     return min(int(BLOCK_CELLS * max(layout.cell_bytes, 1)), _MOST_BYTES)
 
 
-def blocks(layout: Layout, conventions: Conventions) -> Iterator[Block]:
-    """At least one block, and the same ones every time. The last is never so short as to split a footer."""
+def blocks(layout: CsvLayout, conventions: Conventions) -> Iterator[CsvChunk]:
+    """At least one block, and the same ones every time. The last is long enough to hold a footer."""
     with layout.stream() as stream:
         yield from (_ranges if layout.seekable else _contents)(
-            partial(Block, layout, conventions), layout, stream
+            partial(CsvChunk, layout, conventions), layout, stream
         )
 
 
-def _ranges(block: Callable[..., Block], layout: Layout, stream: IO[bytes] | IO[str]) -> Iterator[Block]:
+def _ranges(
+    block: Callable[..., CsvChunk], layout: CsvLayout, stream: IO[bytes] | IO[str]
+) -> Iterator[CsvChunk]:
     """Reads only around the cuts."""
-    start, size = layout.start, block_bytes(layout)
+    start, size, separator = layout.start, block_bytes(layout), layout.separator.encode()
     reach = start + size
-    while reach + min(size, _TAIL) < layout.file.size:
-        window = max(start, reach - _WINDOW)
-        stream.seek(window)
-        if end := last_boundary(_read(stream, reach - window), layout.separator.encode()):
-            yield block(start, window + end)
-            start, reach = window + end, window + end + size
+    while reach + _tail_bytes(layout) < layout.file.size:
+        for begin in (max(start, reach - _WINDOW), start):
+            stream.seek(begin)
+            text = read_bytes(stream, reach - begin)
+            known = 0 if begin == start else outside_quotes(text, separator, len(layout.header.names))
+            if known is not None and (end := last_boundary(text[known:], separator)):
+                yield block(start, begin + known + end)
+                start, reach = begin + known + end, begin + known + end + size
+                break
         else:
-            _check_length(layout, reach - start)
-            reach += _WINDOW // 2
+            check_row_length(layout.file.name, reach - start)
+            reach += min(reach - start, _MOST_BYTES)
     yield block(start, layout.file.size, last=True)
 
 
-def _contents(block: Callable[..., Block], layout: Layout, stream: IO[bytes] | IO[str]) -> Iterator[Block]:
-    start, size, text = layout.start, block_bytes(layout), _read(stream, layout.start)
-    text = text[start:] + _read(stream, size)
-    while len(more := _read(stream, size)) >= min(size, _TAIL):
+def _contents(
+    block: Callable[..., CsvChunk], layout: CsvLayout, stream: IO[bytes] | IO[str]
+) -> Iterator[CsvChunk]:
+    start, size, text = layout.start, block_bytes(layout), read_bytes(stream, layout.start)
+    text = text[start:] + read_bytes(stream, size)
+    tail = _tail_bytes(layout)
+    while len(more := read_bytes(stream, max(size, tail))) >= tail:
         if end := last_boundary(text, layout.separator.encode()):
             yield block(start, start + end, text[:end])
-        _check_length(layout, len(text) - end)
+        check_row_length(layout.file.name, len(text) - end)
         start, text = start + end, text[end:] + more
     yield block(start, start + len(text) + len(more), text + more, last=True)
 
 
-def _read(stream: IO[bytes] | IO[str], size: int) -> bytes:
-    piece = stream.read(size)
-    return piece.encode(errors="replace") if isinstance(piece, str) else piece
+def _tail_bytes(layout: CsvLayout) -> int:
+    return min(max(int(_TAIL_ROWS * layout.cell_bytes * len(layout.header.names)), 1 << 11), _MOST_BYTES)
 
 
-def _check_length(layout: Layout, length: int) -> None:
-    if length > _LONGEST_RECORD:
-        raise DataError(
-            f"{layout.file.name} has a row of over {_LONGEST_RECORD >> 20} MB. "
-            "Look for a quote that is never closed."
-        )
+def _has_comment(text: bytes) -> bool:
+    starts = re.finditer(rb"\n *#.{0,40}", b"\n" + text)
+    return any(_COMMENT.match(start[0].decode(errors="replace"), 1) for start in starts)
+
+
+Block = CsvChunk

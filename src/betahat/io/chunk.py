@@ -8,7 +8,7 @@ import polars as pl
 from betahat.io.header import Header, Row
 
 
-class Chunk(Protocol):
+class TextChunk(Protocol):
     """Some consecutive rows of one file."""
 
     @property
@@ -26,5 +26,5 @@ class Chunk(Protocol):
     def tail(self) -> list[Row]:
         """Its last rows. Their lines may be counted from anywhere."""
 
-    def without(self, rows: int) -> "Chunk":
+    def without(self, rows: int) -> "TextChunk":
         """Less that many rows of its tail."""

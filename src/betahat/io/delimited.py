@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from betahat.io.blocks import Block, block_bytes, blocks
+from betahat.io.blocks import CsvChunk, block_bytes, blocks
 from betahat.io.conventions import Conventions
 from betahat.io.layout import find_layout
 from betahat.io.options import Options
@@ -20,9 +20,9 @@ class Delimited(TextTable):
         copies = held(files)
         self._files, self.small = copies or files, copies is not None
         layout, rows = find_layout(self._files[0], options)
-        self._layouts = {0: layout}
         super().__init__(layout.header)
         self.conventions = Conventions.of(options, layout.separator, chain.from_iterable(rows))
+        self._known = {0: (layout, self.conventions)}
         if self.conventions.plain:
             self.numeric = {
                 name
@@ -33,10 +33,14 @@ class Delimited(TextTable):
             self.expected_rows = sum(file.size for file in files) / layout.cell_bytes / len(self.header)
             self.expected_chunks = sum(file.size // block_bytes(layout) + 1 for file in files)
 
-    def chunks(self) -> Iterator[Block]:
+    def chunks(self) -> Iterator[CsvChunk]:
         for index, file in enumerate(self._files):
             file.check_unchanged()
-            if index not in self._layouts:
-                self._layouts[index], _ = find_layout(file, self.conventions.options)
-            yield from blocks(self._layouts[index], self.conventions)
+            if index not in self._known:
+                layout, rows = find_layout(file, options := self.conventions.options)
+                self._known[index] = (
+                    layout,
+                    Conventions.of(options, layout.separator, chain.from_iterable(rows)),
+                )
+            yield from blocks(*self._known[index])
             file.check_unchanged()

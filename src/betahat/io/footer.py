@@ -1,94 +1,161 @@
-"""What stands below a table's last row of data: totals and footnotes."""
+"""The rows of a file that are not data: totals, and footnotes below the table."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from betahat.arrays import Floats
-from betahat.errors import DataError, counted
-from betahat.io.cells import Cells
-from betahat.io.chunk import Chunk
+from betahat.errors import DataError, counted, option
+from betahat.io import totals
+from betahat.io.cells import as_numbers
+from betahat.io.chunk import TextChunk
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header, Row, has_figures
-from betahat.io.type_inference import Verdict
+from betahat.parallel import numerics
 
-_SUM = re.compile(
-    r"\W*(?:(?:grand|sub)? ?tota+l|totaux|sums?\b|summe|somm[ae]\b|suma\b|(?:ins)?gesamt"
-    r"|итого|всего|合計|合计|总计)"
-    r"|.* (?:totals?|gesamt)\W*$|\W*(?:overall|all|razem|soma|summa)\W*$",
-    re.I,
-)
-_MEAN = re.compile(
-    r"\W*(?:averages?|avg|means?|mittel\w*|durchschnitt|moyenne|m[eé]dia|promedio|gemiddelde)\W*$", re.I
-)
-_OTHER = re.compile(r"(?:median|min|max|minimum|maximum|count|sd|std?\.? ?dev\w*|variance)\W*$", re.I)
 _CREDIT = re.compile(r"\W*(?:data )?(?:sources?|notes?|quellen?|fuentes?|fonte|notas?|bron) ?:", re.I)
 _REMARK = re.compile(r"[*#†‡©¹²³]|\(?\w\) |\[\w\]|[^\W\d][\w ]*:(?: |$)|\(\d+ rows?")
 _YEAR = re.compile(r"(?:19|20)\d\d\.?")
 _WORD = re.compile(r"[^\W\d]{2}")
-_ROUNDING = 1e-3  # a total is often that of figures with more digits than the file shows
 
 
-@dataclass(frozen=True, slots=True)
-class Footer:
-    totals: Sequence[list[str]]
-    """The rows that look like summaries. Only the figures above them can tell."""
-    remarks: Sequence[list[str]]
+@numerics()
+def needs_survey(last: TextChunk, conventions: Conventions) -> bool:
+    """Whether the file that ends with this chunk may have rows that are not data; `settle` then decides."""
+    header, tail = last.header, last.tail()
+    if _footnotes(tail, header)[1]:
+        return True
+    if conventions.options.totals or not (header.figures and header.below):
+        return False
+    if getattr(last, "small", True):
+        return _is_suspect(_figures([last], conventions))
+    ending = [row for _, row in tail if len(row) == len(header.names)]
+    if not ending:
+        return False
+    head, end = (
+        totals.Figures.of([_numbers(_columns(rows), header, conventions)]) for rows in (header.below, ending)
+    )
+    top, bottom = head.values, end.values
+    return (
+        totals.inner_total(head) is not None
+        or bool(end.hints[-4:].any())
+        or any(totals.outweighs(top[at], top[at + 1 :]) for at in range(len(top))[:2])
+        or any(totals.outweighs(bottom[at], bottom[:at]) for at in range(len(bottom))[-4:])
+    )
 
 
-def find_footer(chunk: Chunk) -> Footer | None:
-    """From the look of a file's last rows alone, which is cheap."""
-    rows, width = chunk.tail(), len(chunk.header.names)
-    end = len(rows)
-    for at in reversed(range(len(rows))):
-        if not _is_prose(rows[at][1], width):
-            break
-        if _opens_remarks(rows, at):
-            end = at
-    start = end
-    while start and len(rows[start - 1][1]) == width and _label(rows[start - 1][1]):
-        start -= 1
-    if start == end > 1 and len(rows[end - 1][1]) == width and _lacks_label([row for _, row in rows[:end]]):
-        start -= 1
-    cells = [row for _, row in rows]
-    return Footer(cells[start:end], cells[end:]) if start < len(rows) else None
+@numerics()
+def settle(
+    above: Callable[[], Iterable[TextChunk]], last: TextChunk, conventions: Conventions
+) -> tuple[int, list[str]]:
+    """How many rows at the end of `last` are not data, and notes that say so. `above` gives the others."""
+    footnotes, prose = _footnotes(last.tail(), last.header)
+    data = last.without(prose) if prose else last
+    size, summary, notes = data.read((), ())[1], 0, list[str]()
+    if last.header.figures and size and not conventions.options.totals:
+        figures = _figures(chain(above(), [data]), conventions)
+        summary, notes = _judge(figures, lambda row: _locate(chain(above(), [data]), row))
+    if summary:
+        footnotes = prose
+        if len(last.header.names) == 1:  # empty lines are then rows, which the tail does not count
+            summary = int((data.read([0], ())[0][0].tail(summary).str.strip_chars() != "").sum())
+    if footnotes:
+        place = last.locate(size + prose - footnotes)
+        notes.append(f"Left out {counted(footnotes, 'line')} of footnotes, from {place}.")
+    return summary + footnotes, notes
 
 
-def settle(chunks: Iterable[Chunk], last: Chunk, conventions: Conventions) -> tuple[int, list[str]]:
-    """How many rows at the end of `last` are not data, and notes that say so. `chunks` come before it."""
-    footer = find_footer(last)
-    if footer is None:
-        return 0, []
-    totals, remarks, notes = footer.totals, footer.remarks, []
-    data = last.without(len(totals) + len(remarks))
-    size = data.read((), ())[1]
-    kept = _kept(totals, chain(chunks, [data]), conventions) if totals else 0
-    if kept < len(totals):
-        rows, place = counted(len(totals) - kept, "row"), last.locate(size + kept)
-        notes.append(f"Left out {rows} of totals or averages, from {place}.")
-    elif totals and _SUM.match(label := _label(totals[-1])):
-        notes.append(
-            f"The row on {last.locate(size + kept - 1)} is headed {label!r}, but is not the sum of the rows "
-            "above, so it was read as data. Delete it if it is not."
+def _judge(figures: totals.Figures, locate: Callable[[int], str]) -> tuple[int, list[str]]:
+    """How many rows at the end are summaries, and notes. Other totals are refused."""
+    start, evidence = totals.closing_summary(figures)
+    last, keep = int(figures.rows[-1]), option("totals", "keep")
+    if evidence >= totals.SURE:
+        rows = counted(last + 1 - start, "row")
+        note = f"Left out {rows} of totals or averages, from {locate(start)}; {keep} reads them as data."
+        return last + 1 - start, [note]
+    inner = totals.inner_total(figures)
+    if inner is not None or evidence >= totals.LIKELY:
+        raise DataError(
+            f"The row on {locate(start if inner is None else inner)} adds up like a total, subtotal or "
+            "mean of other rows. Delete every such row, since a fit would count its figures twice; or, if it "
+            f"is data, give {keep}."
         )
-    if remarks:
-        place = last.locate(size + len(totals))
-        notes.append(f"Left out {counted(len(remarks), 'line')} of footnotes, from {place}.")
-    return len(totals) - kept + len(remarks), notes
+    if evidence >= totals.POSSIBLE or (figures.marks[-1, 0] and figures.marks[:, 0].sum() == 1):
+        place = locate(start if evidence >= totals.POSSIBLE else last)
+        return 0, [
+            f"The row on {place} could be a total, but its figures do not show that, so it was fitted."
+        ]
+    return 0, []
 
 
-def opens_with_total(header: Header) -> bool:
-    return len(header.below) == len(header.names) and bool(_SUM.match(_label(header.below)))
+def _is_suspect(figures: totals.Figures) -> bool:
+    try:
+        return bool(_judge(figures, str)[1])
+    except DataError:
+        return True
 
 
-def check_opening(header: Header, chunks: Iterable[Chunk], conventions: Conventions) -> None:
-    """Statistical offices put the total first. If it is one, it is refused as a subtotal would be."""
-    if opens_with_total(header):
-        _kept([list(header.below)], chunks, conventions)
+def _locate(chunks: Iterable[TextChunk], row: int) -> str:
+    for chunk in chunks:
+        if row < (size := chunk.read((), ())[1]):
+            break
+        row -= size
+    return chunk.locate(row)
+
+
+def _figures(chunks: Iterable[TextChunk], conventions: Conventions) -> totals.Figures:
+    def read(chunk: TextChunk) -> totals.Numbers:
+        places = _places(chunk.header)
+        columns, _ = chunk.read(places, chunk.header.figures)
+        return _numbers(dict(zip(places, columns, strict=True)), chunk.header, conventions)
+
+    return totals.Figures.of(map(read, chunks))
+
+
+def _places(header: Header) -> list[int]:
+    """The numeric columns, and the first few others, where a label would stand."""
+    return sorted({*header.figures, *range(len(header.names))[:4]})
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> dict[int, pl.Series]:
+    return {place: pl.Series(cells, dtype=pl.String) for place, cells in enumerate(zip(*rows, strict=True))}
+
+
+def _numbers(columns: Mapping[int, pl.Series], header: Header, conventions: Conventions) -> totals.Numbers:
+    values = np.column_stack([_best_reading(columns[place], conventions) for place in header.figures])
+    first = next((place for place, name in enumerate(header.names[:4]) if name), 0)
+    if first in header.figures:
+        bare = np.isnan(values[:, header.figures.index(first)])
+    else:
+        bare = (columns[first].fill_null("").str.strip_chars() == "").to_numpy()
+    labels = [column for place, column in columns.items() if place < 4 and column.dtype == pl.String]
+    return totals.Numbers(values, labels, bare)
+
+
+def _best_reading(cells: pl.Series, conventions: Conventions) -> Floats:
+    """With the decimal mark under which more cells are numbers."""
+    if cells.dtype == pl.String and cells.head(20).str.contains(r"\d[-/:]\d").any():  # dates and times
+        return np.full(len(cells), np.nan)
+    first = conventions.likely or conventions.plain or ","
+    values = as_numbers(cells, conventions, first)
+    if cells.dtype == pl.String and np.isnan(values).any() and not conventions.likely:
+        other = as_numbers(cells, conventions, ".,".replace(first, ""))
+        return other if np.isnan(other).sum() < np.isnan(values).sum() else values
+    return values
+
+
+def _footnotes(rows: Sequence[Row], header: Header) -> tuple[int, int]:
+    """How many of these last rows are surely footnotes; and how many would be, below a total."""
+    sure = prose = 0
+    for at in reversed(range(len(rows))):
+        if not _is_prose(rows[at][1], len(header.names)):
+            break
+        prose += 1
+        sure = prose if _opens_remarks(rows, at) else sure
+    return sure, prose
 
 
 def _filled(row: Sequence[str]) -> list[str]:
@@ -111,87 +178,3 @@ def _opens_remarks(rows: Sequence[Row], at: int) -> bool:
     if has_figures(others):
         return bool(_CREDIT.match(first) or (apart and _REMARK.match(first)))
     return bool(_CREDIT.match(first) or _REMARK.match(first)) or first.count(" ") >= (1 if apart else 4)
-
-
-def _label(row: Sequence[str]) -> str:
-    """Its first words, if they could head a summary."""
-    words = next((cell for cell in _filled(row) if _WORD.search(cell)), "")
-    return words if _SUM.match(words) or _MEAN.match(words) or _OTHER.match(words) else ""
-
-
-def _lacks_label(rows: Sequence[list[str]]) -> bool:
-    """As a spreadsheet's AutoSum leaves the last row: only figures, and a gap in the first column."""
-    *above, last = rows
-    return not last[0].strip() and all(row[0].strip() for row in above) and not any(map(_WORD.search, last))
-
-
-def _kept(totals: Sequence[list[str]], above: Iterable[Chunk], conventions: Conventions) -> int:
-    """How many of these rows are data after all: Total is also a company, Average a grade and Max a name."""
-    marks, labels = conventions.likely or ".,", {_label(row) for row in totals} - {""}
-    sums = section = _Sums()
-    subtotal, repeated = None, False
-    for chunk in above:
-        columns, size = chunk.read(range(len(chunk.header.names)), ())
-        values = _numbers(columns, marks, conventions)
-        summing = np.zeros(size, bool)
-        for series, numbers in zip(columns, values[0], strict=True):
-            words = series.filter(np.isnan(numbers)).drop_nulls().unique().to_list()
-            repeated |= not labels.isdisjoint(word.strip() for word in words)
-            summing |= series.is_in([word for word in words if _SUM.match(word)]).fill_null(False).to_numpy()
-        sums = sums.plus(values[..., ~summing])
-        if len(found := np.flatnonzero(summing)):
-            subtotal, section = subtotal or chunk.locate(int(found[0])), _Sums()
-        section = section.plus(values[..., found.max(initial=-1) + 1 :])
-    figures = _numbers([pl.Series(cells) for cells in zip(*totals, strict=True)], marks, conventions)
-    for kept in range(len(totals)):
-        for at, row in enumerate(totals[kept:], kept):
-            label, count = _label(row), np.isfinite(figures[..., at]).any(axis=0).sum()
-            summed = max(sums.matches(figures[..., at]), section.matches(figures[..., at]))
-            if subtotal and _SUM.match(label) and 2 * summed >= count > 0:
-                raise DataError(
-                    f"The row on {subtotal} is a total or subtotal of other rows. "
-                    "Delete every row of totals, since a fit would count their figures twice."
-                )
-            if repeated:
-                continue
-            averaged = sums.averages(figures[..., at], row) if _MEAN.match(label) or _SUM.match(label) else 0
-            if count and (
-                averaged == count or (summed and _SUM.match(label)) or (summed == count and not label)
-            ):
-                return kept
-        sums, section = (some.plus(figures[..., kept : kept + 1]) for some in (sums, section))
-    return len(totals)
-
-
-@dataclass(frozen=True)
-class _Sums:
-    """Of each column, under each decimal mark."""
-
-    total: Floats | float = 0.0
-    count: Floats | float = 0.0
-    nonzero: Floats | float = 0.0
-
-    def plus(self, values: Floats) -> "_Sums":
-        present = np.isfinite(values)
-        values = np.where(present, values, 0)
-        return _Sums(
-            self.total + values.sum(-1), self.count + present.sum(-1), self.nonzero + (values != 0).sum(-1)
-        )
-
-    def matches(self, figures: Floats) -> int:
-        """How many of a row's figures are their columns' sums."""
-        close = np.abs(figures - self.total) <= _ROUNDING * np.abs(self.total)
-        return int((close & (self.nonzero > 1)).any(axis=0).sum())
-
-    def averages(self, figures: Floats, row: list[str]) -> int:
-        """How many are their columns' means, to the decimals shown."""
-        decimals = np.array([len(m[1]) if (m := re.search(r"[.,](\d+)\D*$", cell)) else 0 for cell in row])
-        slack = np.maximum(0.51 * 10.0**-decimals, 1e-12 * np.abs(figures))
-        close = np.abs(figures - self.total / np.maximum(self.count, 1)) <= slack
-        return int((close & (self.count > 1)).any(axis=0).sum())
-
-
-def _numbers(columns: Sequence[pl.Series], marks: str, conventions: Conventions) -> Floats:
-    """By decimal mark, column and row; NaN where a cell is no number."""
-    cells = [Cells(series, conventions, 0) for series in columns]
-    return np.array([[column.column(Verdict(mark)) for column in cells] for mark in marks], float)

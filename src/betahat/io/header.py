@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
-from betahat.errors import DataError, listing
-from betahat.io.options import option
+from betahat.errors import DataError, listing, option
+from betahat.io.options import MISSING
 from betahat.io.source import lacking
 
 HEAD_ROWS = 100
@@ -29,8 +29,10 @@ class Header:
     names: tuple[str, ...]
     """One for each cell of a row; empty where the column has no name."""
     notes: tuple[str, ...]
-    below: tuple[str, ...]
-    """The cells of the first row below it."""
+    below: Sequence[Sequence[str]]
+    """The first rows below it."""
+    figures: tuple[int, ...]
+    """The places of the columns that hold figures, in most of the first rows that are not missing there."""
 
     def places(self, names: Sequence[str]) -> list[int]:
         """Where these columns are. The files of one table may order them, or capitalise them, differently."""
@@ -80,7 +82,10 @@ def find_header(
     elif len(names) == width - 1 and _has_row_names(body, width, quoted):
         names.insert(0, "")
         notes.append(f"The header of {table} is one name short, so its first column was taken as row names.")
-    return Header(table, index, lines[index], tuple(names), tuple(notes), tuple(body[0] if body else ()))
+    body = [row for row in body if len(row) == len(names)]
+    columns = enumerate(zip(*body[:: len(body) // 16 + 1], strict=True))
+    figures = tuple(place for place, column in columns if _mostly_figures(column))
+    return Header(table, index, lines[index], tuple(names), tuple(notes), body, figures)
 
 
 def commonest_width(rows: Sequence[list[str]]) -> int:
@@ -89,6 +94,11 @@ def commonest_width(rows: Sequence[list[str]]) -> int:
 
 def has_figures(row: Sequence[str]) -> bool:
     return any(_FIGURE.fullmatch(cell.strip()) for cell in row)
+
+
+def _mostly_figures(cells: Sequence[str]) -> bool:
+    known = [has_figures([cell]) for cell in cells if cell.strip() not in MISSING]
+    return 2 * sum(known) >= len(known) > 0
 
 
 def _guess(rows: Sequence[list[str]]) -> int:

@@ -5,17 +5,16 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 from typing import IO
 
 from charset_normalizer import from_bytes
 
-from betahat.errors import DataError
+from betahat.errors import DataError, option
 from betahat.io.header import HEAD_ROWS, Header, Row, commonest_width, find_header
-from betahat.io.options import Options, option
+from betahat.io.options import Options
 from betahat.io.records import BrokenRecord, records
-from betahat.io.storage import File
+from betahat.io.storage import LONGEST_ROW, File, check_row_length
 
 _SAMPLE = 1 << 20  # bytes that tell the encoding of a file too large to hold
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -23,7 +22,7 @@ _SEPARATORS = "\t;|,"  # the first wins a tie, since commas turn up in cells mos
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     file: File
     encoding: str
     separator: str
@@ -33,6 +32,8 @@ class Layout:
     seekable: bool
     """Whether the stream is the file itself, so that each worker can read its own part."""
     cell_bytes: float
+    comment: str | None
+    """What a row that starts with # is: "#" a comment, "none" data, or None if that is in doubt."""
 
     @contextmanager
     def stream(self) -> Iterator[IO[bytes] | IO[str]]:
@@ -40,18 +41,16 @@ class Layout:
             yield raw if self.seekable else io.TextIOWrapper(raw, self.encoding, "replace")
 
 
-def find_layout(file: File, options: Options) -> tuple[Layout, list[list[str]]]:
+def find_layout(file: File, options: Options) -> tuple[CsvLayout, list[list[str]]]:
     """The layout, and the first rows below the header."""
     encoding = codecs.lookup(options.encoding or _encoding(file)).name
     with file.open() as raw:
-        decoded = io.TextIOWrapper(raw, encoding, "replace", newline="")
         try:
-            lines = list(islice(decoded, (options.header or 0) + HEAD_ROWS))
+            decoded = io.TextIOWrapper(raw, encoding, "replace", newline="")
+            lines = _first_lines(decoded, (options.header or 0) + HEAD_ROWS, file.name)
         except UnicodeError:
             raise _not_text(file) from None
     text = "".join(lines).removeprefix("\ufeff")
-    if text.count("\0") > len(text) // 4:
-        raise _not_text(file)
     separator = options.separator
     if declared := re.match(r'"?sep=([\t;|,])"?(?=[\r\n])', text):  # Excel's own convention
         separator, text = separator or declared[1], text[declared.end() :]
@@ -60,15 +59,46 @@ def find_layout(file: File, options: Options) -> tuple[Layout, list[list[str]]]:
         rows, options.header, "line", file.name, quoted=any(line[0] == '"' for line in lines[-1:])
     )
     body = [row for _, row in rows[header.index + 1 :]]
-    above = "".join(lines[: header.line + "".join(rows[header.index][1]).count("\n")])
-    seekable = (
-        encoding == "utf-8"
-        and not (file.compressed or file.temporary or "\ufffd" in above)
-        and not lines[0].endswith("\r")
+    if separator == " " and header.names[0] == "#" and body and options.comment != "none":
+        header = _without_comment_sign(header, body)
+    above = lines[: header.line + "".join(rows[header.index][1]).count("\n")]
+    seekable = encoding == "utf-8" and not (
+        file.compressed or file.temporary or any(line.endswith("\r") for line in above)
     )
-    start = len((above if seekable else re.sub("\r\n", "\n", above)).encode())
+    if seekable:
+        with file.open() as raw:
+            start = sum(len(raw.readline()) for _ in above)
+    else:
+        start = len("".join(above).replace("\r\n", "\n").encode())
     cell_bytes = len(text) / len(lines) / len(header.names)
-    return Layout(file, encoding, separator, header, start, seekable, cell_bytes), body
+    # Where every row starts with #, as colours and order numbers do, nothing was commented out.
+    full = [row for row in body if len(row) == len(header.names) and "".join(row[1:]).strip()] or body
+    everywhere = all(row[0].startswith("#") or row[0] in options.missing for row in full[:-1] or full)
+    comment = options.comment or ("none" if everywhere else None)
+    return CsvLayout(file, encoding, separator, header, start, seekable, cell_bytes, comment), body
+
+
+def _first_lines(stream: IO[str], count: int, name: str) -> list[str]:
+    lines: list[str] = []
+    size = 0
+    while len(lines) < count and size <= LONGEST_ROW and (line := stream.readline(LONGEST_ROW + 1)):
+        check_row_length(name, len(line))
+        lines.append(line)
+        size += len(line)
+    return lines
+
+
+def _without_comment_sign(header: Header, body: list[list[str]]) -> Header:
+    """Between spaces, the # that makes a comment of the header looks like a column's name."""
+    if len(header.names) == commonest_width(body) + 1:
+        return replace(header, names=header.names[1:])
+    if all(row[0] == str(number) for number, row in enumerate(body, 1)):  # it stands for "number"
+        return header
+    raise DataError(
+        f"The header on line {header.line} of {header.table} starts with #, and the names after it do not "
+        f"match the {commonest_width(body)} columns. Write one name for each column or, if # is the first "
+        f"column's name, give {option('comment', 'none')}."
+    )
 
 
 def _encoding(file: File) -> str:
@@ -76,13 +106,13 @@ def _encoding(file: File) -> str:
         sample = stream.read(_SAMPLE if isinstance(file.place, str) or file.compressed else -1)
         if stream.read(1) and (end := sample.rfind(b"\n")) > 0:
             sample = sample[: end + end % 2]  # not in the middle of a character
-    # Figures and symbols look like noise beside prose, so neither its threshold nor its ranking is of use.
-    matches = from_bytes(
-        sample, cp_isolation=_ENCODINGS, steps=1, chunk_size=32, threshold=10, preemptive_behaviour=False
-    )
-    if not matches:
+    # A table is not prose, so what counts is that the bytes are valid, and not how much they look like noise.
+    match = from_bytes(
+        sample, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10, preemptive_behaviour=False
+    ).best()
+    if match is None:
         raise _not_text(file)
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    return match.encoding
 
 
 def _split(text: str, separator: str | None, first_line: int) -> tuple[str, list[Row]]:

@@ -4,6 +4,7 @@ import codecs
 from dataclasses import dataclass
 
 from betahat.errors import BetahatError, check_choice
+from betahat.errors import option as option
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan")
 DATE_ORDERS = {"ymd": "year-month-day", "dmy": "day-month-year", "mdy": "month-day-year"}
@@ -18,29 +19,29 @@ class Options:
     date_order: str | None = None
     missing: tuple[str, ...] = MISSING
     encoding: str | None = None
+    comment: str | None = None
+    totals: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
         if self.date_order is not None:
             check_choice("date_order", self.date_order, tuple(DATE_ORDERS))
+        if self.comment is not None:
+            check_choice("comment", self.comment, ("#", "none"))
+        if self.totals is not None:
+            check_choice("totals", self.totals, ("keep",))
         if self.header is not None and (not isinstance(self.header, int) or self.header < 1):
-            raise BetahatError(f"header must be the header's line number, from 1 up, not {self.header!r}.")
+            raise BetahatError(f"{option('header')} must be a line number, from 1 up, not {self.header!r}.")
         if self.separator is not None and self.separator not in tuple("\t !#$%&*,/:;@\\^|~\x01\x1f"):
-            raise BetahatError(f"separator must be one punctuation mark or 'tab', not {self.separator!r}.")
+            raise BetahatError(
+                f"{option('separator')} must be one punctuation mark or 'tab', not {self.separator!r}."
+            )
         if self.encoding is not None:
             try:
                 codecs.lookup(self.encoding)
                 "a".encode(self.encoding, "replace")
             except (LookupError, TypeError, ValueError):
                 raise BetahatError(
-                    f"encoding must name a text encoding, such as 'utf-8' or 'cp1252', not {self.encoding!r}."
+                    f"{option('encoding')} must name an encoding, such as 'cp1252', not {self.encoding!r}."
                 ) from None
-
-
-def option(name: str, value: str | int) -> str:
-    """An option as a message offers it: `decimal="," (--decimal ,)`."""
-    import shlex
-
-    written = f'"{value}"' if isinstance(value, str) and '"' not in value else repr(value)
-    return f"{name}={written} (--{name.replace('_', '-')} {shlex.quote(str(value))})"

@@ -6,12 +6,13 @@ is given only blocks that are known to be regular. The `csv` module has the last
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from betahat.arrays import Array
-from betahat.io.header import Row
+from betahat.io.header import Header, Row, has_figures
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 # polars would try to decompress a block that happens to start like zlib, gzip or zstd.
@@ -45,11 +46,34 @@ def records(text: str, separator: str, empty: bool = False) -> Iterator[Row]:
 
 
 def last_boundary(text: bytes, separator: bytes) -> int:
-    """Where the last whole record of `text` ends, or 0. `text` may begin in the middle of one."""
+    """Where the last whole record of `text` ends, or 0. `text` begins outside quotes."""
     end = text.rfind(b"\n") + 1
     while end and (opening := _open_quote(text, end, separator)) is not None:
         end = text.rfind(b"\n", 0, opening) + 1
     return end
+
+
+def outside_quotes(text: bytes, separator: bytes, width: int) -> int | None:
+    """A place that is outside quotes, in text from the middle of a file; None if it does not show one."""
+    if b'"' not in text:  # then it is either rows, or part of one long cell
+        lines = text[-(_STRETCH >> 4) :].split(b"\n")[1:-1]
+        return (
+            0 if lines and width > 1 and all(line.count(separator) == width - 1 for line in lines) else None
+        )
+    # This quote closes a cell or is an inch mark. One at the start of a line or a cell could open or close.
+    found = re.search(rb'"(?<=[^"\n %s]")[^"]' % re.escape(separator), text)
+    return found.start() + 1 if found else None
+
+
+def are_rows(lines: Sequence[str], separator: str, header: Header) -> bool:
+    """Whether the lines of one record would be rows, but for a stray quote that joins them."""
+    split = (line.split(separator) for line in lines)
+    fit = [
+        len(cells) == len(header.names)
+        and (not header.figures or has_figures([cells[place].strip('"') for place in header.figures]))
+        for cells in split
+    ]
+    return sum(fit) > 1 and (fit[0] or fit[-1])
 
 
 def _open_quote(text: bytes, end: int, separator: bytes) -> int | None:
@@ -92,15 +116,18 @@ def regular_ends(text: bytes, separator: bytes, width: int) -> Array | None:
         closed[0] &= ~np.uint64(1)
         if inside[-1] >> 63 or (codes[_places(closed & ~edges)] != _RETURN).any():
             return None
+        if (within := newlines & inside).any():
+            # Two lines of one record that each have a row's separators may be rows that a quote swallowed.
+            lines = _places(newlines)
+            full = np.diff(_count_before(separators, lines), prepend=0) == width - 1
+            broken = np.isin(lines, _places(within), assume_unique=True)
+            record: Array = np.cumsum(~broken) - ~broken
+            if (np.diff(record[full]) == 0).any():
+                return None
         separators &= ~inside
         newlines &= ~inside
     ends = _places(newlines)
-    # The separators before each newline: those up to the end of its word, less those after it in the word.
-    words, bits = ends >> 6, (ends & 63).astype(np.uint64)
-    before = np.cumsum(np.bitwise_count(separators), dtype=np.intp)[words] - np.bitwise_count(
-        separators[words] >> bits
-    )
-    if not np.array_equal(before, np.arange(1, len(ends) + 1) * (width - 1)):
+    if not np.array_equal(_count_before(separators, ends), np.arange(1, len(ends) + 1) * (width - 1)):
         return None
     lengths = np.diff(ends, prepend=-1) - (codes[ends - 1] == _RETURN)
     return ends if (lengths > width).all() else None
@@ -123,6 +150,14 @@ def _places(words: Array) -> Array:
     bits = np.flatnonzero(np.unpackbits(octets[some], bitorder="little").view(bool))
     places: Array = some[bits >> 3] * 8 + (bits & 7)
     return places
+
+
+def _count_before(words: Array, places: Array) -> Array:
+    """How many bits are set before each place: those up to the end of its word, less those after it."""
+    word, bit = places >> 6, (places & 63).astype(np.uint64)
+    through = np.cumsum(np.bitwise_count(words), dtype=np.intp)[word]
+    counts: Array = through - np.bitwise_count(words[word] >> bit)
+    return counts
 
 
 def _after(words: Array) -> Array:

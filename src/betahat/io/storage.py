@@ -10,6 +10,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from pathlib import PurePath
 from typing import IO, Any, cast
 
 from betahat.data.source import changed
@@ -18,8 +20,18 @@ from betahat.errors import DataError, suggest
 HELD_BYTES = 32 << 20
 """Text of up to this size is read into memory."""
 
+LONGEST_ROW = 16 << 20
+"""In bytes. A row has to be held whole, and a file that is not a table may have no line breaks."""
+
+TEXT, WORKBOOK, PARQUET = "delimited text", "a workbook", "Parquet"
+
+_GZIP = b"\x1f\x8b"
+_MAGIC = {b"PAR1": PARQUET, b"PK\x03\x04": WORKBOOK, b"\xd0\xcf\x11\xe0": WORKBOOK}
 _EXAMPLES = os.path.join(os.path.dirname(__file__), "examples")
 _TABLE = re.compile(r"[^._].*\.(parquet|pq|(csv|tsv)(\.gz)?)", re.IGNORECASE)
+# What Spark, Hadoop and Excel leave beside a table. A folder such as _year=2025 is a partition.
+_LEFTOVER_FOLDER = re.compile(r"_[^=]*")
+_LEFTOVER_FILE = re.compile(r"_[^.]*|~\$.*|.*\.(crc|_COPYING_)|Thumbs\.db|desktop\.ini")
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,11 @@ class File:
 
     @property
     def compressed(self) -> bool:
-        return self.magic.startswith(b"\x1f\x8b")
+        return self.magic.startswith(_GZIP)
+
+    @property
+    def format(self) -> str:
+        return _MAGIC.get(self.magic, TEXT)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -47,6 +63,13 @@ class File:
             raise DataError(f"{self.name} is damaged or cut off ({error}). Get a whole copy.") from None
         except OSError as error:
             raise _unreadable(self.name, error) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A temporary file is gone with its process, so its bytes travel in its stead."""
+        if self.temporary and isinstance(self.place, str):
+            with open(self.place, "rb") as stream:
+                return _spool_again, (self.name, stream.read())
+        return File, (self.name, self.place, self.size, self.magic, self.modified)
 
     def check_unchanged(self) -> None:
         if isinstance(self.place, str):
@@ -70,12 +93,12 @@ def find_files(name: str) -> list[File]:
         return [_file(name, os.path.join(_EXAMPLES, known[name]))]
     path = os.path.expanduser(name)
     if os.path.isdir(path):
-        below = glob.glob(os.path.join(glob.escape(path), "**"), recursive=True)
+        below = _matches(os.path.join(glob.escape(path), "**"))
         paths = [found for found in below if _TABLE.fullmatch(os.path.basename(found))]
     elif os.path.exists(path):
         return [_file(name, path)]
     else:
-        paths = [] if "\0" in path else glob.glob(path, recursive=True)
+        paths = [] if "\0" in path else _matches(path)
     if files := [_file(found, found) for found in sorted(paths, key=_natural) if os.path.isfile(found)]:
         return files
     if os.path.isdir(path):
@@ -83,6 +106,23 @@ def find_files(name: str) -> list[File]:
     if "://" in name:
         raise DataError(f"{name!r} is an address, not a file. Download it, and give the path of the copy.")
     raise DataError(f"There is no file {name!r}.{_nearest(path)}")
+
+
+def _matches(pattern: str) -> list[str]:
+    """The matches of a glob, less the leftovers that only a wildcard stands for. It skips hidden files."""
+    spelled = [part for part in PurePath(pattern).parts if part.startswith(("_", "~$"))]
+    paths = []
+    for path in glob.glob(pattern, recursive=True):
+        *folders, name = PurePath(path).parts
+        leftovers = [*filter(_LEFTOVER_FOLDER.fullmatch, folders), *filter(_LEFTOVER_FILE.fullmatch, [name])]
+        if all(any(fnmatch(leftover, part) for part in spelled) for leftover in leftovers):
+            paths.append(path)
+        elif "_delta_log" in leftovers:
+            raise DataError(
+                f"{path} belongs to a Delta table, whose folder also holds deleted rows. "
+                "Pass polars.scan_delta(folder) as the data, or export the table."
+            )
+    return paths
 
 
 def _natural(path: str) -> list[str]:
@@ -117,19 +157,42 @@ def _file(name: str, path: str) -> File:
 def spool(name: str, stream: IO[Any]) -> File:
     """A stream can be read only once, so it is copied: to memory, or if it is large to a temporary file."""
     try:
-        pieces = iter(lambda: _as_bytes(stream.read(1 << 20)), b"")
+        pieces = _pieces(name, stream)
         head = bytearray()
         for piece in pieces:
             head += piece
             if len(head) > HELD_BYTES:
                 return _spool_to_disk(name, head, pieces)
+    except DataError:
+        raise
     except (OSError, ValueError) as error:
         raise _unreadable(name, error) from None
     return File(name, bytes(head), len(head), bytes(head[:4]))
 
 
-def _as_bytes(piece: str | bytes) -> bytes:
+def read_bytes(stream: IO[Any], size: int) -> bytes:
+    """Text comes as UTF-8."""
+    piece: str | bytes = stream.read(size)
     return piece.encode(errors="replace") if isinstance(piece, str) else piece
+
+
+def check_row_length(name: str, length: int) -> None:
+    if length > LONGEST_ROW:
+        raise DataError(
+            f"{name} has a row of over {LONGEST_ROW >> 20} MB, which is the limit. "
+            "Look for a quote that is never closed, or for missing line breaks."
+        )
+
+
+def _pieces(name: str, stream: IO[Any]) -> Iterator[bytes]:
+    """Stops at a line of text that has no end, which would otherwise fill the disk."""
+    piece, unbroken = read_bytes(stream, 1 << 20), 0
+    text = not piece.startswith((_GZIP, *_MAGIC))
+    while piece:
+        unbroken = unbroken + len(piece) if text and b"\n" not in piece and b"\r" not in piece else 0
+        check_row_length(name, unbroken)
+        yield piece
+        piece = read_bytes(stream, 1 << 20)
 
 
 def _spool_to_disk(name: str, head: bytearray, rest: Iterator[bytes]) -> File:
@@ -144,8 +207,17 @@ def _spool_to_disk(name: str, head: bytearray, rest: Iterator[bytes]) -> File:
         os.remove(path)
         raise
     file = replace(_file(name, path), temporary=True)
-    weakref.finalize(file, os.remove, path)
+    weakref.finalize(file, _remove, path, os.getpid())
     return file
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child has the same finalizers
+        os.remove(path)
+
+
+def _spool_again(name: str, content: bytes) -> File:
+    return _spool_to_disk(name, bytearray(), iter([content]))
 
 
 def held(files: Sequence[File]) -> list[File] | None:

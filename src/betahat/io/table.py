@@ -18,17 +18,18 @@ from betahat.data.source import Retyped, Rows
 from betahat.data.streamed import StreamedBatch, StreamedRows
 from betahat.errors import DataError
 from betahat.io.cells import Cells
-from betahat.io.chunk import Chunk
+from betahat.io.chunk import TextChunk
 from betahat.io.conventions import Conventions
 from betahat.io.evidence import Cell, Evidence
-from betahat.io.footer import check_opening, find_footer, opens_with_total, settle
+from betahat.io.footer import needs_survey, settle
 from betahat.io.header import Header
 from betahat.io.source import FileSource
+from betahat.io.totals import has_giant_row
 from betahat.io.type_inference import Verdict, decide, describe
 
 T = TypeVar("T")
 
-Numbered: TypeAlias = tuple[int, Chunk]
+Numbered: TypeAlias = tuple[int, TextChunk]
 
 
 class TextTable(FileSource):
@@ -45,7 +46,7 @@ class TextTable(FileSource):
         self.names = tuple(filter(None, header.names))
 
     @abstractmethod
-    def chunks(self) -> Iterable[Chunk]: ...
+    def chunks(self) -> Iterable[TextChunk]: ...
 
     def select(self, names: Sequence[str]) -> Rows:
         rows = _TextRows(self, names)
@@ -80,11 +81,13 @@ class _Reader:
 
     def cells(self, numbered: Numbered) -> tuple[dict[str, Cells], int]:
         index, chunk = numbered
-        if chunk.last and not self.surveyed and (find_footer(chunk) or opens_with_total(chunk.header)):
+        if chunk.last and not self.surveyed and needs_survey(chunk, self.conventions):
             raise Retyped
         places = chunk.header.places(self.names)
         numeric = {place for name, place in zip(self.names, places, strict=True) if name in self.numeric}
         columns, size = chunk.read(places, numeric)
+        if not self.surveyed and has_giant_row(columns):
+            raise Retyped
         return {n: Cells(c, self.conventions, index) for n, c in zip(self.names, columns, strict=True)}, size
 
     def evidence(self, numbered: Numbered) -> dict[str, Evidence]:
@@ -167,12 +170,13 @@ class _TextRows(StreamedRows[Numbered]):
         first = 0
         for index, chunk in enumerate(self._table.chunks()):
             if chunk.last:
-                above = islice(self._table.chunks(), first, index)
+                above = partial(self._between, first, index)
                 self._footers[index], notes = settle(above, chunk, self._table.conventions)
                 self._notes += notes
-                rows = (part for _, part in islice(self.chunks(), first, index + 1))
-                check_opening(chunk.header, rows, self._table.conventions)
                 first = index + 1
+
+    def _between(self, start: int, stop: int) -> Iterator[TextChunk]:
+        return islice(self._table.chunks(), start, stop)
 
     def _adopt(self, verdicts: Mapping[str, Verdict], provisional: Mapping[str, Evidence] | None) -> _Reader:
         self.notes = [*self._notes, *describe(verdicts)]

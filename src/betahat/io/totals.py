@@ -1,0 +1,324 @@
+"""Rows whose figures are the sums or means of other rows.
+
+Honest data has sums too: 1, 2, 3. So each match is weighed by how seldom chance would give it, in digits:
+evidence of 3 is one chance in a thousand. A figure of 240 that is a sum of whole numbers gives log10(240).
+The columns' evidence adds up, and columns that are not summed, such as years and rates, cost a little.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from betahat.arrays import Array, Floats, Mask
+
+SURE, LIKELY, POSSIBLE = 3.0, 2.0, 1.5
+"""Evidence that leaves out a last row, that makes it too doubtful to fit, and that is worth a note."""
+
+_FIRST_ROWS = 1000  # are all looked at; further down, only the last rows and those far larger than most
+_LAST_ROWS = 12
+_GIANTS = 64  # in each chunk
+_LEVELS = 3  # of totals above one another: the world, a continent, a region
+_GROUPS = 5  # whose subtotals are followed, to see whether a sum comes again
+
+# A label makes nothing a total. It only adds to the evidence, since a small table's figures hold little.
+_TOTAL, _MEAN = r"(?i)\btotals?\b|^\W*sum\W*$|:\s*$", r"(?i)^\W*(mean|average)\W*$"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Consecutive rows of a table's numeric columns."""
+
+    values: Floats
+    """By row and column; NaN where a cell is no number."""
+    labels: Sequence[pl.Series]
+    """The columns of text in which a total would be named."""
+    bare: Mask
+    """Which rows lack their first cell."""
+
+    def marks(self, rows: Array) -> Mask:
+        marks = np.column_stack([np.zeros((len(rows), 2), bool), self.bare[rows]])
+        for column in self.labels:
+            cells = column.gather(rows).fill_null("")
+            for place, label in enumerate((_TOTAL, _MEAN)):
+                marks[:, place] |= cells.str.contains(label).to_numpy()
+        return marks
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Some rows of a table's numeric columns, each with the sums of all the rows above it."""
+
+    rows: Array
+    """Their places in the table."""
+    values: Floats
+    above: Floats
+    """The sum, the sum of sizes, and the counts of nonzero and of all figures; each by row and column.
+    It has one more row, for the whole table."""
+    marks: Mask
+    """By row: whether it is labelled as a total, is labelled as a mean, and lacks its first cell."""
+
+    @classmethod
+    def of(cls, chunks: Iterable[Numbers]) -> "Figures":
+        start, parts, so_far = 0, [], np.zeros((4, 1, 1))
+        for chunk in chunks:
+            if not len(values := chunk.values):
+                continue
+            present = np.isfinite(values)
+            plain = np.where(present, values, 0)
+            kept = _worth_keeping(np.abs(plain), start)
+            # The sums from each kept row up to the next. The first row is always kept.
+            terms = (plain, np.abs(plain), plain != 0, present)
+            sums = np.array([np.add.reduceat(term, kept, dtype=float) for term in terms])
+            through = so_far + sums.cumsum(axis=1)
+            parts.append((start + kept, np.where(present, values, np.nan)[kept], through, chunk.marks(kept)))
+            start, so_far = start + len(values), through[:, -1:]
+        rows, kept_values, throughs, marks = zip(*parts, strict=True)
+        above = np.concatenate([np.zeros_like(so_far), *throughs], axis=1)
+        return cls(np.concatenate(rows), np.concatenate(kept_values), above, np.concatenate(marks))
+
+    @cached_property
+    def units(self) -> Floats:
+        """What each column is rounded to."""
+        units: Floats = np.nan_to_num(np.fmin.reduce(_units(self.values[:200]), axis=0), nan=1.0)
+        return units
+
+    @cached_property
+    def hints(self) -> Floats:
+        """The evidence that each row's look gives."""
+        total, mean, bare = self.marks.T
+        alone = mean & (mean.sum() == 1)  # Average is also a grade
+        hints: Floats = np.maximum(2.0 * (total | alone), bare & (bare.mean() <= 0.34))
+        return hints
+
+
+@dataclass(frozen=True)
+class Match:
+    """A row of `Figures` that may be a sum, and the row before which its terms end."""
+
+    at: int = 0
+    stop: int = 0
+    evidence: float = 0.0
+    columns: int = 0
+    """How many columns bear it out, counting those that are multiples of each other as one."""
+    terms: int = 0
+    whole: bool = False
+    """Whether every figure in the row is a sum."""
+    sums: tuple[float, ...] = ()
+
+
+def closing_summary(figures: Figures) -> tuple[int, float]:
+    """The row from which the table holds only its own totals, means and the like; and the evidence."""
+    count, best = len(figures.rows), (0, 0.0)
+    for start in _summary_starts(figures):
+        run, evidence = figures.above[:, start : start + 1], []
+        for at in reversed(range(start, count)):
+            match = _best_match(figures, np.array([at]), np.array([start]), run)
+            evidence.append(max(_as_last_total(figures, match), _as_mean(figures, at, start)))
+            if evidence[-1] < POSSIBLE and not _is_statistic(figures, at, start):
+                # Below a row of means, this is neither surely data nor surely a summary.
+                evidence = [LIKELY if _as_mean(figures, start, start) >= SURE else 0.0]
+                break
+        best = max(best, (int(figures.rows[start]), max(evidence)), key=lambda found: found[1])
+    return best
+
+
+def inner_total(figures: Figures) -> int | None:
+    """A row that is the total of the rows just above it, or just below it, if there surely is one."""
+    count = len(figures.rows)
+    for find in (partial(_total_below, figures), partial(_total_above, figures)):
+        for start in range(min(_LEVELS, count - 2)):
+            if (at := _follow(figures, find, start)) is not None:
+                return int(figures.rows[at])
+    # Beside subtotals, a grand total is half the sum of all the other rows.
+    for at, others in ((count - 1, figures.above[:, -2]), (0, figures.above[:, -1] - figures.above[:, 1])):
+        half = _best_match(figures, np.array([at]), np.array([count]), others[:, None] / 2)
+        if half.evidence >= 2 * SURE and half.terms > 2:
+            return int(figures.rows[at])
+    return None
+
+
+def outweighs(row: Floats, others: Floats) -> bool:
+    """Whether a row is large enough, beside its neighbours, to be the total of a long table."""
+    sizes, others = np.abs(row), np.nan_to_num(np.abs(others))
+    varied = (others > 0).sum(axis=0) >= 5
+    far = varied & (sizes > 3 * others.max(axis=0, initial=0))
+    return bool(
+        (varied & (sizes >= 0.9 * others.sum(axis=0))).any() or 2 * far.sum() > np.isfinite(row).sum()
+    )
+
+
+def has_giant_row(columns: Iterable[pl.Series]) -> bool:
+    """Whether a few rows dwarf the others, as subtotals would. This is quick enough for every batch."""
+    numeric, giants = [column for column in columns if column.dtype == pl.Float64], 0
+    for column in numeric[:3]:
+        sizes = np.abs(column.to_numpy())
+        large = np.count_nonzero(sizes > np.fmax.reduce(sizes, initial=0) / 30)
+        giants += bool(0 < large <= 8 and np.count_nonzero(sizes > 0) > 100)
+    return giants > len(numeric[:3]) // 3
+
+
+def _worth_keeping(sizes: Floats, start: int) -> Array:
+    kept = np.zeros(len(sizes), bool)
+    kept[: max(_FIRST_ROWS - start, 1)] = kept[-_LAST_ROWS:] = True
+    if not kept.all():
+        typical = sizes.sum(axis=0) / np.maximum((sizes > 0).sum(axis=0), 1)
+        ratios = (sizes / np.where(typical > 0, typical, 1)).max(axis=1)
+        giants = np.flatnonzero(ratios > 10)
+        kept[giants[np.argsort(-ratios[giants])[: min(_GIANTS, len(sizes) // 100 + 1)]]] = True
+    return np.flatnonzero(kept)
+
+
+def _units(values: Floats) -> Floats:
+    """The largest power of ten that each figure is a multiple of, down to its ninth digit. NaN for 0."""
+    sizes = np.where(np.abs(values) > 1e-200, np.abs(values), np.nan)
+    powers = 10.0 ** (np.floor(np.log10(sizes)) - 8)
+    digits = np.rint(sizes / powers)
+    zeros = (digits[..., None] % 10.0 ** np.arange(1, 9) == 0).sum(axis=-1)
+    units: Floats = powers * 10.0**zeros
+    return units
+
+
+def _summary_starts(figures: Figures) -> list[int]:
+    """The last rows, from the end up, at or below which some row comes near the sums or means above them."""
+    count = len(figures.rows)
+    starts = np.arange(max(count - _LAST_ROWS, 2), count)
+    rows, runs = figures.values[starts], figures.above[:, starts, None]
+    means = (_agrees(rows, runs[0] / runs[3]) | np.isnan(rows)).all(axis=-1) & np.isfinite(rows).any(axis=-1)
+    return list(map(int, starts[np.triu(means | _near(rows, runs).any(axis=-1)).any(axis=1)][::-1]))
+
+
+def _near(values: Floats, runs: Floats) -> Mask:
+    near: Mask = (np.abs(values - runs[0]) < 0.03 * np.abs(values)) & (runs[2] > 1)
+    return near
+
+
+def _total_below(figures: Figures, start: int) -> tuple[Match, int]:
+    """The likeliest total of the rows from `start` down to it, and where the next group would start."""
+    stops = np.arange(start + 2, len(figures.rows))
+    match = _best_match(figures, stops, stops, figures.above[:, stops] - figures.above[:, [start]])
+    return match, match.stop + 1
+
+
+def _total_above(figures: Figures, start: int) -> tuple[Match, int]:
+    """Likewise, where the row at `start` is the total of those below it."""
+    stops = np.arange(start + 3, len(figures.rows) + 1)
+    runs = figures.above[:, stops] - figures.above[:, [start + 1]]
+    match = _best_match(figures, np.full(len(stops), start), stops, runs)
+    return match, match.stop
+
+
+def _follow(figures: Figures, find: Callable[[int], tuple[Match, int]], start: int) -> int | None:
+    """The first subtotal from `start`, if it is sure by itself or the groups after it have theirs too."""
+    count, totals, evidence = len(figures.rows), list[Match](), 0.0
+    for _ in range(_GROUPS):
+        if start >= count - 2:
+            break
+        match, start = find(start)
+        if match.evidence < POSSIBLE:
+            break
+        if not totals and _is_sure(figures, match):
+            return match.at
+        if any(match.sums == earlier.sums for earlier in totals):  # a design that repeats 1, 4, 5
+            break
+        totals.append(match)
+        evidence += match.evidence - 1  # it could have stood on any of several rows
+        if len(totals) > 1 and evidence >= SURE:
+            return totals[0].at
+    return None
+
+
+def _is_sure(figures: Figures, match: Match) -> bool:
+    """One column, or a sum of two rows, is too often the design's own doing."""
+    if match.at == 0 and match.stop == len(figures.rows):
+        return _as_last_total(figures, match) >= LIKELY
+    shortfall = 0 if figures.hints[match.at] else 2 * (match.columns < 2) + (match.terms < 3)
+    alone = match.columns < 2 and match.terms < 3 and not figures.hints[match.at]
+    return match.evidence - shortfall >= SURE and not alone
+
+
+def _as_last_total(figures: Figures, match: Match) -> float:
+    if figures.hints[match.at]:
+        return match.evidence
+    if match.terms < 3:
+        return match.evidence - 1 if match.columns > 1 else 0.0
+    return match.evidence if match.whole or match.evidence >= SURE else min(match.evidence, POSSIBLE)
+
+
+def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Match:
+    """The row among `ats` that is most surely the sum of its run of rows, which ends at its stop."""
+    values = figures.values[ats]
+    near = _near(values, runs)
+    some = np.flatnonzero(near.any(axis=1))
+    if not len(some):
+        return Match()
+    ats, stops, values, (sums, sizes, terms, _) = ats[some], stops[some], values[some], runs[:, some]
+    gaps, size = np.abs(values - sums), np.abs(values)
+    # The terms may have been rounded after they were summed, and the total too.
+    rounding = figures.units * np.sqrt(terms) + _units(values) / 2 + 1e-3 * size
+    summed = near[some] & (gaps <= rounding)
+    digits = np.where(summed, np.log10(size / (2 * gaps + figures.units)), 0).clip(0)
+    # Columns in which the last term is the same share of the sum are multiples of each other.
+    shares = np.where(summed, np.abs(figures.values[stops - 1] / values), np.nan)
+    digits[(terms == 2) & (np.isclose(shares, 2 / 3) | np.isclose(shares, 1 / 2))] = 0  # 1, 2, 3 and 1, 1, 2
+    order = np.argsort(shares, axis=1)
+    shares, digits = np.take_along_axis(shares, order, 1), np.take_along_axis(digits, order, 1)
+    digits[:, 1:][np.diff(shares, axis=1) < 2e-3 * shares[:, 1:]] = 0
+    hits, misses = summed.sum(axis=1), ((size > 0) & ~summed & (gaps > 0)).sum(axis=1)
+    choices = np.minimum(
+        np.minimum(hits, misses) * np.log10(np.maximum(hits + misses, 1)), 0.3 * (hits + misses)
+    )
+    # A figure is seldom many times the size of the others, though less seldom where tails are heavy.
+    times = np.where(summed, size * terms / sizes, 1e-9).max(axis=1)
+    evidence = digits.sum(axis=1) - choices + (3 * np.log10(times / 2)).clip(-1, 1.3) + figures.hints[ats]
+    best = int(np.where(hits > 0, evidence, -np.inf).argmax())
+    if not hits[best]:
+        return Match()
+    return Match(
+        int(ats[best]),
+        int(stops[best]),
+        float(evidence[best]),
+        int((digits[best] > 0.3).sum()),
+        int(terms[best][summed[best]].max()),
+        not misses[best],
+        tuple(values[best][summed[best]]),
+    )
+
+
+def _agrees(row: Floats, statistic: Floats) -> Mask:
+    """To the decimals that the row shows."""
+    slack = np.maximum(0.51 * np.fmin(_units(row), 1), 1e-8 * np.abs(row))
+    agrees: Mask = np.abs(row - statistic) <= slack
+    return agrees
+
+
+def _as_mean(figures: Figures, at: int, stop: int) -> float:
+    """The evidence that a row holds the means of those above `stop`. A row of data is often near them."""
+    row, (sums, _, _, counts) = figures.values[at], figures.above[:, stop]
+    filled, known = np.isfinite(row), np.isfinite(figures.values[:stop]).sum(axis=0) > 1
+    if not filled.any() or not (_agrees(row, sums / counts) & known)[filled].all():
+        return 0.0
+    spread = np.nanstd(figures.values[:stop, filled], axis=0)
+    digits = np.log10(np.maximum(spread / np.fmin(_units(row[filled]), 1), 1)).sum()
+    return float(digits + (figures.hints[at] or -3))
+
+
+def _is_statistic(figures: Figures, at: int, stop: int) -> bool:
+    """Whether a row has no figures, or most of them are one statistic of the rows above `stop`."""
+    row, (sums, _, _, counts), rows = figures.values[at], figures.above[:, stop], figures.values[:stop]
+    filled = np.isfinite(row).sum()
+    variance = np.nansum((rows - sums / counts) ** 2, axis=0) / (counts - 1)
+    statistics = [
+        sums,
+        sums / counts,
+        counts,
+        variance,
+        np.sqrt(variance),
+        np.sqrt(variance * (1 - 1 / counts)),
+    ]
+    ordered, last = np.sort(rows, axis=0), np.maximum(np.isfinite(rows).sum(axis=0, keepdims=True) - 1, 0)
+    lower, upper, most = (np.take_along_axis(ordered, at, 0)[0] for at in (last // 2, (last + 1) // 2, last))
+    statistics += [ordered[0], (lower + upper) / 2, most]
+    return not filled or bool((2 * _agrees(row, np.array(statistics)).sum(axis=1) >= filled).any())

@@ -12,6 +12,7 @@ import pytest
 import betahat as bh
 from betahat.by_group import fitting, split, together
 from betahat.data import lazy
+from betahat.model.fitting import fit_specification
 from betahat.parallel import single_threaded_blas
 
 GROUPS = 40
@@ -39,7 +40,9 @@ def table(rows=2400, seed=0, groups=GROUPS):
 def handed(monkeypatch):
     """Grows by one for each group that goes to `lm`."""
     calls = []
-    monkeypatch.setattr(fitting, "lm", lambda *args, **kwargs: calls.append(1) or bh.lm(*args, **kwargs))
+    monkeypatch.setattr(
+        fitting, "fit_specification", lambda *args: calls.append(1) or fit_specification(*args)
+    )
     return calls
 
 

@@ -54,7 +54,7 @@ IDS = 10**17 + np.arange(2000) % 8
 def test_identifiers_past_2_to_the_53_stay_apart(ids):
     data = {"y": np.sin(np.arange(2000)), "id": ids}
     assert len(bh.lm("y ~ factor(id)", data).coef) == 8
-    assert bh.lm("y ~ 1", data, cluster="id").covariance.df == 7
+    assert bh.lm("y ~ 1", data, cluster="id")._model.covariance.df == 7
 
 
 @pytest.mark.parametrize(("formula", "options"), [("y ~ factor(id)", {}), ("y ~ 1", {"cluster": "id"})])

@@ -4,6 +4,7 @@ import pytest
 from scipy import signal, stats
 
 import betahat as bh
+from betahat.design import model_frame
 from betahat.diagnostics import suggestions
 from betahat.diagnostics.durbin_watson import _below_zero
 
@@ -56,13 +57,13 @@ def test_chunks_of_any_size_join_up(n, monkeypatch):
     fit = bh.lm("y ~ x + t + factor(h) + factor(k):t", data, weights="x")
     whole = bh.check(bh.lm(fit.formula, pl.DataFrame(data).drop_nans(), weights="x"))
 
-    def tiny_chunks(self, width=0, fleeting=False, checked=False, chunks=frame.ModelFrame.chunks):
+    def tiny_chunks(self, width=0, fleeting=False, checked=False, chunks=model_frame.ModelFrame.chunks):
         for chunk in chunks(self, width):
             rows = np.arange(self.batch.size)[chunk.within]
             for part in np.split(rows, [cut for cut in (1, 2, 4, 7, 8, 200) if cut < len(rows)]):
-                yield frame.Chunk(self.block(part, len(part)), self, part)
+                yield model_frame.Chunk(self.block(part, len(part)), self, part)
 
-    monkeypatch.setattr(frame.ModelFrame, "chunks", tiny_chunks)
+    monkeypatch.setattr(model_frame.ModelFrame, "chunks", tiny_chunks)
     pieces = bh.check(bh.lm(fit.formula, data, weights="x"))
     for name in ("statistic", "p_value", "size"):
         np.testing.assert_allclose(pieces.table[name], whole.table[name], rtol=1e-7)

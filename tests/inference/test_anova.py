@@ -186,7 +186,7 @@ def test_streamed_rows_give_the_same_answers():
 
     def judged(table):
         small, large = (bh.lm(f"y ~ z + {terms}", table, weights="w") for terms in ("I(2 * x)", "x + g"))
-        assert large.scan.rows.streamed == (table is not data)
+        assert large._model.scan.rows.streamed == (table is not data)
         found = bh.check(large)
         assert found["linearity"].remedies[0].formula.endswith("I(x^2)")
         tables = [found.table["statistic"], bh.anova(small, large).table["statistic"]]

@@ -113,7 +113,7 @@ def test_wide_factors_times_timestamps(n, noise):
 @pytest.mark.parametrize("n", [80, 7000])
 def test_submodels_inherit_the_precision(n, condition, unexplained):
     data = problem(9, n, condition, 10, unexplained)
-    solution = bh.lm("y ~ .", data).solution
+    solution = bh.lm("y ~ .", data)._model.solution
     for chosen in ([4, 2, 1, 3], [1, 3, 4], [2]):
         coef, se, rss = exact_fit([np.ones(n), *(data[f"x{j - 1}"] for j in chosen)], data["y"])
         found = submodel(solution, [0, *chosen])
@@ -156,7 +156,7 @@ def test_slopes_on_years_within_many_groups_stay_coded(formula):
     np.testing.assert_allclose(np.asarray(fit.se)[slopes], np.asarray(centred.se)[slopes], rtol=1e-10)
     np.testing.assert_allclose(fit.augment()["cooks_d"], centred.augment()["cooks_d"], rtol=1e-6)
     np.testing.assert_allclose(fit.predict(data), centred.fitted, atol=1e-11)
-    assert fit.solution.preconditioner.width <= 4
+    assert fit._model.solution.width <= 4
 
 
 def test_extended_precision_does_not_move_a_threshold():
@@ -165,5 +165,5 @@ def test_extended_precision_does_not_move_a_threshold():
     data |= {"x": [2001, 2005, 2002, 2008, 2003, 2004, 2007, 2006]}
     data |= {"over": np.add(data["a"], data["b"]) + data["c"] > 0.6}
     fit = bh.lm("y ~ I(a + b + c > 0.6) + x + I(x^2)", data)
-    assert fit.solution.preconditioner.exact
+    assert fit._model.solution.exact
     np.testing.assert_array_equal(fit.coef, bh.lm("y ~ over + x + I(x^2)", data).coef)

@@ -100,8 +100,8 @@ def test_a_column_that_is_constant_within_groups_is_aliased_after_them():
 
 @pytest.fixture
 def passes(monkeypatch):
-    made, fold = [], Scan.fold
-    monkeypatch.setattr(Scan, "fold", lambda *arguments: made.append(1) or fold(*arguments))
+    made, fold = [], Scan.reduce
+    monkeypatch.setattr(Scan, "reduce", lambda *arguments: made.append(1) or fold(*arguments))
     return made
 
 

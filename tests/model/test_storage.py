@@ -53,7 +53,9 @@ def test_version_1_still_opens_whole():
     model = bh.load(VERSION_1)
     assert (model.n, model.notes[0][:15]) == (333, "Dropped 11 rows")
     assert model.rse == pytest.approx(1196.19843336, rel=1e-9)
-    predicted = model.predict({"flipper_length_mm": 200, "species": "Gentoo", "sex": "male"}, "prediction")
+    predicted = model.predict(
+        {"flipper_length_mm": 200, "species": "Gentoo", "sex": "male"}, "prediction", weights=1
+    )
     assert predicted.row(0)[:3] == pytest.approx((4977.2043014, 2616.48560245, 7337.92300034), rel=1e-9)
     assert "Weighted Residuals" in model.summary()
 
@@ -67,7 +69,7 @@ def test_a_loaded_model_explains_why_it_has_no_rows(ask):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 2'), "format version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "format version 99.*Upgrade"),
         (lambda text: text[:500], "cut off or damaged"),
         (lambda text: text.replace('"n": 333', '"n": 334'), "damaged or has been edited"),
         (lambda text: "y,x\n1,2\n", "not a betahat model"),

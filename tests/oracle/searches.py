@@ -47,7 +47,7 @@ class Models:
     """Fits any set of a formula's terms from scratch."""
 
     def __init__(self, formula, data, weights=None):
-        self.terms = bh.lm(formula, data, weights=weights).design.terms
+        self.terms = bh.lm(formula, data, weights=weights)._model.design.terms
         self.labels, self.data, self.weights, self.fits = self.terms.labels, data, weights, {}
 
     def fit(self, chosen):

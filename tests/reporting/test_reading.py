@@ -169,7 +169,7 @@ def test_every_contrast_is_its_coefficient(seed):
     terms = [":".join(names) for size in (1, 2, 3) for names in combinations("xgzh", size)]
     chosen = random.choice(terms, random.integers(1, 6), replace=False)
     fit = bh.lm(f"y ~ {random.integers(2)} + {' + '.join(chosen)}", DATA)
-    layout, coef = fit.design.layout, np.nan_to_num(np.array(fit.coef))
+    layout, coef = fit._model.design.layout, np.nan_to_num(np.array(fit.coef))
 
     def mean(row):
         return sum(
@@ -177,7 +177,7 @@ def test_every_contrast_is_its_coefficient(seed):
             for b, parts in zip(coef, layout.parts, strict=True)
         )
 
-    for span in [range(1)] * fit.design.terms.intercept + list(layout.spans):
+    for span in [range(1)] * fit._model.design.terms.intercept + list(layout.spans):
         for column in span:
             if (contrast := Contrasts(layout).of(column, span)) is None:
                 continue

@@ -20,7 +20,7 @@ def frame():
             "x": x,
             "z": z,
             "twice": 2 * x,
-            "gappy": np.where(z < 2, np.nan, z * z),
+            "drops_rows": np.where(z < 2, np.nan, z * z),
             "year": 2000 + np.arange(60) % 20,
             "w": random.choice([0, 0.5, 1, 7], 60),
             "f": random.permutation(np.resize(["a", "b", "c"], 60)),

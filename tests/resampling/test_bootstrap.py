@@ -38,7 +38,7 @@ def by_brute_force(fit, frame, weights):
     ("formula", "weights"),
     [
         ("y ~ x + f", None),
-        ("y ~ x + twice + gappy + offset(z)", "w"),
+        ("y ~ x + twice + drops_rows + offset(z)", "w"),
         ("y ~ x + rare", None),
         ("y ~ x + twice + relevel(rare, 'e')", None),
         ("y ~ 0 + rare + x", "w"),
@@ -142,7 +142,7 @@ def test_a_perfect_fit_never_moves(frame, method):
         ({"method": "wild"}, "method must be"),
         ({"method": "clusters"}, "needs their column"),
         ({"method": "cases", "cluster": "f"}, "either method or cluster"),
-        ({"cluster": "gappy"}, "'gappy' is missing in"),
+        ({"cluster": "drops_rows"}, "'drops_rows' is missing in"),
         ({"cluster": "one"}, "one cluster only"),
         ({"cluster": "F"}, "Did you mean 'f'"),
         ({"cluster": [1, 2]}, "must name one column"),
@@ -162,14 +162,14 @@ def test_mistakes(frame, options, message):
         lambda data: data.update(data[::-1].reset_index(drop=True)),
         lambda data: data.update({"y": pd.Series({3: 0.0})}),
         lambda data: data.pop("x"),
-        lambda data: data.update({"gappy": data["gappy"].fillna(1.0)}),
+        lambda data: data.update({"drops_rows": data["drops_rows"].fillna(1.0)}),
     ],
 )
 def test_clusters_are_not_taken_from_rows_that_have_changed(frame, edit):
     data = pd.DataFrame(frame.to_dict(as_series=False))
-    fit = bh.lm("y ~ x + gappy", data)
+    fit = bh.lm("y ~ x + drops_rows", data)
     data.insert(0, "later", data["wide"])
-    clustered = bh.bootstrap(bh.lm("y ~ x + gappy", data, cluster="wide"), 20, 1)
+    clustered = bh.bootstrap(bh.lm("y ~ x + drops_rows", data, cluster="wide"), 20, 1)
     np.testing.assert_allclose(bh.bootstrap(fit, 20, 1, cluster="later").estimates, clustered.estimates)
     edit(data)
     with pytest.raises(bh.BetahatError, match="has changed"):

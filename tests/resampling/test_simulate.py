@@ -20,7 +20,7 @@ LINE = {"coef": [12, 0.7], "sigma": 2, "seed": 1}
         ("y ~ 1", {}),
         ("y ~ 0 + x", {}),
         ("y ~ 0 + f + z", {"weights": "w"}),
-        ("y ~ x + twice + gappy + offset(z)", {"weights": "w"}),
+        ("y ~ x + twice + drops_rows + offset(z)", {"weights": "w"}),
         ("y ~ x + wide", {"reference": {"wide": "m"}}),
         ("y ~ x + rare", {"vcov": "HC3"}),
         ("y ~ 0 + f + z", {"vcov": "HC1"}),

@@ -104,7 +104,7 @@ def test_a_large_chosen_fit_is_that_of_lm():
     )
     fit = bh.step("y ~ h + x0 + log(x1 + 20) + x2 + x4 + g", data, criterion="bic", weights="w").fit
     direct = bh.lm("y ~ x0 + log(x1 + 20) + g", data, weights="w")
-    assert (fit.formula, fit.observed) == (direct.formula, direct.observed)
+    assert (fit.formula, fit._model.observed) == (direct.formula, direct._model.observed)
     for view in (
         lambda f: f.tidy().select("estimate", "std_error"),
         lambda f: f.glance(),
@@ -139,7 +139,7 @@ def test_a_fit_can_stand_for_formula_and_data():
     robust = bh.lm(*PENGUINS, vcov="HC3")
     result = bh.step(robust)
     assert result.terms == bh.step(*PENGUINS).terms
-    assert result.fit.covariance.kind == "HC3"
+    assert result.fit._model.covariance.estimator.name == "HC3"
     with pytest.raises(bh.BetahatError, match="classical"):
         bh.step(robust, criterion="p")
 

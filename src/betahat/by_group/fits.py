@@ -21,7 +21,7 @@ from betahat.design.layout import distinct
 from betahat.errors import BetahatWarning, DataError, counted, listing, suggest
 from betahat.model.fit import Fit
 from betahat.model.named_vector import UnknownName
-from betahat.model.notes import on_gaps
+from betahat.model.notes import on_dropped_rows
 from betahat.tables import Element, Result
 
 _SHOWN = 20  # groups, at a prompt or in a notebook
@@ -61,7 +61,7 @@ class GroupFits(Result, Mapping[Any, Fit]):
             notes.append(
                 f"Left out {counted(keyless, 'row')} in no group: {listing(self.by, 'or')} is missing."
             )
-        notes += on_gaps(self._gaps)
+        notes += on_dropped_rows(self._gaps)
         numbers = self._numbers
         aliased = np.unique(numbers.terms.codes[np.isnan(numbers.estimates)], return_counts=True)
         if cases := [

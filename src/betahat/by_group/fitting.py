@@ -13,14 +13,14 @@ from betahat.by_group.shared import shared_design
 from betahat.by_group.split import Group, Keyless, Split
 from betahat.by_group.together import fit_together
 from betahat.data import Rows, Source
-from betahat.design import Coder, DroppedRows, ModelTerms, Scan, UnseenLevel, specify
+from betahat.design import Coder, DroppedRows, ModelTerms, Scan, UnseenLevel
 from betahat.design.columns import select_rows
 from betahat.design.dropped_rows import no_rows
 from betahat.errors import BetahatError, DataError, counted, listing
 from betahat.io.opening import Data, open_source
 from betahat.model.fit import Fit
-from betahat.model.fitting import lm
-from betahat.model.sandwich import check_options
+from betahat.model.fitting import fit_specification, model_terms_of
+from betahat.model.specification import Specification
 from betahat.parallel import single_threaded_blas
 from betahat.progress import progress
 
@@ -44,10 +44,10 @@ def lm_by(
         by: The column, or a list of the columns, whose values name the groups.
         weights, reference, vcov, cluster, lags: As in `lm`.
     """
-    check_options(vcov, cluster, lags)
+    specification = Specification(formula, weights, reference, vcov, cluster, lags)
     whole = open_source(data)
     source = Keyless(whole, _key_columns(by, whole))
-    model_terms = specify(formula, source, weights, () if cluster is None else (cluster,))
+    model_terms = model_terms_of(specification, source)
     names, rows = select_rows(model_terms, source, source.keys)
     grouping = rows.first_pass(lambda: Grouping(source.keys, rows))
     if not len(grouping):
@@ -58,11 +58,13 @@ def lm_by(
         )
 
     classical = vcov == "classical" and cluster is None
-    parts, gaps = _together(model_terms, names, rows, grouping, reference or {}) if classical else ([], None)
+    parts, dropped_rows = (
+        _together(model_terms, names, rows, grouping, reference or {}) if classical else ([], None)
+    )
     others = np.ones(len(grouping), bool)
     for part in parts:
         others[part.groups] = False
-    fit = partial(lm, formula, weights=weights, reference=reference, vcov=vcov, cluster=cluster, lags=lags)
+    fit = partial(fit_specification, specification)
     split = partial(Split, source, rows, grouping)
     alone, problems, lost = _one_by_one(fit, split, np.flatnonzero(others))
     if not parts and not alone:
@@ -71,7 +73,15 @@ def lm_by(
         )
     numbers = Numbers.joined(parts + alone)
     return GroupFits(
-        formula, grouping, numbers, problems, gaps or lost, tuple(rows.notes), whole.output, fit, split
+        formula,
+        grouping,
+        numbers,
+        problems,
+        dropped_rows or lost,
+        tuple(rows.notes),
+        whole.output,
+        fit,
+        split,
     )
 
 
@@ -105,7 +115,7 @@ def _together(
 def _one_by_one(
     fit: Callable[[Source], Fit], split: Callable[[Indices], Split], members: Indices
 ) -> tuple[list[Numbers], dict[int, str], DroppedRows]:
-    parts, problems, gaps = list[Numbers](), dict[int, str](), DroppedRows()
+    parts, problems, dropped_rows = list[Numbers](), dict[int, str](), DroppedRows()
     if len(members):
         gathered = split(members)
         with single_threaded_blas(), progress("Fitting", len(members), "groups") as advance:
@@ -116,6 +126,10 @@ def _one_by_one(
                     problems[group] = str(error)
                 else:
                     parts.append(Numbers.of(group, fitted))
-                    gaps = gaps.plus(fitted.observed.gaps) if fitted.observed.gaps != DroppedRows() else gaps
+                    dropped_rows = (
+                        dropped_rows.plus(fitted._model.observed.dropped_rows)
+                        if fitted._model.observed.dropped_rows != DroppedRows()
+                        else dropped_rows
+                    )
                 advance(1)
-    return parts, problems, gaps
+    return parts, problems, dropped_rows

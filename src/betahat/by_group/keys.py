@@ -1,79 +1,19 @@
 """The groups that some columns make: found in one pass, numbered in order, and recognised in any batch."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Array, Indices
 from betahat.data import Batch, Column, Factor, Rows
-from betahat.data.columns import concatenate, is_missing
+from betahat.data.columns import concatenate
+from betahat.data.factorize import Numbering, all_whole, complete_rows, factorize, key_values
 from betahat.design.levels import alphabetical
 from betahat.errors import DataError
 
-_NARROW = 1 << 17  # a range of whole numbers that is worth a table of its own
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴/φ, for Fibonacci hashing
 _PENDING = 1 << 20  # keys from separate batches that may wait to be merged
-
-
-class _Ranks:
-    """The place of a value among the distinct ones of an array, from a table.
-
-    Whole numbers in a narrow range have a slot each. Others are hashed, and searched for if they collide.
-    """
-
-    def __init__(self, values: Array) -> None:
-        self._distinct: Array | None = None
-        self._low: Any = values.min() if len(values) else 0
-        top = values.max(initial=self._low)
-        narrow = float(top) - float(self._low) < max(_NARROW, 4 * len(values))
-        if narrow and (values.dtype.kind != "f" or _whole(values)):
-            present = np.zeros(int(top) - int(self._low) + 1, bool)
-            present[self._slots(values)] = True
-            self._table = present.cumsum() - 1
-            self.count = int(self._table[-1]) + 1
-        else:
-            ordered = np.sort(values)
-            self._distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-            self.count = len(self._distinct)
-            self._table = np.zeros(8 << self.count.bit_length(), np.intp)
-            self._table[self._slots(self._distinct)] = np.arange(self.count)
-
-    def __call__(self, values: Array) -> Indices:
-        ranks: Indices = self._table.take(self._slots(values))
-        if self._distinct is not None:
-            collided = np.flatnonzero(self._distinct.take(ranks) != values)
-            ranks[collided] = np.searchsorted(self._distinct, values[collided])
-        return ranks
-
-    def _slots(self, values: Array) -> Any:
-        if self._distinct is None:
-            return np.subtract(values, self._low, dtype=np.intp, casting="unsafe")
-        scrambled = values.astype(np.float64).view(np.uint64) * _GOLDEN
-        return (scrambled >> (65 - len(self._table).bit_length())).view(np.int64)
-
-
-def _whole(values: Array) -> bool:
-    return bool(np.abs(values).max(initial=0) < 2**53 and (np.rint(values) == values).all())
-
-
-class _Numbering:
-    """The place of a row among the distinct rows of some arrays, the first of which varies slowest."""
-
-    def __init__(self, arrays: Sequence[Array]) -> None:
-        self._columns, self._pairs = [_Ranks(array) for array in arrays], list[_Ranks]()
-        self.codes = self(arrays)
-        self.count = (self._pairs or self._columns)[-1].count
-
-    def __call__(self, arrays: Sequence[Array]) -> Indices:
-        codes = self._columns[0](arrays[0])
-        for step, (ranks, array) in enumerate(zip(self._columns[1:], arrays[1:], strict=True)):
-            cells = codes * ranks.count + ranks(array)
-            if step == len(self._pairs):
-                self._pairs.append(_Ranks(cells))
-            codes = self._pairs[step](cells)
-        return codes
 
 
 class _Tally(NamedTuple):
@@ -81,28 +21,14 @@ class _Tally(NamedTuple):
     sizes: Array
 
 
-def _values(column: Column) -> Array:
-    if isinstance(column, Factor):
-        return column.codes
-    return column.view(np.int64) if column.dtype.kind in "mM" else column
-
-
-def _complete(columns: list[Column]) -> Indices | None:
-    """The rows that have every key, or None if all do."""
-    missing = reduce(np.logical_or, map(is_missing, columns))
-    return np.flatnonzero(~missing) if missing.any() else None
-
-
 def _distinct(columns: list[Column], sizes: Array | None = None) -> _Tally:
-    numbering = _Numbering([_values(column) for column in columns])
-    examples = np.empty(numbering.count, np.intp)
-    examples[numbering.codes] = np.arange(len(numbering.codes))
-    return _Tally([column[examples] for column in columns], np.bincount(numbering.codes, sizes))
+    codes, keys = factorize(columns)
+    return _Tally(keys, np.bincount(codes, sizes))
 
 
 def _tally(names: Sequence[str], batch: Batch) -> _Tally:
     columns = [batch.columns[name] for name in names]
-    rows = _complete(columns)
+    rows = complete_rows(columns)
     return _distinct(columns if rows is None else [column[rows] for column in columns])
 
 
@@ -124,7 +50,7 @@ class Grouping:
         self.names = names
         self._levels = [_Levels(column) if isinstance(column, Factor) else None for column in found.keys]
         arrays = self._arrays(found.keys)
-        self._numbering = _Numbering(arrays)
+        self._numbering = Numbering(arrays)
         order = self._numbering.codes.argsort()
         self.sizes: Indices = found.sizes[order].astype(np.intp)
         """The rows of each group, usable or not."""
@@ -141,7 +67,7 @@ class Grouping:
     def codes(self, batch: Batch) -> Indices:
         """Each row's group, or -1."""
         columns = [batch.columns[name] for name in self.names]
-        if not self.keyless or (rows := _complete(columns)) is None:
+        if not self.keyless or (rows := complete_rows(columns)) is None:
             return self._numbering(self._arrays(columns))
         codes = np.full(batch.size, -1)
         codes[rows] = self._numbering(self._arrays([column[rows] for column in columns]))
@@ -153,7 +79,7 @@ class Grouping:
 
     def _arrays(self, columns: list[Column]) -> list[Array]:
         return [
-            levels.codes(column) if levels and isinstance(column, Factor) else _values(column)
+            levels.codes(column) if levels and isinstance(column, Factor) else key_values(column)
             for levels, column in zip(self._levels, columns, strict=True)
         ]
 
@@ -184,7 +110,7 @@ def _numbers(name: str, values: Column) -> Column:
             f"Column {name!r} has numbers of 16 digits or more, which may have been rounded to the same "
             "value. Convert it to text to group by it."
         )
-    return values.astype(np.int64) if _whole(values) else values
+    return values.astype(np.int64) if all_whole(values) else values
 
 
 def _plain(column: Column) -> list[Any]:

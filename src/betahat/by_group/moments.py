@@ -79,12 +79,15 @@ class GroupMoments:
         self.refused = np.zeros(count, bool)
         """Groups with a row that `lm` may refuse, such as an infinite value."""
         self.underflow = False
-        self.gaps = DroppedRows()
+        self.dropped_rows = DroppedRows()
         slots = np.full(len(grouping) + 1, -1)
         slots[members] = np.arange(count)
         work = partial(_pieces, scan.coder, grouping, slots, mixing is not None and mixing.exact)
-        for pieces, refused, gaps in scan.rows.map(work):
-            self.refused[refused], self.gaps = True, self.gaps.plus(gaps) if gaps else self.gaps
+        for pieces, refused, dropped_rows in scan.rows.map(work):
+            self.refused[refused], self.dropped_rows = (
+                True,
+                self.dropped_rows.plus(dropped_rows) if dropped_rows else self.dropped_rows,
+            )
             with np.errstate(all="ignore", under="call", call=self._note_underflow):
                 for piece in pieces:
                     self._add(*piece)
@@ -187,7 +190,7 @@ def _pieces(
                     _Piece(groups[chunk.within], chunk.block, [codes[chunk.within] for codes in frame.codes])
                     for chunk in frame.chunks()
                 ]
-                return pieces, slot[refused], frame.gaps
+                return pieces, slot[refused], frame.dropped_rows
             except RowError as error:
                 if error.final is UnseenLevel:
                     raise

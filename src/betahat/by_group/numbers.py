@@ -31,10 +31,10 @@ class Numbers:
 
     @staticmethod
     def of(group: int, fit: Fit) -> "Numbers":
-        names = fit.design.layout.names
+        names = fit._model.design.layout.names
         return Numbers(
             np.array([group]),
-            np.array([fit.covariance.df]),
+            np.array([fit._model.covariance.df]),
             {name: np.array([getattr(fit, name)]) for name in Statistics._fields},
             np.array([len(names)]),
             Factor(np.arange(len(names)), names),

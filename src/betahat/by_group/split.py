@@ -68,9 +68,7 @@ class Split:
     def select(self, group: int, names: Sequence[str]) -> Rows:
         span, places = self._span(group), self.places(group)
         columns: dict[str, Any] = {name: self._columns[name].get(span) for name in names}
-        return MemoryRows(
-            columns, len(places), self.rows.notes, lambda row: self.rows.locate(int(places[row]))
-        )
+        return MemoryRows(columns, len(places), self.rows.notes, partial(_located, self.rows, places))
 
     def _span(self, group: int) -> slice:
         return slice(*self._starts[group : group + 2].tolist())
@@ -99,6 +97,10 @@ class Group(Keyless):
                 raise changed(names[-1])
             split = Split(self, rows, grouping, np.array([self._group]))
         return split.select(self._group, names)
+
+
+def _located(rows: Rows, places: Indices, row: int) -> str:
+    return rows.locate(int(places[row]))
 
 
 def _in_order(grouping: Grouping, wanted: Array, batch: Batch) -> tuple[Indices, Indices, Batch]:

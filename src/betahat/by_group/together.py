@@ -20,15 +20,15 @@ _SMALLEST, _LARGEST = 1e-120, 1e120  # sums of squares that leave room for all t
 def fit_together(
     scan: Scan, grouping: Grouping, reference: Mapping[str, object]
 ) -> tuple[list[Numbers], DroppedRows]:
-    parts, gaps = list[Numbers](), DroppedRows()
+    parts, dropped_rows = list[Numbers](), DroppedRows()
     step = _STACK_CELLS // scan.design.layout.size**2
     for start in range(0, len(grouping), step):
         members = np.arange(start, min(start + step, len(grouping)))
         moments = GroupMoments(scan, grouping, members)
-        gaps = gaps.plus(moments.gaps)
+        dropped_rows = dropped_rows.plus(moments.dropped_rows)
         with np.errstate(all="ignore"):
             parts += _solved(scan, grouping, members, moments, reference)
-    return [part for part in parts if len(part.groups)], gaps
+    return [part for part in parts if len(part.groups)], dropped_rows
 
 
 def _solved(

@@ -18,6 +18,8 @@ class Design:
     """One for each of the specification's variables."""
     times: Mapping[str, str]
     """The columns that are a `date`, `date-time` or `duration`."""
+    text_columns: tuple[str, ...] | None = None
+    """The columns that were text, and so are in new data. None if a model file does not say."""
     layout: Layout = field(init=False)
 
     def __post_init__(self) -> None:

@@ -56,7 +56,7 @@ def usable_rows(
     masks: Iterable[tuple[Node, Mask]], weights: Floats | None, evaluator: Evaluator
 ) -> tuple[Indices, DroppedRows]:
     """`masks` say where each of the model's expressions is missing."""
-    gaps = DroppedRows()
+    dropped_rows = DroppedRows()
     counts = np.ones(evaluator.size, bool) if weights is None else weights != 0
     lost = np.zeros(evaluator.size, bool)
     by_column: dict[str, Mask] = {}
@@ -74,12 +74,12 @@ def usable_rows(
                 blank = mask & is_missing(evaluator.columns[name])
                 by_column[name] = by_column[name] | blank if name in by_column else blank
                 unexplained = unexplained & ~blank
-        gaps.undefined[node.text] = int(np.count_nonzero(unexplained))
-    gaps.missing = +Counter({name: int(np.count_nonzero(blank)) for name, blank in by_column.items()})
-    gaps.undefined = +gaps.undefined
-    gaps.dropped = int(np.count_nonzero(lost))
-    gaps.weightless = evaluator.size - int(np.count_nonzero(counts))
-    return np.flatnonzero(counts & ~lost), gaps
+        dropped_rows.undefined[node.text] = int(np.count_nonzero(unexplained))
+    dropped_rows.missing = +Counter({name: int(np.count_nonzero(blank)) for name, blank in by_column.items()})
+    dropped_rows.undefined = +dropped_rows.undefined
+    dropped_rows.dropped = int(np.count_nonzero(lost))
+    dropped_rows.weightless = evaluator.size - int(np.count_nonzero(counts))
+    return np.flatnonzero(counts & ~lost), dropped_rows
 
 
 def not_finite(node: Node, value: float, row: int, evaluator: Evaluator) -> RowError:
@@ -96,13 +96,18 @@ def not_finite(node: Node, value: float, row: int, evaluator: Evaluator) -> RowE
     )
 
 
-def no_rows(gaps: DroppedRows) -> DataError:
-    if not gaps.dropped:
+def no_rows(dropped_rows: DroppedRows) -> DataError:
+    if not dropped_rows.dropped:
         return DataError(
-            "Every weight is 0, so no rows are left." if gaps.weightless else "The data has no rows."
+            "Every weight is 0, so no rows are left." if dropped_rows.weightless else "The data has no rows."
         )
-    causes = [f"{name!r} is missing in {counted(count, 'row')}" for name, count in gaps.missing.most_common()]
-    causes += [f"{text} is undefined in {counted(count, 'row')}" for text, count in gaps.undefined.items()]
+    causes = [
+        f"{name!r} is missing in {counted(count, 'row')}"
+        for name, count in dropped_rows.missing.most_common()
+    ]
+    causes += [
+        f"{text} is undefined in {counted(count, 'row')}" for text, count in dropped_rows.undefined.items()
+    ]
     return DataError(
         f"No rows are left once those with missing values are dropped: {listing(causes)}. "
         "Leave the emptiest columns out of the formula."

@@ -47,15 +47,15 @@ def survey(state: TransformState, rows: Rows, reference: Mapping[str, object]) -
     """The design, from a pass over every row."""
     variables = state.model_terms.variables
     found: list[dict[str, None]] = [{} for _ in variables]
-    count, gaps = 0, DroppedRows()
+    count, dropped_rows = 0, DroppedRows()
     for used, lost, labels in rows.map(partial(_survey_batch, state)):
-        count, gaps = count + used, gaps.plus(lost)
+        count, dropped_rows = count + used, dropped_rows.plus(lost)
         for node, known, more in zip(variables, found, labels, strict=True):
             known.update(dict.fromkeys(more))
             if len(known) > MAX_COLUMNS:
                 _refuse_many_levels(node, state, rows, len(known) == count)
     if not count:
-        raise no_rows(gaps)
+        raise no_rows(dropped_rows)
     evaluator = state.evaluator(_sample(state, rows))
     values = [evaluator.value(node) for node in variables]
     refuse = partial(factor_checks.refuse_cell, state.evaluator, rows)
@@ -85,12 +85,12 @@ def _survey_batch(state: TransformState, batch: Batch) -> tuple[int, DroppedRows
             for node in model_terms.nodes
             for value in [values.get(node, others.get(node))]
         )
-        usable, gaps = usable_rows(masks, weights, evaluator)
+        usable, dropped_rows = usable_rows(masks, weights, evaluator)
     labels = [
         [value.labels[code] for code in value[usable].used().tolist()] if isinstance(value, Factor) else []
         for value in values.values()
     ]
-    return len(usable), gaps, labels
+    return len(usable), dropped_rows, labels
 
 
 def _refuse_many_levels(node: Node, state: TransformState, rows: Rows, all_different: bool) -> None:

@@ -27,7 +27,7 @@ _ONES = read_only(np.ones(1 << 16))
 
 
 class UnseenLevel(DataError):
-    """Fitting learns the levels properly and starts again; for new data it is the user's error."""
+    """A row has a level that the design lacks."""
 
 
 class _UnseenInRow(RowError):
@@ -118,7 +118,7 @@ class ModelFrame:
         )
         self.usable: Indices | None = None
         """None until some row turns out to be unusable."""
-        self.gaps: DroppedRows | None = None
+        self.dropped_rows: DroppedRows | None = None
         # A block shows its own gaps, but not those of what stays outside it.
         if (
             any(counts[-1] or counts[-2] for counts in self.counts)
@@ -217,7 +217,7 @@ class ModelFrame:
             yield node, absent(self.evaluator.value(node))
 
     def drop_rows(self) -> None:
-        usable, self.gaps = usable_rows(self._masks(), self.weights, self.evaluator)
+        usable, self.dropped_rows = usable_rows(self._masks(), self.weights, self.evaluator)
         self.usable = usable
         layout = self.design.layout
         for place, (node, codes) in enumerate(zip(layout.factors, self.codes, strict=True)):

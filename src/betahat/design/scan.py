@@ -1,6 +1,6 @@
 """Passes over a table's rows, coded by a design."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -15,6 +15,7 @@ from betahat.design.design import Design
 from betahat.design.dropped_rows import DroppedRows
 from betahat.design.extent import Extent
 from betahat.design.model_frame import Chunk, ModelFrame
+from betahat.parallel import numerics
 
 T = TypeVar("T")
 
@@ -25,7 +26,7 @@ _HELD_CELLS = 1 << 16
 class RowSummary:
     """What a pass saw of the rows that it used."""
 
-    gaps: DroppedRows | None
+    dropped_rows: DroppedRows | None
     counts: list[Indices]
     """For each factor, the rows at each level."""
     extent: Extent | None
@@ -34,12 +35,16 @@ class RowSummary:
     """Their sum, which the likelihood needs."""
 
     def merge(self, other: "RowSummary") -> "RowSummary":
-        gaps = self.gaps.plus(other.gaps) if self.gaps and other.gaps else self.gaps or other.gaps
+        dropped_rows = (
+            self.dropped_rows.plus(other.dropped_rows)
+            if self.dropped_rows and other.dropped_rows
+            else self.dropped_rows or other.dropped_rows
+        )
         counts = [mine + theirs for mine, theirs in zip(self.counts, other.counts, strict=True)]
         extent = (
             self.extent.merge(other.extent) if self.extent and other.extent else self.extent or other.extent
         )
-        return RowSummary(gaps, counts, extent, self.log_weights + other.log_weights)
+        return RowSummary(dropped_rows, counts, extent, self.log_weights + other.log_weights)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +55,12 @@ class Coder:
     column_map: Mapping[str, str]
     """The table's name for each name in the formula."""
     predicting: bool = False
-    gappy: bool = False
+    drops_rows: bool = False
     """Whether to look for unusable rows at once, and not only when a block shows some."""
 
     def frame(self, batch: Batch, exact: bool = False) -> ModelFrame:
         frame = ModelFrame(self.design, batch, renamed(batch, self.column_map), exact, self.predicting)
-        if self.gappy and frame.usable is None:
+        if self.drops_rows and frame.usable is None:
             frame.drop_rows()
         return frame
 
@@ -71,9 +76,9 @@ class Scan:
         self._checked: Coder | None = None  # once a pass has found every usable row to be finite
 
     @staticmethod
-    def of_new(design: Design, source: Source, predicting: bool) -> "Scan":
+    def of_new(design: Design, source: Source, predicting: bool, also: Sequence[str] = ()) -> "Scan":
         """Over other data than the design learnt from."""
-        names, rows = select_new_rows(design, source, predicting)
+        names, rows = select_new_rows(design, source, predicting, also)
         return Scan(Coder(design, names, predicting), rows)
 
     def map(self, work: Callable[[Chunk], T], exact: bool = False, width: int = 0) -> Iterator[T]:
@@ -83,27 +88,31 @@ class Scan:
         extended precision. `width` is how many numbers per row it makes, if more than the dense columns.
         """
         if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
-            with np.errstate(all="ignore"):
+            with numerics():
                 return iter((work(chunk),))
         checked = None if exact else self._checked
         each = partial(_each, checked or self.coder, work, exact, width, checked=checked is not None)
         return chain.from_iterable(self.rows.map(each))
 
-    def fold(
-        self, work: Callable[[Chunk], T], merge: Callable[[T, T], T], exact: bool = False, width: int = 0
+    def reduce(
+        self,
+        work: Callable[[Chunk], T | None],
+        merge: Callable[[T, T], T],
+        exact: bool = False,
+        width: int = 0,
     ) -> tuple[T | None, RowSummary]:
         """As `map`, with the results merged in order. The result is None if no row is usable.
 
         Here `work` must keep no view of a block, whose memory the next one takes over.
         """
         if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
-            return _folded(chunk.frame, iter((chunk,)), work, merge)
-        batches = self.rows.map(partial(_fold_batch, self.coder, work, merge, exact, width))
+            return _reduced(chunk.frame, iter((chunk,)), work, merge)
+        batches = self.rows.map(partial(_reduce_batch, self.coder, work, merge, exact, width))
         total, seen = next(batches)
         for result, more in batches:
-            total = result if total is None else total if result is None else merge(total, result)
+            total = _merged(merge, total, result)
             seen = seen.merge(more)
-        self._checked = replace(self.coder, gappy=seen.gaps is not None)
+        self._checked = replace(self.coder, drops_rows=seen.dropped_rows is not None)
         return total, seen
 
     def sample(self, most: int, exact: bool = False) -> Iterator[Chunk]:
@@ -116,8 +125,12 @@ class Scan:
         """A small table's only chunk, which is built anyway, or else a sample."""
         if chunk := self._only(False):
             return chunk
-        if (chunk := next(self.sample(most), None)) and chunk.frame.gaps and chunk.frame.gaps.dropped:
-            self.coder = replace(self.coder, gappy=True)
+        if (
+            (chunk := next(self.sample(most), None))
+            and chunk.frame.dropped_rows
+            and chunk.frame.dropped_rows.dropped
+        ):
+            self.coder = replace(self.coder, drops_rows=True)
         return chunk
 
     def _only(self, exact: bool) -> Chunk | None:
@@ -133,6 +146,10 @@ class Scan:
         return self._held.get(exact)
 
 
+def _merged(merge: Callable[[T, T], T], total: T | None, more: T | None) -> T | None:
+    return more if total is None else total if more is None else merge(total, more)
+
+
 def _keep(chunk: Chunk) -> Chunk:
     chunk.block.shared = True
     return chunk
@@ -141,25 +158,23 @@ def _keep(chunk: Chunk) -> Chunk:
 def _each(
     coder: Coder, work: Callable[[Chunk], T], exact: bool, width: int, batch: Batch, checked: bool = False
 ) -> list[T]:
-    with np.errstate(all="ignore"):
-        return [work(chunk) for chunk in coder.frame(batch, exact).chunks(width, checked=checked)]
+    return [work(chunk) for chunk in coder.frame(batch, exact).chunks(width, checked=checked)]
 
 
-def _fold_batch(
+def _reduce_batch(
     coder: Coder,
-    work: Callable[[Chunk], T],
+    work: Callable[[Chunk], T | None],
     merge: Callable[[T, T], T],
     exact: bool,
     width: int,
     batch: Batch,
 ) -> tuple[T | None, RowSummary]:
-    with np.errstate(all="ignore"):
-        frame = coder.frame(batch, exact)
-        return _folded(frame, frame.chunks(width, fleeting=True), work, merge)
+    frame = coder.frame(batch, exact)
+    return _reduced(frame, frame.chunks(width, fleeting=True), work, merge)
 
 
-def _folded(
-    frame: ModelFrame, chunks: Iterator[Chunk], work: Callable[[Chunk], T], merge: Callable[[T, T], T]
+def _reduced(
+    frame: ModelFrame, chunks: Iterator[Chunk], work: Callable[[Chunk], T | None], merge: Callable[[T, T], T]
 ) -> tuple[T | None, RowSummary]:
     total: T | None = None
     seen = RowSummary(None, frame.counts, None, 0.0)
@@ -167,6 +182,6 @@ def _folded(
         seen.extent = seen.extent.merge(chunk.extent()) if seen.extent else chunk.extent()
         if chunk.block.weights is not None:
             seen.log_weights += float(np.log(chunk.block.weights).sum())
-        total = work(chunk) if total is None else merge(total, work(chunk))
-    seen.gaps = frame.gaps  # known only now that every block has been looked at
+        total = _merged(merge, total, work(chunk))
+    seen.dropped_rows = frame.dropped_rows  # known only now that every block has been looked at
     return total, seen

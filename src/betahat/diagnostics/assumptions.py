@@ -62,7 +62,7 @@ def _judged(
 
 def linearity(fit: Fit, sums: Sums, alpha: float) -> Assumption:
     """Ramsey's RESET: the F test of adding the square and the cube of the fitted values."""
-    explained = fit.solution.whitener().T @ sums.curves
+    explained = fit._model.solution.whitener().T @ sums.curves
     gram = np.zeros((3, 3))
     gram[:2] = sums.curve_products
     gram[2] = *sums.curve_products[:, 2], sums.powers[1]
@@ -93,7 +93,10 @@ def independence(fit: Fit, sums: Sums, serial: Serial, alpha: float) -> Assumpti
     harm = {
         "HAC": "The fit's Newey-West errors allow for this.",
         "cluster": "The fit's clustered errors allow for this within a cluster.",
-    }.get(fit.covariance.kind, f"Standard errors are likely too {'small' if correlation > 0 else 'large'}.")
+    }.get(
+        fit._model.covariance.estimator.name,
+        f"Standard errors are likely too {'small' if correlation > 0 else 'large'}.",
+    )
     order = "This presumes that the rows are in a meaningful order, such as time"
     return _judged(
         "independence",
@@ -107,9 +110,8 @@ def independence(fit: Fit, sums: Sums, serial: Serial, alpha: float) -> Assumpti
 
 def constant_variance(fit: Fit, sums: Sums, alpha: float) -> Assumption:
     """Koenker's studentised Breusch-Pagan: n R² of the squared residuals on a constant and the columns."""
-    solution, n, gram = fit.solution, fit.n, sums.variance.gram()
-    used = solution.kept.copy()
-    used[solution.p : -1] = not solution.spans_constant
+    solution, n, gram = fit._model.solution, fit.n, sums.variance.gram()
+    used = solution.predictors_and_constant()
     triangle, kept = factorise(gram, np.where(used, _ROUNDING**1.5 * np.sqrt(gram.diagonal()), np.inf))
     df, mean = int(kept.sum()) - 1, sums.powers[1] / n
     of_mean = n * (mean - 1) ** 2
@@ -122,7 +124,7 @@ def constant_variance(fit: Fit, sums: Sums, alpha: float) -> Assumption:
     # Each column explains some of the squares by chance alone.
     size = math.sqrt(max(explained - df * total / n, 0.0) / n) / mean
     harm = "Standard errors and prediction intervals are unreliable."
-    if fit.covariance.root is not None:
+    if fit._model.covariance.robust:
         harm = "The fit's robust standard errors allow for this, but prediction intervals do not."
     return _judged(
         "constant variance",

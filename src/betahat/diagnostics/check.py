@@ -14,8 +14,9 @@ from betahat.diagnostics.remedies import Remedies
 from betahat.diagnostics.sums import InfluentialRow, summed
 from betahat.diagnostics.vif import vif
 from betahat.errors import BetahatError, check_level, counted, listing, suggest
-from betahat.inference.common import check_fits, formula_of, frame
 from betahat.model import Fit
+from betahat.model.arguments import check_fits
+from betahat.model.result_frames import frame
 from betahat.parallel import single_threaded_blas
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Preformatted, Result, Table, numbers
 
@@ -145,12 +146,12 @@ def check(fit: Fit, alpha: float = 0.05) -> Check:
     """
     check_fits("check", fit)
     check_level(alpha, "alpha")
-    formula, collinear, notes = formula_of(fit), vif(fit).collinear, list(fit.notes)
-    if not fit.df_resid or fit.solution.residual_norm <= 1e-13 * fit.solution.explained_norm():
+    formula, collinear, notes = fit._model.specification.line, vif(fit).collinear, list(fit.notes)
+    if not fit.df_resid or fit._model.solution.residual_norm <= 1e-13 * fit._model.solution.explained_norm():
         found = [
             assumptions.untested(name, "the fit is exact, so it has no errors to examine") for name in TESTS
         ]
-        return Check(formula, tuple(found), (), collinear, tuple(notes), fit.output)
+        return Check(formula, tuple(found), (), collinear, tuple(notes), fit._model.output)
     with np.errstate(all="ignore"):
         sums, serial = summed(fit)
         found = [
@@ -161,13 +162,13 @@ def check(fit: Fit, alpha: float = 0.05) -> Check:
         ]
         remedies = Remedies(fit, sums, assumptions.shape(fit.n, sums)[0])
         found = [replace(a, remedies=remedies.of(a.name)) if a.status == "violated" else a for a in found]
-    if fit.design.model_terms.weights:
+    if fit._model.design.model_terms.weights:
         notes.append("The tests are of the residuals times the root of their weights.")
-    if fit.covariance.description:
-        notes.append(f"These tests use the classical covariance, not {fit.covariance.description}.")
+    if fit._model.covariance.description:
+        notes.append(f"These tests use the classical covariance, not {fit._model.covariance.description}.")
     if sums.exact_rows:
         notes.append(
             f"The fit passes exactly through {counted(sums.exact_rows, 'row')} of leverage 1. Such a row "
             "decides a coefficient alone, and has no Cook's distance."
         )
-    return Check(formula, tuple(found), tuple(sums.influential), collinear, tuple(notes), fit.output)
+    return Check(formula, tuple(found), tuple(sums.influential), collinear, tuple(notes), fit._model.output)

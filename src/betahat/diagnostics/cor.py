@@ -10,15 +10,16 @@ from betahat.arrays import Floats, read_only
 from betahat.data import Frame, Output
 from betahat.design.layout import distinct
 from betahat.errors import BetahatError, listing, suggest
-from betahat.inference.common import check_fits, frame, has_rows
-from betahat.model import Fit, Rowwise
+from betahat.linalg.descriptive import correlations
+from betahat.model import Fit, Residuals
+from betahat.model.arguments import check_fits
+from betahat.model.result_frames import frame
 from betahat.parallel import single_threaded_blas
 from betahat.tables import Column, Element, Notes, Paragraph, Result, Table, numbers
 
 _REDUNDANT = 0.9
 _MOST_COLUMNS = 12  # that a reader is shown
 _MOST_PAIRS = 10
-_CONSTANT = 1e-14  # the share of a column's length that rounding can leave when its mean is taken out
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,20 +78,14 @@ class Correlations(Result):
 def cor(fit: Fit) -> Correlations:
     """The correlations among the response, the fitted values and the model's columns, in the rows used."""
     check_fits("cor", fit)
-    solution, terms = fit.solution, fit.design.terms
-    rows, first = solution.r_factor().high, int(solution.intercept)
-    fitted = rows[:, -1] * solution.kept
-    response = rows[:, -1] if solution.spans_constant else _response_through_origin(fit, rows)
-    columns = np.column_stack([response, fitted, rows[:, first : solution.p]])
-    constant = rows[:, 0 if first else solution.p]
-    centred = columns - np.outer(constant, constant @ columns / (constant @ constant))
-    lengths = np.linalg.norm(centred, axis=0)
-    centred /= np.where(lengths > _CONSTANT * np.linalg.norm(columns, axis=0), lengths, np.nan)
-    matrix = np.clip(centred.T @ centred, -1.0, 1.0)
-    np.fill_diagonal(matrix, matrix.diagonal().round())
+    solution, terms = fit._model.solution, fit._model.design.terms
+    # Residuals through the origin do not sum to zero, and the solution does not hold their sum.
+    unknown = not (solution.spans_constant or fit._model.has_rows)
+    total = 0.0 if solution.spans_constant else np.nan if unknown else sum(fit._model.each(_residual_sum))
+    matrix, first = correlations(solution, total), int(solution.intercept)
 
     name = " - ".join([terms.response.text, *(node.text for node in terms.offsets)])
-    name, *predictors, label = distinct([name, *fit.design.layout.names[first:], "fitted"])
+    name, *predictors, label = distinct([name, *fit._model.design.layout.names[first:], "fitted"])
     names = (name, label, *predictors)
     notes, reading = [], ""
     if not solution.spans_constant:
@@ -98,29 +93,16 @@ def cor(fit: Fit) -> Correlations:
     elif not np.isnan(r := matrix[0, 1]):
         reading = f"R-squared is the squared correlation of {name} with the fitted values: "
         reading += f"{numbers.number(r)}^2 = {numbers.number(r * r)}."
-    if fit.design.model_terms.weights:
-        notes.append(f"The correlations are weighted by {fit.design.model_terms.weights.text}.")
-    if np.isnan(response).any():
+    if fit._model.design.model_terms.weights:
+        notes.append(f"The correlations are weighted by {fit._model.design.model_terms.weights.text}.")
+    if unknown:
         notes.append(
             "Its model file does not hold the response's mean, which the response's correlations need."
         )
-    if flat := [names[at] for at in np.flatnonzero(np.isnan(matrix.diagonal()) & ~np.isnan(lengths))]:
+    if flat := [names[at] for at in np.flatnonzero(np.isnan(matrix.diagonal())) if at or not unknown]:
         notes.append(f"What is constant has no correlations: {listing(flat)}.")
-    return Correlations(names, read_only(matrix), tuple(notes), reading, fit.output)
+    return Correlations(names, read_only(matrix), tuple(notes), reading, fit._model.output)
 
 
-def _response_through_origin(fit: Fit, rows: Floats) -> Floats:
-    """Residuals through the origin do not sum to zero, and the solution does not hold their sum."""
-    solution, p, response = fit.solution, fit.solution.p, rows[:, -1].copy()
-    if not has_rows(fit):
-        return response * np.nan
-    scale = solution.response_scale * (
-        1.0 if solution.preconditioner.scale is None else solution.preconditioner.scale[p]
-    )
-    response[p] = sum(fit.each(_residual_sum)) * scale / rows[p, p]
-    response[-1] = np.sqrt(max(response[-1] ** 2 - response[p] ** 2, 0.0))
-    return response
-
-
-def _residual_sum(rows: Rowwise) -> float:
+def _residual_sum(rows: Residuals) -> float:
     return float(rows.residuals.sum() if rows.weights is None else rows.residuals @ rows.weights)

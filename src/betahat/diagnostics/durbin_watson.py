@@ -12,8 +12,7 @@ import numpy as np
 from scipy import special
 
 from betahat.arrays import Floats
-from betahat.inference.products import Pieces, add_to, cross, sliced
-from betahat.linalg import Block, Solution
+from betahat.linalg import Block, Products, Solution, add_products, products_between
 
 _EXACT_ROWS = 100  # fewer than this, as in R's lmtest
 
@@ -21,7 +20,7 @@ _EXACT_ROWS = 100  # fewer than this, as in R's lmtest
 class Neighbours(NamedTuple):
     """What one chunk gives."""
 
-    lagged: list[Pieces]
+    lagged: list[Products]
     """The products of its rows with those one and two before them."""
     differences: float
     ends: Floats
@@ -30,7 +29,7 @@ class Neighbours(NamedTuple):
 
 def neighbours(block: Block, residuals: Floats) -> Neighbours:
     count = block.rows
-    lagged = [cross(sliced(block, slice(lag, None)), sliced(block, slice(-lag))) for lag in (1, 2)]
+    lagged = [products_between(block.view(slice(lag, None)), block.view(slice(-lag))) for lag in (1, 2)]
     places = np.arange(count) if count < _EXACT_ROWS else np.array([0, 1, count - 2, count - 1])
     ends = block.take(places).expanded().T
     ends[:, -1] = residuals[places]
@@ -49,7 +48,7 @@ class Serial:
     def add(self, chunk: Neighbours) -> None:
         self._differences += chunk.differences
         for total, pieces in zip(self._lagged, chunk.lagged, strict=True):
-            add_to(total, pieces)
+            add_products(total, pieces)
         seam, before = np.vstack([self._last, chunk.ends[:2]]), len(self._last)
         for lag, total in enumerate(self._lagged, 1):
             for at in range(max(before, lag), min(before + lag, len(seam))):

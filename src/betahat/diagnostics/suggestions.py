@@ -13,7 +13,7 @@ from betahat.design import Chunk
 from betahat.design.values import Matrix, floats
 from betahat.formula import Node, quote
 from betahat.linalg import high
-from betahat.model import Fit, Rowwise
+from betahat.model import Fit, Residuals
 
 _SAMPLE_ROWS = 5000
 _MOST_CROSSED = 25  # variables whose products are tried
@@ -28,7 +28,7 @@ class Leads:
 
     def term(self) -> str | None:
         """The power or interaction that accounts for most of the residuals, beyond what chance would."""
-        labels = {frozenset(node.text for node in term) for term in self.fit.design.terms.terms}
+        labels = {frozenset(node.text for node in term) for term in self.fit._model.design.terms.terms}
         gains = {
             text: gain - 2 * df
             for text, variables, gain, df in self._candidates()
@@ -71,7 +71,7 @@ class Leads:
 
     def _candidates(self) -> Iterator[tuple[str, list[str], float, int]]:
         """Each term's text, its variables, a lower bound of the χ² that it would gain, and its columns."""
-        labels = self.fit.design.terms.labels
+        labels = self.fit._model.design.terms.labels
         numbers = {text: _standardised(values) for text, values in self._numbers.items()}
         for text, x in numbers.items():
             square, cube = f"I({text}^2)", f"I({text}^3)"
@@ -107,12 +107,12 @@ class Leads:
         return float((left @ self._z) ** 2 / (left @ left)) if left @ left > 1e-9 * (column @ column) else 0.0
 
     @cached_property
-    def _rows(self) -> list[Rowwise]:
-        fit, exact = self.fit, self.fit.solution.preconditioner.exact
+    def _rows(self) -> list[Residuals]:
+        fit, exact = self.fit, self.fit._model.solution.exact
         # Where few of the table's rows are usable, more must be drawn.
-        most = min(_SAMPLE_ROWS * (fit.scan.rows.count or fit.n) // fit.n, 50 * _SAMPLE_ROWS)
-        chunks = list(fit.scan.sample(most, exact)) or [next(fit.scan.map(copy, exact))]
-        return [Rowwise(fit.solution, chunk) for chunk in chunks]
+        most = min(_SAMPLE_ROWS * (fit._model.scan.rows.count or fit.n) // fit.n, 50 * _SAMPLE_ROWS)
+        chunks = list(fit._model.scan.sample(most, exact)) or [next(fit._model.scan.map(copy, exact))]
+        return [Residuals(fit._model.solution, chunk) for chunk in chunks]
 
     @cached_property
     def _z(self) -> Floats:
@@ -124,7 +124,7 @@ class Leads:
 
     @cached_property
     def _roots(self) -> Floats:
-        if self.fit.design.model_terms.weights is None:
+        if self.fit._model.design.model_terms.weights is None:
             return np.ones(len(self._z))
         weights = np.concatenate([rows.weights for rows in self._rows if rows.weights is not None])
         return np.asarray(np.sqrt(weights / weights.max()))
@@ -134,7 +134,7 @@ class Leads:
         chunks = [rows.chunk for rows in self._rows]
         return {
             node.text: np.concatenate([chunk.frame.codes[at][chunk.within] for chunk in chunks])
-            for at, node in enumerate(self.fit.design.layout.factors)
+            for at, node in enumerate(self.fit._model.design.layout.factors)
             if node.kind in ("name", "call")
         }
 
@@ -142,14 +142,14 @@ class Leads:
     def _numbers(self) -> dict[str, Floats]:
         """The numeric variables as a formula spells them. poly(x, 2) and its like stand for x."""
         found = {}
-        for variable in filter(None, map(self._variable, self.fit.design.layout.numeric)):
+        for variable in filter(None, map(self._variable, self.fit._model.design.layout.numeric)):
             values = np.concatenate([_values(rows.chunk, variable) for rows in self._rows])
             if values.min() < values.max() and np.abs(values).max() < 1 / _LEAST:
                 found[variable.text] = values
         return found
 
     def _variable(self, node: Node) -> Node | None:
-        ranges, plain = self.fit.observed.ranges, self.fit.design.layout.plain
+        ranges, plain = self.fit._model.observed.ranges, self.fit._model.design.layout.plain
         names = [part for part in node.walk() if part.kind == "name" and part.value in ranges]
         if isinstance(self._rows[0].chunk.frame.evaluator.value(node), Matrix):
             return names[0] if names else None
@@ -159,12 +159,13 @@ class Leads:
     def _is_positive(self, text: str) -> bool:
         """Whether this is a column that is positive in every row, since even a dropped row needs a weight."""
         fit = self.fit
-        name = next((name for name in fit.observed.ranges if quote(name) == text), None)
-        if name is None or name in fit.design.times or fit.observed.ranges[name][0] < _LEAST:
+        name = next((name for name in fit._model.observed.ranges if quote(name) == text), None)
+        if name is None or name in fit._model.design.times or fit._model.observed.ranges[name][0] < _LEAST:
             return False
-        column = fit.scan.coder.column_map[name]
+        column = fit._model.scan.coder.column_map[name]
         return not (
-            fit.observed.gaps.dropped and any(list(fit.scan.rows.map(partial(_not_positive, column))))
+            fit._model.observed.dropped_rows.dropped
+            and any(list(fit._model.scan.rows.map(partial(_not_positive, column))))
         )
 
 

@@ -11,10 +11,9 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.diagnostics.durbin_watson import Neighbours, Serial, neighbours
-from betahat.inference.common import response_moments
-from betahat.inference.products import add_to, cross, rooted
-from betahat.linalg import Block, Moments, accumulate
-from betahat.model import Fit, Rowwise
+from betahat.linalg import Block, Moments, accumulate, add_products, products_between
+from betahat.linalg.descriptive import response_moments
+from betahat.model import Fit, Residuals
 from betahat.model.influence import influence
 
 MOST_INFLUENTIAL = 5
@@ -60,11 +59,13 @@ class Sums:
 
 
 def summed(fit: Fit) -> tuple[Sums, Serial]:
-    solution = fit.solution
+    solution = fit._model.solution
     mean, _, root_weight = response_moments(solution)
     spread = solution.explained_norm() / root_weight or 1.0
     serial = Serial(solution)
-    chunks = fit.each(partial(_of_chunk, fit.rse, mean, spread), 2 * len(fit.design.layout.dense))
+    chunks = fit._model.each(
+        partial(_of_chunk, fit.rse, mean, spread), 2 * len(fit._model.design.layout.dense)
+    )
 
     def added(pair: tuple[Sums, Neighbours]) -> Sums:
         serial.add(pair[1])
@@ -73,10 +74,10 @@ def summed(fit: Fit) -> tuple[Sums, Serial]:
     return reduce(Sums.merge, map(added, chunks)), serial
 
 
-def _of_chunk(rse: float, mean: float, spread: float, rows: Rowwise) -> tuple[Sums, Neighbours]:
+def _of_chunk(rse: float, mean: float, spread: float, rows: Residuals) -> tuple[Sums, Neighbours]:
     block, solution = rows.projection.block, rows.solution
     z = rows.weighted_residuals() / rse
-    squares, weighted = z * z, rooted(block)
+    squares, weighted = z * z, block.weighted()
     near = neighbours(weighted, z)
 
     # Beside the model's columns these two span what the square and the cube of the fitted values do.
@@ -87,7 +88,7 @@ def _of_chunk(rse: float, mean: float, spread: float, rows: Rowwise) -> tuple[Su
         square *= np.sqrt(rows.weights)
     added = np.array([square, square * centred, z])
     curves = np.zeros((block.size + 1, 3))
-    add_to(curves, cross(weighted, Block(2, added[:2], np.arange(2))))
+    add_products(curves, products_between(weighted, Block(2, added[:2], np.arange(2))))
 
     measures = influence(rows)
     distances = np.nan_to_num(measures.cooks_d, nan=-1.0)

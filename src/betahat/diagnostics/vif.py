@@ -8,9 +8,11 @@ from scipy.linalg import lapack
 from betahat.arrays import Floats, Indices
 from betahat.data import Frame, Output
 from betahat.errors import listing
-from betahat.inference.common import check_fits, dependencies, frame
 from betahat.linalg import Solution
+from betahat.linalg.collinearity import centred_r_factor, dependencies
 from betahat.model import Fit, NamedVector
+from betahat.model.arguments import check_fits
+from betahat.model.result_frames import frame
 from betahat.parallel import single_threaded_blas
 from betahat.tables import Column, Element, Notes, Table
 
@@ -60,8 +62,12 @@ def vif(fit: Fit) -> Inflation:
     fit's `vcov` does not change it.
     """
     check_fits("vif", fit)
-    solution, labels, spans = fit.solution, fit.design.terms.labels, fit.design.layout.spans
-    columns, triangle = _centred(solution)
+    solution, labels, spans = (
+        fit._model.solution,
+        fit._model.design.terms.labels,
+        fit._model.design.layout.spans,
+    )
+    columns, triangle = centred_r_factor(solution)
     inverse = lapack.dtrtri(triangle)[0] if len(columns) else triangle
     values, df = np.full(len(labels), np.inf), np.zeros(len(labels), np.intp)
     tied = _tied(solution, spans)
@@ -76,25 +82,11 @@ def vif(fit: Fit) -> Inflation:
         notes.append(f"The VIF is infinite where a term is part of an exact dependency: {listing(exact)}.")
     if not solution.spans_constant:
         notes.append("The fit goes through the origin, so these VIFs are uncentred.")
-    if any(len(term) > 1 for term in fit.design.terms.terms):
+    if any(len(term) > 1 for term in fit._model.design.terms.terms):
         notes.append(
             "An interaction inflates its own variables' VIFs, by an amount that centring them changes."
         )
-    return Inflation(labels, values, df, notes, fit.output)
-
-
-def _centred(solution: Solution) -> tuple[Indices, Floats]:
-    """Independent columns other than the constant, and the triangle of their QR once centred and scaled."""
-    rows, kept = solution.r_factor().high, np.flatnonzero(solution.kept[: solution.p])
-    triangle = rows[np.ix_(kept, kept)]
-    if solution.intercept:
-        kept, triangle = kept[1:], triangle[1:, 1:]
-    elif solution.spans_constant:  # the constant takes the place of a column that helps to span it
-        spare = np.argmax(np.abs(solution.outer[kept, solution.p]) * np.linalg.norm(triangle, axis=0))
-        kept, others = np.delete(kept, spare), np.delete(triangle, spare, axis=1)
-        constant = rows[solution.kept, solution.p]
-        triangle = np.linalg.qr(np.column_stack([constant, others])).R[1:, 1:]
-    return kept, triangle / np.linalg.norm(triangle, axis=0)
+    return Inflation(labels, values, df, notes, fit._model.output)
 
 
 def _tied(solution: Solution, spans: Sequence[range]) -> set[int]:

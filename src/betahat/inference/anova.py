@@ -9,12 +9,13 @@ import numpy as np
 from scipy import special
 
 from betahat.data import Frame, Output
-from betahat.errors import BetahatError, check_choice, listing
+from betahat.errors import BetahatError, check_choice, listing, option
 from betahat.inference import sums_of_squares
-from betahat.inference.common import check_fits, formula_of, frame
 from betahat.inference.nesting import Placed, not_nested, place
 from betahat.inference.sums_of_squares import Effect
 from betahat.model import Fit
+from betahat.model.arguments import check_fits
+from betahat.model.result_frames import frame
 from betahat.parallel import single_threaded_blas
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Result, Table, numbers
 
@@ -65,7 +66,7 @@ def anova(fit: Fit, *others: Fit, type: int | None = None) -> Anova:
         raise BetahatError(f"Name the type, as in anova(fit, type={others[0]}).")
     check_fits("anova", fit, *others)
     if others and type is not None:
-        raise BetahatError("type is for the terms of one model. Leave it out to compare models.")
+        raise BetahatError(f"{option('type')} is for the terms of one model. Leave it out to compare models.")
     with np.errstate(all="ignore"):
         if others:
             return _between((fit, *others))
@@ -75,43 +76,45 @@ def anova(fit: Fit, *others: Fit, type: int | None = None) -> Anova:
 
 def _within(fit: Fit, kind: int) -> Anova:
     find, meaning = _TYPES[kind]
-    found = dict(zip(fit.design.terms.labels, find(fit), strict=True))
-    robust = fit.covariance.description if kind > 1 else None
+    found = dict(zip(fit._model.design.terms.labels, find(fit), strict=True))
+    robust = fit._model.covariance.description if kind > 1 else None
     notes = _notes(fit, list(found.values()), robust)
-    if fit.covariance.description and not robust:
+    if fit._model.covariance.description and not robust:
         notes.append(
-            f"Sequential tests use the classical covariance, not {fit.covariance.description}. "
+            f"Sequential tests use the classical covariance, not {fit._model.covariance.description}. "
             "Types 2 and 3 use the fit's own."
         )
     if empty := [label for label, effect in found.items() if not effect.df]:
         notes.append(f"No test of {listing(empty)}: other terms already span all that it would add.")
     if kind == 1:  # as in R
         found = {label: effect for label, effect in found.items() if effect.df}
-    rows = [*found.values(), Effect(fit.df_resid, fit.solution.residual_norm, np.nan)]
+    rows = [*found.values(), Effect(fit.df_resid, fit._model.solution.residual_norm, np.nan)]
     df, squares = np.array([row.df for row in rows]), np.square([row.length for row in rows])
     columns = (
         Column("term", (*found, "Residuals"), label=""),
         Column("df", df, label="Df"),
         Column("sum_sq", squares, numbers.zapped(), label="Sum Sq"),
         Column("mean_sq", squares / np.where(df, df, np.nan), numbers.zapped(), label="Mean Sq"),
-        *_tests(rows, fit.covariance.df if robust else fit.df_resid, "F value"),
+        *_tests(rows, fit._model.covariance.df if robust else fit.df_resid, "F value"),
     )
-    preamble = (f"Response: {fit.design.terms.response.text}", f"Type {kind}: {meaning}")
-    return Anova(kind, (formula_of(fit),), robust, tuple(notes), preamble, columns, fit.output)
+    preamble = (f"Response: {fit._model.design.terms.response.text}", f"Type {kind}: {meaning}")
+    return Anova(
+        kind, (fit._model.specification.line,), robust, tuple(notes), preamble, columns, fit._model.output
+    )
 
 
 def _between(fits: Sequence[Fit]) -> Anova:
-    largest = max(reversed(fits), key=lambda fit: fit.solution.rank)
+    largest = max(reversed(fits), key=lambda fit: fit._model.solution.rank)
     placed = [place(fit, largest) for fit in fits]
     steps = []
     for before, after in pairwise(range(len(fits))):
-        small, large = sorted((before, after), key=lambda at: fits[at].solution.rank)
+        small, large = sorted((before, after), key=lambda at: fits[at]._model.solution.rank)
         if not placed[large].holds(placed[small]):
             raise not_nested(fits[before], fits[after])
         steps.append(_step(largest, placed[small], placed[large]))
-    robust = largest.covariance.description
+    robust = largest._model.covariance.description
     notes = _notes(largest, steps, robust)
-    if any(fit.covariance.description != robust for fit in fits):
+    if any(fit._model.covariance.description != robust for fit in fits):
         notes.append(
             f"The models' covariances differ. The tests use that of the largest: {robust or 'classical'}."
         )
@@ -122,26 +125,26 @@ def _between(fits: Sequence[Fit]) -> Anova:
     rows = [Effect(0, np.nan, np.nan), *steps]
     df = np.append(np.nan, -np.diff([fit.df_resid for fit in fits]))
     squares = np.sign(df) * np.square([row.length for row in rows])
-    formulas = tuple(map(formula_of, fits))
+    formulas = tuple(fit._model.specification.line for fit in fits)
     columns = (
         Column("model", np.arange(1, len(fits) + 1), label=""),
         Column("df_resid", [fit.df_resid for fit in fits], label="Res.Df"),
         Column("rss", [fit.rss for fit in fits], numbers.zapped(), label="RSS"),
         Column("df", df, numbers.decimals(0), label="Df"),
         Column("sum_sq", squares, numbers.zapped(), label="Sum of Sq"),
-        *_tests(rows, largest.covariance.df, "F"),
+        *_tests(rows, largest._model.covariance.df, "F"),
     )
     preamble = tuple(f"Model {at}: {formula}" for at, formula in enumerate(formulas, 1))
-    return Anova(None, formulas, robust, tuple(notes), preamble, columns, largest.output)
+    return Anova(None, formulas, robust, tuple(notes), preamble, columns, largest._model.output)
 
 
 def _step(largest: Fit, small: Placed, large: Placed) -> Effect:
     added = sums_of_squares.beyond(small.span, large.span)
     gained = added @ small.shortfall
     effect = sums_of_squares.classical(largest, gained)
-    if largest.covariance.root is None or not effect.df:
+    if not largest._model.covariance.robust or not effect.df:
         return effect
-    return effect._replace(statistic=sums_of_squares.wald(largest, gained, added))
+    return effect._replace(statistic=largest._model.covariance.wald(gained, added))
 
 
 def _tests(rows: Sequence[Effect], df_resid: int, label: str) -> tuple[Column, Column]:
@@ -157,8 +160,8 @@ def _notes(fit: Fit, found: Sequence[Effect], robust: str | None) -> list[str]:
     notes = list(fit.notes)
     if robust:
         notes.append(
-            f"F is on {fit.covariance.df:,} denominator degrees of freedom, and is not a ratio of the mean "
-            "squares, which are the classical ones."
+            f"F is on {fit._model.covariance.df:,} denominator degrees of freedom, and is not a ratio of the "
+            "mean squares, which are the classical ones."
         )
         if any(effect.df and np.isnan(effect.statistic) for effect in found):
             notes.append("Where F is blank, the covariance is singular and cannot test so much at once.")

@@ -10,9 +10,11 @@ import xxhash
 
 from betahat.arrays import Floats
 from betahat.data import Frame
-from betahat.errors import BetahatError, check_choice, check_count, check_level, listing
-from betahat.inference.common import check_fits, formula_of, frame, has_rows, response_moments
-from betahat.model import Fit, Rowwise
+from betahat.errors import BetahatError, check_choice, check_count, check_level, listing, option
+from betahat.linalg.descriptive import response_moments
+from betahat.model import Fit, Residuals
+from betahat.model.arguments import check_fits
+from betahat.model.result_frames import frame
 from betahat.tables import Column, Element, Notes, Paragraph, Result, Table, numbers
 
 BENEATH = {"std_error": "standard errors", "statistic": "t values", "p_value": "p-values", "interval": ""}
@@ -41,11 +43,11 @@ class Comparison(Result):
     @property
     def table(self) -> Frame:
         """Every model's `tidy()`, one below the other."""
-        return frame(self.fits[0].output, self._coefficients())
+        return frame(self.fits[0]._model.output, self._coefficients())
 
     def glance(self) -> Frame:
         """A row of numbers for each model."""
-        return frame(self.fits[0].output, self._models())
+        return frame(self.fits[0]._model.output, self._models())
 
     def blocks(self) -> Iterator[Element]:
         yield Paragraph(
@@ -71,7 +73,7 @@ class Comparison(Result):
     def notes(self) -> tuple[str, ...]:
         notes = []
         if max(self.samples):
-            responses = list(dict.fromkeys(fit.design.terms.response.text for fit in self.fits))
+            responses = list(dict.fromkeys(fit._model.design.terms.response.text for fit in self.fits))
             cause = f"responses ({listing(responses)})" if len(responses) > 1 else "rows"
             notes.append(
                 f"The models have different {cause}. R-squared, residual SE, AIC and BIC can be compared "
@@ -127,7 +129,7 @@ class Comparison(Result):
     def _models(self) -> list[Column]:
         return [
             Column("model", self.names),
-            Column("formula", tuple(map(formula_of, self.fits))),
+            Column("formula", tuple(fit._model.specification.line for fit in self.fits)),
             *(Column(name, [getattr(fit, name) for fit in self.fits]) for name in ("n", *_STATISTICS)),
             Column("aic_group", tuple(map(_letter, self.samples))),
             Column("r2_group", tuple(map(_letter, self.baselines))),
@@ -173,7 +175,9 @@ def compare(
     check_count("digits", digits, 1)
     names = [f"({at + 1})" for at in range(len(models))] if names is None else names
     if not isinstance(names, list | tuple) or not len(set(map(str, names))) == len(names) == len(models):
-        raise BetahatError(f"names must be a list of {len(models)} different names, one for each model.")
+        raise BetahatError(
+            f"{option('names')} must be a list of {len(models)} different names, one for each model."
+        )
     samples = _groups(models, _Samples().same)
     group = dict(zip(models, samples, strict=True))
     baselines = _groups(models, lambda a, b: group[a] == group[b] and _same_baseline(a, b))
@@ -182,9 +186,9 @@ def compare(
 
 
 def _described(fit: Fit) -> str:
-    weights, errors = fit.design.model_terms.weights, fit.covariance.description
+    weights, errors = fit._model.design.model_terms.weights, fit._model.covariance.description
     return (
-        formula_of(fit)
+        fit._model.specification.line
         + (f"; weights {weights.text}" if weights else "")
         + (f"; errors {errors}" if errors else "")
     )
@@ -205,15 +209,17 @@ def _groups(fits: Sequence[Fit], same: Callable[[Fit, Fit], bool]) -> tuple[int,
 
 
 def _same_moments(one: Fit, other: Fit) -> bool:
-    ours, theirs = (np.array(response_moments(fit.solution)) for fit in (one, other))
-    if not (one.solution.spans_constant and other.solution.spans_constant):
+    ours, theirs = (np.array(response_moments(fit._model.solution)) for fit in (one, other))
+    if not (one._model.solution.spans_constant and other._model.solution.spans_constant):
         ours[:2], theirs[:2] = np.hypot(*ours[:2]), np.hypot(*theirs[:2])
     same_mean = abs(ours[0] - theirs[0]) <= 1e-9 * ours[1] + 1e-14 * abs(ours[0])
     return bool(same_mean and np.allclose(ours[1:], theirs[1:], 1e-9, 0))
 
 
 def _same_baseline(one: Fit, other: Fit) -> bool:
-    return one.solution.spans_constant == other.solution.spans_constant and _same_moments(one, other)
+    return one._model.solution.spans_constant == other._model.solution.spans_constant and _same_moments(
+        one, other
+    )
 
 
 class _Samples:
@@ -224,21 +230,22 @@ class _Samples:
         """Whether the responses hold the same values. Model files and long reads go by their moments."""
         if one.n != other.n:
             return False
-        alike = one.design.terms.response.text == other.design.terms.response.text and _same_moments(
-            one, other
+        alike = (
+            one._model.design.terms.response.text == other._model.design.terms.response.text
+            and _same_moments(one, other)
         )
-        if not (has_rows(one) and has_rows(other)) or (alike and one.scan.rows.streamed):
+        if not (one._model.has_rows and other._model.has_rows) or (alike and one._model.scan.rows.streamed):
             return alike
         return self._digest(one) == self._digest(other)
 
     def _digest(self, fit: Fit) -> int:
         if fit not in self._digests:
             digest = xxhash.xxh3_64()
-            for response in fit.each(_response):
+            for response in fit._model.each(_response):
                 digest.update(response.data)
             self._digests[fit] = digest.intdigest()
         return self._digests[fit]
 
 
-def _response(rows: Rowwise) -> Floats:
+def _response(rows: Residuals) -> Floats:
     return np.add(rows.chunk.response, 0.0, dtype=np.float64)  # contiguous, and without negative zeros

@@ -9,11 +9,12 @@ from betahat import formula
 from betahat.arrays import Array, Floats, Indices, read_only
 from betahat.data import Frame, Output, Source
 from betahat.errors import BetahatError
-from betahat.inference.common import Coefficients, check_fits, chosen_coefficients, formula_of, frame
 from betahat.inference.scoring import Score, Scorer, has_columns
 from betahat.io.opening import Data, open_source
 from betahat.model import Fit, lm
+from betahat.model.arguments import Coefficients, check_fits, chosen_coefficients
 from betahat.model.equation import overall
+from betahat.model.result_frames import frame
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Preformatted, Result, Table, numbers
 
 _SHOWN_ROWS = 20
@@ -150,9 +151,11 @@ def evaluate(
         raise BetahatError(
             "Give the test data, as in evaluate(fit, test_data), or coefficients as coef=[...]."
         )
-    chosen = None if coef is None else chosen_coefficients(coef, model.design.layout.names)
+    chosen = None if coef is None else chosen_coefficients(coef, model._model.design.layout.names)
     if data is None:
-        return _evaluation(model, Scorer(model, model.scan, chosen), Score.of(model), model.output)
+        return _evaluation(
+            model, Scorer(model, model._model.scan, chosen), Score.of(model), model._model.output
+        )
     source = open_source(data)
     scorer = Scorer.of_new(model, source, chosen)
     baseline = Score.of(model)
@@ -167,18 +170,23 @@ def _by_hand(
     parsed = formula.parse(text)
     if has_columns(source, parsed.response.columns()):
         fit = lm(text, source, weights=weights, reference=reference)
-        scorer = Scorer(fit, fit.scan, chosen_coefficients(coef, fit.design.layout.names), tuple(fit.remarks))
+        scorer = Scorer(
+            fit,
+            fit._model.scan,
+            chosen_coefficients(coef, fit._model.design.layout.names),
+            tuple(fit._model.remarks),
+        )
     else:  # the levels and transforms can be learnt with any response
         fit = lm(f"I(0) ~ {parsed.predictors.text}", source, reference=reference)
-        chosen = chosen_coefficients(coef, fit.design.layout.names)
+        chosen = chosen_coefficients(coef, fit._model.design.layout.names)
         scorer = Scorer.of_new(fit, source, chosen, parsed.response)
     return _evaluation(fit, scorer, Score.of(fit), source.output, " ".join(text.split()))
 
 
 def _evaluation(fit: Fit, scorer: Scorer, baseline: Score, output: Output, text: str = "") -> Evaluation:
     score, notes = scorer.score()
-    text, line = text or formula_of(fit), None
+    text, line = text or fit._model.specification.line, None
     if scorer.coef is not None:
-        line = overall(fit.design, scorer.coef, 7)
-        line = line.replace(fit.design.terms.response.text, formula.parse(text).response.text, 1)
+        line = overall(fit._model.design, scorer.coef, 7)
+        line = line.replace(fit._model.design.terms.response.text, formula.parse(text).response.text, 1)
     return Evaluation(text, *score, None if scorer.predicting else baseline, line, notes, scorer, output)

@@ -11,11 +11,12 @@ from scipy import special
 
 from betahat.arrays import Floats, read_only
 from betahat.data import Frame, Output
-from betahat.errors import BetahatError, check_choice, check_level, counted, listing
-from betahat.inference.common import check_fits, formula_of, frame
+from betahat.errors import BetahatError, check_choice, check_level, counted, listing, option
 from betahat.inference.constraints import Constraint, independent, parse, squeezed
 from betahat.model import Fit
+from betahat.model.arguments import check_fits
 from betahat.model.distributions import t_critical, t_p_value
+from betahat.model.result_frames import frame
 from betahat.parallel import single_threaded_blas
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Result, Table, numbers
 
@@ -145,7 +146,7 @@ def test(
     check_fits("test", fit)
     check_choice("alternative", alternative, tuple(_RELATIONS))
     check_level(level)
-    names, covariance = fit.design.layout.names, fit.covariance
+    names, covariance = fit._model.design.layout.names, fit._model.covariance
     given = [constraint for text in _texts(constraints) for constraint in _read(text, fit)]
     kept = independent(given, names)
     notes = list(fit.notes)
@@ -156,11 +157,11 @@ def test(
         errors, values = covariance.errors(loadings), np.array([float(c.value) for c in kept])
         _check_testable(fit, kept, errors)
         shared: dict[str, Any] = {
-            "formula": formula_of(fit),
+            "formula": fit._model.specification.line,
             "alternative": alternative,
             "covariance": covariance.description,
             "notes": tuple(notes),
-            "output": fit.output,
+            "output": fit._model.output,
         }
         if len(kept) == 1:
             numbers = _t_test(estimates[0], errors[0], values[0], covariance.df, alternative, level)
@@ -194,9 +195,9 @@ def _texts(constraints: Sequence[Any]) -> list[str]:
 
 
 def _read(text: str, fit: Fit) -> list[Constraint]:
-    layout = fit.design.layout
+    layout = fit._model.design.layout
     typed = squeezed(text)
-    for label, span in zip(fit.design.terms.labels, layout.spans, strict=True):
+    for label, span in zip(fit._model.design.terms.labels, layout.spans, strict=True):
         label = squeezed(label)
         if typed in (label, f"{label}=0") and label not in map(squeezed, layout.names):
             return [Constraint({place: Fraction(1)}, Fraction(0)) for place in span]
@@ -205,7 +206,7 @@ def _read(text: str, fit: Fit) -> list[Constraint]:
 
 def _estimated(fit: Fit, constraints: list[Constraint]) -> tuple[Floats, Floats]:
     """Each combination's estimate, and its loadings on the effects."""
-    solution, names = fit.solution, fit.design.layout.names
+    solution, names = fit._model.solution, fit._model.design.layout.names
     matrix = np.zeros((len(constraints), solution.p))
     for row, constraint in zip(matrix, constraints, strict=True):
         row[list(constraint.multiples)] = [float(m) for m in constraint.multiples.values()]
@@ -213,7 +214,7 @@ def _estimated(fit: Fit, constraints: list[Constraint]) -> tuple[Floats, Floats]
     estimates, loadings = projection.predictions(), projection.loadings().T
     for constraint, estimate, loading in zip(constraints, estimates, loadings, strict=True):
         if np.isnan(estimate) and solution.rank < solution.p:
-            aliased = listing([name for name, kept in zip(names, solution.kept, strict=False) if not kept])
+            aliased = listing([name for name, gone in zip(names, solution.aliased, strict=True) if gone])
             raise BetahatError(
                 f"{constraint.combination(names)} cannot be estimated, because the data cannot tell it from "
                 f"what is aliased: {aliased}. Refit without that, or test terms with anova(fit, type=2)."
@@ -226,22 +227,27 @@ def _estimated(fit: Fit, constraints: list[Constraint]) -> tuple[Floats, Floats]
 
 
 def _check_testable(fit: Fit, constraints: list[Constraint], errors: Floats) -> None:
-    covariance = fit.covariance
+    covariance = fit._model.covariance
     if not fit.df_resid:
         raise BetahatError(
             "The model has as many coefficients as rows, so it has no standard errors to test with. "
             "Use more rows or fewer terms."
         )
-    if covariance.kind == "cluster" and len(constraints) > covariance.df:
+    if len(constraints) > covariance.estimator.most_constraints(covariance.df):
         raise BetahatError(
             f"{covariance.df + 1} clusters can test at most {counted(covariance.df, 'constraint')} at once, "
             f"not {len(constraints)}. Test fewer, or use smaller clusters."
         )
     if np.isnan(errors).any():
-        combination = constraints[int(np.isnan(errors).argmax())].combination(fit.design.layout.names)
+        combination = constraints[int(np.isnan(errors).argmax())].combination(fit._model.design.layout.names)
+        if covariance.inestimable is None:
+            raise BetahatError(
+                f"{combination} has no standard error, because the fit leaves no variation to judge it by, "
+                "as when a group is a single row or cluster. It needs more of them."
+            )
         raise BetahatError(
-            f"{combination} depends on a row that is fitted exactly, so it has no {covariance.kind} standard "
-            'error. Leave that row out, or use vcov="HC1".'
+            f"{combination} depends on a row that is fitted exactly, so it has no "
+            f"{covariance.estimator.name} standard error. Leave that row out, or use {option('vcov', 'HC1')}."
         )
 
 
@@ -270,11 +276,13 @@ def _t_test(
 def _f_statistic(fit: Fit, distances: Floats, loadings: Floats) -> float:
     try:
         statistic = (
-            fit.covariance.wald(distances, loadings) if len(distances) <= fit.solution.rank else np.nan
+            fit._model.covariance.wald(distances, loadings)
+            if len(distances) <= fit._model.solution.rank
+            else np.nan
         )
     except np.linalg.LinAlgError:
         statistic = np.nan
-    if np.isnan(statistic) and fit.solution.residual_norm:
+    if np.isnan(statistic) and fit._model.solution.residual_norm:
         raise BetahatError(
             "These constraints cannot be tested together, because the covariance of their estimates is "
             "singular. Test fewer of them."

@@ -6,17 +6,21 @@ cross-products of the two designs.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats
 from betahat.errors import BetahatError, counted, listing
-from betahat.inference.common import formula_of, has_rows
-from betahat.inference.products import add_to, cross, rooted, sliced
-from betahat.linalg import Block, Projection, Solution, submodel
-from betahat.model import Fit, Rowwise
+from betahat.linalg import (
+    Block,
+    Solution,
+    add_products,
+    products_between,
+    submodel,
+    submodel_effects,
+)
+from betahat.model import Fit, Residuals
 
 _OUTSIDE = 1e-9  # the squared share of a direction outside a span, up to which it is rounding in the moments
 _SAME = 1e-9
@@ -40,7 +44,7 @@ class Placed(NamedTuple):
 def place(small: Fit, large: Fit) -> Placed:
     """Refuses, with the reason, unless the two have the same rows and response and `large` spans `small`."""
     if small is large:
-        return Placed(np.eye(large.solution.rank), np.zeros(large.solution.rank))
+        return Placed(np.eye(large._model.solution.rank), np.zeros(large._model.solution.rank))
     if small.n != large.n:
         raise _unlike(small, large)
     with np.errstate(all="ignore"):
@@ -49,35 +53,32 @@ def place(small: Fit, large: Fit) -> Placed:
 
 def not_nested(one: Fit, other: Fit) -> BetahatError:
     return BetahatError(
-        f"The models {formula_of(one)} and {formula_of(other)} are not nested: neither is a special case of "
-        "the other, so no F test compares them. Test each against a model with the terms of both, "
-        "or use compare() or cv()."
+        f"The models {one._model.specification.line} and {other._model.specification.line} are not nested: "
+        "neither is a special case of the other, so no F test compares them. Test each against a model with "
+        "the terms of both, or use compare() or cv()."
     )
 
 
 def _by_name(small: Fit, large: Fit) -> Placed | None:
-    solution, own = large.solution, small.solution
-    places = {name: at for at, name in enumerate(large.design.layout.names)}
-    columns = [places.get(name, -1) for name in small.design.layout.names]
+    solution, own = large._model.solution, small._model.solution
+    places = {name: at for at, name in enumerate(large._model.design.layout.names)}
+    columns = [places.get(name, -1) for name in small._model.design.layout.names]
     if -1 in columns or own.intercept != solution.intercept or _outcome(small) != _outcome(large):
         return None
     found = submodel(solution, columns)
     if not _same_numbers(found, own):
         return None
-    rows, chosen = solution.r_factor(), [*columns, *range(solution.p, solution.size)]
-    block = Block(len(chosen), rows.high.T[chosen], np.arange(len(chosen)), low=rows.low.T[chosen])
-    projection = Projection(found, block, replace(found.preconditioner, shift=None, scale=None))
-    return Placed(projection.loadings()[:, solution.kept], projection.residuals()[solution.kept])
+    return Placed(*submodel_effects(solution, columns, found))
 
 
 def _outcome(fit: Fit) -> list[str]:
-    model_terms = fit.design.model_terms
+    model_terms = fit._model.design.model_terms
     nodes = (model_terms.terms.response, model_terms.weights, *model_terms.terms.offsets)
     return [node.text if node else "" for node in nodes]
 
 
 def _same_numbers(one: Solution, other: Solution) -> bool:
-    if not np.array_equal(one.kept, other.kept):
+    if not np.array_equal(one.aliased, other.aliased):
         return False
     (coef, loadings), (other_coef, other_loadings) = one.estimates(), other.estimates()
     sizes, other_sizes = (np.abs(rows).sum(axis=1) for rows in (loadings, other_loadings))
@@ -89,18 +90,18 @@ def _same_numbers(one: Solution, other: Solution) -> bool:
 
 class _Rows(NamedTuple):
     block: Block
-    """In the solution's basis, times the root of the weights."""
+    """The working columns, times the root of the weights."""
     values: Floats
     """The response, the weights and the offset."""
 
     def cut(self, rows: slice) -> "_Rows":
-        return _Rows(sliced(self.block, rows), self.values[:, rows])
+        return _Rows(self.block.view(rows), self.values[:, rows])
 
 
-def _rows(rows: Rowwise) -> _Rows:
+def _rows(rows: Residuals) -> _Rows:
     weights = 1.0 if rows.weights is None else rows.weights
     values = np.array(np.broadcast_arrays(rows.chunk.response, weights, rows.chunk.offset))
-    return _Rows(rooted(rows.projection.block), values)
+    return _Rows(rows.projection.block.weighted(), values)
 
 
 def _in_step(ours: Iterator[_Rows], theirs: Iterator[_Rows]) -> Iterator[tuple[_Rows, _Rows]]:
@@ -114,14 +115,14 @@ def _in_step(ours: Iterator[_Rows], theirs: Iterator[_Rows]) -> Iterator[tuple[_
 
 
 def _by_rows(small: Fit, large: Fit) -> Placed:
-    if _outcome(small)[0] != _outcome(large)[0] and not (has_rows(small) and has_rows(large)):
+    if _outcome(small)[0] != _outcome(large)[0] and not (small._model.has_rows and large._model.has_rows):
         raise _unlike(small, large)
-    inner, outer = small.solution, large.solution
+    inner, outer = small._model.solution, large._model.solution
     products, offset, offset_square = np.zeros((outer.size + 1, inner.size + 1)), np.zeros(outer.size), 0.0
-    for one, other in _in_step(small.each(_rows), large.each(_rows)):
+    for one, other in _in_step(small._model.each(_rows), large._model.each(_rows)):
         if not np.allclose(one.values[:2], other.values[:2], 1e-13, 0):
             raise _unlike(small, large, np.allclose(one.values[0], other.values[0], 1e-13, 0))
-        add_to(products, cross(other.block, one.block))
+        add_products(products, products_between(other.block, one.block))
         # The larger model must also span any difference in the offsets.
         if (moved := (one.values[2] - other.values[2]) * np.sqrt(one.values[1])).any():
             offset += other.block.sums_by(np.zeros(len(moved), np.intp), 1, moved)[:, 0]
@@ -132,7 +133,7 @@ def _by_rows(small: Fit, large: Fit) -> Placed:
     inside = np.square(span).sum(axis=1).min(initial=1.0)
     if inside < 1 - _OUTSIDE or np.square(whitener @ offset).sum() < (1 - _OUTSIDE) * offset_square:
         raise not_nested(small, large)
-    shortfall = coordinates @ inner.inner[:, -1] / inner.response_scale
+    shortfall = coordinates @ inner.residual_combination()
     return Placed(span, shortfall * (not inner.perfect))
 
 
@@ -148,11 +149,15 @@ def _unlike(one: Fit, other: Fit, same_response: bool = False) -> BetahatError:
             f"The models have different weights, {weights or 'none'} and {other_weights or 'none'}, so their "
             "sums of squares cannot be compared. Give them the same weights."
         )
-    gaps = [fit.observed.gaps.missing + fit.observed.gaps.undefined for fit in (one, other)]
+    gaps = [
+        fit._model.observed.dropped_rows.missing + fit._model.observed.dropped_rows.undefined
+        for fit in (one, other)
+    ]
     advice = "Fit both on the same data."
     if causes := [name for name in gaps[0] | gaps[1] if gaps[0][name] != gaps[1][name]]:
         advice = f"Drop the rows where {listing(causes, 'or')} is missing, and fit both on the rest."
     return BetahatError(
-        f"The models were fitted on different rows: {formula_of(one)} on {counted(one.n, 'row')}, and "
-        f"{formula_of(other)} on {'other ones' if one.n == other.n else f'{other.n:,}'}. {advice}"
+        f"The models were fitted on different rows: {one._model.specification.line} on "
+        f"{counted(one.n, 'row')}, and {other._model.specification.line} on "
+        f"{'other ones' if one.n == other.n else f'{other.n:,}'}. {advice}"
     )

@@ -19,7 +19,7 @@ from betahat.errors import DataError, counted, suggest
 from betahat.formula import Node
 from betahat.linalg import Solution
 from betahat.model import Fit
-from betahat.model.notes import on_gaps
+from betahat.model.notes import on_dropped_rows
 
 
 class Score(NamedTuple):
@@ -68,7 +68,7 @@ class Scorer:
     @staticmethod
     def of_new(fit: Fit, source: Source, coef: Floats | None, response: Node | None = None) -> "Scorer":
         """Other data need not have the fit's response, weights or clusters."""
-        model_terms, remarks = fit.design.model_terms, []
+        model_terms, remarks = fit._model.design.model_terms, []
         wanted = (response or model_terms.terms.response).columns()
         absent = [name for name in wanted if not has_columns(source, [name])]
         weights = (
@@ -84,7 +84,7 @@ class Scorer:
             remarks.append(
                 f"The data lacks the weights {model_terms.weights.text}, so its sums are unweighted."
             )
-        design = replace(fit.design, model_terms=cached_terms(model_terms.terms, weights, ()))
+        design = replace(fit._model.design, model_terms=cached_terms(model_terms.terms, weights, ()))
         return Scorer(fit, Scan.of_new(design, source, predicting=bool(absent)), coef, tuple(remarks))
 
     @property
@@ -93,23 +93,21 @@ class Scorer:
 
     def score(self) -> tuple[Score, tuple[str, ...]]:
         """R² is about the rows' own mean or, like the fit's, about 0 if that goes through the origin."""
-        solution = self.fit.solution
+        solution = self.fit._model.solution
         work = partial(_sums, solution, self.coef)
-        sums, seen = self.scan.rows.first_pass(
-            lambda: self.scan.fold(work, _Sums.merge, solution.preconditioner.exact)
-        )
+        sums, seen = self.scan.rows.first_pass(lambda: self.scan.reduce(work, _Sums.merge, solution.exact))
         if sums is None:
-            raise no_rows(seen.gaps or DroppedRows())
+            raise no_rows(seen.dropped_rows or DroppedRows())
         cause = "a combination of values that the fit's data never had, and would need an aliased coefficient"
         if not sums.n:
             raise DataError(f"The fit can predict none of these rows. Each has {cause}.")
-        notes = [*self.remarks, *self.scan.rows.notes, *on_gaps(seen.gaps or DroppedRows())]
+        notes = [*self.remarks, *self.scan.rows.notes, *on_dropped_rows(seen.dropped_rows or DroppedRows())]
         if sums.inestimable:
             notes.append(f"Left out {counted(sums.inestimable, 'row')}: each has {cause}.")
         if self.predicting:
             return Score(sums.n, math.nan, math.nan, math.nan), tuple(dict.fromkeys(notes))
         total = sums.spread
-        if not (self.fit.design.layout.spans_constant or solution.spans_constant):
+        if not (self.fit._model.design.layout.spans_constant or solution.spans_constant):
             total = math.hypot(total, sums.mean * math.sqrt(sums.weight))
             notes.append("The line goes through the origin, so R-squared compares it with predicting 0.")
         rss, ratio = sums.residual * sums.residual, sums.residual / (total or math.nan)
@@ -117,8 +115,8 @@ class Scorer:
 
     def per_row(self) -> list[Any]:
         """For each row used: its number, fitted value, residual and response."""
-        solution = self.fit.solution
-        chunks = self.scan.map(partial(_per_row, solution, self.coef), solution.preconditioner.exact)
+        solution = self.fit._model.solution
+        chunks = self.scan.map(partial(_per_row, solution, self.coef), solution.exact)
         return [np.concatenate(pieces) for pieces in zip(*chunks, strict=True)]
 
 

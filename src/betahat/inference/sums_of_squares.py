@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.inference.common import NEGLIGIBLE, dependencies
 from betahat.inference.sum_coding import sum_coded
+from betahat.linalg.collinearity import NEGLIGIBLE, dependencies
 from betahat.model import Fit
 
 
@@ -20,8 +20,8 @@ class Effect(NamedTuple):
 
 def sequential(fit: Fit) -> Iterator[Effect]:
     """Type 1: each term after those before it. The statistics are classical."""
-    effects, kept = fit.solution.effects(), fit.solution.kept
-    for span in fit.design.layout.spans:
+    effects, kept = fit._model.solution.effects(), ~fit._model.solution.aliased
+    for span in fit._model.design.layout.spans:
         yield classical(fit, effects[span][kept[span]])
 
 
@@ -40,8 +40,8 @@ def beyond(inner: Floats, outer: Floats) -> Floats:
 
 def marginal(fit: Fit) -> Iterator[Effect]:
     """Type 2: each term after all those that do not contain it."""
-    hypotheses, spans = _Hypotheses(fit, None), fit.design.layout.spans
-    terms = [frozenset(term) for term in fit.design.terms.terms]
+    hypotheses, spans = _Hypotheses(fit, None), fit._model.design.layout.spans
+    terms = [frozenset(term) for term in fit._model.design.terms.terms]
     interactions = [(term, span) for term, span in zip(terms, spans, strict=True) if len(term) > 1]
     for term, span in zip(terms, spans, strict=True):
         yield hypotheses.effect(
@@ -51,7 +51,7 @@ def marginal(fit: Fit) -> Iterator[Effect]:
 
 def partial(fit: Fit) -> Iterator[Effect]:
     """Type 3: each term after all the others, under sum-to-zero contrasts."""
-    layout = fit.design.layout
+    layout = fit._model.design.layout
     hypotheses = _Hypotheses(fit, sum_coded(layout))
     return (hypotheses.effect(span, []) for span in layout.spans)
 
@@ -60,8 +60,8 @@ class _Hypotheses:
     """Tests that coefficients are zero. Each is a set of directions among the fit's orthonormal effects."""
 
     def __init__(self, fit: Fit, recoding: Floats | None) -> None:
-        solution = fit.solution
-        self.fit, self.effects = fit, solution.effects()[solution.kept[: solution.p]]
+        solution = fit._model.solution
+        self.fit, self.effects = fit, solution.effects()[~solution.aliased]
         self.loadings = np.nan_to_num(solution.estimates()[1], nan=0.0)
         self.null, self.norms = np.zeros((solution.p, 0)), np.ones(solution.p)
         if solution.rank < solution.p:
@@ -75,7 +75,7 @@ class _Hypotheses:
         before, after = self._directions(given), self._directions([*given, *columns])
         df = len(after) - len(before)
         effect = classical(self.fit, beyond(before, after) @ self.effects)
-        if self.fit.covariance.root is None or not df:
+        if not self.fit._model.covariance.robust or not df:
             return effect
         # The difference of two Wald statistics, which is what the sum of squares is in the classical case.
         return effect._replace(statistic=float(np.maximum(self._wald(after) - self._wald(before), 0.0)) / df)
@@ -91,15 +91,7 @@ class _Hypotheses:
 
     def _wald(self, directions: Floats) -> float:
         return (
-            len(directions) * wald(self.fit, directions @ self.effects, directions)
+            len(directions) * self.fit._model.covariance.wald(directions @ self.effects, directions)
             if len(directions)
             else 0.0
         )
-
-
-def wald(fit: Fit, effects: Floats, directions: Floats) -> float:
-    """The F statistic under the fit's covariance, or NaN if that cannot test so many directions."""
-    covariance = fit.covariance
-    if covariance.kind == "cluster" and len(directions) > covariance.df:
-        return np.nan
-    return covariance.wald(effects, directions)

@@ -27,6 +27,25 @@ class Coded:
         """`factor`, which has an entry per row in its last axis, times the values."""
         return factor if self.values is None else factor * high(self.values)
 
+    def sums(self, dense: Floats) -> Floats:
+        """The products of these columns with each row of `dense`, as len(dense) × cells."""
+        sums = np.zeros((len(dense), len(self.places)))
+        for total, column in zip(sums, dense, strict=True):
+            np.add.at(total, self.codes, self.scaled(column))
+        return sums
+
+    def times(self, other: "Coded") -> Floats | None:
+        """Each row's product of the two values. None stands for ones."""
+        if other.values is None:
+            return None if self.values is None else high(self.values)
+        return self.scaled(high(other.values))
+
+    def table(self, other: "Coded") -> Floats:
+        """The products of these columns with the other's, as cells × cells."""
+        height, width = len(self.places), len(other.places)
+        table = np.bincount(self.codes * width + other.codes, self.times(other), height * width)
+        return table.reshape(height, width).astype(np.float64, copy=False)
+
 
 @dataclass(slots=True)
 class Block:
@@ -65,6 +84,23 @@ class Block:
         weights = None if self.weights is None else self.weights[rows]
         low = None if self.low is None else self.low.take(rows, axis=1)
         return Block(self.size, self.dense.take(rows, axis=1), self.places, coded, weights, low)
+
+    def view(self, rows: slice) -> "Block":
+        """Some consecutive rows, uncopied and without their weights."""
+        coded = tuple(
+            Coded(g.codes[rows], g.places, None if g.values is None else g.values[rows]) for g in self.coded
+        )
+        return Block(self.size, self.dense[:, rows], self.places, coded, shared=True)
+
+    def weighted(self, consume: bool = False) -> "Block":
+        """The rows times the root of their weights. With `consume`, `dense` may be overwritten."""
+        if self.weights is None:
+            return self
+        root = np.sqrt(self.weights)
+        coded = tuple(Coded(group.codes, group.places, group.scaled(root)) for group in self.coded)
+        return Block(
+            self.size, np.multiply(self.dense, root, out=self.workspace(consume)), self.places, coded
+        )
 
     def slopes(self) -> Iterator[tuple[int, Coded, Coded]]:
         """Each group of slopes whose cells have indicators too: its place, itself, and those."""

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from typing import TypeAlias
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.linalg.block import Block, Coded
-from betahat.linalg.double_double import DoubleDouble, high, matmul
+from betahat.linalg.block import Block
+from betahat.linalg.double_double import DoubleDouble, matmul
 from betahat.linalg.kernels import cross_products
+
+Products: TypeAlias = list[tuple[Indices, Indices, Floats]]
+"""The rows, columns and values of the products that can be non-zero, so that a wide factor costs little."""
 
 
 @dataclass(slots=True)
@@ -43,43 +47,46 @@ class Moments:
 
 def accumulate(block: Block, consume: bool = False) -> Moments:
     """The weighted moments of a block. With `consume`, the block's arrays may be overwritten."""
-    dense, coded = block.dense, block.coded
     # Least squares needs the products with the response most: they are the residual's error.
     with_response = None if block.low is None else _with_response(block)
-    if block.weights is not None:
-        root = np.sqrt(block.weights)
-        dense = np.multiply(dense, root, out=block.workspace(consume))
-        coded = tuple(Coded(group.codes, group.places, group.scaled(root)) for group in coded)
+    block = block.weighted(consume)
+    dense, coded = block.dense, block.coded
     pieces, places = [cross_products(dense)], [(block.places, block.places)]
     if with_response is not None:
         last = block.places.argmax()
         pieces[0][last] = pieces[0][:, last] = with_response
     for group in coded:
-        pieces.append(_sums(group, dense))
+        pieces.append(group.sums(dense))
         places.append((block.places, group.places))
     for one, other in combinations_with_replacement(coded, 2):
-        values = None if other.values is None else high(other.values)
-        products = (
-            values if one.values is None else one.scaled(values) if values is not None else high(one.values)
-        )
-        pieces.append(_table(one, other, products).astype(np.float64, copy=False))
+        if one.codes is other.codes:
+            pieces.append(np.bincount(one.codes, one.times(other), len(one.places)).astype(np.float64))
+        else:
+            pieces.append(one.table(other))
         places.append((one.places, other.places))
     return Moments(block.rows, block.size, pieces, places)
 
 
-def _sums(group: Coded, dense: Floats) -> Floats:
-    sums = np.zeros((len(dense), len(group.places)))
-    for total, column in zip(sums, dense, strict=True):
-        np.add.at(total, group.codes, group.scaled(column))
-    return sums
+def products_between(one: Block, other: Block) -> Products:
+    """one' other, unweighted, for two blocks that have equally many rows."""
+    pieces: Products = [(one.places[:, None], other.places, one.dense @ other.dense.T)]
+    pieces += [(one.places[:, None], group.places, group.sums(one.dense)) for group in other.coded]
+    for group in one.coded:
+        pieces.append((group.places, other.places[:, None], group.sums(other.dense)))
+        for second in other.coded:
+            if len(group.places) * len(second.places) <= one.rows:
+                pieces.append((group.places[:, None], second.places, group.table(second)))
+            else:
+                values = group.scaled(second.scaled(np.ones(one.rows)))
+                pieces.append((group.places[group.codes], second.places[second.codes], values))
+    return pieces
 
 
-def _table(one: Coded, other: Coded, products: Floats | None) -> Floats:
-    height, width = len(one.places), len(other.places)
-    if one.codes is other.codes:
-        return np.bincount(one.codes, products, height)  # type: ignore[return-value]
-    cells = one.codes * width + other.codes
-    return np.bincount(cells, products, height * width).reshape(height, width)  # type: ignore[return-value]
+def add_products(total: Floats, pieces: Products) -> None:
+    """`total` has an extra row and column, which take the cells that have no column."""
+    height, width = total.shape
+    for rows, columns, values in pieces:
+        np.add.at(total.reshape(-1), (rows % height * width + columns % width).ravel(), values.ravel())
 
 
 def _with_response(block: Block) -> Floats:

@@ -1,6 +1,6 @@
-"""The basis of a first pass, from a sample of the rows.
+"""The preconditioner of a first pass, from a sample of the rows.
 
-Any basis gives the right answer in the end. One that already undoes the collinearity which the sample shows
+Any one gives the right answer in the end. One that already undoes the collinearity which the sample shows
 lets the first pass be the only one.
 """
 
@@ -11,7 +11,7 @@ from betahat.linalg.block import NOWHERE, Block
 from betahat.linalg.moments import accumulate
 from betahat.linalg.precision import refine
 from betahat.linalg.preconditioner import Preconditioner
-from betahat.linalg.rank import Columns, decompose
+from betahat.linalg.rank import ColumnTraits, decompose
 from betahat.linalg.solve import LARGEST, SMALLEST
 
 PILOT_COLUMNS = 128
@@ -20,7 +20,9 @@ _MANY_COPIES = 4
 _WORTH_A_PILOT = 500_000  # cells
 
 
-def first_preconditioner(sample: Block, low: Floats, top: Floats, columns: Columns, n: int) -> Preconditioner:
+def first_preconditioner(
+    sample: Block, low: Floats, top: Floats, columns: ColumnTraits, n: int
+) -> Preconditioner:
     """For a pass over `n` rows. `low` and `top` are the ranges of the sample's dense columns."""
     shift = None
     if columns.intercept:
@@ -56,7 +58,7 @@ def rows_repeat(sample: Block, n: int) -> bool:
 
 
 def _centred_slopes(sample: Block) -> dict[int, tuple[Indices, Floats]]:
-    """Columns of T, as places and values, that do for a slope within a group what the shift does for a
+    """ColumnTraits of T, as places and values, that do for a slope within a group what the shift does for a
     dense column: with years or timestamps, each would otherwise nearly repeat its group's indicator."""
     found = {}
     for _, slopes, indicators in sample.slopes():
@@ -69,7 +71,7 @@ def _centred_slopes(sample: Block) -> dict[int, tuple[Indices, Floats]]:
 
 
 def _pilot(
-    sample: Block, order: Indices, shift: Floats | None, columns: Columns, n: int
+    sample: Block, order: Indices, shift: Floats | None, columns: ColumnTraits, n: int
 ) -> Preconditioner | None:
     places = sample.places[order]
     block = Block(len(places), sample.dense[order], np.arange(len(places)), weights=sample.weights)
@@ -83,5 +85,5 @@ def _pilot(
     better, solution = refine(found, among), found.solution
     # If a few of many columns explain most of the response, all of them may explain nearly all of it.
     if better is None and len(order) < len(sample.places) and solution.residual_norm < found.norms[-1] / 2:
-        return Preconditioner(None, None, np.array([len(places) - 1]), solution.outer[:, -1:])
+        return Preconditioner(None, None, np.array([len(places) - 1]), solution._outer[:, -1:])
     return better

@@ -1,11 +1,11 @@
-"""How many digits a solve has lost, and the basis in which it would lose fewer."""
+"""How many digits a solve has lost, and the preconditioner in which it would lose fewer."""
 
 import math
 
 import numpy as np
 
 from betahat.linalg.preconditioner import Preconditioner
-from betahat.linalg.rank import ROUNDING, Columns, Decomposition
+from betahat.linalg.rank import ROUNDING, ColumnTraits, Decomposition
 from betahat.linalg.solution import Solution
 
 TOLERANCE = 1e-10
@@ -16,16 +16,16 @@ SMALL_CELLS = 30_000  # where extended precision takes about a millisecond
 _USUAL, _WORST = 4 * ROUNDING, 32 * ROUNDING
 
 
-def refine(found: Decomposition, columns: Columns) -> Preconditioner | None:
-    """A better basis, or None if the solution is accurate enough or cannot be improved."""
+def refine(found: Decomposition, columns: ColumnTraits) -> Preconditioner | None:
+    """A better preconditioner, or None if the solution is accurate enough or cannot be improved."""
     solution = found.solution
-    preconditioner, n = solution.preconditioner, solution.n
+    preconditioner, n = solution._preconditioner, solution.n
     small = n * solution.size <= SMALL_CELLS
     allowed = (SMALL_TOLERANCE if small else TOLERANCE) / _USUAL
     allowed_in_squares = allowed * _USUAL / _WORST
-    squares = np.square(solution.triangle.diagonal())
+    squares = np.square(solution._triangle.diagonal())
     unresolved = found.unresolved
-    used = solution.kept.copy()
+    used = solution._kept.copy()
     used[-1] = not solution.perfect
     if unresolved is not None:
         squares = np.where(used, squares + ROUNDING * found.spread, np.inf)
@@ -45,19 +45,19 @@ def refine(found: Decomposition, columns: Columns) -> Preconditioner | None:
             return None
         unresolved = np.zeros(solution.size, bool)
 
-    # Forming the columns rounds too. That loses half as many digits, but no basis can help it.
+    # Forming the columns rounds too. That loses half as many digits, but no preconditioner can help it.
     exact = preconditioner.exact
     if not exact:
         sizes = np.square(found.norms) + columns.rounded * np.square(found.raw_norms)
-        forming = np.sqrt(sizes @ np.square(solution.outer) / squares)
+        forming = np.sqrt(sizes @ np.square(solution._outer) / squares)
         # The response's rounding averages out of the RSS, and less so out of a coefficient near zero.
         forming[-1] *= max(1 / 8, n**0.25 / max(1, _least_statistic(solution)))
         exact = not _bearable(forming.max(), allowed, columns) or bool(
             unresolved[preconditioner.replaced].any()
         )
 
-    aliased = np.flatnonzero(~solution.kept[:-1])
-    tangled = preconditioner.mix is not None and np.count_nonzero(solution.outer[aliased]) > len(aliased)
+    aliased = np.flatnonzero(~solution._kept[:-1])
+    tangled = preconditioner.mix is not None and np.count_nonzero(solution._outer[aliased]) > len(aliased)
     if enough and exact == preconditioner.exact and not tangled and not unresolved.any():
         return None
     in_slopes = allowed_in_squares if columns.repeats() else allowed
@@ -67,8 +67,8 @@ def refine(found: Decomposition, columns: Columns) -> Preconditioner | None:
         return None
     troubled[solution.p :] = True
     if small:
-        troubled[1:] |= solution.kept[1:]
-    outer = solution.outer.copy()
+        troubled[1:] |= solution._kept[1:]
+    outer = solution._outer.copy()
     if preconditioner.mix is not None:  # what served well stays as it is
         outer[:, preconditioner.replaced] = np.where(
             troubled[preconditioner.replaced] | tangled, outer[:, preconditioner.replaced], preconditioner.mix
@@ -81,7 +81,7 @@ def refine(found: Decomposition, columns: Columns) -> Preconditioner | None:
     )
 
 
-def _bearable(loss: float, allowed: float, columns: Columns) -> bool:
+def _bearable(loss: float, allowed: float, columns: ColumnTraits) -> bool:
     """For a loss in which rounding usually averages out."""
     return not (loss > allowed or (loss > allowed * _USUAL / _WORST and columns.repeats()))
 

@@ -33,7 +33,7 @@ class Preconditioner:
     exact: bool = False
 
     def apply(self, block: Block, consume: bool = False) -> Block:
-        """The block in this basis. With `consume`, its arrays may be overwritten unless they are shared."""
+        """The working columns. With `consume`, the block's arrays may be overwritten unless it is shared."""
         return self.mixed(self.shifted(block, consume))
 
     def shifted(self, block: Block, consume: bool = False) -> Block:
@@ -116,7 +116,7 @@ class Preconditioner:
         return norms + np.abs(shift) * float(norms[0])
 
     def unmix(self, combinations: Floats) -> Floats:
-        """T @ combinations: a triangle of combinations of this basis' columns, as ones of the shifted."""
+        """T @ combinations: a triangle of combinations of the working columns, as ones of the shifted."""
         if self.mix is None:
             return combinations
         unmixed, first = combinations.copy("K"), self.replaced[0]

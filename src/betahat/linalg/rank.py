@@ -27,7 +27,7 @@ _CLEAR = 1e3  # cancellation up to this factor is too mild to be mistaken for ro
 
 
 @dataclass(frozen=True, slots=True)
-class Columns:
+class ColumnTraits:
     """What the solver is told about the columns of its blocks."""
 
     p: int
@@ -45,9 +45,9 @@ class Columns:
     def intercept(self) -> bool:
         return len(self.rounded) == self.p + 1
 
-    def subset(self, places: Indices, noise: Noise) -> "Columns":
+    def subset(self, places: Indices, noise: Noise) -> "ColumnTraits":
         p = int(np.count_nonzero(places < self.p))
-        return Columns(p, self.rounded[places], self.tame[places], True, noise, self.repeats)
+        return ColumnTraits(p, self.rounded[places], self.tame[places], True, noise, self.repeats)
 
 
 @dataclass(slots=True)
@@ -61,11 +61,11 @@ class Decomposition:
     raw_norms: Floats
     """Bounds on their lengths before the shift."""
     unresolved: Mask | None = None
-    """Columns that were passed over, though it is not yet certain that they are aliased. None if no
+    """ColumnTraits that were passed over, though it is not yet certain that they are aliased. None if no
     column came near it."""
 
 
-def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Columns) -> Decomposition:
+def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: ColumnTraits) -> Decomposition:
     p, size = columns.p, len(gram)
     squares = gram.diagonal()
     lengths = np.sqrt(squares)
@@ -90,9 +90,9 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
         solution = Solution(
             n, p, preconditioner, triangle, kept, np.zeros(size), False, columns.spans_constant
         )
-        left, terms = triangle.diagonal(), np.square(solution.inner)
+        left, terms = triangle.diagonal(), np.square(solution._inner)
         found = Decomposition(solution, squares @ terms, norms, raw_norms)
-        terms = terms if preconditioner.mix is None else np.square(solution.outer)
+        terms = terms if preconditioner.mix is None else np.square(solution._outer)
         clear = np.square(raw_norms) @ terms < np.square(_CLEAR * left)
         if clear.all() and n > p and preconditioner.mix is None:
             return found
@@ -104,9 +104,9 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
             np.cumsum(kept) - kept, n
         )  # n independent columns leave nothing of any other
         doubtful &= ~saturated
-        tolerance = solution.tolerance
+        tolerance = solution._tolerance
         if doubtful.any():
-            tolerance[doubtful] = limit(solution.outer[:, doubtful])
+            tolerance[doubtful] = limit(solution._outer[:, doubtful])
         wrong = kept & ((left <= tolerance) | (found.spread * _PIVOT**2 > 10 * np.square(left)) | saturated)
         if not wrong.any():
             break
@@ -120,7 +120,7 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
         solution.spans_constant = bool(aliased[p])
         found.unresolved[p] &= found.spread[p] * _PIVOT**2 > left[p] ** 2
     resolution = (
-        _PERFECT * (norms @ np.abs(solution.outer[:, -1])) if preconditioner.exact or not norms[-1] else -1
+        _PERFECT * (norms @ np.abs(solution._outer[:, -1])) if preconditioner.exact or not norms[-1] else -1
     )
     solution.perfect = bool(saturated[-1] or at_most[-1] <= resolution)
     tolerance *= 2 * ~kept

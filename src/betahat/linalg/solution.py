@@ -16,93 +16,151 @@ _ESTIMABLE = 1e-8  # how far, relative to its terms, a row may break a dependenc
 
 @dataclass(slots=True, eq=False)
 class Solution:
-    """Arrays of the full size cover a block's columns; the results cover the model's `p` alone.
+    """The answer to a least-squares problem of `p` columns, and what it says about other rows.
 
+    With weights W, √W·X = Q·R where Q has orthonormal columns. The *effects* are Q'√W·y, which have variance
+    σ² and no correlation. Any estimate is a row of *loadings* times the effects.
+
+    `project` turns a block into *working columns*, which are `size` well-conditioned combinations of its
+    own. Which ones is for `linalg` alone to know, as is every name here that starts with an underscore.
     Lengths stand in for sums of squares throughout, so that values near 1e±200 stay in range.
     """
 
     n: int
     p: int
-    preconditioner: Preconditioner
-    triangle: Floats
-    """The Cholesky factor of the moments in `basis`, as `factorise` returns it."""
-    kept: Mask
-    tolerance: Floats
+    _preconditioner: Preconditioner
+    _triangle: Floats
+    """The Cholesky factor of the moments under the preconditioner, as `factorise` returns it."""
+    _kept: Mask
+    _tolerance: Floats
     """For each aliased column, the length up to which what remains of it is rounding."""
     perfect: bool = False
     """Whether nothing remains of the response."""
     spans_constant: bool = True
     rank: int = field(init=False)
-    inner: Floats = field(init=False)
-    """The `remainders` in terms of the basis' columns."""
-    outer: Floats = field(init=False)
+    _inner: Floats = field(init=False)
+    """The `remainders` in terms of the working columns."""
+    _outer: Floats = field(init=False)
     """The same in terms of the shifted, scaled columns."""
     _norms: Floats | None = field(init=False, default=None)
     _inverse: Floats | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        self.rank = int(np.count_nonzero(self.kept))
-        self.inner = remainders(self.triangle, self.kept)
-        self.outer = self.preconditioner.unmix(self.inner)
+        self.rank = int(np.count_nonzero(self._kept))
+        self._inner = remainders(self._triangle, self._kept)
+        self._outer = self._preconditioner.unmix(self._inner)
 
     @property
     def size(self) -> int:
-        return len(self.kept)
+        return len(self._kept)
 
     @property
     def intercept(self) -> bool:
         return self.size == self.p + 1
 
     @property
-    def response_scale(self) -> float:
-        return 1.0 if self.preconditioner.scale is None else float(self.preconditioner.scale[-1])
+    def df_resid(self) -> int:
+        return self.n - self.rank
+
+    @property
+    def aliased(self) -> Mask:
+        """For each of the `p` columns, whether it adds nothing to those before it."""
+        return ~self._kept[: self.p]
+
+    @property
+    def exact(self) -> bool:
+        """Whether the blocks that it projects must be in extended precision."""
+        return self._preconditioner.exact
+
+    @property
+    def width(self) -> int:
+        """At most how many dense columns a projection adds to a block."""
+        return self._preconditioner.width
+
+    @property
+    def well_conditioned(self) -> bool:
+        """Whether no column is aliased, or came near enough to others to need special care."""
+        return self._preconditioner.mix is None and self.rank == self.p
+
+    @property
+    def _constant(self) -> int:
+        return 0 if self.intercept else self.p
+
+    @property
+    def _scale(self) -> Floats:
+        return np.ones(self.size) if self._preconditioner.scale is None else self._preconditioner.scale
+
+    @property
+    def _response_scale(self) -> float:
+        return 1.0 if self._preconditioner.scale is None else float(self._preconditioner.scale[-1])
 
     @property
     def residual_norm(self) -> float:
         """The root of the residual sum of squares."""
-        return 0.0 if self.perfect else float(self.triangle[-1, -1]) / self.response_scale
+        return 0.0 if self.perfect else float(self._triangle[-1, -1]) / self._response_scale
 
-    def unshifted(self) -> Floats:
+    def _unshifted(self) -> Floats:
         """The `remainders` in terms of the model's own columns, as p × size."""
-        preconditioner = self.preconditioner
+        preconditioner = self._preconditioner
         weights = (
-            self.outer.copy("K")
+            self._outer.copy("K")
             if preconditioner.scale is None
-            else self.outer * preconditioner.scale[:, None]
+            else self._outer * preconditioner.scale[:, None]
         )
         if preconditioner.shift is not None:
             if preconditioner.mix is None:
                 weights[0] -= preconditioner.shift @ weights
             else:  # the same sum, but here its terms cancel
-                weights[0] = self.combine(np.eye(1, self.p)).block.times(self.inner)[:, 0]
+                weights[0] = self.combine(np.eye(1, self.p)).block.times(self._inner)[:, 0]
         return weights[: self.p]
 
     def estimates(self) -> tuple[Floats, Floats]:
         """The coefficients, and a p × rank root of the inverse of X'WX. Both are NaN where aliased."""
-        weights = self.unshifted()
-        coef = weights[:, -1] / -self.response_scale
+        weights = self._unshifted()
+        coef = weights[:, -1] / -self._response_scale
         root = self._unit_length(weights)
         if self.perfect:  # with no standard error to dwarf it, rounding would pass for a coefficient
-            norms = self.column_norms()
-            sizes = norms * np.abs(self.outer[:, -1])
-            if self.preconditioner.shift is not None:
-                scale = 1.0 if self.preconditioner.scale is None else self.preconditioner.scale[0]
+            norms = self._column_norms()
+            sizes = norms * np.abs(self._outer[:, -1])
+            if self._preconditioner.shift is not None:
+                scale = 1.0 if self._preconditioner.scale is None else self._preconditioner.scale[0]
                 sizes[0] = norms[0] * abs(weights[0, -1]) / scale
             coef[(sizes <= 2.0**-70 * sizes.sum())[: self.p]] = 0.0
         if root.shape[1] < self.p:
-            coef[~self.kept[: self.p]] = root[~self.kept[: self.p]] = np.nan
+            coef[~self._kept[: self.p]] = root[~self._kept[: self.p]] = np.nan
         return coef, root
 
     def whitener(self) -> Floats:
-        """The size × rank combinations of the basis' columns that are orthonormal."""
-        return self._unit_length(self.inner)
+        """The size × rank combinations of the working columns that are the columns of Q."""
+        return self._unit_length(self._inner)
+
+    def axes(self) -> Floats:
+        """The same, followed by what remains of the constant and of the response, where anything does."""
+        independent = self._independent()
+        return self._inner[:, independent] / self._triangle.diagonal()[independent]
+
+    def residual_combination(self) -> Floats:
+        """The combination of the working columns that is the residual."""
+        return self._inner[:, -1] / self._response_scale
+
+    def predictors_and_constant(self) -> Mask:
+        """The working columns that together span the model's and a constant, with none to spare."""
+        independent = self._independent()
+        independent[-1] = False
+        return independent
+
+    def _independent(self) -> Mask:
+        independent = self._kept.copy()
+        independent[self.p :] = not self.spans_constant
+        independent[-1] = not self.perfect
+        return independent
 
     def _unit_length(self, remainders: Floats) -> Floats:
-        pivots = slice(self.p) if self.rank == self.p else self.kept
-        return remainders[:, pivots] / self.triangle.diagonal()[pivots]
+        pivots = slice(self.p) if self.rank == self.p else self._kept
+        return remainders[:, pivots] / self._triangle.diagonal()[pivots]
 
     def inverse(self) -> Floats:
-        """The inverse of the moments in the basis, size × size, with zeros for the columns left out."""
+        """The inverse of the working columns' moments, size × size, with zeros for the columns left out."""
         if self._inverse is None:
             whitener = self.whitener()
             self._inverse = whitener @ whitener.T
@@ -110,67 +168,71 @@ class Solution:
 
     def project(self, block: Block, consume: bool = False) -> "Projection":
         """With `consume`, the block's arrays may be overwritten."""
-        return Projection(self, block, self.preconditioner, consume)
+        return Projection(self, block, self._preconditioner, consume)
 
     def combine(self, combinations: Floats) -> "Projection":
         """Treats each row of a q × p matrix as a row to predict at, whatever it has for the intercept."""
         columns = np.zeros((self.size, len(combinations)))
         columns[: self.p] = combinations.T
         shifted = DoubleDouble.of(columns)
-        if self.preconditioner.shift is not None:
-            shifted -= DoubleDouble.of(self.preconditioner.shift[:, None]) * columns[0]
+        if self._preconditioner.shift is not None:
+            shifted -= DoubleDouble.of(self._preconditioner.shift[:, None]) * columns[0]
         block = Block(self.size, shifted.high, np.arange(self.size), low=shifted.low)
-        return Projection(self, block, replace(self.preconditioner, shift=None, exact=True))
+        return Projection(self, block, replace(self._preconditioner, shift=None, exact=True))
 
-    def r_factor(self) -> DoubleDouble:
+    def _r_factor(self) -> DoubleDouble:
         """A few rows, as size × size, whose cross-products are those of the shifted and scaled columns.
 
         This is the R of their QR factorisation, with zeros for what remains of aliased columns. Any
         regression among the model's columns gives the same answer on these rows as on the data. (A fit
         through the origin lacks one product: that of the response with the constant.)
         """
-        real = self.kept.copy()
-        real[self.p :] = not self.spans_constant
-        real[-1] = not self.perfect
-        triangle = self.triangle * real[:, None]
+        triangle = self._triangle * self._independent()[:, None]
         rows = DoubleDouble.of(triangle.copy())
-        replaced, mix = self.preconditioner.replaced, self.preconditioner.mix
+        replaced, mix = self._preconditioner.replaced, self._preconditioner.mix
         if mix is not None:  # solve rows @ T = triangle, by iterative refinement
             rows.high[:, replaced] = 0.0
             gap = triangle[:, replaced] - rows.high @ mix
-            for remaining in reversed(range(3 if self.preconditioner.exact else 1)):
+            for remaining in reversed(range(3 if self._preconditioner.exact else 1)):
                 moved = rows[:, replaced] + divide(gap, mix[replaced])
                 rows.high[:, replaced], rows.low[:, replaced] = moved.high, moved.low
                 if remaining:
                     gap = (triangle[:, replaced] - matmul(rows, mix)).high
         return rows
 
-    def column_norms(self) -> Floats:
+    def _column_norms(self) -> Floats:
         """The lengths of the shifted, scaled columns."""
         if self._norms is None:
-            self._norms = np.linalg.norm(self.r_factor().high, axis=0)
+            self._norms = np.linalg.norm(self._r_factor().high, axis=0)
         return self._norms
 
     def nearly_perfect(self) -> bool:
         """Whether the residuals are within the rounding of the values that cancel to leave them."""
-        norms = self.column_norms()
-        terms = self.preconditioner.raw_norms(norms) @ np.abs(self.outer[:, -1])
-        return self.perfect or bool(self.triangle[-1, -1] <= 2.0**-50 * terms)
+        norms = self._column_norms()
+        terms = self._preconditioner.raw_norms(norms) @ np.abs(self._outer[:, -1])
+        return self.perfect or bool(self._triangle[-1, -1] <= 2.0**-50 * terms)
 
     def effects(self) -> Floats:
         """The length of what each column adds to the fitted values, after those before it."""
-        rows = self.triangle if self.preconditioner.mix is None else self.r_factor().high
-        return np.divide(rows[: self.p, -1], self.response_scale)
+        rows = self._triangle if self._preconditioner.mix is None else self._r_factor().high
+        return np.divide(rows[: self.p, -1], self._response_scale)
+
+    def slope_directions(self) -> Floats:
+        """Orthonormal rows that span the directions among the kept effects other than the constant's."""
+        if self.intercept or not self.spans_constant:
+            return np.eye(self.rank)[int(self.intercept) :]
+        constant = self._r_factor().high[self._kept, self.p]
+        return np.linalg.qr(constant[:, None], mode="complete").Q.T[1:]
 
     def explained_norm(self) -> float:
         """The length of the fitted values: about their mean, if the columns span a constant."""
         if self.intercept or not self.spans_constant:
             return math.hypot(*self.effects()[int(self.intercept) :].tolist())
-        rows = self.r_factor()[: self.p]
+        rows = self._r_factor()[: self.p]
         constant, fitted = rows[:, self.p], rows[:, -1]
         for _ in range(2):  # the second round removes what rounding left of the mean
             fitted -= constant * float(constant.high @ fitted.high / (constant.high @ constant.high))
-        return math.hypot(*fitted.high.tolist()) / self.response_scale
+        return math.hypot(*fitted.high.tolist()) / self._response_scale
 
 
 class Projection:
@@ -181,10 +243,10 @@ class Projection:
     ) -> None:
         self.solution, self._original, self._basis = solution, block, preconditioner
         self.block = preconditioner.apply(block, consume and solution.rank == solution.p)  # see `inestimable`
-        """The rows in the solution's basis."""
+        """The working columns."""
 
     def residuals(self) -> Floats:
-        return self.block.times(self.solution.inner[:, -1:] / self.solution.response_scale).ravel()
+        return self.block.times(self.solution.residual_combination()[:, None]).ravel()
 
     def predictions(self) -> Floats:
         """For rows whose response is 0, as in new data. NaN where the fit cannot estimate a row."""
@@ -200,16 +262,16 @@ class Projection:
     def inestimable(self) -> Mask:
         """Rows that break a dependency that held among the columns of the data."""
         solution = self.solution
-        aliased = np.flatnonzero(~solution.kept[: solution.p])
+        aliased = np.flatnonzero(~solution._kept[: solution.p])
         shifted = replace(self._basis, exact=False).shifted(self._original)
         coded = tuple(replace(g, values=np.abs(g.scaled(np.ones(shifted.rows)))) for g in shifted.coded)
         sizes = replace(shifted, dense=np.abs(shifted.dense), coded=coded)
-        constant = 0 if solution.intercept else solution.p
-        scale = 1.0 if solution.preconditioner.scale is None else solution.preconditioner.scale[constant]
-        weight = solution.column_norms()[constant] / scale / np.sqrt(solution.n)  # the root mean weight
+        constant = solution._constant
+        # The root of the mean weight.
+        weight = solution._column_norms()[constant] / solution._scale[constant] / np.sqrt(solution.n)
         broken = np.zeros(shifted.rows, bool)
         for some in np.array_split(aliased, len(aliased) // 32 + 1):
-            allowed = _ESTIMABLE * sizes.times(np.abs(solution.outer[:, some]))
-            allowed += solution.tolerance[some, None] / weight
-            broken |= (np.abs(self.block.times(solution.inner[:, some])) > allowed).any(axis=0)
+            allowed = _ESTIMABLE * sizes.times(np.abs(solution._outer[:, some]))
+            allowed += solution._tolerance[some, None] / weight
+            broken |= (np.abs(self.block.times(solution._inner[:, some])) > allowed).any(axis=0)
         return broken

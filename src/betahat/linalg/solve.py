@@ -1,7 +1,7 @@
 """Least squares by passes over blocks, in as much precision as the problem turns out to need.
 
 Each pass takes moments under some `Preconditioner` and factorises them. Where too few digits remain, or it
-is unclear whether a column is aliased, the factorisation suggests a better basis for another pass.
+is unclear whether a column is aliased, the factorisation suggests a better preconditioner for another pass.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,26 +17,30 @@ from betahat.linalg.double_double import high, power_of_two
 from betahat.linalg.moments import Moments, accumulate
 from betahat.linalg.precision import refine
 from betahat.linalg.preconditioner import Preconditioner
-from betahat.linalg.rank import Columns, decompose
-from betahat.linalg.solution import Solution
+from betahat.linalg.rank import ColumnTraits, decompose
+from betahat.linalg.solution import Projection, Solution
 
-Fold: TypeAlias = Callable[[Callable[[Block], Any], Callable[[Any, Any], Any], Preconditioner], Any]
-"""`fold(work, merge, basis)` makes a pass: `work` on each block, and the results merged in order.
-The blocks are as exact and as short as `basis` needs."""
+BlockPass: TypeAlias = Callable[[Callable[[Block], Any], Callable[[Any, Any], Any], Preconditioner], Any]
+"""Called with `(work, merge, preconditioner)`, it makes a pass: `work` on each block, and the results merged
+in order. The blocks are as exact and as short as the preconditioner needs."""
 
 _MOST_PASSES = 8  # each gains about eight digits of the condition number, so the hardest problems take five
 SMALLEST, LARGEST = 1e-150, 1e150  # sums of squares that leave room for all that is computed from them
 
 
-def solve(fold: Fold, columns: Columns, preconditioner: Preconditioner, n: int | None = None) -> Solution:
+def solve(
+    over_blocks: BlockPass, columns: ColumnTraits, preconditioner: Preconditioner, n: int | None = None
+) -> Solution:
     """`n` is the number of rows that the blocks stand for, if they are not those rows themselves."""
     checked_range = False
     for _ in range(_MOST_PASSES):
-        moments: Moments = fold(partial(_moments, preconditioner), Moments.merge, preconditioner)
+        moments: Moments = over_blocks(partial(_moments, preconditioner), Moments.merge, preconditioner)
         gram = moments.gram()
         if not checked_range and _may_be_out_of_range(gram, columns, preconditioner):
             checked_range = True
-            sizes = fold(partial(_largest, Preconditioner(preconditioner.shift)), np.maximum, preconditioner)
+            sizes = over_blocks(
+                partial(_largest, Preconditioner(preconditioner.shift)), np.maximum, preconditioner
+            )
             if ((sizes > LARGEST**0.4) | ((sizes > 0) & (sizes < SMALLEST**0.4))).any():
                 preconditioner = Preconditioner(preconditioner.shift, 1 / power_of_two(sizes))
                 continue
@@ -54,10 +58,10 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
     """
     places = np.array([*chosen, *range(solution.p, solution.size)], np.intp)
     assert not solution.intercept or places[0] == 0
-    rows, size = solution.r_factor(), len(places)
+    rows, size = solution._r_factor(), len(places)
     block = Block(size, rows.high.T[places], np.arange(size), low=rows.low.T[places], shared=True)
-    tolerance = solution.tolerance[places]
-    columns = Columns(
+    tolerance = solution._tolerance[places]
+    columns = ColumnTraits(
         p=size - (solution.size - solution.p),
         rounded=np.zeros(size, bool),
         tame=np.ones(size, bool),
@@ -67,18 +71,27 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
     found = solve(lambda work, merge, preconditioner: work(block), columns, Preconditioner(None), solution.n)
     shift, scale = (
         None if part is None else part[places]
-        for part in (solution.preconditioner.shift, solution.preconditioner.scale)
+        for part in (solution._preconditioner.shift, solution._preconditioner.scale)
     )
-    found.preconditioner = replace(found.preconditioner, shift=shift, scale=scale)
+    found._preconditioner = replace(found._preconditioner, shift=shift, scale=scale)
     found.spans_constant &= solution.spans_constant
     return found
+
+
+def submodel_effects(solution: Solution, chosen: Sequence[int], found: Solution) -> tuple[Floats, Floats]:
+    """Where the `submodel` of these columns lies among the solution's kept effects: orthonormal rows that
+    span it, and what its fitted values fall short by."""
+    rows, places = solution._r_factor(), [*chosen, *range(solution.p, solution.size)]
+    block = Block(len(places), rows.high.T[places], np.arange(len(places)), low=rows.low.T[places])
+    projection = Projection(found, block, replace(found._preconditioner, shift=None, scale=None))
+    return projection.loadings()[:, solution._kept], projection.residuals()[solution._kept]
 
 
 def _moments(preconditioner: Preconditioner, block: Block) -> Moments:
     return accumulate(preconditioner.apply(block, consume=True), consume=True)
 
 
-def _may_be_out_of_range(gram: Floats, columns: Columns, preconditioner: Preconditioner) -> bool:
+def _may_be_out_of_range(gram: Floats, columns: ColumnTraits, preconditioner: Preconditioner) -> bool:
     squares = gram.diagonal()
     if squares.min() > SMALLEST and squares.max() < LARGEST:
         return False

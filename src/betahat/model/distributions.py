@@ -14,9 +14,12 @@ def _quantile(df: int, tail: float) -> float:
     return -float(special.stdtrit(df, tail))
 
 
-def t_critical(df: int, level: float) -> float:
+def t_critical(df: Any, level: float) -> Any:
     """The multiple of a standard error that gives a two-sided interval at this level."""
     check_level(level)
+    if isinstance(df, np.ndarray):
+        distinct, places = np.unique(df, return_inverse=True)
+        return -special.stdtrit(distinct, (1 - level) / 2)[places]
     return _quantile(df, (1 - level) / 2)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.design import Design
 from betahat.design.layout import Parts
-from betahat.errors import BetahatError, check_count, suggest
+from betahat.errors import BetahatError, check_count, option, suggest
 from betahat.formula import Node
 from betahat.linalg import Solution
 from betahat.tables import numbers
@@ -37,7 +37,7 @@ def _factor(design: Design, name: str) -> Node:
     for node in (*(f for f in factors if f.text == name), *(f for f in factors if f.columns() == [name])):
         return node
     advice = suggest(str(name), [node.text for node in factors])
-    raise BetahatError(f"by names {name!r}, which is not a factor in the model. {advice}".strip())
+    raise BetahatError(f"{option('by')} names {name!r}, which is not a factor in the model. {advice}".strip())
 
 
 def _by_level(design: Design, solution: Solution, coef: Floats, factor: Node, digits: int) -> Iterable[str]:

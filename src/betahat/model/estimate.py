@@ -1,12 +1,10 @@
 """From a specification and its rows to a solution: learn the design, make the pass, and check the guesses."""
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from betahat.data import Rows
 from betahat.design import Chunk, Coder, Design, DroppedRows, ModelTerms, RowSummary, Scan, UnseenLevel
@@ -15,12 +13,18 @@ from betahat.design.learn import guess, sample_rows, survey
 from betahat.design.rounding import Rounding
 from betahat.design.transform_state import learn_transforms
 from betahat.errors import DataError
-from betahat.linalg import Block, Columns, Preconditioner, Solution, first_preconditioner, rows_repeat, solve
-from betahat.parallel import single_threaded_blas
+from betahat.linalg import (
+    Block,
+    ColumnTraits,
+    Preconditioner,
+    Solution,
+    first_preconditioner,
+    rows_repeat,
+    solve,
+)
 
 T = TypeVar("T")
 
-_TINY = 20_000  # cells, below which BLAS starts no threads of its own
 _MANY_ROWS = 10_000_000  # what a streamed table is taken to have, until it has been read
 
 
@@ -28,7 +32,7 @@ _MANY_ROWS = 10_000_000  # what a streamed table is taken to have, until it has 
 class Observed:
     """What a fit remembers of its rows besides their moments."""
 
-    gaps: DroppedRows
+    dropped_rows: DroppedRows
     ranges: Mapping[str, tuple[float, float]]
     """The least and greatest value of each column that enters the model as numbers."""
     counts: tuple[tuple[int, ...], ...]
@@ -44,58 +48,58 @@ class Observed:
         least, most = seen.extent.low.item(-1), seen.extent.top.item(-1)
         # 0.3 and 0.1 + 0.2 are one value, but whole numbers are exact.
         constant = least == most or (most - least <= 2.0**-50 * abs(most) and bool(least % 1 or most % 1))
-        return Observed(seen.gaps or DroppedRows(), ranges, counts, constant, seen.log_weights)
+        return Observed(seen.dropped_rows or DroppedRows(), ranges, counts, constant, seen.log_weights)
 
 
-class _WrongLevels(Exception):
-    """The levels that were guessed are not those of the rows used."""
+class Estimate(NamedTuple):
+    scan: Scan
+    solution: Solution
+    observed: Observed
 
 
 def estimate(
     model_terms: ModelTerms, column_map: Mapping[str, str], rows: Rows, reference: Mapping[str, object]
-) -> tuple[Scan, Solution, RowSummary]:
-    with np.errstate(all="ignore"):
-        state = learn_transforms(model_terms, column_map, rows)
-        if design := guess(state, rows, reference):
-            try:
-                return _solved(Scan(Coder(design, column_map), rows), guessed=True)
-            except _WrongLevels:
-                pass
-        return _solved(Scan(Coder(survey(state, rows, reference), column_map), rows), guessed=False)
+) -> Estimate:
+    """With the levels that a sample suggests or, if the rows do not bear those out, with all of theirs."""
+    state = learn_transforms(model_terms, column_map, rows)
+    if design := guess(state, rows, reference):
+        with suppress(UnseenLevel, _UnusedLevel):
+            return solve_design(Scan(Coder(design, column_map), rows), guessed=True)
+    return solve_design(Scan(Coder(survey(state, rows, reference), column_map), rows))
 
 
-def estimate_again(scan: Scan) -> tuple[Scan, Solution, RowSummary]:
-    """For a design whose levels are known to be right."""
-    with np.errstate(all="ignore"):
-        return _solved(scan, guessed=False)
+class _UnusedLevel(Exception):
+    """A level that was guessed is not among the rows used, or none is in more than one."""
 
 
-def _solved(scan: Scan, guessed: bool) -> tuple[Scan, Solution, RowSummary]:
-    layout, count = scan.design.layout, scan.rows.count
+def solve_design(
+    scan: Scan, choose: Callable[[Chunk], Block] | None = None, guessed: bool = False
+) -> Estimate:
+    """The least-squares fit of a scan's design. Call it under `numerics`.
+
+    `choose` gives the rows of each chunk that are to count, with their weights, as for a training set or a
+    resample. It may be sent to other machines. What is `observed` still covers all the rows.
+    """
     summaries: list[RowSummary] = []
 
-    def fold(
+    def over_blocks(
         work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], preconditioner: Preconditioner
     ) -> Any:
-        result, seen = scan.fold(partial(_on_block, work), merge, preconditioner.exact, preconditioner.width)
+        result, seen = scan.reduce(
+            partial(_on_block, work, choose), merge, preconditioner.exact, preconditioner.width
+        )
         if result is None:
-            raise no_rows(seen.gaps or DroppedRows())
+            raise no_rows(seen.dropped_rows or DroppedRows())
         if guessed and not summaries and not _levels_hold(scan.design, seen):
-            raise _WrongLevels
+            raise _UnusedLevel
         summaries.append(seen)
         return result
 
-    tiny = count is not None and (count + layout.size) * layout.size < _TINY
-    try:
-        with nullcontext() if tiny else single_threaded_blas():
-            return scan, solve(fold, *_outlook(scan)), summaries[0]
-    except UnseenLevel:
-        if guessed:
-            raise _WrongLevels from None
-        raise
+    solution = solve(over_blocks, *_first_look(scan))
+    return Estimate(scan, solution, Observed.of(summaries[0], scan.design))
 
 
-def _outlook(scan: Scan) -> tuple[Columns, Preconditioner]:
+def _first_look(scan: Scan) -> tuple[ColumnTraits, Preconditioner]:
     """What the solver is told before its first pass."""
     layout = scan.design.layout
     try:
@@ -104,14 +108,15 @@ def _outlook(scan: Scan) -> tuple[Columns, Preconditioner]:
         chunk = None
     known = layout.p, layout.rounded, layout.tame, layout.spans_constant, Rounding(scan)
     if chunk is None:
-        return Columns(*known), Preconditioner(None)
+        return ColumnTraits(*known), Preconditioner(None)
     n = scan.rows.count or _MANY_ROWS
-    columns = Columns(*known, partial(rows_repeat, chunk.block, n))
+    columns = ColumnTraits(*known, partial(rows_repeat, chunk.block, n))
     return columns, first_preconditioner(chunk.block, *chunk.ends(), columns, n)
 
 
-def _on_block(work: Callable[[Block], T], chunk: Chunk) -> T:
-    return work(chunk.block)
+def _on_block(work: Callable[[Block], T], choose: Callable[[Chunk], Block] | None, chunk: Chunk) -> T | None:
+    block = chunk.block if choose is None else choose(chunk)
+    return work(block) if block.rows else None
 
 
 def _levels_hold(design: Design, seen: RowSummary) -> bool:

@@ -15,15 +15,21 @@ from betahat.design.layout import distinct
 from betahat.errors import counted
 from betahat.io import FileSource
 from betahat.model.fit import Fit
-from betahat.model.predict import Doubts, Predictor
+from betahat.model.predict import Cautions, Predictor
+from betahat.model.prediction_weights import new_weights, weight_columns
 from betahat.tables import Column, Element, Result, Table, guard_text, guard_text_column
 
 
 class Predictions(Result):
-    def __init__(self, fit: Fit, source: FileSource, interval: str | None, level: float) -> None:
-        names = new_column_map(fit.design, source, predicting=True)
-        coder = Coder(fit.design, names, predicting=True)
-        self._predictor = Predictor(coder, fit.solution, fit.covariance, fit.observed, interval, level)
+    def __init__(
+        self, fit: Fit, source: FileSource, interval: str | None, level: float, weights: str | None = None
+    ) -> None:
+        design = fit._model.design
+        weighting = new_weights(design, source, interval, weights)
+        names = new_column_map(design, source, True, weight_columns(design, weighting))
+        self._predictor = Predictor(
+            fit._model, Coder(design, names, predicting=True), interval, level, weighting
+        )
         self._rows = source.select_with_cells(list(dict.fromkeys(names.values())))
         added = ("fit", "lower", "upper", "extrapolated") if interval else ("fit",)
         typed = distinct(source.header)
@@ -45,21 +51,21 @@ class Predictions(Result):
         yield Table([Column(name, values.to_list()) for name, values in columns], name="predictions")
 
     def _pieces(self, finish: Any) -> Iterator[Any]:
-        missing, doubts = 0, Doubts()
+        missing, cautions = 0, Cautions()
         for piece, empty, more in self._rows.map(partial(_predicted, self._predictor, finish)):
-            missing, doubts = missing + empty - more.inestimable, doubts + more
+            missing, cautions = missing + empty - more.inestimable, cautions + more
             yield piece
         if missing:
             self.notes.append(f"No prediction for {counted(missing, 'row')} with a missing predictor.")
-        self.notes += self._predictor.notes(doubts)
+        self.notes += self._predictor.notes(cautions)
 
 
-def _predicted(predictor: Predictor, finish: Any, batch: Batch) -> tuple[Any, int, Doubts]:
+def _predicted(predictor: Predictor, finish: Any, batch: Batch) -> tuple[Any, int, Cautions]:
     assert isinstance(batch, StreamedBatch) and batch.cells is not None
     predicted = predictor(batch)
     added = [pl.Series(name, values, nan_to_null=True) for name, values in predicted.columns.items()]
     cells = batch.cells.rename({name: str(place) for place, name in enumerate(batch.cells.columns)})
-    return finish(cells.with_columns(added)), added[0].null_count(), predicted.doubts
+    return finish(cells.with_columns(added)), added[0].null_count(), predicted.cautions
 
 
 def _csv(table: pl.DataFrame) -> bytes:

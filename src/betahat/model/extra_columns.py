@@ -1,32 +1,53 @@
-"""A column that the model does not use, read after the fit: that of the folds, or of the clusters."""
+"""Columns that identify rows' folds, clusters or order, and that may be read only after the fit."""
 
-from betahat.data import Column, Factor
-from betahat.design import Chunk, Scan
+from functools import partial, reduce
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.data import Column, Factor, Source
+from betahat.design import Chunk, Scan, UnseenLevel
+from betahat.design.columns import select_rows
 from betahat.design.values import Unusable, check_identifiers
 from betahat.errors import DataError
-from betahat.model.fit import Fit
+from betahat.linalg import Solution
+from betahat.model.residuals import Residuals, each
+from betahat.parallel import numerics
+
+_SAME = 1e-8  # how closely the signatures of the same rows agree, however they are batched
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def with_column(fit: Fit, scan: Scan, name: str) -> tuple[Scan, str]:
-    """A scan whose batches hold this column too, and the table's spelling of it.
+@numerics()
+def extra_column(
+    source: Source, scan: Scan, solution: Solution, name: str, in_order: bool
+) -> tuple[Scan, str]:
+    """A scan of the rows that were fitted whose batches hold this column too, and the table's name for it.
 
-    Unless it is `scan` itself, it reads the table as it is now, with the model's columns so that they line
-    up. The caller must then check that those still hold the rows that were fitted.
+    The table is read as it is now, so it is refused unless it still has the very rows. With `in_order`
+    they must be in the same order too, as they must to be paired with anything from the fit's own scan.
     """
     column_map = scan.coder.column_map
     if name in column_map:
         return scan, column_map[name]
-    source = fit.data.source.reopened()
+    source = source.reopened()
     name = source.find(name)
     if name in column_map.values():
         return scan, name
     if any(source.lookup(column) != column for column in column_map.values()):
         raise changed(name)
-    return Scan(scan.coder, source.select([*dict.fromkeys(column_map.values()), name])), name
+    wider = Scan(scan.coder, select_rows(scan.design.model_terms, source, [name])[1])
+    try:
+        now = wider.rows.first_pass(lambda: _signature(wider, solution, in_order))
+    except UnseenLevel:
+        raise changed(name) from None
+    if not np.abs(now - _signature(scan, solution, in_order)).max() <= _SAME:
+        raise changed(name)
+    return wider, name
 
 
 def identifiers(chunk: Chunk, name: str) -> Column:
-    """That column, in a chunk's rows."""
+    """A chunk's rows of the column that the table calls `name`."""
     column = chunk.frame.batch.columns[name][chunk.within]
     try:
         check_identifiers(column.codes if isinstance(column, Factor) else column)
@@ -40,3 +61,24 @@ def changed(name: str) -> DataError:
         f"The data has changed since the model was fitted, so column {name!r} no longer belongs to the fit's "
         "rows. Fit the model again."
     )
+
+
+def _signature(scan: Scan, solution: Solution, in_order: bool) -> Floats:
+    """The rows' count, and the products of orthonormal columns with an arbitrary one: a mixture of them, or
+    one that is random in the row's number. An edit, or a move, that could change a result changes these."""
+    axes = solution.axes()
+    if in_order and scan.rows.count is None:  # a streamed table numbers its rows from its second pass on
+        list(scan.rows.map(id))
+    work = partial(_products, None if in_order else axes @ np.cos(np.arange(axes.shape[1]))[:, None])
+    sums = reduce(np.add, each(scan, solution, work), np.zeros(solution.size + 1))
+    return np.append(sums[:-1] @ axes, sums[-1])
+
+
+def _products(mixture: Floats | None, rows: Residuals) -> Floats:
+    block = rows.projection.block.weighted()
+    if mixture is None:
+        bits = (rows.chunk.rows.astype(np.uint64) + 1) * _GOLDEN
+        column = ((bits ^ (bits >> 29)) * _GOLDEN).view(np.int64).astype(np.float64) * 2.0**-63
+    else:
+        column = block.times(mixture)[0]
+    return np.append(block.sums_by(np.zeros(block.rows, np.intp), 1, column), block.rows)

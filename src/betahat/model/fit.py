@@ -1,144 +1,142 @@
-"""A fitted linear model."""
+"""A fitted linear model, as its user sees it."""
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Floats, read_only
-from betahat.data import POLARS, Frame, Output, Source
-from betahat.design import Design, Scan
-from betahat.errors import BetahatError, BetahatWarning
+from betahat.data import POLARS, Frame
+from betahat.design import Scan
+from betahat.errors import BetahatWarning
 from betahat.io.opening import Data, open_source
-from betahat.linalg import Solution
-from betahat.model import perrow, rowwise
-from betahat.model.covariance import Covariance
-from betahat.model.distributions import t_critical, t_p_value
+from betahat.model import augment
 from betahat.model.equation import equation
-from betahat.model.estimate import Observed
+from betahat.model.fitted_model import FittedModel
 from betahat.model.named_vector import NamedVector
 from betahat.model.notes import notes
-from betahat.model.predict import Doubts, Predictor
-from betahat.model.statistics import Statistics, statistics
+from betahat.model.predict import Cautions, Predictor
+from betahat.model.prediction_weights import new_weights, weight_columns
 from betahat.model.summary import Summary
+from betahat.parallel import numerics
 from betahat.tables import Element, Result
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The data behind a fit. A model that was loaded from a file has none."""
-
-    source: Source
-    scan: Scan
-    reference: Mapping[str, object]
-    cluster: str | None
-    lags: int | None
 
 
 @dataclass(frozen=True, eq=False)
 class Fit(Result):
-    """What `lm` returns. Printing it shows R's `summary(lm())`."""
+    """What `lm` and `load` return. Printing it shows R's `summary(lm())`.
 
-    formula: str
-    design: Design
-    solution: Solution
-    covariance: Covariance
-    observed: Observed
-    remarks: tuple[str, ...]
-    """Notes that do not follow from the numbers: how a file was read, how the terms were chosen."""
-    origin: Origin | perrow.ResidualSummary
-    """The data, or what a model file keeps in its place."""
-    output: Output = POLARS
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+    >>> fit.n, fit.df_resid, round(fit.r2, 3), round(fit.se["sexmale"], 1)
+    (333, 330, 0.806, 40.3)
+    """
+
+    _model: FittedModel
+    """Not for users. The rest of betahat works on this."""
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was typed."""
+        return self._model.specification.formula
 
     @cached_property
     def coef(self) -> NamedVector:
-        """The estimates, by R's coefficient names. NaN where a column is aliased."""
-        return NamedVector(self.design.layout.names, self._estimates[0], "estimate")
+        """The estimates, as a mapping from R's coefficient names. NaN where a column is aliased."""
+        return NamedVector(self._model.design.layout.names, self._model.estimates[0], "estimate")
 
     @cached_property
     def se(self) -> NamedVector:
-        """The standard errors."""
-        return NamedVector(self.design.layout.names, self._estimates[1], "std_error")
+        """The standard errors, as a mapping like `coef`."""
+        return NamedVector(self._model.design.layout.names, self._model.estimates[1], "std_error")
 
     @cached_property
+    @numerics()
     def vcov(self) -> Floats:
-        """The covariance of the coefficients, with NaN for aliased ones."""
-        with np.errstate(all="ignore"):
-            spread = self.covariance.spread(self.solution.estimates()[1]) * self.covariance.scale
-            return read_only(spread @ spread.T)
+        """The covariance matrix of the coefficients, with NaN for aliased ones. R's `vcov`."""
+        covariance = self._model.covariance
+        spread = covariance.spread(self._model.solution.estimates()[1]) * covariance.scale
+        return read_only(spread @ spread.T)
 
     @property
     def n(self) -> int:
-        """The number of rows used."""
-        return self.solution.n
+        """The number of rows used. R's `nobs`."""
+        return self._model.solution.n
 
     @property
     def df_model(self) -> int:
         """The number of estimated coefficients, less one if the columns span a constant."""
-        return self._statistics.df_model
+        return int(self._model.statistics.df_model)
 
     @property
     def df_resid(self) -> int:
-        return self.solution.n - self.solution.rank
+        """The residual degrees of freedom: the rows used, less the parameters estimated."""
+        return self._model.solution.df_resid
 
     @property
     def rss(self) -> float:
-        """The residual sum of squares, weighted if the fit is."""
-        return self._statistics.rss
+        """The residual sum of squares, weighted if the fit is. R's `deviance`."""
+        return float(self._model.statistics.rss)
 
     @property
     def tss(self) -> float:
         """The total sum of squares: about the mean, or about 0 for a fit through the origin."""
-        return self._statistics.tss
+        return float(self._model.statistics.tss)
 
     @property
     def mse(self) -> float:
-        """RSS / n."""
-        return self._statistics.mse
+        """The mean squared error on the rows used, RSS / n."""
+        return float(self._model.statistics.mse)
 
     @property
     def rse(self) -> float:
-        """The residual standard error, the root of RSS / df_resid."""
-        return self._statistics.rse
+        """The residual standard error, the root of RSS / df_resid. R's `sigma`."""
+        return float(self._model.statistics.rse)
 
     @property
     def r2(self) -> float:
-        return self._statistics.r2
+        """R², the share of the total sum of squares that the model explains: 1 - RSS / TSS."""
+        return float(self._model.statistics.r2)
 
     @property
     def adj_r2(self) -> float:
-        return self._statistics.adj_r2
+        """Adjusted R², in which RSS and TSS are each divided by their degrees of freedom."""
+        return float(self._model.statistics.adj_r2)
 
     @property
     def f(self) -> float:
-        """The F statistic for all the slopes being zero."""
-        return self._statistics.f
+        """The F statistic for all the slopes being zero, under the fit's covariance."""
+        return float(self._model.statistics.f)
 
     @property
     def f_p_value(self) -> float:
-        return self._statistics.f_p_value
+        """The p-value of `f`."""
+        return float(self._model.statistics.f_p_value)
 
     @property
     def loglik(self) -> float:
-        return self._statistics.loglik
+        """The log-likelihood under normal errors. R's `logLik`."""
+        return float(self._model.statistics.loglik)
 
     @property
     def aic(self) -> float:
-        return self._statistics.aic
+        """Akaike's information criterion, with the error variance as a parameter. R's `AIC`."""
+        return float(self._model.statistics.aic)
 
     @property
     def bic(self) -> float:
-        return self._statistics.bic
+        """The Bayesian information criterion, with the error variance as a parameter. R's `BIC`."""
+        return float(self._model.statistics.bic)
 
     @property
     def fitted(self) -> Floats:
-        """One value for each row used."""
+        """The fitted values, one for each row used."""
         return self._per_row[0]
 
     @property
@@ -147,76 +145,208 @@ class Fit(Result):
         return self._per_row[1]
 
     @cached_property
+    @numerics()
     def notes(self) -> tuple[str, ...]:
         """Sentences on what happened to the data."""
-        with np.errstate(all="ignore"):
-            found = notes(self.design, self.solution, self.covariance, self.observed, self._statistics)
-            return (*self.remarks, *found)
+        return tuple(notes(self._model))
 
     @property
     def table(self) -> Frame:
+        """The same as `tidy()`."""
         return self.tidy()
 
     def tidy(self, level: float = 0.95) -> Frame:
-        """A row per coefficient: its estimate, test and confidence interval."""
-        return self.output.table({"term": self.design.layout.names, **self._inference(level)})
+        """The coefficient table, as broom's `tidy` gives it.
+
+        Parameters
+        ----------
+        level : float
+            That of the confidence intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row per coefficient: `term, estimate, std_error, statistic, p_value, conf_low, conf_high`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> [round(low) for low in fit.tidy(0.9)["conf_low"]]
+        [-5882, 45, 281]
+        """
+        model = self._model
+        return model.output.table({"term": model.design.layout.names, **model.coefficient_table(level)})
 
     def glance(self) -> Frame:
-        """The model's numbers, as one row."""
-        return self.output.table(
-            {name: np.array([value]) for name, value in self._statistics._asdict().items()}
-        )
+        """The model's numbers, as broom's `glance` gives them.
 
+        Returns
+        -------
+        DataFrame
+            One row, with a column for each of the attributes from `n` to `bic`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> round(fit.glance()["rse"][0], 1)
+        355.9
+        """
+        numbers = self._model.statistics._asdict()
+        return self._model.output.table({name: np.array([value]) for name, value in numbers.items()})
+
+    @numerics()
     def augment(self) -> Frame:
-        """For each row used: its number (from 1), its columns, and its residuals and influence."""
-        return perrow.augment(self.scan, self.solution, self.output)
+        """Each row's residuals and influence, as broom's `augment` gives them.
 
+        Returns
+        -------
+        DataFrame
+            For each row used: `row` (its number in the data, from 1), the model's columns, and `fitted,
+            residual, leverage, std_residual, student_residual, cooks_d`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> round(fit.augment()["leverage"].sum(), 6)
+        3.0
+        """
+        return augment.augment(self._model.scan, self._model.solution, self._model.output)
+
+    @numerics()
     def design_matrix(self) -> Frame:
-        """The coded columns of the rows used."""
-        return perrow.design_matrix(self.scan, self.n, self.output)
+        """The coded columns, as R's `model.matrix` gives them.
+
+        Returns
+        -------
+        DataFrame
+            A column for each coefficient, and a row for each row used.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> fit.design_matrix().row(0)
+        (1.0, 181.0, 1.0)
+        """
+        return augment.design_matrix(self._model.scan, self.n, self._model.output)
 
     def equation(self, by: str | None = None, digits: int = 4) -> str:
-        """The fitted equation, and with a single factor its form at each level. `by` names a factor."""
-        return equation(self.design, self.solution, self._estimates[0], by, digits)
+        """The fitted equation, and with a single factor its form at each level.
 
-    def predict(self, new: Data, interval: str | None = None, level: float = 0.95) -> Any:
-        """One prediction per row of `new`, NaN where a predictor is missing.
+        Parameters
+        ----------
+        by : str, optional
+            A factor. Only the equations at its levels are then given.
+        digits : int
+            Significant digits.
 
-        With `interval` "confidence" (for the mean) or "prediction" (for a new row of weight 1), a table of
-        `fit, lower, upper, extrapolated`. A row is extrapolated if a column is outside the range fitted.
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> print(fit.equation(by="sex"))
+        sex = female:  body_mass_g = -5410 + 46.98 * flipper_length_mm
+        sex = male:  body_mass_g = -5062 + 46.98 * flipper_length_mm
         """
-        source = open_source(new)
-        scan = Scan.of_new(self.design, source, predicting=True)
-        predictor = Predictor(scan.coder, self.solution, self.covariance, self.observed, interval, level)
-        batches = scan.rows.first_pass(lambda: list(scan.rows.map(predictor)))
-        for note in predictor.notes(sum((batch.doubts for batch in batches), Doubts())):
+        return equation(self._model.design, self._model.solution, self._model.estimates[0], by, digits)
+
+    def predict(
+        self,
+        new: Data,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        weights: str | float | None = None,
+    ) -> Any:
+        """Predict new rows, as R's `predict` does.
+
+        Parameters
+        ----------
+        new : path, table or mapping
+            Anything that `lm` takes as data. It needs only the predictors.
+        interval : {None, "confidence", "prediction"}
+            For the mean of such rows, or for a single new one.
+        level : float
+            That of the interval.
+        weights : float or str, optional
+            For a prediction interval, the new rows' precision weights: a number, a column or an
+            expression. By default the fit's own weights are evaluated on `new`.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            One prediction per row, NaN where a predictor is missing. With an interval, a table of `fit,
+            lower, upper, extrapolated`. A row is extrapolated if a column is outside the range fitted.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> fit.predict({"flipper_length_mm": [200], "sex": ["male"]}).round()
+        array([4334.])
+        """
+        model, source = self._model, open_source(new)
+        weighting = new_weights(model.design, source, interval, weights)
+        scan = Scan.of_new(model.design, source, True, weight_columns(model.design, weighting))
+        with numerics():
+            predictor = Predictor(model, scan.coder, interval, level, weighting)
+            batches = scan.rows.first_pass(lambda: list(scan.rows.map(predictor)))
+        for note in predictor.notes(sum((batch.cautions for batch in batches), Cautions())):
             warnings.warn(note, BetahatWarning, stacklevel=2)
         columns = {name: np.concatenate([b.columns[name] for b in batches]) for name in batches[0].columns}
         if interval is None:
             return columns["fit"]
-        output = self.output if source.output is POLARS and isinstance(new, Mapping) else source.output
+        output = model.output if source.output is POLARS and isinstance(new, Mapping) else source.output
         return output.table(columns, np.arange(len(columns["fit"])) if output is source.output else None)
 
     def summary(self, level: float | None = None) -> Summary:
-        """R's `summary(lm())`, then the notes. With a `level`, it shows confidence intervals too."""
-        numbers, residuals, weights = self._statistics, self.residual_summary, self.design.model_terms.weights
-        inference: dict[str, Any] = self._inference(0.95 if level is None else level)
-        shown: dict[str, Any] = {
-            k: v for k, v in numbers._asdict().items() if k in Summary.__dataclass_fields__
-        }
+        """R's `summary(lm())`, then the notes.
+
+        Parameters
+        ----------
+        level : float, optional
+            If given, the table shows confidence intervals at this level too.
+
+        Returns
+        -------
+        Summary
+            It prints itself, and renders in every format.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> "97.5 %" in fit.summary(level=0.95)
+        True
+        """
+        model = self._model
+        numbers, residuals, weights = (
+            model.statistics,
+            model.residual_summary,
+            model.design.model_terms.weights,
+        )
+        inference: dict[str, Any] = model.coefficient_table(0.95 if level is None else level)
+        shown = {k: v for k, v in numbers._asdict().items() if k in Summary.__dataclass_fields__}
         return Summary(
             formula=self.formula,
             weights=weights.text if weights else None,
-            terms=self.design.layout.names,
+            terms=model.design.layout.names,
             level=level or 0.95,
             show_intervals=level is not None,
-            aliased=~self.solution.kept[: self.solution.p],
+            aliased=model.solution.aliased,
             residuals=residuals.values,
             residual_rows=residuals.rows,
             residuals_sampled=residuals.sampled,
-            n_dropped=self.observed.gaps.dropped,
-            f_df=(numbers.df_model, self.covariance.df),
-            covariance=self.covariance.description,
+            n_dropped=model.observed.dropped_rows.dropped,
+            f_df=(numbers.df_model, model.covariance.df),
+            covariance=model.covariance.description,
             glance=numbers._asdict(),
             notes=self.notes,
             **inference,
@@ -224,11 +354,24 @@ class Fit(Result):
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file for `load`: JSON that holds the design and the moments, but no rows."""
+        """Write a model file for `load`: JSON that holds the design and the moments, but no rows.
+
+        Parameters
+        ----------
+        path : path
+            The file is written whole or not at all.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> fit.save("model.json")
+        >>> bh.load("model.json").coef == fit.coef
+        True
+        """
         from betahat.model import storage
 
-        parts = self.formula, self.design, self.solution, self.covariance, self.observed, self.remarks
-        storage.write(storage.Model(*parts, self.residual_summary), path)
+        storage.write(self._model, path)
 
     def blocks(self) -> Iterable[Element]:
         return self.summary().blocks()
@@ -236,53 +379,8 @@ class Fit(Result):
     def facts(self) -> Mapping[str, Any]:
         return self.summary().facts()
 
-    @property
-    def data(self) -> Origin:
-        if not isinstance(self.origin, Origin):
-            raise BetahatError(
-                "This needs the rows that the model was fitted on, and a model file holds none of them. "
-                "Fit the model again, or use predict() or evaluate() with the data."
-            )
-        return self.origin
-
-    @property
-    def scan(self) -> Scan:
-        return self.data.scan
-
-    def each(self, work: Callable[[rowwise.Rowwise], T], width: int = 0) -> Iterator[T]:
-        """A pass over the rows used: `work` on each chunk, in parallel, with the results in order."""
-        return rowwise.each(self.scan, self.solution, work, width)
-
     @cached_property
-    def residual_summary(self) -> perrow.ResidualSummary:
-        if isinstance(self.origin, perrow.ResidualSummary):
-            return self.origin
-        return perrow.residual_summary(self.scan, self.solution)
-
-    @cached_property
-    def _estimates(self) -> tuple[Floats, Floats]:
-        with np.errstate(all="ignore"):
-            coef, loadings = self.solution.estimates()
-            errors = self.covariance.errors(loadings)
-        return coef, errors if self.solution.rank else coef
-
-    @cached_property
-    def _statistics(self) -> Statistics:
-        return statistics(self.solution, self.covariance, self.observed)
-
-    @cached_property
+    @numerics()
     def _per_row(self) -> list[Floats]:
-        return [read_only(a) for a in perrow.gather(self.scan, self.solution, perrow.fitted_and_residuals)]
-
-    def _inference(self, level: float) -> dict[str, Floats]:
-        estimate, error = self._estimates
-        with np.errstate(all="ignore"):
-            statistic, margin = estimate / error, t_critical(self.covariance.df, level) * error
-        return {
-            "estimate": estimate.copy(),
-            "std_error": error.copy(),
-            "statistic": statistic,
-            "p_value": t_p_value(statistic, self.covariance.df),
-            "conf_low": estimate - margin,
-            "conf_high": estimate + margin,
-        }
+        found = augment.gather(self._model.scan, self._model.solution, augment.fitted_and_residuals)
+        return [read_only(values) for values in found]

@@ -6,13 +6,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from betahat.design import RowSummary, Scan, specify
+from betahat.data import Source
+from betahat.design import Design, ModelTerms, Scan, specify
 from betahat.design.columns import select_rows
 from betahat.io.opening import Data, open_source
-from betahat.linalg import Solution
-from betahat.model.estimate import Observed, estimate, estimate_again
-from betahat.model.fit import Fit, Origin
-from betahat.model.sandwich import check_options, covariance
+from betahat.linalg import submodel
+from betahat.model.estimate import Estimate, estimate, solve_design
+from betahat.model.fit import Fit
+from betahat.model.fitted_model import FittedModel, TrainingData
+from betahat.model.specification import Specification
+from betahat.parallel import numerics
+
+_FEW_CELLS = 50_000  # so few that `lm` takes them to extra digits, and that a pass costs next to nothing
 
 
 def lm(
@@ -28,49 +33,126 @@ def lm(
 ) -> Fit:
     """Fit a linear model by least squares, as R's `lm` does.
 
-    Args:
-        formula: The response, `~`, and the terms, as in `"y ~ x + log(z) * group"`.
-        data: A path or glob, a pandas, polars or Arrow table, a LazyFrame, a mapping of columns,
-            or `"example:penguins"`.
-        weights: A column of precision weights, or an expression such as `"1/x^2"`.
-        reference: Baseline levels, as in `{"sex": "male"}`.
-        vcov: `"classical"`, `"HC0"` to `"HC3"`, or `"HAC"`. It governs every standard error and test.
-        cluster: A column within whose values errors may be correlated.
-        lags: How many rows apart `"HAC"` errors may be correlated.
-        client: A `dask.distributed` client, over whose workers the files or partitions are spread.
+    Parameters
+    ----------
+    formula : str
+        The response, `~`, and the terms, as in `"y ~ x + log(z) * group"`.
+    data : path, table or mapping
+        A path or glob, a pandas, polars or Arrow table, a LazyFrame, a mapping of columns, or
+        `"example:penguins"`.
+    weights : str, optional
+        A column of precision weights, or an expression such as `"1/x^2"`.
+    reference : mapping, optional
+        Baseline levels, as in `{"sex": "male"}`.
+    vcov : {"classical", "HC0", "HC1", "HC2", "HC3", "HAC"}
+        The covariance that governs every standard error, interval and test.
+    cluster : str, optional
+        A column within whose values errors may be correlated.
+    lags : int, optional
+        How many rows apart `"HAC"` errors may be correlated.
+    client : distributed.Client, optional
+        Its workers read the files or partitions.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    FormulaError
+        If the formula cannot be understood, or names no column.
+    DataError
+        If the data cannot be read, or used as the model asks.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")
+    >>> round(fit.coef["flipper_length_mm"], 2), round(fit.r2, 3)
+    (49.69, 0.759)
     """
-    check_options(vcov, cluster, lags)
-    source = open_source(data, client)
-    model_terms = specify(formula, source, weights, () if cluster is None else (cluster,))
-    names, rows = select_rows(model_terms, source)
-    scan, solution, seen = rows.first_pass(lambda: estimate(model_terms, names, rows, reference or {}))
-    cluster = None if cluster is None else model_terms.required[0].value
-    origin = Origin(source, scan, reference or {}, cluster, lags)
-    return _fit(formula, origin, solution, seen, vcov, (*model_terms.terms.notes, *rows.notes))
+    specification = Specification(formula, weights, reference, vcov, cluster, lags)
+    return fit_specification(specification, open_source(data, client))
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
-    """Read a model that `Fit.save` wrote. It can do everything that needs none of the original rows."""
+    """Read a model file.
+
+    Parameters
+    ----------
+    path : path
+        A file that `Fit.save` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    Fit
+        It can do everything that needs none of the original rows.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> bh.lm("body_mass_g ~ sex", "example:penguins").save("model.json")
+    >>> bh.load("model.json").n
+    333
+    """
     from betahat.model import storage
 
-    return Fit(*storage.read(path))
+    return Fit(storage.read(path))
 
 
-def refit(fit: Fit, terms: Iterable[int], remarks: Iterable[str] = ()) -> Fit:
+def model_terms_of(specification: Specification, source: Source) -> ModelTerms:
+    return specify(specification.formula, source, specification.weights, specification.estimator.clusters)
+
+
+@numerics()
+def fit_specification(specification: Specification, source: Source) -> Fit:
+    model_terms = model_terms_of(specification, source)
+    if specification.cluster and (found := source.find(specification.cluster)) != specification.cluster:
+        specification = replace(specification, cluster=found)
+    names, rows = select_rows(model_terms, source)
+    solved = rows.first_pass(lambda: estimate(model_terms, names, rows, specification.reference or {}))
+    return _fit(specification, source, solved, (*model_terms.terms.notes, *rows.notes))
+
+
+@numerics()
+def refit(fit: Fit, terms: Iterable[int], selected_by: str) -> Fit:
     """The fit of only these terms, given by their places, on the same rows and with the same options."""
-    design, old = fit.design.keep(terms), fit.data
-    scan, solution, seen = estimate_again(Scan(replace(old.scan.coder, design=design), old.scan.rows))
-    vcov = "classical" if old.cluster else fit.covariance.kind
-    remarks = (*fit.remarks, *remarks)
-    return _fit(design.terms.written_out(), replace(old, scan=scan), solution, seen, vcov, remarks)
+    full = fit._model
+    design = full.design.keep(terms)
+    scan = Scan(replace(full.scan.coder, design=design), full.scan.rows)
+    formula, reference = design.terms.written_out(), _still_used(full.specification.reference, design)
+    specification = replace(full.specification, formula=formula, reference=reference, selected_by=selected_by)
+    return _fit(specification, full.source, _from_solution(full, scan) or solve_design(scan), full.remarks)
 
 
-def _fit(
-    formula: str, origin: Origin, solution: Solution, seen: RowSummary, vcov: str, remarks: tuple[str, ...]
-) -> Fit:
-    scan = origin.scan
-    observed = Observed.of(seen, scan.design)
-    errors = covariance(scan, solution, vcov, origin.cluster, origin.lags)
+def _still_used(reference: Mapping[str, object] | None, design: Design) -> dict[str, object]:
+    names = {name for node in design.layout.factors for name in (node.text, *node.columns())}
+    return {name: level for name, level in (reference or {}).items() if name in names}
+
+
+def _from_solution(full: FittedModel, scan: Scan) -> Estimate | None:
+    """Where the terms keep their columns and the full model was easy to solve, no rows need be read."""
+    solution, whole, layout = full.solution, full.design.layout, scan.design.layout
+    if not (solution.well_conditioned and solution.intercept) or solution.n * solution.size < _FEW_CELLS:
+        return None
+    places = {frozenset(parts): place for place, parts in enumerate(whole.parts)}
+    if -1 in (columns := [places.get(frozenset(parts), -1) for parts in layout.parts]):
+        return None
+    used, counts = {*layout.plain, *layout.transformed}, full.observed.counts
+    observed = replace(
+        full.observed,
+        ranges={name: ends for name, ends in full.observed.ranges.items() if name in used},
+        counts=tuple(counts[whole.factors.index(node)] for node in layout.factors),
+    )
+    return Estimate(scan, submodel(solution, columns), observed)
+
+
+def _fit(specification: Specification, source: Source, solved: Estimate, remarks: tuple[str, ...]) -> Fit:
+    scan, solution, observed = solved
+    covariance = specification.estimator.estimate(scan, solution)
     if observed.constant_response and solution.spans_constant and not solution.perfect:
-        errors = replace(errors, scale=math.nan)  # the residuals are rounding, and can test nothing
-    return Fit(formula, scan.design, solution, errors, observed, remarks, origin, origin.source.output)
+        covariance = replace(covariance, scale=math.nan)  # the residuals are rounding, and can test nothing
+    data = TrainingData(source, scan)
+    return Fit(
+        FittedModel(specification, scan.design, solution, covariance, observed, remarks, data, source.output)
+    )

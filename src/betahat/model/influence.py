@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.model.rowwise import Rowwise
+from betahat.model.residuals import Residuals
 
 
 class Influence(NamedTuple):
@@ -17,10 +17,10 @@ class Influence(NamedTuple):
     cooks_d: Floats
 
 
-def influence(rows: Rowwise) -> Influence:
+def influence(rows: Residuals) -> Influence:
     """The scaled residuals and Cook's distance are NaN for a row that is fitted exactly."""
     solution, leverage = rows.solution, rows.leverage()
-    df = solution.n - solution.rank
+    df = solution.df_resid
     left = np.where(leverage < 1, 1 - leverage, np.nan)
     standardised = rows.weighted_residuals() / solution.residual_norm * np.sqrt(df / left)
     squares = np.square(standardised)

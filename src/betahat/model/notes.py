@@ -5,22 +5,27 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from betahat.arrays import Indices
 from betahat.design import Design, DroppedRows
 from betahat.errors import counted, listing
 from betahat.linalg import Solution
-from betahat.model.covariance import Covariance
-from betahat.model.estimate import Observed
-from betahat.model.statistics import Statistics
+from betahat.linalg.collinearity import made_of, nearly_aliased
+from betahat.model.fitted_model import FittedModel
 
-_NEARLY = 1e-4  # the share of a column's length that remains after the others: a VIF of 1e8
 _MOST = 5  # columns that get a sentence each
+_FEW_CLUSTERS = 30  # below which 95% intervals commonly cover under 92%
 _UNITS = {"date": "days since 1970-01-01", "date-time": "seconds since 1970-01-01 UTC", "duration": "seconds"}
 
 
-def notes(
-    design: Design, solution: Solution, covariance: Covariance, observed: Observed, numbers: Statistics
-) -> Iterator[str]:
-    yield from on_gaps(observed.gaps)
+def notes(model: FittedModel) -> Iterator[str]:
+    design, solution, observed, numbers = model.design, model.solution, model.observed, model.statistics
+    yield from model.remarks
+    if method := model.specification.selected_by:
+        yield (
+            f"The terms were chosen by {method}, using these same rows. So the p-values, intervals and "
+            "R-squared are optimistic; cross-validating the search (cv) gives an honest error."
+        )
+    yield from on_dropped_rows(observed.dropped_rows)
     for name, kind in design.times.items():
         if name in observed.ranges:
             yield f"{name} is a {kind}, and enters the model as {_UNITS[kind]}."
@@ -37,54 +42,63 @@ def notes(
         yield "There are no more rows than coefficients, so the fit is exact and has no standard errors."
     elif numbers.df_model and solution.nearly_perfect():
         yield "The fit is perfect, to within rounding, so its standard errors and p-values mean little."
-    if covariance.kind == "cluster" and numbers.df_model > covariance.df:
-        yield f"F is undefined: {covariance.df + 1} clusters cannot test {numbers.df_model} slopes at once."
-    if covariance.blind is not None:
+    if model.covariance.robust:
+        yield from _on_sandwich(model)
+
+
+def _on_sandwich(model: FittedModel) -> Iterator[str]:
+    covariance, solution, slopes = model.covariance, model.solution, model.statistics.df_model
+    estimator, clusters = covariance.estimator, covariance.df + 1
+    if slopes > estimator.most_constraints(covariance.df):
+        yield f"F is undefined: {clusters} clusters cannot test {slopes} slopes at once."
+    if estimator.clusters and clusters < _FEW_CLUSTERS:
         yield (
-            f"{covariance.kind} cannot judge the error of a row that is fitted exactly (leverage 1), and "
-            f"this fit has {covariance.blind.shape[1]:,}. Estimates that depend on them have no "
+            f"There are only {clusters} clusters. With fewer than about {_FEW_CLUSTERS}, clustered standard "
+            "errors tend to be too small, and so do p-values."
+        )
+    if covariance.inestimable is not None:
+        yield (
+            f"{estimator.name} cannot judge the error of a row that is fitted exactly (leverage 1), and "
+            f"this fit has {covariance.inestimable.shape[1]:,}. Estimates that depend on them have no "
             "standard error."
         )
+    elif solution.df_resid and covariance.rank < solution.rank:
+        unit, (coef, errors) = "cluster" if estimator.clusters else "row", model.estimates
+        if lost := [
+            model.design.layout.names[at] for at in np.flatnonzero(np.isnan(errors) & ~np.isnan(coef))
+        ]:
+            yield (
+                f"No standard error for {listing(lost)}: the fit leaves no variation between {unit}s to "
+                f"judge it by, as when a group is a single {unit}."
+            )
+        elif covariance.rank < estimator.most_constraints(covariance.df):
+            yield (
+                f"The model fits some {unit}s exactly, as when a group is a single {unit}. The standard "
+                "errors of the estimates that rest on those are too small."
+            )
 
 
-def on_gaps(gaps: DroppedRows) -> Iterator[str]:
-    if gaps.dropped:
-        causes = [f"{name} is missing in {count:,}" for name, count in gaps.missing.most_common()]
-        causes += [f"{text} is undefined in {count:,}" for text, count in gaps.undefined.items()]
-        yield f"Dropped {counted(gaps.dropped, 'row')}: {listing(causes)}."
-    if gaps.weightless:
-        yield f"Left out {counted(gaps.weightless, 'row')} of weight 0."
+def on_dropped_rows(dropped_rows: DroppedRows) -> Iterator[str]:
+    if dropped_rows.dropped:
+        causes = [f"{name} is missing in {count:,}" for name, count in dropped_rows.missing.most_common()]
+        causes += [f"{text} is undefined in {count:,}" for text, count in dropped_rows.undefined.items()]
+        yield f"Dropped {counted(dropped_rows.dropped, 'row')}: {listing(causes)}."
+    if dropped_rows.weightless:
+        yield f"Left out {counted(dropped_rows.weightless, 'row')} of weight 0."
 
 
 def _on_columns(design: Design, solution: Solution) -> Iterator[str]:
-    p, names = solution.p, design.layout.names
-    norms, kept = solution.column_norms()[:p], solution.kept[:p]
-    aliased = np.flatnonzero(~kept)
-    near = np.flatnonzero(kept & (solution.triangle.diagonal()[:p] < _NEARLY * norms))
-    if not len(aliased) and not len(near):
-        return
-    scale = np.ones(p) if solution.preconditioner.scale is None else solution.preconditioner.scale[:p]
-    sizes = np.abs(solution.unshifted()[:, :p]) * (norms / scale)[:, None]
+    names = design.layout.names
+    aliased, near = np.flatnonzero(solution.aliased), np.flatnonzero(nearly_aliased(solution))
 
-    def made_of(column: int, share: float) -> list[str]:
-        floor = max(share * sizes[1 if solution.intercept else 0 :, column].max(), solution.tolerance[column])
-        others = np.flatnonzero(sizes[:column, column] > floor)
-        if (
-            solution.intercept
-            and len(others) > 1
-            and others[0] == 0
-            and solution.preconditioner.shift is not None
+    def explained(columns: Indices, share: float) -> Iterator[tuple[int, list[str]]]:
+        for column, others in zip(
+            columns, made_of(solution, columns, share) if len(columns) else (), strict=True
         ):
-            # The intercept's share is a difference of the columns' means, and as uncertain as those are.
-            means = (
-                np.abs(solution.preconditioner.shift[:p] / norms.clip(1e-300)) * scale * norms[0] / scale[0]
-            )
-            others = others[int(sizes[0, column] <= floor * means[others].max()) :]
-        return [names[other] if other or not solution.intercept else "the intercept" for other in others]
+            yield column, [names[at] if at or not solution.intercept else "the intercept" for at in others]
 
-    for column in aliased[:_MOST]:
-        others = made_of(column, 1e-7)
-        if solution.kept[:column].sum() >= solution.n:
+    for column, others in explained(aliased[:_MOST], 1e-7):
+        if np.count_nonzero(~solution.aliased[:column]) >= solution.n:
             cause = f"{counted(solution.n, 'row')} can only determine the columns before it"
         elif others == ["the intercept"]:
             cause = "it is constant in the rows used, like the intercept"
@@ -95,9 +109,9 @@ def _on_columns(design: Design, solution: Solution) -> Iterator[str]:
         yield f"{names[column]} is aliased and has no coefficient: {cause}."
     if len(aliased) > _MOST:
         yield f"Also aliased: {listing([names[column] for column in aliased[_MOST:]])}."
-    for column in near[:_MOST]:
+    for column, others in explained(near[:_MOST], 1e-3):
         yield (
-            f"{names[column]} is nearly a combination of {listing(made_of(column, 1e-3))}. It is kept, but "
+            f"{names[column]} is nearly a combination of {listing(others)}. It is kept, but "
             "their separate coefficients are sensitive to small changes in the data."
         )
     if len(near) > _MOST:

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betahat.arrays import Array, Floats, Mask
+from betahat.arrays import Array, Mask
 from betahat.data import Batch, Factor
 from betahat.design import Chunk, Coder
+from betahat.design.dropped_rows import weights_of
 from betahat.design.values import floats
 from betahat.errors import check_choice, check_level, counted, listing
-from betahat.linalg import Block, Solution
-from betahat.model.covariance import Covariance
+from betahat.model.covariance import Covariance, RowVariances
 from betahat.model.distributions import t_critical
-from betahat.model.estimate import Observed
+from betahat.model.fitted_model import FittedModel
+from betahat.model.prediction_weights import NewWeights
+from betahat.parallel import numerics
 
 INTERVALS = (None, "confidence", "prediction")
 
@@ -22,93 +24,97 @@ _FAR = 0.5  # how far beyond a column's range, as a share of it, a new value is 
 
 
 @dataclass(frozen=True, slots=True)
-class Doubts:
+class Cautions:
     inestimable: int = 0
     far: frozenset[str] = frozenset()
     """The columns that went far beyond the range fitted, where no `extrapolated` column says so."""
+    unweighted: int = 0
 
-    def __add__(self, other: "Doubts") -> "Doubts":
-        return Doubts(self.inestimable + other.inestimable, self.far | other.far)
+    def __add__(self, other: "Cautions") -> "Cautions":
+        return Cautions(
+            self.inestimable + other.inestimable, self.far | other.far, self.unweighted + other.unweighted
+        )
 
 
 @dataclass(slots=True)
 class Predicted:
     columns: dict[str, Array]
     """`fit`, and with an interval `lower`, `upper` and `extrapolated`. One value per row of the batch."""
-    doubts: Doubts
+    cautions: Cautions
 
 
 class Predictor:
-    """Predicts a batch at a time. It holds no data."""
+    """Predicts a batch at a time. It holds no data. The `coder` must map the columns of any `weights`."""
 
     def __init__(
         self,
+        model: FittedModel,
         coder: Coder,
-        solution: Solution,
-        covariance: Covariance,
-        observed: Observed,
-        interval: str | None,
-        level: float,
+        interval: str | None = None,
+        level: float = 0.95,
+        weights: NewWeights = 1.0,
     ) -> None:
         check_choice("interval", interval, INTERVALS)
         check_level(level)
-        self.coder, self.solution, self.ranges, self.interval = coder, solution, observed.ranges, interval
+        self.coder, self.solution, self.ranges = coder, model.solution, model.observed.ranges
+        self.interval, self.weights, covariance = interval, weights, model.covariance
         self._notes: list[str] = []
-        if interval == "prediction" and covariance.root is not None:
+        if interval == "prediction" and covariance.robust:
             self._notes.append(
                 "A prediction interval needs one error variance for every row, so it uses the classical "
                 f"covariance, not {covariance.description}."
             )
-            covariance = Covariance.classical(solution)
+            covariance = Covariance.classical(self.solution)
         if interval:
-            self.margin = t_critical(covariance.df, level) * covariance.scale
-            root, blind = covariance.root, covariance.blind
-            self.variance = solution.inverse() if root is None else _outer(solution.whitener() @ root)
-            self.blind = None if blind is None else _outer(solution.whitener() @ blind)
+            self._margin = t_critical(covariance.df, level) * covariance.scale
+            self._variances = RowVariances(covariance, self.solution)
 
+    @numerics()
     def __call__(self, batch: Batch) -> Predicted:
         fit, inestimable, far = np.full(batch.size, np.nan), 0, set[str]()
-        margin = np.full(batch.size if self.interval else 0, np.nan)
-        outside = np.zeros(len(margin), bool)
-        with np.errstate(all="ignore"):
-            for chunk in self.coder.frame(batch, self.solution.preconditioner.exact).chunks(
-                self.solution.preconditioner.width
-            ):
-                if not self.interval:
-                    far.update(self._far(chunk))  # before the projection uses up the block
-                projection = self.solution.project(chunk.block, consume=True)
-                values = projection.predictions()
-                fit[chunk.within] = values + chunk.offset
-                inestimable += int(np.count_nonzero(np.isnan(values)))
-                if self.interval:
-                    margin[chunk.within] = self._margins(projection.block)
-                    outside[chunk.within] = self._outside(chunk) | np.isnan(values)
-        doubts = Doubts(inestimable, frozenset(far))
+        variances = np.full(batch.size if self.interval else 0, np.nan)
+        outside = np.zeros(len(variances), bool)
+        frame = self.coder.frame(batch, self.solution.exact)
+        for chunk in frame.chunks(self.solution.width):
+            if not self.interval:
+                far.update(self._far(chunk))  # before the projection uses up the block
+            projection = self.solution.project(chunk.block, consume=True)
+            values = projection.predictions()
+            fit[chunk.within] = values + chunk.offset
+            inestimable += int(np.count_nonzero(np.isnan(values)))
+            if self.interval:
+                variances[chunk.within] = self._variances(projection.block)
+                outside[chunk.within] = self._outside(chunk) | np.isnan(values)
         if not self.interval:
-            return Predicted({"fit": fit}, doubts)
+            return Predicted({"fit": fit}, Cautions(inestimable, frozenset(far)))
+        unweighted = 0
+        if self.interval == "prediction":
+            weights = (
+                self.weights if isinstance(self.weights, float) else weights_of(self.weights, frame.evaluator)
+            )
+            variances += 1 / weights
+            unweighted = int(np.count_nonzero(np.isnan(weights) & ~np.isnan(fit)))
+        margin = self._margin * np.sqrt(variances)
         columns = {"fit": fit, "lower": fit - margin, "upper": fit + margin, "extrapolated": outside}
-        return Predicted(columns, doubts)
+        return Predicted(columns, Cautions(inestimable, unweighted=unweighted))
 
-    def notes(self, doubts: Doubts) -> Iterator[str]:
+    def notes(self, cautions: Cautions) -> Iterator[str]:
         yield from self._notes
-        if doubts.inestimable:
+        if cautions.unweighted:
+            yield f"No interval for {counted(cautions.unweighted, 'row')} whose weight is missing."
+        if cautions.inestimable:
             yield (
-                f"The fit cannot estimate {counted(doubts.inestimable, 'row')}: such a row has a "
+                f"The fit cannot estimate {counted(cautions.inestimable, 'row')}: such a row has a "
                 "combination of values that the data never had, so its prediction would need an aliased "
                 "coefficient, and is left missing."
             )
-        if far := [f"{name} ({a:g} to {b:g})" for name, (a, b) in self.ranges.items() if name in doubts.far]:
+        if far := [
+            f"{name} ({a:g} to {b:g})" for name, (a, b) in self.ranges.items() if name in cautions.far
+        ]:
             yield (
                 f"Some rows lie far outside the range fitted of {listing(far)}, where the model may not "
                 "hold. Ask for an interval to see which."
             )
-
-    def _margins(self, block: Block) -> Floats:
-        variances = np.maximum(block.quadratic(self.variance), 0.0) + (self.interval == "prediction")
-        if self.blind is not None:
-            variances[block.quadratic(self.blind) > 1e-12 * block.quadratic(self.solution.inverse())] = np.nan
-        margins: Floats = self.margin * np.sqrt(variances)
-        return margins
 
     def _far(self, chunk: Chunk) -> Iterator[str]:
         for name, (low, top) in chunk.extent().ranges(self.coder.design.layout).items():
@@ -123,7 +129,3 @@ class Predictor:
                 values = floats(column)
                 outside |= (values < least) | (values > most)
         return outside
-
-
-def _outer(root: Floats) -> Floats:
-    return root @ root.T

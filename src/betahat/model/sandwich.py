@@ -1,153 +1,237 @@
 """Covariances that do not assume constant variance or independence.
 
-Each is a sum of outer products of the scores w·e·x, taken in the solution's well-conditioned basis.
-Residuals are divided by the root of the RSS first, to keep their squares in range.
+Each is a sum of outer products of terms that it takes to be independent, and that it makes from the rows'
+scores w·e·x. Residuals are divided by the root of the RSS first, to keep their squares in range.
 """
 
-from collections.abc import Iterable
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.data import Factor
 from betahat.design import Scan
-from betahat.design.values import Unusable, check_identifiers
-from betahat.errors import BetahatError, DataError, check_choice, check_count, counted
+from betahat.errors import BetahatError, DataError, check_choice, check_count, counted, option
 from betahat.linalg import Moments, Solution, accumulate
-from betahat.model.covariance import KINDS, Covariance
-from betahat.model.rowwise import Rowwise, each
-from betahat.parallel import single_threaded_blas
+from betahat.model.cluster_scores import ClusterScores, total_scores
+from betahat.model.covariance import CLASSICAL, Covariance, Estimator, rounding_floor
+from betahat.model.extra_columns import identifiers
+from betahat.model.residuals import ALONE, Residuals, each
+
+VCOVS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 
 
-def check_options(vcov: str, cluster: str | None, lags: int | None) -> None:
-    check_choice("vcov", vcov, KINDS)
+def estimator(vcov: str, cluster: str | None, lags: int | None) -> Estimator:
+    """The one that these options of `lm` ask for."""
+    check_choice("vcov", vcov, VCOVS)
     if cluster is not None and not isinstance(cluster, str):
-        raise BetahatError('cluster must name one column, as in cluster="school".')
+        raise BetahatError(f"{option('cluster')} must name one column, as in {option('cluster', 'school')}.")
     if cluster is not None and vcov != "classical":
         raise BetahatError(
-            f"Choose cluster or vcov={vcov!r}, not both. Clustered errors allow unequal variance too."
+            f"Choose {option('cluster')} or {option('vcov', vcov)}, not both. Clustered errors allow unequal "
+            "variance too."
         )
     if lags is not None:
         check_count("lags", lags, 0)
         if vcov != "HAC":
             raise BetahatError(
-                'lags is for Newey-West errors. Add vcov="HAC" (--vcov HAC), or leave lags out.'
+                f"{option('lags')} is for Newey-West errors. Add {option('vcov', 'HAC')}, or leave it out."
             )
-
-
-def covariance(
-    scan: Scan, solution: Solution, vcov: str, cluster: str | None, lags: int | None
-) -> Covariance:
-    if vcov == "classical" and cluster is None:
-        return Covariance.classical(solution)
-    with single_threaded_blas():
-        return _sandwich(scan, solution, vcov, cluster, lags)
-
-
-def _sandwich(scan: Scan, solution: Solution, vcov: str, cluster: str | None, lags: int | None) -> Covariance:
-    n, df = solution.n, solution.n - solution.rank
-    norm = solution.residual_norm if df else np.nan
-    correction, blind = n / max(df, 1), None
     if cluster is not None:
-        meat, count = _clustered(scan, solution, cluster)
-        correction = count / (count - 1) * (n - 1) / max(df, 1)
-        vcov, df, description = "cluster", count - 1, f"clustered by {cluster} ({count:,} clusters, CR1)"
-    elif vcov == "HAC":
-        lags = default_lags(n) if lags is None else int(lags)
-        if lags >= n:
-            raise BetahatError(f"lags must be less than the number of rows used, {n:,}, not {lags:,}.")
-        meat = _newey_west(each(scan, solution, _scores, solution.size), solution.size, lags)
-        description = f"HAC (Newey-West, {counted(lags, 'lag')})"
-    else:
-        meat, blind = _heteroskedastic(scan, solution, {"HC2": 1, "HC3": 2}.get(vcov, 0))
-        correction = correction if vcov == "HC1" else 1.0
-        description = f"{vcov} (heteroskedasticity-consistent)"
-    return Covariance(vcov, df, norm * correction**0.5, _root(meat, solution), description, blind)
+        return Clustered(cluster)
+    if vcov == "HAC":
+        return NeweyWest(None if lags is None else int(lags))
+    return CLASSICAL if vcov == "classical" else Heteroskedastic(int(vcov[-1]))
 
 
-def default_lags(n: int) -> int:
-    return min(int(4 * (n / 100) ** (2 / 9)), n - 1)
+class Meat(NamedTuple):
+    products: Floats
+    """Of the terms, in the working columns."""
+    description: str
+    clusters: int | None = None
+    inestimable: Floats | None = None
 
 
-def _root(meat: Floats, solution: Solution) -> Floats:
-    whitener = solution.whitener()
-    variances, directions = np.linalg.eigh(whitener.T @ meat @ whitener)
-    return np.ascontiguousarray(directions * np.sqrt(np.maximum(variances, 0.0)))
+class Sandwich(Estimator, ABC):
+    robust = True
+
+    @property
+    def uses_leverage(self) -> bool:
+        return False
+
+    def adjusted(self, residuals: Floats, leverage: Floats | None) -> Floats:
+        """The residuals as they enter the scores. The leverage is needed only if it `uses_leverage`."""
+        return residuals
+
+    def terms(self, scores: Floats, by_cluster: Callable[[Floats], Floats] | None) -> Floats:
+        """From scores that are all in memory, with a row of the data at each place along their last axis.
+        `by_cluster` sums along that axis, if there are clusters."""
+        return scores
+
+    def correction(self, n: Any, df_resid: Any, clusters: Any = None) -> Any:
+        """The small-sample factor of the variances."""
+        return n / np.maximum(df_resid, 1)
+
+    @abstractmethod
+    def meat(self, scan: Scan, solution: Solution) -> Meat:
+        """From a pass over the rows."""
+
+    def estimate(self, scan: Scan, solution: Solution) -> Covariance:
+        meat, whitener, df_resid = self.meat(scan, solution), solution.whitener(), solution.df_resid
+        variances, directions = np.linalg.eigh(whitener.T @ meat.products @ whitener)
+        root = np.ascontiguousarray(directions * np.sqrt(np.maximum(variances, 0.0)))
+        scale = solution.residual_norm * float(self.correction(solution.n, df_resid, meat.clusters)) ** 0.5
+        return Covariance(
+            self,
+            self.df(df_resid, meat.clusters),
+            scale if df_resid else np.nan,
+            root,
+            meat.description,
+            meat.inestimable,
+            rounding_floor(root, solution),
+        )
 
 
-def _factors(rows: Rowwise) -> Floats:
+@dataclass(frozen=True)
+class Heteroskedastic(Sandwich):
+    """HC0 to HC3 (MacKinnon and White, 1985): each row's score is a term."""
+
+    number: int
+
+    @property
+    def name(self) -> str:
+        return f"HC{self.number}"
+
+    @property
+    def uses_leverage(self) -> bool:
+        return self.number > 1
+
+    def adjusted(self, residuals: Floats, leverage: Floats | None) -> Floats:
+        if not self.uses_leverage:
+            return residuals
+        assert leverage is not None
+        left = np.where(leverage > ALONE, np.inf, 1 - leverage)  # such a row's residual is 0/0
+        adjusted: Floats = residuals / (left if self.number == 3 else np.sqrt(left))
+        return adjusted
+
+    def correction(self, n: Any, df_resid: Any, clusters: Any = None) -> Any:
+        return super().correction(n, df_resid) if self.number == 1 else 1.0
+
+    def meat(self, scan: Scan, solution: Solution) -> Meat:
+        alone: list[Floats] = []
+
+        def moments() -> Iterable[Moments]:
+            for part, loadings in each(scan, solution, self._of_chunk):
+                alone.extend(loadings)
+                yield part
+
+        products = reduce(Moments.merge, moments()).gram()
+        inestimable = np.column_stack(alone) if alone else None
+        return Meat(products, f"{self.name} (heteroskedasticity-consistent)", None, inestimable)
+
+    def _of_chunk(self, rows: Residuals) -> tuple[Moments, list[Floats]]:
+        block, leverage, alone = rows.projection.block, None, []
+        if self.uses_leverage and len(places := np.flatnonzero((leverage := rows.leverage()) == 1)):
+            loadings = block.take(places).times(rows.solution.whitener())
+            alone = list((loadings / np.linalg.norm(loadings, axis=0)).T)
+        squares = np.square(self.adjusted(_multipliers(rows), leverage))
+        return accumulate(replace(block, weights=squares, low=None), consume=True), alone
+
+
+@dataclass(frozen=True)
+class Clustered(Sandwich):
+    """CR1 (Liang and Zeger, 1986, with Stata's correction): the sum of each cluster's scores is a term."""
+
+    column: str
+
+    @property
+    def name(self) -> str:
+        return "cluster"
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def df(self, df_resid: Any, clusters: Any = None) -> Any:
+        return clusters - 1
+
+    def most_constraints(self, df: int) -> float:
+        return df
+
+    def terms(self, scores: Floats, by_cluster: Callable[[Floats], Floats] | None) -> Floats:
+        assert by_cluster is not None
+        return by_cluster(scores)
+
+    def correction(self, n: Any, df_resid: Any, clusters: Any = None) -> Any:
+        return clusters / (clusters - 1) * (n - 1) / np.maximum(df_resid, 1)
+
+    def meat(self, scan: Scan, solution: Solution) -> Meat:
+        work = partial(_cluster_scores, scan.coder.column_map[self.column])
+        totals = total_scores(each(scan, solution, work))
+        if totals.count < 2:
+            raise DataError(
+                f"Column {self.column!r} has one value in the rows used, and clustering needs two or more."
+            )
+        return Meat(
+            totals.products(), f"clustered by {self.column} ({totals.count:,} clusters, CR1)", totals.count
+        )
+
+
+@dataclass(frozen=True)
+class NeweyWest(Sandwich):
+    """Newey and West (1987). Two rows k apart share lags + 1 - k of the windows of lags + 1 rows. So with
+    each window's sum as a term the products carry Bartlett's weights, at a cost that lags do not add to."""
+
+    lags: int | None
+    """None leaves them to the number of rows."""
+    serial = True
+
+    @property
+    def name(self) -> str:
+        return "HAC"
+
+    def lags_for(self, n: int) -> int:
+        if self.lags is None:
+            return min(int(4 * (n / 100) ** (2 / 9)), n - 1)
+        if self.lags >= n:
+            raise BetahatError(
+                f"{option('lags')} must be less than the number of rows used, {n:,}, not {self.lags:,}."
+            )
+        return self.lags
+
+    def terms(self, scores: Floats, by_cluster: Callable[[Floats], Floats] | None) -> Floats:
+        return np.concatenate(
+            list(_windows([scores], scores.shape[:-1], self.lags_for(scores.shape[-1]))), -1
+        )
+
+    def meat(self, scan: Scan, solution: Solution) -> Meat:
+        lags, products = self.lags_for(solution.n), np.zeros((solution.size, solution.size))
+        for windows in _windows(each(scan, solution, _scores, solution.size), (solution.size,), lags):
+            products += windows @ windows.T
+        return Meat(products, f"HAC (Newey-West, {counted(lags, 'lag')})")
+
+
+def _multipliers(rows: Residuals) -> Floats:
     """w·e, which times a row is its score."""
     shares = rows.residuals / (rows.solution.residual_norm or 1.0)
     return shares if rows.weights is None else shares * rows.weights
 
 
-def _heteroskedastic(scan: Scan, solution: Solution, power: int) -> tuple[Floats, Floats | None]:
-    lone: list[Floats] = []
-
-    def moments() -> Iterable[Moments]:
-        for part, loadings in each(scan, solution, partial(_squared_scores, power)):
-            lone.extend(loadings)
-            yield part
-
-    meat = reduce(Moments.merge, moments()).gram()
-    return meat, np.column_stack(lone) if lone else None
+def _cluster_scores(column: str, rows: Residuals) -> ClusterScores:
+    return ClusterScores.of([identifiers(rows.chunk, column)], rows.projection.block, _multipliers(rows))
 
 
-def _squared_scores(power: int, rows: Rowwise) -> tuple[Moments, list[Floats]]:
-    squares, block, lone = np.square(_factors(rows)), rows.projection.block, []
-    if power:
-        left = 1 - rows.leverage()
-        if len(alone := np.flatnonzero(left == 0)):  # their residuals are 0/0
-            loadings = block.take(alone).times(rows.solution.whitener())
-            lone = list((loadings / np.linalg.norm(loadings, axis=0)).T)
-            left[alone] = np.inf
-        squares /= left if power == 1 else left * left
-    return accumulate(replace(block, weights=squares, low=None), consume=True), lone
+def _scores(rows: Residuals) -> Floats:
+    return rows.projection.block.expanded() * _multipliers(rows)
 
 
-def _clustered(scan: Scan, solution: Solution, cluster: str) -> tuple[Floats, int]:
-    index: dict[Any, int] = {}
-    totals = np.zeros((0, solution.size))
-    for keys, sums in each(scan, solution, partial(_cluster_scores, cluster), solution.size // 8):
-        places = [index.setdefault(key, len(index)) for key in keys]
-        if len(index) > len(totals):
-            totals = np.concatenate([totals, np.zeros((len(index), solution.size))])
-        totals[places] += sums.T
-    if len(index) < 2:
-        raise DataError(
-            f"Column {cluster!r} has one value in the rows used, and clustering needs two or more."
-        )
-    return totals.T @ totals, len(index)
-
-
-def _cluster_scores(cluster: str, rows: Rowwise) -> tuple[list[Any], Floats]:
-    column = rows.chunk.column(cluster)
-    try:
-        check_identifiers(column.codes if isinstance(column, Factor) else column)
-    except Unusable as problem:
-        raise DataError(f"Cannot cluster by {cluster!r}. {problem}") from None
-    distinct, codes = np.unique(column.codes if isinstance(column, Factor) else column, return_inverse=True)
-    keys = distinct.tolist()
-    if isinstance(column, Factor):
-        keys = [column.labels[code] for code in keys]
-    return keys, rows.projection.block.sums_by(codes, len(keys), _factors(rows))
-
-
-def _scores(rows: Rowwise) -> Floats:
-    return rows.projection.block.expanded() * _factors(rows)
-
-
-def _newey_west(scores: Iterable[Floats], size: int, lags: int) -> Floats:
-    # Two rows k apart share lags + 1 - k of the windows of lags + 1 rows. So the outer products of the
-    # windows' sums carry Bartlett's weights, at a cost that does not grow with the lags.
-    meat, earlier = np.zeros((size, size)), np.zeros((size, lags + 1))
-    for block in (block for blocks in (scores, [np.zeros((size, lags))]) for block in blocks):
-        joined = np.concatenate([earlier, block], axis=1)
-        running = joined.cumsum(axis=1)
-        windows = running[:, lags + 1 :] - running[:, : -lags - 1]
-        meat += windows @ windows.T
-        earlier = joined[:, -lags - 1 :]
-    return meat / (lags + 1)
+def _windows(scores: Iterable[Floats], shape: tuple[int, ...], lags: int) -> Iterator[Floats]:
+    earlier = np.zeros((*shape, lags + 1))
+    for block in (block for blocks in (scores, [np.zeros((*shape, lags))]) for block in blocks):
+        joined = np.concatenate([earlier, block], axis=-1)
+        running = joined.cumsum(axis=-1)
+        yield (running[..., lags + 1 :] - running[..., : -lags - 1]) / np.sqrt(lags + 1)
+        earlier = joined[..., -lags - 1 :]

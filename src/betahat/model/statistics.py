@@ -1,73 +1,87 @@
-"""The numbers that describe a fit as a whole, defined as in R."""
+"""The numbers that describe a fit and its coefficients, defined as in R.
+
+Each function takes the numbers of one fit, or arrays of those of many.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from betahat.linalg import Solution
-from betahat.model.covariance import Covariance
-from betahat.model.estimate import Observed
+from betahat.arrays import Floats
+from betahat.model.distributions import t_critical, t_p_value
 
 
 class Statistics(NamedTuple):
-    n: int
-    df_model: int
-    df_resid: int
-    rss: float
-    tss: float
-    mse: float
-    rse: float
-    r2: float
-    adj_r2: float
-    f: float
-    f_p_value: float
-    loglik: float
-    aic: float
-    bic: float
+    n: Any
+    df_model: Any
+    df_resid: Any
+    rss: Any
+    tss: Any
+    mse: Any
+    rse: Any
+    r2: Any
+    adj_r2: Any
+    f: Any
+    f_p_value: Any
+    loglik: Any
+    aic: Any
+    bic: Any
+
+    def with_f(self, f: Any, df: Any) -> "Statistics":
+        """With a robust covariance's Wald test in place of the classical F."""
+        return self._replace(f=f, f_p_value=special.fdtrc(self.df_model, df, f))
 
 
-def statistics(solution: Solution, covariance: Covariance, observed: Observed) -> Statistics:
-    n, rank, centred = solution.n, solution.rank, solution.spans_constant
+def fit_statistics(
+    n: Any, rank: Any, centred: Any, residual: Any, explained: Any, log_weights: Any = 0.0
+) -> Statistics:
+    """`residual` and `explained` are the roots of the sums of squares, so that their ratios hold even where
+    a sum would overflow. The latter is about the mean if the columns span a constant, as `centred` says."""
     df_model, df_resid = rank - centred, n - rank
-    undefined = observed.constant_response and (centred or not solution.explained_norm())
-    # Lengths, not their squares, so that the ratios hold even where a sum of squares would overflow.
-    residual = np.float64(0.0 if undefined else solution.residual_norm)
-    explained = np.float64(0.0 if undefined or not df_model else solution.explained_norm())
-    with np.errstate(all="ignore"):
-        total, spare = np.hypot(explained, residual), df_resid or np.nan
-        f = np.square(explained / residual) * spare / (df_model or np.nan)
-        if covariance.root is not None and np.isfinite(f):
-            f = _robust_f(solution, covariance)
-        loglik = (observed.log_weights - n * (math.log(2 * math.pi / n) + 1)) / 2 - n * np.log(residual)
-        return Statistics(
-            n=n,
-            df_model=df_model,
-            df_resid=df_resid,
-            rss=float(residual * residual),
-            tss=float(total * total),
-            mse=float(residual * residual / n),
-            rse=float(residual / math.sqrt(spare)),
-            r2=float(np.square(explained / total)),
-            adj_r2=float(1 - np.square(residual / total) * (n - centred) / spare)
-            if df_model or undefined
-            else 0.0,
-            f=float(f),
-            f_p_value=float(special.fdtrc(df_model, covariance.df, f)),
-            loglik=float(loglik),
-            aic=float(2 * (rank + 1) - 2 * loglik),
-            bic=float(math.log(n) * (rank + 1) - 2 * loglik),
-        )
+    residual, explained = np.float64(residual), np.where(df_model, explained, 0.0)
+    total, spare = np.hypot(explained, residual), np.where(df_resid, df_resid, np.nan)
+    f = np.square(explained / residual) * spare / np.where(df_model, df_model, np.nan)
+    adj_r2 = np.where(
+        (df_model == 0) & (total > 0), 0.0, 1 - np.square(residual / total) * (n - centred) / spare
+    )
+    loglik = log_likelihood(n, residual, log_weights)
+    return Statistics(
+        n=n,
+        df_model=df_model,
+        df_resid=df_resid,
+        rss=residual * residual,
+        tss=total * total,
+        mse=residual * residual / n,
+        rse=residual / np.sqrt(spare),
+        r2=np.square(explained / total),
+        adj_r2=adj_r2,
+        f=f,
+        f_p_value=special.fdtrc(df_model, df_resid, f),
+        loglik=loglik,
+        aic=penalty("aic", n, rank) - 2 * loglik,
+        bic=penalty("bic", n, rank) - 2 * loglik,
+    )
 
 
-def _robust_f(solution: Solution, covariance: Covariance) -> float:
-    """The Wald test that the fitted values have no direction but the constant's."""
-    kept = solution.kept[: solution.p]
-    directions = np.eye(solution.rank)[int(solution.intercept) :]
-    if solution.spans_constant and not solution.intercept:
-        constant = solution.r_factor().high[: solution.p][kept, solution.p]
-        directions = np.linalg.qr(constant[:, None], mode="complete").Q.T[1:]
-    if len(directions) > covariance.df and covariance.kind == "cluster":
-        return math.nan
-    return covariance.wald(directions @ solution.effects()[kept], directions)
+def log_likelihood(n: Any, residual: Any, log_weights: Any = 0.0) -> Any:
+    return (log_weights - n * (np.log(2 * math.pi / n) + 1)) / 2 - n * np.log(residual)
+
+
+def penalty(criterion: str, n: Any, rank: Any) -> Any:
+    """What "aic" or "bic" adds to -2 log L. The error variance counts as a parameter."""
+    return (2.0 if criterion == "aic" else np.log(n)) * (rank + 1)
+
+
+def coefficient_table(estimate: Floats, error: Floats, df: Any, level: float) -> dict[str, Floats]:
+    """The t tests and confidence intervals of any estimates."""
+    statistic, margin = estimate / error, t_critical(df, level) * error
+    return {
+        "estimate": estimate.copy(),
+        "std_error": error.copy(),
+        "statistic": statistic,
+        "p_value": t_p_value(statistic, df),
+        "conf_low": estimate - margin,
+        "conf_high": estimate + margin,
+    }

@@ -1,7 +1,7 @@
 """Model files: versioned JSON that holds a fit's design and factorised moments, and none of its rows.
 
 Floats are written with every digit, so a loaded model computes what the saved one did, bit for bit.
-A change to what is stored needs a new VERSION, and a migration from the old one.
+A change to what is stored needs a new VERSION, and a step in `migrations` from the old one.
 """
 
 import json
@@ -10,44 +10,36 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xxhash
 
-from betahat.arrays import Array
 from betahat.atomic import atomic_write
 from betahat.design import Coding, Design, DroppedRows, ModelTerms
 from betahat.errors import BetahatError
 from betahat.formula import Node, Terms, parse_expression
-from betahat.linalg import Preconditioner, Solution
-from betahat.model.covariance import Covariance
+from betahat.linalg.stored import solution_from, solution_parts
+from betahat.model.augment import ResidualSummary
+from betahat.model.covariance import Covariance, rounding_floor
 from betahat.model.estimate import Observed
-from betahat.model.perrow import ResidualSummary
+from betahat.model.fitted_model import FittedModel
+from betahat.model.migrations import migrated
+from betahat.model.specification import Specification
 
-FORMAT, VERSION = "betahat model", 1
-
-
-class Model(NamedTuple):
-    formula: str
-    design: Design
-    solution: Solution
-    covariance: Covariance
-    observed: Observed
-    remarks: tuple[str, ...]
-    residuals: ResidualSummary
+FORMAT, VERSION = "betahat model", 2
 
 
-def write(model: Model, path: str | os.PathLike[str]) -> None:
+def write(model: FittedModel, path: str | os.PathLike[str]) -> None:
     body = _plain(_described(model))
     # One line for each part: short enough to read, and written by json's fast encoder.
     parts = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in body.items())
     head = f'"format": "{FORMAT}", "version": {VERSION}, "checksum": "{_checksum(body)}"'
-    with atomic_write(path) as file:
+    with atomic_write(path, model.source.files if model.has_rows else ()) as file:
         file.write(f'{{{head},\n "model": {{\n{parts}\n }}\n}}\n'.encode())
 
 
-def read(path: str | os.PathLike[str]) -> Model:
+def read(path: str | os.PathLike[str]) -> FittedModel:
     if not isinstance(path, str | os.PathLike):
         raise BetahatError(f"load takes the path of a model file, not {type(path).__name__}.")
     name = os.fspath(path)
@@ -62,27 +54,36 @@ def read(path: str | os.PathLike[str]) -> Model:
         raise BetahatError(f"{name!r} is cut off or damaged: it is not valid JSON. {remedy}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise BetahatError(f"{name!r} is not a betahat model file. {remedy}")
-    version = document.get("version")
+    version: Any = document.get("version")
     if isinstance(version, int) and version > VERSION:
         raise BetahatError(
             f"{name!r} has format version {version}, and this betahat reads up to {VERSION}. Upgrade betahat."
         )
     try:
-        if version != VERSION or document["checksum"] != _checksum(document["model"]):
+        if version not in range(1, VERSION + 1) or document["checksum"] != _checksum(document["model"]):
             raise ValueError
-        return _restored(_unplain(document["model"]))
+        return _restored(migrated(_unplain(document["model"]), int(version)))
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
         raise BetahatError(f"{name!r} is damaged or has been edited since it was saved. {remedy}") from None
 
 
-def _described(model: Model) -> dict[str, Any]:
-    design, solution, covariance, observed = model.design, model.solution, model.covariance, model.observed
-    terms, model_terms, basis, gaps = design.terms, design.model_terms, solution.preconditioner, observed.gaps
+def _described(model: FittedModel) -> dict[str, Any]:
+    design, covariance, observed, specification = (
+        model.design,
+        model.covariance,
+        model.observed,
+        model.specification,
+    )
+    terms, model_terms, gaps = design.terms, design.model_terms, observed.dropped_rows
     place = {node: place for place, node in enumerate(model_terms.variables)}
     kept = [terms.response, *model_terms.variables, *terms.offsets, *filter(None, [model_terms.weights])]
     used = {node.text for root in kept for node in root.walk()}
     return {
-        "formula": model.formula,
+        "specification": {
+            "formula": specification.formula,
+            **specification.options(),
+            "selected_by": specification.selected_by,
+        },
         "design": {
             # As typed, because a term's name rounds its constants.
             "response": terms.response.place.typed,
@@ -96,6 +97,7 @@ def _described(model: Model) -> dict[str, Any]:
             "weights": model_terms.weights and model_terms.weights.place.typed,
             "learned": {text: state for text, state in design.learned.items() if text in used},
             "times": design.times,
+            "text_columns": design.text_columns,
         },
         "observed": {
             "dropped": gaps.dropped,
@@ -108,39 +110,43 @@ def _described(model: Model) -> dict[str, Any]:
             "log_weights": observed.log_weights,
         },
         "remarks": model.remarks,
-        "residuals": model.residuals._asdict(),
+        "residuals": model.residual_summary._asdict(),
         "covariance": {name: getattr(covariance, name) for name in _COVARIANCE},
-        "basis": {name: getattr(basis, name) for name in ("shift", "scale", "replaced", "mix", "exact")},
-        "moments": {
-            **{
-                name: getattr(solution, name)
-                for name in ("n", "kept", "tolerance", "perfect", "spans_constant")
-            },
-            "triangle": [row[start:] for start, row in enumerate(solution.triangle)],
-        },
+        **solution_parts(model.solution),
     }
 
 
-_COVARIANCE = ("kind", "df", "scale", "description", "root", "blind")
+_COVARIANCE = ("df", "scale", "description", "root", "inestimable")
 
 
-def _restored(body: dict[str, Any]) -> Model:
+def _restored(body: dict[str, Any]) -> FittedModel:
     design = _design(body["design"])
-    solution = _solution(body["moments"], body["basis"], design)
+    solution = solution_from(body, design.layout.p, design.layout.size)
+    specification = Specification(**body["specification"])
     errors, seen, residuals = body["covariance"], body["observed"], body["residuals"]
-    root, blind = (
-        None if errors[name] is None else _array(errors[name], solution.rank, -1 if solution.rank else 0)
-        for name in ("root", "blind")
+    root, inestimable = (
+        None
+        if errors[name] is None
+        else np.array(errors[name], np.float64).reshape(solution.rank, -1 if solution.rank else 0)
+        for name in ("root", "inestimable")
     )
     gaps = DroppedRows(
         seen["dropped"], seen["weightless"], *(Counter(dict(seen[k])) for k in ("missing", "undefined"))
     )
     ranges = {name: (least, most) for name, (least, most) in seen["ranges"].items()}
-    return Model(
-        body["formula"],
+    return FittedModel(
+        specification,
         design,
         solution,
-        Covariance(errors["kind"], errors["df"], errors["scale"], root, errors["description"], blind),
+        Covariance(
+            specification.estimator,
+            errors["df"],
+            errors["scale"],
+            root,
+            errors["description"],
+            inestimable,
+            0.0 if root is None else rounding_floor(root, solution),
+        ),
         Observed(
             gaps, ranges, tuple(map(tuple, seen["counts"])), seen["constant_response"], seen["log_weights"]
         ),
@@ -164,30 +170,8 @@ def _design(stored: dict[str, Any]) -> Design:
     )
     weights = None if stored["weights"] is None else parse_expression(stored["weights"])
     codings = tuple(Coding(tuple(v["levels"]), v["width"], v["logical"]) for v in stored["variables"])
-    return Design(ModelTerms(terms, weights, ()), stored["learned"], codings, stored["times"])
-
-
-def _solution(moments: dict[str, Any], basis: dict[str, Any], design: Design) -> Solution:
-    size, replaced = design.layout.size, np.array(basis["replaced"], np.intp)
-    triangle = np.zeros((size, size))
-    for start, row in zip(range(size), moments["triangle"], strict=True):
-        triangle[start, start:] = _array(row, size - start)
-    shift, scale = (None if basis[name] is None else _array(basis[name], size) for name in ("shift", "scale"))
-    mix = None if basis["mix"] is None else _array(basis["mix"], size, len(replaced))
-    return Solution(
-        moments["n"],
-        design.layout.p,
-        Preconditioner(shift, scale, replaced, mix, basis["exact"]),
-        triangle,
-        _array(moments["kept"], size).astype(bool),
-        _array(moments["tolerance"], size),
-        moments["perfect"],
-        moments["spans_constant"],
-    )
-
-
-def _array(values: Any, *shape: int) -> Array:
-    return np.array(values, np.float64).reshape(shape)
+    text_columns = None if stored["text_columns"] is None else tuple(stored["text_columns"])
+    return Design(ModelTerms(terms, weights, ()), stored["learned"], codings, stored["times"], text_columns)
 
 
 def _checksum(body: Any) -> str:

@@ -11,8 +11,7 @@ from betahat.data import Batch, Column, Factor
 from betahat.design import Coder
 from betahat.design.values import floats, is_date
 from betahat.errors import BetahatError, listing, suggest
-from betahat.model import Fit, Rowwise
-from betahat.model.covariance import Covariance
+from betahat.model import Fit, Residuals
 from betahat.model.predict import Predictor
 from betahat.plot.points import Points, Quantities
 from betahat.plot.predictors import ORDER, Axis, Predictors, written
@@ -74,7 +73,7 @@ def choose_view(predictors: Predictors, x: str | None, by: str | bool | None, at
 
 def _natural_split(predictors: Predictors, x: Axis, taken: set[str]) -> Axis | None:
     """The first factor that interacts with x, or else the first. One with few levels is preferred."""
-    terms = predictors.fit.design.terms.terms
+    terms = predictors.fit._model.design.terms.terms
     with_x = {node for term in terms if any(set(x.columns) & set(n.columns()) for n in term) for node in term}
     factors = [a for a in predictors.axes() if a.levels and taken.isdisjoint(a.columns)]
     factors = [a for a in factors if len(a.levels) * max(len(x.levels), 1) <= _MOST_UNASKED]
@@ -83,16 +82,17 @@ def _natural_split(predictors: Predictors, x: Axis, taken: set[str]) -> Axis | N
 
 def coder(fit: Fit) -> Coder:
     """For batches whose columns are named as in the formula."""
-    names = [name for name in fit.design.model_terms.predictors if name in fit.scan.coder.column_map]
-    return Coder(fit.design, dict(zip(names, names, strict=True)), predicting=True)
+    names = [
+        name for name in fit._model.design.model_terms.predictors if name in fit._model.scan.coder.column_map
+    ]
+    return Coder(fit._model.design, dict(zip(names, names, strict=True)), predicting=True)
 
 
 def predictor(fit: Fit, interval: str | None = None, level: float = 0.95) -> Predictor:
-    covariance = Covariance.classical(fit.solution) if interval == "prediction" else fit.covariance
-    return Predictor(coder(fit), fit.solution, covariance, fit.observed, interval, level)
+    return Predictor(fit._model, coder(fit), interval, level)
 
 
-def measure(view: View, adjuster: Predictor | None, rows: Rowwise) -> Quantities:
+def measure(view: View, adjuster: Predictor | None, rows: Residuals) -> Quantities:
     """With an `adjuster`, each row keeps its residual but takes the held values: a partial residual."""
     chunk = rows.chunk
     x = view.x.values(chunk)

@@ -141,8 +141,10 @@ def _observed(subject: object, constraints: tuple[str, ...], alternative: str | 
             raise BetahatError(
                 'This fit has no overall F test. Name a coefficient, as in plot.test(fit, "x").'
             )
-        every = "every slope is 0" if subject.design.terms.intercept else "the predictors do not matter"
-        return _Null((subject.df_model, subject.covariance.df), subject.f, "greater", every)
+        every = (
+            "every slope is 0" if subject._model.design.terms.intercept else "the predictors do not matter"
+        )
+        return _Null((subject.df_model, subject._model.covariance.df), subject.f, "greater", every)
     if isinstance(subject, Fit):
         subject = hypothesis.test(subject, *constraints, alternative=alternative or "two-sided")
     if not isinstance(subject, TTest | FTest):

@@ -93,7 +93,7 @@ def _noun(result: Simulation | Bootstrap) -> str:
 def _lines(result: Simulation | Bootstrap, column: int, samples: int) -> tuple[View, Floats, Floats]:
     """The heights, along the coefficient's own predictor, of the central line and then of each refit's."""
     fit, predictors = result.fit, Predictors(result.fit)
-    own = {name for node, _ in fit.design.layout.parts[column] for name in node.columns()}
+    own = {name for node, _ in fit._model.design.layout.parts[column] for name in node.columns()}
     usable = (a for a in predictors.axes() if own.intersection(a.columns) and predictors.can_sweep(a))
     view = choose_view(predictors, next((axis.label for axis in usable), None), False, {})
     numeric = view.x.columns and not view.x.levels
@@ -108,9 +108,9 @@ def _lines(result: Simulation | Bootstrap, column: int, samples: int) -> tuple[V
         for chunk in coder(fit).frame(batch).chunks():
             padded = np.pad(coef.T, ((0, chunk.block.size - coef.shape[1]), (0, 0)))
             heights[:, chunk.within] = chunk.block.times(padded) + chunk.offset
-            heights[:, np.arange(len(x))[chunk.within][fit.solution.project(chunk.block).inestimable()]] = (
-                np.nan
-            )
+            heights[
+                :, np.arange(len(x))[chunk.within][fit._model.solution.project(chunk.block).inestimable()]
+            ] = np.nan
     return view, x, heights
 
 
@@ -120,7 +120,7 @@ def _draw_lines(ax: Axes, result: Simulation | Bootstrap, view: View, x: Floats,
     ax.add_collection(LineCollection(lines, colors=BLUE, linewidths=0.8, alpha=alpha, gid="refits"))
     (centre,) = ax.plot(x, heights[0], color=INK, linewidth=1.4, linestyle="--", gid="centre")
     canvas.title(ax, f"Fits to {len(lines):,} {_noun(result)}")
-    canvas.label(ax, view.x.label, name_of(result.fit.design.terms.response))
+    canvas.label(ax, view.x.label, name_of(result.fit._model.design.terms.response))
     view.x.mark(ax, x)
     canvas.note(ax, view.holding())
     return [(centre, _centre(result)[1]), (Line2D([], [], color=BLUE, alpha=0.6), "Refits")]

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from betahat.arrays import Floats
 from betahat.errors import BetahatError, LimitError, check_count, check_level, suggest
-from betahat.model import Fit, Rowwise
+from betahat.model import Fit, Residuals
 from betahat.plot import canvas, marks
 from betahat.plot.canvas import COLOURS, GREY, MARKERS, RED, Target
 from betahat.plot.category_axis import CategoryAxis
@@ -55,7 +55,7 @@ def coefficients(
         handle = _draw_intervals(ax, fit, shown, at, level, place)
         entries.append((handle, str(names[place]) if names else _described(fit, fits)))
     ladder.mark(ax)
-    responses = {name_of(fit.design.terms.response) for fit in fits}
+    responses = {name_of(fit._model.design.terms.response) for fit in fits}
     subject = f"Coefficient for {responses.pop()}" if len(responses) == 1 else "Coefficient"
     canvas.label(ax, f"{subject}, with {percent(level)} interval", "", narrowed=ladder.width * 0.6 + 50)
     canvas.legend(ax, entries if len(fits) > 1 or names else [])
@@ -83,7 +83,9 @@ def _draw_intervals(ax: Axes, fit: Fit, shown: list[str], at: Floats, level: flo
 def _described(fit: Fit, fits: Sequence[Fit]) -> str:
     if sum(other.formula == fit.formula for other in fits) == 1:
         return fit.formula
-    return f"Fit {fits.index(fit) + 1}: {fit.formula} ({fit.covariance.kind}, {fit.n:,} rows)"
+    return (
+        f"Fit {fits.index(fit) + 1}: {fit.formula} ({fit._model.covariance.estimator.name}, {fit.n:,} rows)"
+    )
 
 
 def _chosen(fits: Sequence[Fit], terms: str | Sequence[str] | None, most: int) -> list[str]:
@@ -91,10 +93,10 @@ def _chosen(fits: Sequence[Fit], terms: str | Sequence[str] | None, most: int) -
     known: dict[str, list[str]] = {}
     every: list[str] = []
     for fit in fits:
-        layout = fit.design.layout
-        every += layout.names[fit.design.terms.intercept :]
+        layout = fit._model.design.layout
+        every += layout.names[fit._model.design.terms.intercept :]
         for term, label, span in zip(
-            fit.design.terms.terms, fit.design.terms.labels, layout.spans, strict=True
+            fit._model.design.terms.terms, fit._model.design.terms.labels, layout.spans, strict=True
         ):
             for column_map in {label, ":".join(map(name_of, term))}:
                 known.setdefault(column_map, []).extend(layout.names[column] for column in span)
@@ -133,9 +135,11 @@ def added_variable(
             "There is no estimated slope to draw: the terms are aliased, or the model has none."
         )
     # With C = (X'WX)⁻¹, what the other columns leave of column j is X·Cⱼ / Cⱼⱼ.
-    loadings = fit.solution.estimates()[1][[fit.design.layout.names.index(name) for name in names]]
+    loadings = fit._model.solution.estimates()[1][
+        [fit._model.design.layout.names.index(name) for name in names]
+    ]
     lengths = np.hypot.reduce(loadings, axis=1, keepdims=True, initial=0.0)
-    directions = fit.solution.whitener() @ (loadings / lengths / lengths).T
+    directions = fit._model.solution.whitener() @ (loadings / lengths / lengths).T
     slopes = np.array([fit.coef[name] for name in names])
     pairs = [(f"x{place}", f"y{place}") for place in range(len(names))]
     points = collect(fit, partial(_remainders, directions, slopes), pairs, labels)
@@ -146,13 +150,13 @@ def added_variable(
         marks.cloud(panel, points, x, y)
         ends = np.array([points.extremes[x].min(), points.extremes[x].max()])
         panel.plot(ends, slopes[place] * ends, color=RED, linewidth=1.8, gid="fit")
-        canvas.label(panel, f"{name} | others", f"{name_of(fit.design.terms.response)} | others")
+        canvas.label(panel, f"{name} | others", f"{name_of(fit._model.design.terms.response)} | others")
         canvas.title(panel, f"Slope {figures(slopes[place])}")
         marks.name_extremes(panel, fit, points, x, y, f"pull{place}", labels)
     return canvas.figure_of(axes[0])
 
 
-def _remainders(directions: Floats, slopes: Floats, rows: Rowwise) -> Quantities:
+def _remainders(directions: Floats, slopes: Floats, rows: Residuals) -> Quantities:
     found: Quantities = {}
     weighted = rows.residuals if rows.weights is None else rows.residuals * rows.weights
     for place, (x, slope) in enumerate(zip(rows.projection.block.times(directions), slopes, strict=True)):

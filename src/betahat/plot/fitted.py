@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from betahat.errors import BetahatError, check_choice, check_level
-from betahat.model import Fit, Rowwise
+from betahat.model import Fit, Residuals
 from betahat.model.predict import Predictor
 from betahat.plot import canvas, marks
 from betahat.plot.canvas import COLOURS, GREY, INK, MARKERS, RED, Target
@@ -90,7 +90,7 @@ def fit(
     if residuals is True:
         rows = points.sample
         _draw_segments(ax, rows["x"], rows["y"], rows["residual"], GREY)
-    canvas.label(ax, view.x.label, name_of(fit.design.terms.response) + ", adjusted" * adjust)
+    canvas.label(ax, view.x.label, name_of(fit._model.design.terms.response) + ", adjusted" * adjust)
     view.x.mark(ax, points.sample["x"])
     canvas.legend(ax, entries + [_band_entry(view, kind, level, bool(points.grids)) for kind in kinds])
     canvas.note(ax, *_remarks(fit, view, drawn, kinds, adjust), marks.density_note(points))
@@ -127,10 +127,10 @@ def _usual_bands(fit: Fit, view: View) -> str:
     if _count(view) > len(COLOURS) or len(view.x.levels) > _MOST_BANDED:
         return "none"
     # A weighted fit has no one prediction band: its width depends on the new row's weight.
-    return "both" if _count(view) <= 3 and fit.design.model_terms.weights is None else "confidence"
+    return "both" if _count(view) <= 3 and fit._model.design.model_terms.weights is None else "confidence"
 
 
-def _measure(view: View, adjuster: Predictor | None, rows: Rowwise) -> Quantities:
+def _measure(view: View, adjuster: Predictor | None, rows: Residuals) -> Quantities:
     found = measure(view, adjuster, rows)
     if view.x.levels:
         jitter = (scattered(rows.chunk.rows) - 0.5) * 0.45 / _count(view)
@@ -222,9 +222,9 @@ def _remarks(fit: Fit, view: View, drawn: list[Curve], kinds: tuple[str, ...], a
     if view.held:
         rows = "Each row is moved there, and keeps its residual." if adjust else "The rows are as observed."
         remarks += [view.holding(), rows]
-    if "prediction" in kinds and fit.design.model_terms.weights:
+    if "prediction" in kinds and fit._model.design.model_terms.weights:
         remarks.append("Predictions are for a row of weight 1.")
-    if "prediction" in kinds and fit.covariance.root is not None:
+    if "prediction" in kinds and fit._model.covariance.robust:
         remarks.append("Prediction limits assume a constant variance.")
     if any(np.isnan(curve.y).any() for curve in drawn):
         remarks.append("What the fit cannot estimate is left out.")

@@ -116,7 +116,7 @@ def _along_lines(ax: Axes) -> Floats:
 
 def _row_name(fit: Fit, row: int) -> str:
     """The row's number from 1, as in `augment`, unless a pandas index gives it a name."""
-    index = getattr(fit.output, "index", None)
+    index = getattr(fit._model.output, "index", None)
     return index[row] if index is not None and isinstance(index[row], str) else str(row + 1)
 
 

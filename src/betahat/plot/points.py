@@ -13,14 +13,14 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.errors import BetahatError
-from betahat.model import Fit, Rowwise
+from betahat.model import Fit, Residuals
 
 MOST_POINTS = 20_000
 CELLS = (110, 150)
 """A grid's rows and columns."""
 
 Quantities: TypeAlias = dict[str, Floats]
-Measure: TypeAlias = Callable[[Rowwise], Quantities]
+Measure: TypeAlias = Callable[[Residuals], Quantities]
 Extent: TypeAlias = tuple[float, float, float, float]
 
 
@@ -58,17 +58,17 @@ def collect(
     width = 3 * len(pairs)
     measure = partial(_with_rows, measure)
     if fit.n <= MOST_POINTS:
-        every = _joined(fit.each(measure, width))
+        every = _joined(fit._model.each(measure, width))
         return Points(fit.n, every, every)
     keep = partial(_extremes, max(ends, 1), tails)
     samples: list[Quantities] = []
     extremes: Quantities = {}
-    for sample, more in fit.each(partial(_thinned, measure, keep, MOST_POINTS / fit.n), width):
+    for sample, more in fit._model.each(partial(_thinned, measure, keep, MOST_POINTS / fit.n), width):
         samples.append(sample)
         extremes = keep(_joined([extremes, more])) if extremes else more
     extents = {(x, y): (*_span(extremes[x]), *_span(extremes[y])) for x, y in pairs}
     grids = {pair: Grid(extent, *np.zeros((3, *CELLS))) for pair, extent in extents.items()}
-    for found in fit.each(partial(_binned, measure, extents), width):
+    for found in fit._model.each(partial(_binned, measure, extents), width):
         for grid, (cells, counts, x, y) in zip(grids.values(), found, strict=True):
             grid.counts.ravel()[cells] += counts
             grid.x.ravel()[cells], grid.y.ravel()[cells] = x, y
@@ -83,7 +83,7 @@ def scattered(rows: Floats | Indices) -> Floats:
     return shares
 
 
-def _with_rows(measure: Measure, rows: Rowwise) -> Quantities:
+def _with_rows(measure: Measure, rows: Residuals) -> Quantities:
     return {"row": rows.chunk.rows.astype(np.float64), **measure(rows)}
 
 
@@ -97,7 +97,7 @@ def _taken(quantities: Quantities, rows: Indices) -> Quantities:
 
 
 def _thinned(
-    measure: Measure, keep: Callable[[Quantities], Quantities], share: float, rows: Rowwise
+    measure: Measure, keep: Callable[[Quantities], Quantities], share: float, rows: Residuals
 ) -> tuple[Quantities, Quantities]:
     quantities = measure(rows)
     return _taken(quantities, np.flatnonzero(scattered(quantities["row"]) < share)), keep(quantities)
@@ -123,7 +123,7 @@ def _span(values: Floats) -> tuple[float, float]:
 
 
 def _binned(
-    measure: Measure, extents: Mapping[tuple[str, str], Extent], rows: Rowwise
+    measure: Measure, extents: Mapping[tuple[str, str], Extent], rows: Residuals
 ) -> list[tuple[Indices, Indices, Floats, Floats]]:
     quantities, found = measure(rows), []
     for (across, up), (left, right, bottom, top) in extents.items():

@@ -96,13 +96,17 @@ class Predictors:
     """Knows the predictors from a bounded sample of the rows used."""
 
     def __init__(self, fit: Fit) -> None:
-        self.fit, self.layout = fit, fit.design.layout
-        self.names = [name for name in fit.design.model_terms.predictors if name in fit.scan.coder.column_map]
+        self.fit, self.layout = fit, fit._model.design.layout
+        self.names = [
+            name
+            for name in fit._model.design.model_terms.predictors
+            if name in fit._model.scan.coder.column_map
+        ]
         columns = partial(_columns, self.names)
         self._rows = min(MOST_POINTS, _MOST_CELLS // max(len(self.names), 1))
         with np.errstate(all="ignore"):
-            pieces = [columns(chunk) for chunk in fit.scan.sample(self._rows)]
-        pieces = pieces or [next(fit.scan.map(columns))]
+            pieces = [columns(chunk) for chunk in fit._model.scan.sample(self._rows)]
+        pieces = pieces or [next(fit._model.scan.map(columns))]
         self.sample = {name: concatenate([piece[name] for piece in pieces]) for name in self.names}
 
     def is_categorical(self, name: str) -> bool:
@@ -136,7 +140,7 @@ class Predictors:
         raise BetahatError(f"{option} names {name!r}, which is not a {kind} in the model. {advice}".strip())
 
     def _column(self, name: str) -> Axis:
-        time = self.fit.design.times.get(name)
+        time = self.fit._model.design.times.get(name)
         return Axis(name, (name,), time=None if time == "duration" else time)
 
     def _variable(self, node: Node) -> Axis:
@@ -187,7 +191,7 @@ class Predictors:
     def examples(self, factor: Axis) -> tuple[Indices, dict[str, Column]]:
         """The levels that occur, and a row of the factor's columns for each."""
         assert factor.variable is not None
-        wanted = np.count_nonzero(self.fit.observed.counts[self.layout.factors.index(factor.variable)])
+        wanted = np.count_nonzero(self.fit._model.observed.counts[self.layout.factors.index(factor.variable)])
         work = partial(_firsts, factor)
         codes, columns = np.empty(0, np.intp), dict[str, Column]()
         with np.errstate(all="ignore"):
@@ -202,8 +206,8 @@ class Predictors:
 
     def _searched(self, work: Callable[[Chunk], T]) -> Iterator[T]:
         """The sample first, so that a pass is made only for what it lacks."""
-        yield from map(work, self.fit.scan.sample(self._rows))
-        yield from self.fit.scan.map(work)
+        yield from map(work, self.fit._model.scan.sample(self._rows))
+        yield from self.fit._model.scan.map(work)
 
 
 def _is_logarithm(node: Node) -> bool:

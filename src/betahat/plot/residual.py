@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from betahat.errors import BetahatError, check_count
-from betahat.model import Fit, Rowwise
+from betahat.model import Fit, Residuals
 from betahat.model.influence import influence
 from betahat.plot import canvas, marks
 from betahat.plot.canvas import GREY, RED, Target
@@ -56,7 +56,7 @@ def diagnostics(fit: Fit, *, labels: int = 3, ax: Target = None) -> Figure:
 def diagnostic_points(fit: Fit, labels: int) -> Points:
     """What any of the panels, or `draw_order`, needs."""
     check_fit(fit)
-    if not fit.df_resid or fit.solution.perfect:
+    if not fit.df_resid or fit._model.solution.perfect:
         raise BetahatError("The fit passes through every row, so it has no residuals to diagnose.")
     pairs = [
         ("fitted", "residual"),
@@ -67,14 +67,14 @@ def diagnostic_points(fit: Fit, labels: int) -> Points:
     return collect(fit, _influence, pairs, labels, {"standardised": _TAIL})
 
 
-def _against(axis: Axis | None, rows: Rowwise) -> Quantities:
+def _against(axis: Axis | None, rows: Residuals) -> Quantities:
     x = rows.fitted() if axis is None else axis.values(rows.chunk)
     if axis and axis.levels:
         x = x + (scattered(rows.chunk.rows) - 0.5) * 0.45
     return {"x": x, "residual": rows.weighted_residuals()}
 
 
-def _influence(rows: Rowwise) -> Quantities:
+def _influence(rows: Residuals) -> Quantities:
     found = influence(rows)
     return {
         "order": ORDER.values(rows.chunk),
@@ -88,7 +88,7 @@ def _influence(rows: Rowwise) -> Quantities:
 
 
 def _fitted_label(fit: Fit) -> str:
-    return f"Fitted {name_of(fit.design.terms.response)}"
+    return f"Fitted {name_of(fit._model.design.terms.response)}"
 
 
 def _draw_residuals(ax: Axes, fit: Fit, points: Points, labels: int, x: str, axis: Axis | None) -> None:
@@ -96,7 +96,7 @@ def _draw_residuals(ax: Axes, fit: Fit, points: Points, labels: int, x: str, axi
     marks.zero_line(ax)
     if not (axis and axis.levels):
         marks.smoother(ax, points, x, "residual")
-    y = "Weighted residual" if fit.design.model_terms.weights else "Residual"
+    y = "Weighted residual" if fit._model.design.model_terms.weights else "Residual"
     canvas.label(ax, axis.label if axis else _fitted_label(fit), y)
     if axis:
         axis.mark(ax, points.sample[x])
@@ -156,9 +156,9 @@ def draw_leverage(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
     ax.set(xlim=(0, right), ylim=(bottom, top))
     # Cook's distance is r²h / (p(1 - h)), so it is D along r = ±√(Dp(1 - h)/h).
     leverage, shown = np.linspace(0, min(right, 1), 201)[1:], False
-    for distance in _COOKS if fit.solution.rank else ():
+    for distance in _COOKS if fit._model.solution.rank else ():
         for sign in (1, -1):
-            heights = sign * np.sqrt(distance * fit.solution.rank * (1 - leverage) / leverage)
+            heights = sign * np.sqrt(distance * fit._model.solution.rank * (1 - leverage) / leverage)
             if bottom < heights[-1] < top:
                 style = ":" if distance < 1 else "--"
                 ax.plot(

@@ -121,5 +121,5 @@ def _draw_errors(ax: Axes, search: Selection, curve: Curve) -> Entries:
         ax.yaxis.set_minor_formatter(NullFormatter())
         ax.yaxis.set_major_formatter(lambda value, place: figures(value))
     canvas.title(ax, f"Error of prediction{', on a log scale' if steep else ''}")
-    canvas.label(ax, "Number of terms", f"MSE of {name_of(search.full.design.terms.response)}")
+    canvas.label(ax, "Number of terms", f"MSE of {name_of(search.full._model.design.terms.response)}")
     return [*rings, (training, "Training"), (unseen, "Cross-validated ± 1 SE")]

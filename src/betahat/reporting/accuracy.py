@@ -33,7 +33,7 @@ def _share(value: float, whole: int, places: int) -> str:
 
 
 def _rse(fit: Fit, response: Response) -> str:
-    weighted = fit.design.model_terms.weights is not None
+    weighted = fit._model.design.model_terms.weights is not None
     size = (
         f"{figures(fit.rse, 3)}{response.unit} from its fitted value, in the units of {named(response.node)}"
     )
@@ -49,12 +49,16 @@ def _rse(fit: Fit, response: Response) -> str:
 
 
 def _subject(fit: Fit, response: Response) -> str:
-    return named(response.node) + " less its offset" * bool(fit.design.terms.offsets)
+    return named(response.node) + " less its offset" * bool(fit._model.design.terms.offsets)
 
 
 def _r2(fit: Fit, response: Response) -> str:
-    spread = "variation in" if fit.solution.spans_constant else "sum of squares, about 0 and not the mean, of"
-    weighted = "weighted " * bool(fit.design.model_terms.weights)
+    spread = (
+        "variation in"
+        if fit._model.solution.spans_constant
+        else "sum of squares, about 0 and not the mean, of"
+    )
+    weighted = "weighted " * bool(fit._model.design.model_terms.weights)
     share, subject = _share(fit.r2, 100, 1), _subject(fit, response)
     text = f"The model accounts for {share}% of the {weighted}{spread} {subject}."
     if math.isfinite(fit.adj_r2):
@@ -67,9 +71,8 @@ def _r2(fit: Fit, response: Response) -> str:
 
 def _f(fit: Fit, response: Response, alpha: float) -> str:
     subject = _subject(fit, response)
-    null = (
-        f"the mean of {subject} were {'the same in every row' if fit.solution.spans_constant else 'always 0'}"
-    )
+    level = "the same in every row" if fit._model.solution.spans_constant else "always 0"
+    null = f"the mean of {subject} were {level}"
     if was_selected(fit):
         return (
             f"If {null}, F would be near 1 for terms chosen in advance. These were chosen because they fit "
@@ -85,6 +88,6 @@ def _f(fit: Fit, response: Response, alpha: float) -> str:
         verdict = "So the model does better than chance."
     return (
         f"If {null}, F would be near 1, and the chance of one this large would be "
-        f"{p_text(fit.f_p_value, '')} (on {fit.df_model:,} and {fit.covariance.df:,} degrees of freedom). "
-        + verdict
+        f"{p_text(fit.f_p_value, '')} (on {fit.df_model:,} and {fit._model.covariance.df:,} degrees of "
+        "freedom). " + verdict
     )

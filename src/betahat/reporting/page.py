@@ -17,9 +17,7 @@ from markupsafe import Markup, escape
 from betahat import plot
 from betahat.atomic import atomic_write
 from betahat.errors import BetahatError, DataError, check_level, counted, listing
-from betahat.inference.common import formula_of
 from betahat.model import Fit
-from betahat.model.fit import Origin
 from betahat.plot.points import check_fit
 from betahat.plot.predictors import name_of
 from betahat.plot.wording import alike, figures, p_text, percent
@@ -88,13 +86,13 @@ def page(fit: Fit, path: str, title: str | None, level: float) -> str:
     check_level(level)
     if not isinstance(title, str | None):
         raise BetahatError(f"title must be text, not {title!r}.")
-    has_rows = isinstance(fit.origin, Origin)
+    has_rows = fit._model.has_rows
     response = Response.of(fit, has_rows)
-    checked = findings(fit) if has_rows and fit.df_resid and not fit.solution.perfect else []
+    checked = findings(fit) if has_rows and fit.df_resid and not fit._model.solution.perfect else []
     fitted, unpictured = _fitted(fit, level) if has_rows else (None, "")
     facts: dict[str, Any] = {
         "title": visible(title or f"Regression of {name_of(response.node)}"),
-        "formula": visible(formula_of(fit)),
+        "formula": visible(fit._model.specification.line),
         "overview": _overview(fit, response, checked),
         "rows": _rows(fit, has_rows),
         "notes": [visible(note) for note in fit.notes],
@@ -107,7 +105,7 @@ def page(fit: Fit, path: str, title: str | None, level: float) -> str:
         "coefficients": list(_coefficients(fit, response, level)),
         "measures": list(measures(fit, response, level)),
         "assumptions": checked[:-1],
-        "robust": fit.covariance.root is not None,
+        "robust": fit._model.covariance.robust,
         "influence": checked[-1] if checked else None,
         "unchecked": "They cannot be checked, since "
         + ("the fit passes through every row." if has_rows else "a saved model holds none of its rows."),
@@ -137,8 +135,8 @@ def _marked(sentence: str) -> Markup:
 
 
 def _overview(fit: Fit, response: Response, checked: list[Finding]) -> str:
-    columns = [name for node in fit.design.layout.coding for name in node.columns()]
-    names = [named(name) for name in dict.fromkeys(columns) if name not in fit.design.learned]
+    columns = [name for node in fit._model.design.layout.coding for name in node.columns()]
+    names = [named(name) for name in dict.fromkeys(columns) if name not in fit._model.design.learned]
     on = (
         listing(names) if 1 <= len(names) <= 4 else f"{len(names):,} predictors" if names else "no predictors"
     )
@@ -151,25 +149,25 @@ def _overview(fit: Fit, response: Response, checked: list[Finding]) -> str:
 
 
 def _rows(fit: Fit, has_rows: bool) -> str:
-    gaps, path = fit.observed.gaps, fit.data.source.path if has_rows else None
+    gaps, path = fit._model.observed.dropped_rows, fit._model.source.path if has_rows else None
     total = fit.n + gaps.dropped + gaps.weightless
     used = f"all {counted(total, 'row')}" if total == fit.n else f"{fit.n:,} of the {total:,} rows"
     text = f"The fit uses {used} of {named(path) if path and path != '-' else 'the data'}."
     return (
         f"{text} They are weighted by {named(weights)}."
-        if (weights := fit.design.model_terms.weights)
+        if (weights := fit._model.design.model_terms.weights)
         else text
     )
 
 
 def _variables(fit: Fit) -> Iterator[tuple[str, str]]:
     """What each predictor covers, in the rows used."""
-    layout = fit.design.layout
-    for name, ends in fit.observed.ranges.items():
-        unit = {"date": "D", "date-time": "s"}.get(fit.design.times.get(name, ""))
+    layout = fit._model.design.layout
+    for name, ends in fit._model.observed.ranges.items():
+        unit = {"date": "D", "date-time": "s"}.get(fit._model.design.times.get(name, ""))
         texts = [str(np.array(int(end), f"datetime64[{unit}]")) if unit else figures(end) for end in ends]
         yield named(name), "From {} to {}".format(*texts)
-    for node, counts in zip(layout.factors, fit.observed.counts, strict=True):
+    for node, counts in zip(layout.factors, fit._model.observed.counts, strict=True):
         levels = zip(layout.coding[node].levels, counts, strict=True)
         yield named(node), listing([f"{visible(level)} ({count:,})" for level, count in levels], most=8)
 
@@ -212,8 +210,8 @@ def _on_intervals(fit: Fit, response: Response, level: float) -> str:
             f"Intervals like these hold the true coefficient in {percent(level)} of samples.",
             "A p-value is the chance of an estimate at least this far from 0, if the true value were 0.",
         ]
-    if fit.covariance.description:
-        sentences.append(f"Standard errors: {visible(fit.covariance.description)}.")
+    if fit._model.covariance.description:
+        sentences.append(f"Standard errors: {visible(fit._model.covariance.description)}.")
     if response.log:
         sentences.append(
             f"“Typical” refers to the geometric mean of {response.log.of}, since its log is modelled."

@@ -15,7 +15,6 @@ from betahat.formula import Node
 from betahat.model import Fit
 from betahat.plot.predictors import name_of
 from betahat.plot.wording import figures
-from betahat.selection.problem import CHOSEN
 from betahat.tables import visible
 
 OPEN, CLOSE = "\x02", "\x03"  # `visible` leaves no control character in a name
@@ -32,7 +31,7 @@ def named(name: str | Node) -> str:
 
 def was_selected(fit: Fit) -> bool:
     """Whether a search chose its terms. Its notes are the record of that, also in a model file."""
-    return any(remark.startswith(CHOSEN) for remark in fit.remarks)
+    return fit._model.specification.selected_by is not None
 
 
 class Logarithm(NamedTuple):
@@ -99,9 +98,9 @@ def step(fit: Fit, node: Node) -> Step:
     if _function(node) == "center" and len(node.parts) == 1:
         node = node.parts[0]
     node = _bare(node) if _bare(node).kind == "name" else node
-    least, most = fit.observed.ranges.get(node.value, (0, 1)) if node.kind == "name" else (0, 1)
+    least, most = fit._model.observed.ranges.get(node.value, (0, 1)) if node.kind == "name" else (0, 1)
     span = most - least
-    if node.kind == "name" and (time := fit.design.times.get(node.value)):
+    if node.kind == "name" and (time := fit._model.design.times.get(node.value)):
         seconds = _DAY if time == "date" else 1
         unit = [u for u, size in _SPELLS.items() if seconds <= size <= max(span * seconds / 3, seconds)][-1]
         words = f"{named(node)} is one {unit} {'longer' if time == 'duration' else 'later'}"
@@ -118,7 +117,8 @@ def zero(fit: Fit, node: Node) -> str:
         return f"{named(node.parts[0])} is at its mean"
     if is_power(node):
         (name,) = node.columns()
-        return f"{named(name)} is {'1970-01-01' if fit.design.times.get(name, '').startswith('date') else 0}"
+        dated = fit._model.design.times.get(name, "").startswith("date")
+        return f"{named(name)} is {'1970-01-01' if dated else 0}"
     return f"{named(node)} is 0"
 
 
@@ -127,7 +127,7 @@ def unseen(fit: Fit, node: Node) -> bool:
     origin = 0.0
     if _function(node := _bare(node)) in ("log", "log2", "log10"):
         node, origin = _bare(resolve(node).named["x"]), 1.0
-    if not is_power(node) or not (limits := fit.observed.ranges.get(node.columns()[0])):
+    if not is_power(node) or not (limits := fit._model.observed.ranges.get(node.columns()[0])):
         return False
     return not limits[0] <= origin <= limits[1]
 
@@ -142,11 +142,11 @@ class Response:
 
     @staticmethod
     def of(fit: Fit, has_rows: bool) -> "Response":
-        node = fit.design.terms.response
+        node = fit._model.design.terms.response
         with np.errstate(all="ignore"):
-            chunk = next(fit.scan.sample(100), None) if has_rows else None
+            chunk = next(fit._model.scan.sample(100), None) if has_rows else None
             truth = chunk is not None and isinstance(chunk.frame.evaluator.value(node), Factor)
-        time = fit.design.times.get(node.value) if node.kind == "name" else None
+        time = fit._model.design.times.get(node.value) if node.kind == "name" else None
         return Response(
             node, logarithm(node), truth, "" if not time else " days" if time == "date" else " seconds"
         )

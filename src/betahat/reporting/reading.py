@@ -28,17 +28,17 @@ def readings(fit: Fit, response: Response, doubtful: Mask) -> list[str]:
 
     `doubtful` marks those whose intervals include 0.
     """
-    reader, layout = _Reader(fit, response, doubtful), fit.design.layout
-    terms = [range(1)] * fit.design.terms.intercept + list(layout.spans)
+    reader, layout = _Reader(fit, response, doubtful), fit._model.design.layout
+    terms = [range(1)] * fit._model.design.terms.intercept + list(layout.spans)
     return [sentence for term in terms for sentence in reader.of_term(term)]
 
 
 class _Reader:
     def __init__(self, fit: Fit, response: Response, doubtful: Mask) -> None:
         self.doubtful = doubtful
-        self.fit, self.response, self.layout = fit, response, fit.design.layout
+        self.fit, self.response, self.layout = fit, response, fit._model.design.layout
         self.coef, self.contrasts = np.asarray(fit.coef), Contrasts(self.layout)
-        self.offsets = [offset.parts[0] for offset in fit.design.terms.offsets]
+        self.offsets = [offset.parts[0] for offset in fit._model.design.terms.offsets]
         self.variables = [*self.layout.coding, *self.offsets]
         uses = Counter(name for node in self.variables for name in self._columns(node))
         self.shared = {name for name, count in uses.items() if count > 1}
@@ -54,11 +54,11 @@ class _Reader:
             yield from ["The rest of this term's coefficients are of the same kind.", *[""] * (rest - 1)]
 
     def _columns(self, node: Node) -> list[str]:
-        return [name for name in node.columns() if name not in self.fit.design.learned]
+        return [name for name in node.columns() if name not in self.fit._model.design.learned]
 
     def _tied(self, column: int) -> bool:
         """Whether its value depends on which of some dependent columns was dropped."""
-        solution = self.fit.solution
+        solution = self.fit._model.solution
         if solution.rank == solution.p:
             return False
         with np.errstate(all="ignore"):

@@ -9,9 +9,9 @@ import numpy as np
 
 from betahat.arrays import Array, Floats, read_only
 from betahat.errors import BetahatError, DataError, check_choice, check_level, listing
-from betahat.inference.common import check_fits, chosen_seed
 from betahat.model import Fit, NamedVector
-from betahat.model.rowwise import ALONE
+from betahat.model.arguments import check_fits, chosen_seed
+from betahat.model.residuals import ALONE
 from betahat.parallel import single_threaded_blas
 from betahat.resampling import intervals
 from betahat.resampling.cases import Cases
@@ -57,7 +57,7 @@ class Bootstrap(Repetitions):
                 f"estimate a coefficient: {listing(short)}. Each one's results use the resamples that "
                 "could estimate it, and so may understate its uncertainty."
             )
-        if self.fit.covariance.kind == "HAC":
+        if self.fit._model.covariance.estimator.serial:
             notes.append("Resampling takes the rows to be independent, which the fit's HAC errors do not.")
         if (self.reps + 1) * (1 - self.level) / 2 < 10:
             notes.append("Under 10 resamples lie beyond each end of an interval. Raise reps.")
@@ -165,15 +165,15 @@ def _resampled(fit: Fit, method: str | None, cluster: str | None) -> tuple[str, 
     if cluster is not None and not isinstance(cluster, str):
         raise BetahatError('cluster must name one column, as in cluster="school".')
     if method is None:
-        method = "cases" if cluster is None and fit.data.cluster is None else "clusters"
+        method = "cases" if cluster is None and fit._model.specification.cluster is None else "clusters"
     check_choice("method", method, _METHODS)
     if method != "clusters":
         if cluster is not None:
             raise BetahatError(f"Resampling {method} ignores clusters. Leave out either method or cluster.")
         return method, None
-    if cluster is None and fit.data.cluster is None:
+    if cluster is None and fit._model.specification.cluster is None:
         raise BetahatError('Resampling clusters needs their column, as in cluster="school".')
-    return method, fit.data.cluster if cluster is None else cluster
+    return method, fit._model.specification.cluster if cluster is None else cluster
 
 
 def _pool(sample: Sample) -> Floats:

@@ -10,7 +10,16 @@ import numpy as np
 from betahat.arrays import Array, Floats, Indices, Mask
 from betahat.design import Chunk
 from betahat.design.rounding import Rounding
-from betahat.linalg import Block, Coded, Columns, Preconditioner, first_preconditioner, high, solve, submodel
+from betahat.linalg import (
+    Block,
+    Coded,
+    ColumnTraits,
+    Preconditioner,
+    first_preconditioner,
+    high,
+    solve,
+    submodel,
+)
 from betahat.linalg.batched import Stack, solve_stack
 from betahat.resampling.repeat import batch_size
 from betahat.resampling.sample import Clusters, Sample
@@ -26,8 +35,8 @@ class Cases:
         fit = sample.fit
         self._fit, self._sample, self._clusters = fit, sample, clusters
         self._units = fit.n if clusters is None else len(clusters)
-        self._coef, self._scale = np.asarray(fit.coef), fit.solution.residual_norm or 1.0
-        self._size = size = fit.solution.rank + 1
+        self._coef, self._scale = np.asarray(fit.coef), fit._model.solution.residual_norm or 1.0
+        self._size = size = fit._model.solution.rank + 1
         self._pairs = np.triu_indices(size)
         self._products: Floats | None = None
         self.batch_size = 1
@@ -78,7 +87,7 @@ class Cases:
 
     def _alone(self, counts: Floats) -> Floats:
         """One resample by the solver of `lm`, in whatever precision it takes."""
-        counts, block, layout = self._by_row(counts), self._block, self._fit.design.layout
+        counts, block, layout = self._by_row(counts), self._block, self._fit._model.design.layout
         rows = np.flatnonzero(counts)
         weights = counts[rows] if block.weights is None else counts[rows] * block.weights[rows]
         plain = replace(block, low=None)
@@ -86,7 +95,7 @@ class Cases:
         def fold(work: Callable[[Block], Any], merge: Any, basis: Preconditioner) -> Any:
             return work(replace((block if basis.exact else plain).take(rows), weights=weights))
 
-        columns = Columns(layout.p, layout.rounded, layout.tame, layout.spans_constant, self._noise)
+        columns = ColumnTraits(layout.p, layout.rounded, layout.tame, layout.spans_constant, self._noise)
         some = plain.take(rows[:: len(rows) // 2048 + 1])
         basis = first_preconditioner(some, some.dense.min(axis=1), some.dense.max(axis=1), columns, len(rows))
         solution = solve(fold, columns, basis)
@@ -101,11 +110,11 @@ class Cases:
 
     @cached_property
     def _noise(self) -> Rounding:
-        return Rounding(self._fit.scan)
+        return Rounding(self._fit._model.scan)
 
     @cached_property
     def _block(self) -> Block:
-        return _joined(list(self._fit.scan.map(_block_of, self._fit.solution.preconditioner.exact)))
+        return _joined(list(self._fit._model.scan.map(_block_of, self._fit._model.solution.exact)))
 
 
 def _block_of(chunk: Chunk) -> Block:

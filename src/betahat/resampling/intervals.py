@@ -7,13 +7,13 @@ import numpy as np
 from scipy import special
 
 from betahat.arrays import Floats
-from betahat.model import Rowwise
+from betahat.model import Residuals
 from betahat.resampling.sample import Clusters, Sample
 
 
 def case_acceleration(sample: Sample, clusters: Clusters | None) -> Floats:
     """For each term, a sixth of the skewness of its linear approximation."""
-    factors = sample.roots * (sample.residuals / (sample.fit.solution.residual_norm or 1.0))
+    factors = sample.roots * (sample.residuals / (sample.fit._model.solution.residual_norm or 1.0))
     influences = ((rows, pulls * factors[rows]) for rows, pulls in _pulls(sample))
     if clusters is None:
         return _skewness(values for _, values in influences) / 6
@@ -36,13 +36,13 @@ def residual_acceleration(sample: Sample, pool: Floats) -> Floats:
 def _pulls(sample: Sample) -> Iterator[tuple[slice, Floats]]:
     """Some rows at a time, and their (X'WX)⁻¹x, scaled for each term so that its powers stay in range."""
     lengths = np.hypot.reduce(sample.loadings, axis=1, keepdims=True, initial=0.0)
-    combinations, done = sample.fit.solution.whitener() @ (sample.loadings / lengths).T, 0
-    for pulls in sample.fit.each(partial(_times, combinations), len(lengths)):
+    combinations, done = sample.fit._model.solution.whitener() @ (sample.loadings / lengths).T, 0
+    for pulls in sample.fit._model.each(partial(_times, combinations), len(lengths)):
         yield slice(done, done + pulls.shape[1]), pulls
         done += pulls.shape[1]
 
 
-def _times(combinations: Floats, rows: Rowwise) -> Floats:
+def _times(combinations: Floats, rows: Residuals) -> Floats:
     return rows.projection.block.times(combinations)
 
 

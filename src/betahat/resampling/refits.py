@@ -6,8 +6,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.linalg.batched import solve_stack
-from betahat.model.rowwise import ALONE
-from betahat.model.sandwich import default_lags
+from betahat.model.sandwich import Sandwich
 from betahat.resampling.sample import Clusters, Sample
 
 _SCORE_CELLS = 1 << 19
@@ -21,7 +20,7 @@ class Refits:
         self._fit, self._sample = fit, sample
         # The directions that F tests: all those of the fitted values but the constant's.
         self._tested = np.eye(len(sample.q))
-        if fit.solution.spans_constant:
+        if fit._model.solution.spans_constant:
             constant = sample.roots / np.linalg.norm(sample.roots)
             mean = mean - constant * (constant @ mean)
             self._tested = np.linalg.qr((sample.q @ constant)[:, None], mode="complete").Q.T[1:]
@@ -29,7 +28,7 @@ class Refits:
         """The true mean in those directions."""
         self.unit_errors: Floats = np.hypot.reduce(sample.loadings, axis=1, initial=0.0)
         """The standard errors that σ = 1 gives."""
-        cluster = fit.data.cluster
+        cluster = fit._model.specification.cluster
         self._clusters = None if cluster is None else Clusters.of(sample, cluster)
 
     def __call__(self, errors: Floats) -> dict[str, Floats]:
@@ -40,7 +39,7 @@ class Refits:
         rss = np.einsum("ij,ij->i", residuals, residuals)
         tested = effects @ self._tested.T + self.signal
         explained = np.einsum("ij,ij->i", tested, tested)
-        if self._fit.covariance.root is None:
+        if not self._fit._model.covariance.robust:
             spreads, wald = np.sqrt(rss / df)[:, None], explained / rss * df
         else:
             step = max(1, _SCORE_CELLS // sample.q.size)
@@ -58,7 +57,7 @@ class Refits:
 
     def _robust(self, residuals: Floats, tested: Floats) -> tuple[Floats, Floats]:
         """Standard errors as multiples of the unit ones, and Wald statistics, by the fit's own sandwich."""
-        covariance, k = self._fit.covariance, len(self.signal)
+        covariance, k = self._fit._model.covariance, len(self.signal)
         scores = self._scores(residuals)
         meat = scores @ scores.transpose(0, 2, 1)
         directions = self._sample.loadings / self.unit_errors[:, None]
@@ -68,28 +67,20 @@ class Refits:
         grams = np.zeros((k + 1, k + 1, len(meat)))
         grams[:k, :k], grams[:k, k] = (self._tested @ meat @ self._tested.T).transpose(1, 2, 0), tested.T
         stack = solve_stack(grams)
-        defined = stack.kept[:k].all(axis=0) & (covariance.blind is None)
+        defined = stack.kept[:k].all(axis=0) & (covariance.inestimable is None)
         return spreads, np.where(defined, np.square(stack.triangle[:k, k]).sum(axis=0), np.nan)
 
     def _scores(self, residuals: Floats) -> Floats:
         """responses × rank × terms, whose cross-products are the covariance of the effects."""
-        scores: Floats = self._sample.q * (residuals * self._correction)[:, None]
-        if self._clusters is not None:
-            return self._clusters.sums(scores)
-        if self._fit.covariance.kind != "HAC":
-            return scores
-        lags = self._fit.data.lags
-        window = 1 + (default_lags(self._fit.n) if lags is None else lags)
-        running = np.pad(scores, [(0, 0), (0, 0), (window, window - 1)]).cumsum(axis=-1)
-        sums: Floats = (running[..., window:] - running[..., :-window]) / np.sqrt(window)
-        return sums
+        fit, estimator = self._fit, self._fit._model.covariance.estimator
+        assert isinstance(estimator, Sandwich)
+        clusters = self._clusters
+        correction = estimator.correction(fit.n, fit.df_resid, clusters and len(clusters))
+        scores = (
+            self._sample.q * (estimator.adjusted(residuals, self._leverage) * np.sqrt(correction))[:, None]
+        )
+        return estimator.terms(scores, clusters.sums if clusters else None)
 
     @cached_property
-    def _correction(self) -> Floats | float:
-        n, df, covariance = self._fit.n, self._fit.df_resid, self._fit.covariance
-        if covariance.kind in ("HC2", "HC3"):
-            leverage = self._sample.leverage()
-            left = np.where(leverage > ALONE, np.inf, 1 - leverage)
-            return 1 / (left if covariance.kind == "HC3" else np.sqrt(left))
-        clustered = (covariance.df + 1) / covariance.df * (n - 1) / df
-        return float(np.sqrt({"HC0": 1.0, "cluster": clustered}.get(covariance.kind, n / df)))
+    def _leverage(self) -> Floats:
+        return self._sample.leverage()

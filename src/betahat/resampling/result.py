@@ -28,12 +28,14 @@ class Repetitions(Result):
     @property
     def draws(self) -> Frame:
         """The estimates: a row for each refit, and a column for each coefficient."""
-        return self.fit.output.table(dict(zip(self.terms, self.estimates.T, strict=True)))
+        return self.fit._model.output.table(dict(zip(self.terms, self.estimates.T, strict=True)))
 
     @property
     def table(self) -> Frame:
         """A row for each coefficient, which sums up its draws."""
-        return self.fit.output.table({"term": self.terms, **{k: v.copy() for k, v in self._by_term.items()}})
+        return self.fit._model.output.table(
+            {"term": self.terms, **{k: v.copy() for k, v in self._by_term.items()}}
+        )
 
     @property
     @abstractmethod

@@ -12,14 +12,10 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.data import Column, Factor
 from betahat.data.columns import concatenate, is_missing
-from betahat.design import UnseenLevel
 from betahat.errors import BetahatError, DataError, counted
-from betahat.model import Fit, Rowwise
-from betahat.model.extra_columns import changed, identifiers, with_column
-from betahat.model.perrow import gather
-from betahat.model.rowwise import each
-
-_SAME = 1e-6  # how closely rows that were read again must match the fit's
+from betahat.model import Fit, Residuals
+from betahat.model.augment import gather
+from betahat.model.extra_columns import identifiers
 
 
 @dataclass(frozen=True)
@@ -36,19 +32,19 @@ class Sample:
 
     @staticmethod
     def of(fit: Fit) -> "Sample":
-        solution = fit.solution
+        solution = fit._model.solution
         if not solution.rank:
             raise BetahatError("The model has no coefficients to estimate. Add a term or an intercept.")
-        roots, residuals, response = gather(fit.scan, solution, _vectors)
+        roots, residuals, response = gather(fit._model.scan, solution, _vectors)
         with np.errstate(all="ignore"):
             return Sample(fit, roots, residuals, response, solution.estimates()[1])
 
     @cached_property
     def q(self) -> Floats:
         """Q', as rank × n."""
-        rank = self.fit.solution.rank
+        rank = self.fit._model.solution.rank
         q, done = np.empty((rank, self.fit.n)), 0
-        for piece in self.fit.each(_orthonormal, rank):
+        for piece in self.fit._model.each(_orthonormal, rank):
             q[:, done : done + piece.shape[1]] = piece
             done += piece.shape[1]
         return q
@@ -58,15 +54,15 @@ class Sample:
         return leverage
 
 
-def _roots(rows: Rowwise) -> Floats:
+def _roots(rows: Residuals) -> Floats:
     return np.ones(len(rows.residuals)) if rows.weights is None else np.sqrt(rows.weights)
 
 
-def _orthonormal(rows: Rowwise) -> Floats:
+def _orthonormal(rows: Residuals) -> Floats:
     return rows.projection.loadings() * _roots(rows)
 
 
-def _vectors(rows: Rowwise) -> tuple[Column, ...]:
+def _vectors(rows: Residuals) -> tuple[Column, ...]:
     roots, chunk = _roots(rows), rows.chunk
     return roots, rows.weighted_residuals(), (chunk.response - chunk.offset) * roots
 
@@ -103,20 +99,5 @@ class Clusters:
 
 
 def _column_in_rows(sample: Sample, name: str) -> Column:
-    fit = sample.fit
-    scan, name = with_column(fit, fit.scan, name)
-    try:
-        pieces = scan.rows.first_pass(
-            lambda: list(each(scan, fit.solution, partial(_beside_residuals, name)))
-        )
-    except UnseenLevel:
-        raise changed(name) from None
-    # A residual depends on the whole of its row, so it shows any that was edited or moved.
-    now, then = np.concatenate([np.empty(0), *(residuals for _, residuals in pieces)]), sample.residuals
-    if len(now) != len(then) or not np.abs(now - then).max() <= _SAME * np.abs(then).max():
-        raise changed(name)
-    return concatenate([column for column, _ in pieces])
-
-
-def _beside_residuals(name: str, rows: Rowwise) -> tuple[Column, Floats]:
-    return identifiers(rows.chunk, name), rows.weighted_residuals()
+    scan, name = sample.fit._model.extra_column(name)
+    return concatenate(list(scan.map(partial(identifiers, name=name))))

@@ -15,9 +15,9 @@ from betahat.data.memory import MemoryRows
 from betahat.data.sampling import join
 from betahat.design.evaluate import FALLBACKS
 from betahat.errors import BetahatError, FormulaError, check_count, suggest
-from betahat.inference.common import Coefficients, chosen_coefficients
 from betahat.io.opening import Data, open_source
 from betahat.model import Fit
+from betahat.model.arguments import Coefficients, chosen_coefficients
 
 Predictors: TypeAlias = Mapping[str, Sequence[float] | Sequence[str]]
 

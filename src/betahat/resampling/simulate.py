@@ -9,10 +9,10 @@ import numpy as np
 from betahat.arrays import Floats, read_only
 from betahat.design import Chunk
 from betahat.errors import BetahatError, DataError, check_level, counted, listing
-from betahat.inference.common import Coefficients, chosen_seed
 from betahat.io.opening import Data
 from betahat.model import Fit, NamedVector, lm
-from betahat.model.notes import on_gaps
+from betahat.model.arguments import Coefficients, chosen_seed
+from betahat.model.notes import on_dropped_rows
 from betahat.parallel import single_threaded_blas
 from betahat.resampling import disturbances, setting
 from betahat.resampling.refits import Refits
@@ -91,7 +91,7 @@ def simulate(
         mean = sample.response - sample.residuals
     else:
         truth = setting.true_coefficients(fit, coef, truth if fit is model else np.zeros(len(truth)))
-        mean = sample.roots * np.concatenate(list(fit.scan.map(partial(_mean, np.nan_to_num(truth)))))
+        mean = sample.roots * np.concatenate(list(fit._model.scan.map(partial(_mean, np.nan_to_num(truth)))))
     with single_threaded_blas(), np.errstate(all="ignore"):
         refits = Refits(sample, mean / sigma)
         draw = disturbances.sampler(errors, _trend(sample, mean))
@@ -119,7 +119,7 @@ def simulate(
             r2=read_only(found["explained"] / (found["explained"] + found["rss"])),
             f=found["f"],
             noncentrality=float(refits.signal @ refits.signal),
-            remarks=(*fit.remarks, *on_gaps(fit.observed.gaps)),
+            remarks=(*fit._model.remarks, *on_dropped_rows(fit._model.observed.dropped_rows)),
         )
 
 

@@ -43,7 +43,7 @@ class Simulation(Repetitions):
     @property
     def df(self) -> int:
         """The degrees of freedom of the tests and intervals."""
-        return self.fit.covariance.df
+        return self.fit._model.covariance.df
 
     @cached_property
     def conf_low(self) -> Floats:
@@ -78,12 +78,12 @@ class Simulation(Repetitions):
     @property
     def statistics(self) -> Frame:
         """The averages of RSE², R², adjusted R² and F, and the F test's power, beside their theory."""
-        return self.fit.output.table(self._overall())
+        return self.fit._model.output.table(self._overall())
 
     def glance(self) -> Frame:
         """A row for each sample: `rse, r2, adj_r2, f, f_p_value`."""
         columns = {"rse": self.rse, "r2": self.r2, "adj_r2": self.adj_r2, "f": self.f}
-        return self.fit.output.table(
+        return self.fit._model.output.table(
             columns | {"f_p_value": special.fdtrc(self.fit.df_model, self.df, self.f)}
         )
 
@@ -104,7 +104,11 @@ class Simulation(Repetitions):
         yield Paragraph(
             f"{self.reps:,} simulated samples of {fit.n:,} rows: {fit.formula}",
             f"Drawn with {self.errors}; sigma = {numbers.number(self.sigma)}; seed {self.seed}",
-            *([f"Standard errors: {fit.covariance.description}"] if fit.covariance.description else []),
+            *(
+                [f"Standard errors: {fit._model.covariance.description}"]
+                if fit._model.covariance.description
+                else []
+            ),
         )
         sizes = numbers.estimates(*(by_term[name] for name in ("sd", "theory_se", "mean_se")), digits=3)
         values, shares = numbers.estimates(by_term["mean"]), numbers.decimals(3)

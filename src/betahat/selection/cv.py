@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats, read_only
-from betahat.design import UnseenLevel
 from betahat.errors import BetahatError, DataError, check_count, counted
-from betahat.inference.common import chosen_seed
 from betahat.linalg import Solution
+from betahat.linalg.space import Space
 from betahat.model import Fit
-from betahat.model.extra_columns import changed
+from betahat.model.arguments import chosen_seed
 from betahat.parallel import single_threaded_blas
 from betahat.selection import folds as dealing
 from betahat.selection.folds import Folding, fold_name
 from betahat.selection.holdout import Holdout
 from betahat.selection.loo import leave_one_out
 from betahat.selection.selection import Selection
-from betahat.selection.space import Space
 from betahat.selection.training import Searched, Trained, train_fit, train_selection
 from betahat.selection.validated import CrossValidation, Curve, caveats
 
@@ -42,7 +40,7 @@ def cv(fit_or_selection: Fit | Selection, folds: int | str = 10, seed: int | Non
         )
     selection = fit_or_selection if isinstance(fit_or_selection, Selection) else None
     fit = fit_or_selection.full if isinstance(fit_or_selection, Selection) else fit_or_selection
-    scan = fit.scan if selection is None else selection.problem.candidates.scan(fit.scan)
+    scan = fit._model.scan if selection is None else selection.problem.candidates.scan(fit._model.scan)
     seed = chosen_seed(seed)
     if fit.n < 2:
         raise DataError("Cross-validation needs at least 2 rows.")
@@ -73,14 +71,16 @@ def _validate(
     fit: Fit, selection: Selection | None, folding: Folding, scheme: str, column: str = ""
 ) -> CrossValidation:
     holdout = _holdout(
-        fit, folding, fit.solution if selection is None else selection.problem.solution, column
+        fit, folding, fit._model.solution if selection is None else selection.problem.solution, column
     )
     if selection is None:
-        space = Space.of(fit.solution, True)
-        outcomes = holdout.each_fold(partial(train_fit, space, fit.solution.p), space, True)
+        space = Space.of(fit._model.solution, True)
+        outcomes = holdout.each_fold(partial(train_fit, space, fit._model.solution.p), space, True)
         return _result(fit, holdout, [outcome.model for outcome in outcomes], space, scheme)
     space = selection.problem.space
-    searches = holdout.each_fold(partial(train_selection, selection), space, fit.design.terms.intercept)
+    searches = holdout.each_fold(
+        partial(train_selection, selection), space, fit._model.design.terms.intercept
+    )
     result = _result(fit, holdout, [search.model for search in searches], space, scheme)
     chosen = np.array([search.terms for search in searches])
     terms = tuple(" + ".join(selection.problem.labels(terms)) for terms in chosen)
@@ -94,19 +94,14 @@ def _validate(
         fit=selection.fit,
         selection=selection,
         by_fold={**result.by_fold, "size": chosen.sum(axis=1), "terms": terms},
-        frequency=dict(zip(fit.design.terms.labels, chosen.mean(axis=0).tolist(), strict=True)),
+        frequency=dict(zip(fit._model.design.terms.labels, chosen.mean(axis=0).tolist(), strict=True)),
         by_size=curve,
         notes=result.notes if predicted == result.n else (*result.notes, caveat),
     )
 
 
 def _holdout(fit: Fit, folding: Folding, solution: Solution, column: str) -> Holdout:
-    try:
-        holdout = Holdout.of(folding, solution)
-    except UnseenLevel:
-        raise changed(column) from None
-    if folding.scan.rows is not fit.scan.rows and not holdout.matches():
-        raise changed(column)
+    holdout = Holdout.of(folding, solution)
     if len(holdout.moments) < 2:
         raise DataError(
             f"Column {column!r} has one value in the rows used, and there must be two folds or more."

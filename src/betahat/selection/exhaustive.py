@@ -13,11 +13,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from betahat.arrays import Mask
+from betahat.linalg.space import Space, squared_lengths
 from betahat.selection.branching import Branching
 from betahat.selection.candidates import Candidates
 from betahat.selection.problem import first_least
 from betahat.selection.records import Records
-from betahat.selection.space import Space, squared_lengths
 from betahat.selection.stepwise import Position, Stepwise
 
 _SOUND = 1e5  # the variance inflation up to which downdating an inverse keeps about ten digits

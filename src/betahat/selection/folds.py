@@ -13,7 +13,7 @@ from betahat.data.columns import is_missing
 from betahat.data.convert import label_of
 from betahat.design import Chunk, Scan
 from betahat.model import Fit
-from betahat.model.extra_columns import identifiers, with_column
+from betahat.model.extra_columns import identifiers
 
 _DECK = 1 << 16  # rows that are shuffled together, so that no table is too long to deal
 
@@ -39,8 +39,8 @@ def by_count(fit: Fit, scan: Scan, count: int, seed: int | None) -> Folding:
 
 
 def by_column(fit: Fit, scan: Scan, name: str) -> Folding:
-    scan, name = with_column(fit, scan, name)
-    return Folding(scan, _Column(name))
+    wider, name = fit._model.extra_column(name, in_order=False)
+    return Folding(scan if wider.rows is scan.rows else Scan(scan.coder, wider.rows), _Column(name))
 
 
 def fold_name(fold: Hashable) -> str:

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from itertools import chain, pairwise
+from functools import partial
+from itertools import pairwise
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.design import Chunk
-from betahat.design.rounding import Rounding
 from betahat.errors import BetahatError, LimitError
-from betahat.linalg import Block, Columns, Moments, Preconditioner, Solution, accumulate, solve
+from betahat.linalg import Block, Moments, Solution, accumulate
+from betahat.linalg.space import Space
+from betahat.model.estimate import solve_design
+from betahat.parallel import numerics
 from betahat.progress import progress
 from betahat.selection.folds import Dealt, Folding, fold_name
-from betahat.selection.space import Space, real_rows
 from betahat.selection.training import Outcome, Searched, Trained
 from betahat.selection.unpredictable import Unpredictable
 
@@ -23,7 +24,6 @@ T = TypeVar("T", Outcome, Searched)
 
 _BLIND = 1e-14  # the share of an undetermined direction that makes a row depend on it
 _FAINT = 1e-22  # a share of a direction that is more than the rounding of that direction
-_SAME = 1e-8  # how closely the moments of rows that were read again must match the fit's
 _MOST_CELLS = 1 << 27
 
 
@@ -38,10 +38,10 @@ class Holdout:
 
     @classmethod
     def of(cls, folding: Folding, solution: Solution) -> Self:
-        found = folding.scan.rows.first_pass(lambda: _fold_moments(folding, solution)[0])
+        found = _fold_moments(folding, solution)[0]
         names: list[Any] = list(found)
         names.sort(key=lambda fold: fold.casefold() if isinstance(fold, str) else fold)
-        axes, total = whitener(solution), np.zeros((solution.size, solution.size))
+        axes, total = solution.axes(), np.zeros((solution.size, solution.size))
         for part in found.values():
             total += part.gram()
         return cls(folding, solution, axes, {fold: found[fold] for fold in names}, axes.T @ total @ axes)
@@ -49,13 +49,6 @@ class Holdout:
     @property
     def n(self) -> int:
         return sum(part.n for part in self.moments.values())
-
-    def matches(self) -> bool:
-        """Whether the folds add up to the rows that the solution was fitted to."""
-        gap, solution = np.abs(self.total - np.eye(len(self.total))), self.solution
-        if not (solution.spans_constant or solution.perfect):  # it does not know the sum of its residuals
-            gap[-1, -2] = gap[-2, -1] = 0.0
-        return self.n == solution.n and bool(gap.max() <= _SAME)
 
     def each_fold(
         self, train: Callable[[Floats, int, Space | None], T], space: Space, intercept: bool
@@ -89,10 +82,9 @@ class Holdout:
         suspects = {f: self.axes @ u.T for f, u in zip(self.moments, unseen, strict=True) if len(u)}
         if not suspects:
             return []
-        preconditioner = self.solution.preconditioner
         shares = sum(
             self.folding.scan.map(
-                partial(_shares, preconditioner, self.folding.deal, suspects), preconditioner.exact
+                partial(_shares, self.solution, self.folding.deal, suspects), self.solution.exact
             ),
             np.zeros(len(suspects)),
         )
@@ -100,22 +92,8 @@ class Holdout:
 
     def _solved_without(self, fold: Hashable) -> Solution:
         """The solution for one training set, from passes over its rows."""
-        scan, layout = self.folding.scan, self.folding.scan.design.layout
-        columns = Columns(layout.p, layout.rounded, layout.tame, layout.spans_constant, Rounding(scan))
-
-        def passing(
-            work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], preconditioner: Preconditioner
-        ) -> Any:
-            results = scan.map(
-                partial(_on_others, work, self.folding.deal, fold), preconditioner.exact, preconditioner.width
-            )
-            return reduce(merge, chain.from_iterable(results))
-
-        return solve(
-            passing,
-            columns,
-            Preconditioner(self.solution.preconditioner.shift, self.solution.preconditioner.scale),
-        )
+        with numerics():
+            return solve_design(self.folding.scan, partial(_others, self.folding.deal, fold)).solution
 
     def errors(self, trained: Sequence[Trained]) -> tuple[Floats, Floats, Unpredictable]:
         """The summed squared errors as folds × models, the rows behind them, and the rows left out."""
@@ -136,19 +114,13 @@ def _squared_errors(residuals: Floats, moments: Floats) -> Floats:
     return squares
 
 
-def whitener(solution: Solution) -> Floats:
-    """The combinations of the basis' columns that are the coordinates of its space."""
-    real = real_rows(solution)
-    return solution.inner[:, real] / solution.triangle.diagonal()[real]
-
-
 def _fold_moments(
     folding: Folding, solution: Solution, blind: Mapping[Hashable, Floats] | None = None
 ) -> tuple[dict[Hashable, Moments], Unpredictable]:
     """One pass. Given `blind` combinations, it covers only those folds, less the rows that depend on them."""
     totals, lost, cells = dict[Hashable, Moments](), Unpredictable(), 0
-    work = partial(_chunk_moments, solution.preconditioner, folding.deal, blind)
-    for moments, more in folding.scan.map(work, solution.preconditioner.exact):
+    work = partial(_chunk_moments, solution, folding.deal, blind)
+    for moments, more in folding.scan.map(work, solution.exact):
         lost.add(more)
         for fold, part in moments.items():
             if fold in totals:
@@ -167,12 +139,12 @@ def _too_many(folds: int, columns: int) -> LimitError:
 
 
 def _chunk_moments(
-    preconditioner: Preconditioner,
+    solution: Solution,
     deal: Callable[[Chunk], Dealt],
     blind: Mapping[Hashable, Floats] | None,
     chunk: Chunk,
 ) -> tuple[dict[Hashable, Moments], Unpredictable]:
-    block = replace(preconditioner.apply(chunk.block, consume=True), low=None)
+    block = replace(solution.project(chunk.block, consume=True).block, low=None)
     moments, lost, cells = dict[Hashable, Moments](), Unpredictable(), 0
     for fold, rows in _grouped(*deal(chunk)):
         if blind is not None:
@@ -188,12 +160,12 @@ def _chunk_moments(
 
 
 def _shares(
-    preconditioner: Preconditioner,
+    solution: Solution,
     deal: Callable[[Chunk], Dealt],
     suspects: Mapping[Hashable, Floats],
     chunk: Chunk,
 ) -> Floats:
-    block, held = preconditioner.apply(chunk.block), dict(_grouped(*deal(chunk)))
+    block, held = solution.project(chunk.block).block, dict(_grouped(*deal(chunk)))
     shares = np.zeros(len(suspects))
     for at, (fold, combinations) in enumerate(suspects.items()):
         squares = _row_shares(block, combinations)
@@ -202,11 +174,10 @@ def _shares(
     return shares
 
 
-def _on_others(
-    work: Callable[[Block], Any], deal: Callable[[Chunk], Dealt], fold: Hashable, chunk: Chunk
-) -> list[Any]:
-    others = np.delete(np.arange(chunk.block.rows), dict(_grouped(*deal(chunk))).get(fold, []))
-    return [work(chunk.block.take(others))] if len(others) else []
+def _others(deal: Callable[[Chunk], Dealt], fold: Hashable, chunk: Chunk) -> Block:
+    return chunk.block.take(
+        np.delete(np.arange(chunk.block.rows), dict(_grouped(*deal(chunk))).get(fold, []))
+    )
 
 
 def _grouped(folds: Sequence[Hashable], codes: Indices) -> Iterator[tuple[Hashable, Indices]]:

@@ -11,15 +11,12 @@ from betahat.arrays import Floats, Indices, Mask
 from betahat.errors import BetahatError, DataError
 from betahat.io.opening import Data
 from betahat.linalg import Solution
-from betahat.model import Fit, lm
-from betahat.model.estimate import estimate_again
+from betahat.linalg.space import FLOOR, Space, squared_lengths
+from betahat.model import Fit, lm, refit
+from betahat.model.estimate import solve_design
+from betahat.parallel import numerics
 from betahat.selection.candidates import Candidates
-from betahat.selection.narrowing import narrowed
-from betahat.selection.space import FLOOR, Space, squared_lengths
 from betahat.selection.tableau import Tableau
-
-CHOSEN = "The terms were chosen by"
-"""How the remark on a selected fit begins."""
 
 
 class Model(NamedTuple):
@@ -50,28 +47,27 @@ class Problem:
     space: Space
 
     @classmethod
+    @numerics()
     def of(cls, full: Fit, keep: Sequence[str]) -> Self:
-        candidates, scan = Candidates(full.design, keep), full.scan
+        candidates, scan = Candidates(full._model.design, keep), full._model.scan
         if not candidates.count:
             raise BetahatError(f'{full.formula} has no terms to choose among. Offer some, as in "y ~ .".')
-        if full.observed.constant_response:
+        if full._model.observed.constant_response:
             raise DataError(
-                f"{full.design.terms.response.text} is constant in the rows used, so no model of it is "
-                "better than another."
+                f"{full._model.design.terms.response.text} is constant in the rows used, so no model of it "
+                "is better than another."
             )
-        solution = full.solution if candidates.regular else estimate_again(candidates.scan(scan))[1]
+        solution = (
+            full._model.solution if candidates.regular else solve_design(candidates.scan(scan)).solution
+        )
         return cls(full, candidates, solution, Space.of(solution, candidates.intercept))
 
     def labels(self, terms: Mask) -> tuple[str, ...]:
-        labels = self.full.design.terms.labels
+        labels = self.full._model.design.terms.labels
         return tuple(labels[place] for place in terms.nonzero()[0].tolist())
 
     def refit(self, terms: Mask, method: str) -> Fit:
-        remark = (
-            f"{CHOSEN} {method}, using these same rows. So the p-values, intervals and "
-            "R-squared are optimistic; cross-validating the search (cv) gives an honest error."
-        )
-        return narrowed(self.full, terms.nonzero()[0].tolist(), remark, self.candidates.regular)
+        return refit(self.full, terms.nonzero()[0].tolist(), method)
 
     def numbers(self, models: Sequence[Model]) -> dict[str, Floats]:
         """What `lm` would report for each model, and Mallows' Cp."""
@@ -85,8 +81,8 @@ class Problem:
             spare = np.where(rank < n, n - rank, np.nan)
             unexplained = np.where(rank > centred, rss / tss, 1.0)
             deviance = n * (np.log(rss * (2 * math.pi / n)) + 2 * math.log(space.unit) + 1)
-            deviance -= self.full.observed.log_weights
-            variance = np.square(np.float64(self.full.solution.residual_norm) / space.unit)
+            deviance -= self.full._model.observed.log_weights
+            variance = np.square(np.float64(self.full._model.solution.residual_norm) / space.unit)
             return {
                 "df_resid": n - rank,
                 "rss": rss * space.unit * space.unit,

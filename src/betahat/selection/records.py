@@ -6,7 +6,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Mask
 from betahat.errors import LimitError
-from betahat.selection.space import FLOOR
+from betahat.linalg.space import FLOOR
 
 _TIE = 1e-11  # relative, in the RSS
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from betahat.arrays import Mask
 from betahat.data import Frame
+from betahat.linalg.space import Space
 from betahat.model import Fit
 from betahat.selection.problem import Model, Problem
-from betahat.selection.space import Space
 from betahat.tables import Column, Element, Notes, Paragraph, Result, numbers
 
 NAMES = {"aic": "AIC", "bic": "BIC", "cp": "Cp", "adj_r2": "adjusted R-squared", "p": "p-value"}
@@ -73,7 +73,7 @@ class Selection(Result):
 
     @property
     def table(self) -> Frame:
-        return self.full.output.table(deepcopy(self.columns))
+        return self.full._model.output.table(deepcopy(self.columns))
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -11,12 +11,12 @@ import numpy as np
 from betahat.arrays import Mask
 from betahat.errors import BetahatError, check_choice, check_count, check_level, counted
 from betahat.io.opening import Data
+from betahat.linalg.space import Space
 from betahat.model import Fit
 from betahat.parallel import single_threaded_blas
 from betahat.progress import progress
 from betahat.selection.problem import Model, Problem, full_fit, term_names
 from betahat.selection.selection import NAMES, Selection
-from betahat.selection.space import Space
 from betahat.selection.stepwise import Stepwise, p_values
 from betahat.tables import Element, Table
 
@@ -65,7 +65,7 @@ def step(
     rule = Stepwise(direction, criterion, alpha, max_steps)
     with single_threaded_blas():
         problem = Problem.of(full_fit(formula, data, weights, reference), term_names(keep))
-        if criterion == "p" and problem.full.covariance.kind != "classical":
+        if criterion == "p" and problem.full._model.covariance.robust:
             raise BetahatError(
                 "The search's p-values are classical, and this fit's standard errors are not. "
                 "Choose another criterion, or start from a fit with classical errors."
@@ -117,7 +117,10 @@ class Steps(Selection):
         numbers = self.problem.numbers(self.models)
         inside = np.array([model.terms for model in self.models])
         rank, space = np.array([model.rank for model in self.models]), self.problem.space
-        moved, labels = (inside[1:] ^ inside[:-1]).argmax(axis=1).tolist(), self.full.design.terms.labels
+        moved, labels = (
+            (inside[1:] ^ inside[:-1]).argmax(axis=1).tolist(),
+            self.full._model.design.terms.labels,
+        )
         rss = np.square(numbers["rse"] / space.unit) * numbers["df_resid"]
         return {
             "step": np.arange(len(inside)),
@@ -140,7 +143,7 @@ class Steps(Selection):
                 "The search ended because the rows allow no more terms, and so it has fitted their noise. "
                 "Limit the steps, and choose their number by cross-validation."
             )
-        if self.full.covariance.kind != "classical":
+        if self.full._model.covariance.robust:
             notes.append("The p-values of the steps are classical, unlike those of the chosen fit.")
         return tuple(notes)
 

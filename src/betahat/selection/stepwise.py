@@ -9,9 +9,9 @@ from scipy import special
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.errors import DataError, counted
+from betahat.linalg.space import FLOOR, Space
 from betahat.selection.candidates import Candidates
 from betahat.selection.problem import Model, badness, first_least
-from betahat.selection.space import FLOOR, Space
 from betahat.selection.tableau import Tableau
 
 _SIGNS = np.array([-1, 1])  # of the change in the RSS, for a term outside and a term inside

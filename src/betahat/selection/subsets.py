@@ -12,6 +12,7 @@ from betahat.arrays import Mask
 from betahat.design import specify
 from betahat.errors import BetahatError, DataError, LimitError, check_choice, check_count, counted
 from betahat.io.opening import Data, open_source
+from betahat.linalg.space import FLOOR, Space
 from betahat.model import Fit
 from betahat.parallel import single_threaded_blas
 from betahat.progress import progress
@@ -20,7 +21,6 @@ from betahat.selection.exhaustive import search
 from betahat.selection.problem import Model, Problem, badness, first_least, full_fit, term_names
 from betahat.selection.records import Records
 from betahat.selection.selection import NAMES, Selection
-from betahat.selection.space import FLOOR, Space
 from betahat.selection.stepwise import Position
 from betahat.selection.tableau import Tableau
 from betahat.tables import Element, Table
@@ -62,7 +62,7 @@ def subsets(
         check_count("max_size", max_size, 1)
     elif isinstance(formula, Fit) or data is not None:
         data = data if isinstance(formula, Fit) else open_source(data)
-        terms = formula.design.terms if isinstance(formula, Fit) else specify(formula, data).terms
+        terms = formula._model.design.terms if isinstance(formula, Fit) else specify(formula, data).terms
         if (count := len(terms.terms) - len(keep)) > MAX_TERMS:
             raise LimitError(
                 f"The formula has {count:,} candidate terms, past the limit of {MAX_TERMS} for a search of "

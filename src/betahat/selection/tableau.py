@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.selection.space import Space, squared_lengths
+from betahat.linalg.space import Space, squared_lengths
 
 _WORN = 1e8  # the variance inflation past which an update loses more digits than starting afresh does
 

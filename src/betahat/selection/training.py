@@ -13,9 +13,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from betahat.arrays import Floats, Indices, Mask
+from betahat.linalg.space import Space, squared_lengths
 from betahat.selection.problem import Model
 from betahat.selection.selection import Selection
-from betahat.selection.space import Space, squared_lengths
 from betahat.selection.tableau import Tableau
 
 _UNSEEN = 1e-9  # a share of a direction that is too small for a difference of moments to show

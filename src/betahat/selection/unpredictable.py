@@ -38,7 +38,7 @@ class Unpredictable:
             return
         layout, totals = (
             scan.design.layout,
-            dict(zip(fit.design.layout.factors, fit.observed.counts, strict=True)),
+            dict(zip(fit._model.design.layout.factors, fit._model.observed.counts, strict=True)),
         )
         causes, explained = [], 0
         for (fold, factor, level), count in self.levels.items():

@@ -11,8 +11,7 @@ from betahat.arrays import Floats, Indices
 from betahat.data import Frame
 from betahat.errors import BetahatError
 from betahat.model import Fit
-from betahat.model.notes import on_gaps
-from betahat.selection.problem import CHOSEN
+from betahat.model.notes import on_dropped_rows
 from betahat.selection.selection import Selection
 from betahat.tables import Column, Element, Notes, Paragraph, Result, Table, numbers
 
@@ -21,9 +20,9 @@ _MOST_SHOWN = 30  # folds
 
 def caveats(fit: Fit) -> Iterator[str]:
     """What happened to the data, and whether the model has already seen every fold."""
-    yield from (remark for remark in fit.remarks if not remark.startswith(CHOSEN))
-    yield from on_gaps(fit.observed.gaps)
-    if any(remark.startswith(CHOSEN) for remark in fit.remarks):
+    yield from fit._model.remarks
+    yield from on_dropped_rows(fit._model.observed.dropped_rows)
+    if fit._model.specification.selected_by is not None:
         yield (
             "The terms were chosen using all these rows, so this error is optimistic. Give cv the result of "
             "step or subsets itself, and not its fit, to repeat the search without each fold."
@@ -78,7 +77,9 @@ class CrossValidation(Result):
     @cached_property
     def table(self) -> Frame:
         """A row per fold: `fold, n, mse`, and for a selection the `size` and `terms` chosen without it."""
-        return self.by_fold() if callable(self.by_fold) else self.fit.output.table(deepcopy(self.by_fold))
+        return (
+            self.by_fold() if callable(self.by_fold) else self.fit._model.output.table(deepcopy(self.by_fold))
+        )
 
     @property
     def curve(self) -> Frame:
@@ -87,7 +88,7 @@ class CrossValidation(Result):
             raise BetahatError(
                 "Only a selection has an error for each size. Pass cv the result of step or subsets."
             )
-        return self.fit.output.table(self.by_size._asdict())
+        return self.fit._model.output.table(self.by_size._asdict())
 
     def facts(self) -> Mapping[str, Any]:
         names = ("folds", "seed", "n", "mse", "se", "rmse", "null_mse", "r2")

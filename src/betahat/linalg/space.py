@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.linalg import DoubleDouble, Solution
-from betahat.linalg.double_double import matmul, power_of_two
+from betahat.linalg.double_double import DoubleDouble, matmul, power_of_two
+from betahat.linalg.solution import Solution
 
 FLOOR = 1e-26
 """A residual sum of squares below this is lost in the rounding of the response, whose length is near 1."""
@@ -39,9 +39,9 @@ class Space:
     @classmethod
     def of(cls, solution: Solution, intercept: bool, lengths: Floats | None = None) -> Self:
         """`intercept` says whether every model will have one, which makes the solution's shift harmless."""
-        real = real_rows(solution)
-        vectors = solution.r_factor()[real]
-        shift, scale = solution.preconditioner.shift, solution.preconditioner.scale
+        real = solution._independent()
+        vectors = solution._r_factor()[real]
+        shift, scale = solution._preconditioner.shift, solution._preconditioner.scale
         if shift is not None and not intercept:
             vectors += vectors[:, :1] * (shift if scale is None else shift * scale / scale[0])
         if lengths is None:
@@ -51,12 +51,12 @@ class Space:
             vectors=np.ascontiguousarray((vectors.high / lengths).T),
             low=(vectors.low / lengths).T,
             lengths=lengths,
-            slack=solution.tolerance / lengths + _ROUNDING,
+            slack=solution._tolerance / lengths + _ROUNDING,
             independent=real,
             deficient=not real[:-1].all(),
             constant=0 if solution.intercept else solution.p,
             n=solution.n,
-            unit=float(lengths[-1]) / solution.response_scale,
+            unit=float(lengths[-1]) / solution._response_scale,
             perfect=solution.perfect,
         )
 
@@ -70,14 +70,6 @@ class Space:
         if self.low is not None and (squared_lengths(combinations) > _CANCELLING**2 * squares).any():
             squares = squared_lengths(matmul(combinations, DoubleDouble(self.vectors, self.low)).high)
         return np.where(squares > FLOOR, squares, 0.0) if self.perfect else squares
-
-
-def real_rows(solution: Solution) -> Mask:
-    """The rows of `solution.r_factor()` that are not zero."""
-    real = solution.kept.copy()
-    real[solution.p :] = not solution.spans_constant
-    real[-1] = not solution.perfect
-    return real
 
 
 def squared_lengths(rows: Floats) -> Floats:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arrays import Array, Floats
-from betahat.data import Column, Factor, Frame, Output
+from betahat.data import Column, Factor, Frame, Output, Zoned
 from betahat.data.columns import concatenate
 from betahat.design import Chunk, Scan
 from betahat.design.layout import distinct
 from betahat.linalg import Solution, quantiles
 from betahat.model.influence import Influence, influence
-from betahat.model.rowwise import Rowwise, each
+from betahat.model.residuals import Residuals, each
 
 _SAMPLE_ROWS = 100_000
 _SORTED_ROWS = 1 << 20  # up to here, holding the residuals costs less than a second pass
@@ -28,7 +28,7 @@ class ResidualSummary(NamedTuple):
     sampled: int | None = None
 
 
-def gather(scan: Scan, solution: Solution, work: Callable[[Rowwise], Iterable[Column]]) -> list[Any]:
+def gather(scan: Scan, solution: Solution, work: Callable[[Residuals], Iterable[Column]]) -> list[Any]:
     """Each of the columns that `work` makes for a chunk, for all the rows."""
     columns: list[Any] = []
     done = 0
@@ -45,7 +45,7 @@ def gather(scan: Scan, solution: Solution, work: Callable[[Rowwise], Iterable[Co
     return [concatenate(column) if isinstance(column, list) else column for column in columns]
 
 
-def fitted_and_residuals(rows: Rowwise) -> tuple[Floats, Floats]:
+def fitted_and_residuals(rows: Residuals) -> tuple[Floats, Floats]:
     return rows.fitted(), rows.residuals
 
 
@@ -58,6 +58,8 @@ def augment(scan: Scan, solution: Solution, output: Output) -> Frame:
     ]
     names = [name for name in dict.fromkeys(used) if name in scan.coder.column_map]
     rows, *columns = gather(scan, solution, partial(_augmented, names))
+    zones = [scan.rows.zones.get(scan.coder.column_map[name]) for name in names]
+    columns[: len(names)] = [Zoned(c, zone) if zone else c for c, zone in zip(columns, zones, strict=False)]
     # A column of the data that is named like one of ours gives way, as `row.1`.
     labels = distinct(["row", *Influence._fields, *names])[1 + len(Influence._fields) :]
     return output.table(
@@ -65,7 +67,7 @@ def augment(scan: Scan, solution: Solution, output: Output) -> Frame:
     )
 
 
-def _augmented(names: list[str], rows: Rowwise) -> list[Column]:
+def _augmented(names: list[str], rows: Residuals) -> list[Column]:
     return [rows.chunk.rows, *map(rows.chunk.column, names), *influence(rows)]
 
 
@@ -84,26 +86,25 @@ def _expanded(chunk: Chunk) -> tuple[Array, Floats]:
 
 def residual_summary(scan: Scan, solution: Solution) -> ResidualSummary:
     shares = (0.0, 0.25, 0.5, 0.75, 1.0)
-    if solution.n - solution.rank <= 5:
+    if solution.df_resid <= 5:
         places, residuals = gather(scan, solution, _placed_residuals)
         return ResidualSummary(tuple(residuals.tolist()), tuple((places + 1).tolist()))
     if scan.rows.streamed:  # another pass would double the time of a fit
-        with np.errstate(all="ignore"):
-            chunks = scan.sample(_SAMPLE_ROWS, solution.preconditioner.exact)
-            sample = [Rowwise(solution, chunk).weighted_residuals() for chunk in chunks]
+        chunks = scan.sample(_SAMPLE_ROWS, solution.exact)
+        sample = [Residuals(solution, chunk).weighted_residuals() for chunk in chunks]
         if (size := sum(map(len, sample))) >= min(1000, solution.n):
             found = np.quantile(np.concatenate(sample), shares)
             return ResidualSummary(tuple(found.tolist()), None, size if size < solution.n else None)
     if solution.n <= _SORTED_ROWS:
-        found = np.quantile(np.concatenate(list(each(scan, solution, Rowwise.weighted_residuals))), shares)
+        found = np.quantile(np.concatenate(list(each(scan, solution, Residuals.weighted_residuals))), shares)
     else:
         found = quantiles(lambda work: each(scan, solution, partial(_on_residuals, work)), shares)
     return ResidualSummary(tuple(found.tolist()))
 
 
-def _placed_residuals(rows: Rowwise) -> tuple[Array, Floats]:
+def _placed_residuals(rows: Residuals) -> tuple[Array, Floats]:
     return rows.chunk.rows, rows.weighted_residuals()
 
 
-def _on_residuals(work: Callable[[Floats], Any], rows: Rowwise) -> Any:
+def _on_residuals(work: Callable[[Floats], Any], rows: Residuals) -> Any:
     return work(rows.weighted_residuals())

@@ -1,4 +1,4 @@
-"""A fit's per-row quantities, a chunk at a time."""
+"""A fit's residuals, fitted values and leverage, a chunk of rows at a time."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,7 +16,7 @@ ALONE = 1 - 1e-10
 """The leverage past which a row is fitted exactly, whatever its response."""
 
 
-class Rowwise:
+class Residuals:
     """The rows of one chunk, as a solution sees them. It uses up the chunk's block."""
 
     def __init__(self, solution: Solution, chunk: Chunk) -> None:
@@ -43,14 +43,14 @@ class Rowwise:
         return np.maximum(leverage, 0.0, out=leverage)
 
 
-def each(scan: Scan, solution: Solution, work: Callable[[Rowwise], T], width: int = 0) -> Iterator[T]:
+def each(scan: Scan, solution: Solution, work: Callable[[Residuals], T], width: int = 0) -> Iterator[T]:
     """A pass over the rows used, in order. `work` and `width` are as in `Scan.map`."""
     return scan.map(
         partial(_on_chunk, solution, work),
-        solution.preconditioner.exact,
-        max(width, solution.preconditioner.width),
+        solution.exact,
+        max(width, solution.width),
     )
 
 
-def _on_chunk(solution: Solution, work: Callable[[Rowwise], T], chunk: Chunk) -> T:
-    return work(Rowwise(solution, chunk))
+def _on_chunk(solution: Solution, work: Callable[[Residuals], T], chunk: Chunk) -> T:
+    return work(Residuals(solution, chunk))

@@ -1,0 +1,102 @@
+"""Keys to codes: the distinct rows of some columns, and each row's place among them."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betahat.arrays import Array, Indices
+from betahat.data.columns import Column, Factor, is_missing
+
+_NARROW = 1 << 17  # a range of whole numbers that is worth a table of its own
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴/φ, for Fibonacci hashing
+
+
+class Factorized(NamedTuple):
+    codes: Indices
+    """For each row, the place of its keys, or -1 if one of them is missing."""
+    keys: list[Column]
+    """The distinct rows: numbers in order and a factor in that of its labels, the first column slowest."""
+
+
+def factorize(columns: Sequence[Column]) -> Factorized:
+    if (rows := complete_rows(columns)) is not None:
+        codes = np.full(len(columns[0]), -1)
+        codes[rows], keys = factorize([column[rows] for column in columns])
+        return Factorized(codes, keys)
+    numbering = Numbering([key_values(column) for column in columns])
+    examples = np.empty(numbering.count, np.intp)
+    examples[numbering.codes] = np.arange(len(numbering.codes))
+    return Factorized(numbering.codes, [column[examples] for column in columns])
+
+
+def key_values(column: Column) -> Array:
+    if isinstance(column, Factor):
+        return column.codes
+    return column.view(np.int64) if column.dtype.kind in "mM" else column
+
+
+def complete_rows(columns: Sequence[Column]) -> Indices | None:
+    """The rows that have every key, or None if all do."""
+    missing = reduce(np.logical_or, map(is_missing, columns))
+    return np.flatnonzero(~missing) if missing.any() else None
+
+
+class _Ranks:
+    """The place of a value among the distinct ones of an array, from a table.
+
+    Whole numbers in a narrow range have a slot each. Others are hashed, and searched for if they collide.
+    """
+
+    def __init__(self, values: Array) -> None:
+        self._distinct: Array | None = None
+        self._low: Any = values.min() if len(values) else 0
+        top = values.max(initial=self._low)
+        narrow = float(top) - float(self._low) < max(_NARROW, 4 * len(values))
+        if narrow and (values.dtype.kind != "f" or all_whole(values)):
+            present = np.zeros(int(top) - int(self._low) + 1, bool)
+            present[self._slots(values)] = True
+            self._table = present.cumsum() - 1
+            self.count = int(self._table[-1]) + 1
+        else:
+            ordered = np.sort(values)
+            self._distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+            self.count = len(self._distinct)
+            self._table = np.zeros(8 << self.count.bit_length(), np.intp)
+            self._table[self._slots(self._distinct)] = np.arange(self.count)
+
+    def __call__(self, values: Array) -> Indices:
+        ranks: Indices = self._table.take(self._slots(values))
+        if self._distinct is not None:
+            collided = np.flatnonzero(self._distinct.take(ranks) != values)
+            ranks[collided] = np.searchsorted(self._distinct, values[collided])
+        return ranks
+
+    def _slots(self, values: Array) -> Any:
+        if self._distinct is None:
+            return np.subtract(values, self._low, dtype=np.intp, casting="unsafe")
+        scrambled = values.astype(np.float64).view(np.uint64) * _GOLDEN
+        return (scrambled >> (65 - len(self._table).bit_length())).view(np.int64)
+
+
+def all_whole(values: Array) -> bool:
+    return bool(np.abs(values).max(initial=0) < 2**53 and (np.rint(values) == values).all())
+
+
+class Numbering:
+    """The place of a row among the distinct rows of some arrays, the first of which varies slowest."""
+
+    def __init__(self, arrays: Sequence[Array]) -> None:
+        self._columns, self._pairs = [_Ranks(array) for array in arrays], list[_Ranks]()
+        self.codes = self(arrays)
+        self.count = (self._pairs or self._columns)[-1].count
+
+    def __call__(self, arrays: Sequence[Array]) -> Indices:
+        codes = self._columns[0](arrays[0])
+        for step, (ranks, array) in enumerate(zip(self._columns[1:], arrays[1:], strict=True)):
+            cells = codes * ranks.count + ranks(array)
+            if step == len(self._pairs):
+                self._pairs.append(_Ranks(cells))
+            codes = self._pairs[step](cells)
+        return codes

@@ -1,0 +1,102 @@
+"""The sums of rows' scores by cluster.
+
+A cluster meets few of a wide factor's levels, so the sums of coded columns are held sparsely, and take no
+more memory than the rows or the clusters' full table, whichever is less.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.data import Column
+from betahat.data.columns import concatenate
+from betahat.data.factorize import factorize
+from betahat.linalg import NOWHERE, Block
+
+_PENDING_CELLS = 1 << 22  # that may wait to be merged
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterScores:
+    keys: list[Column]
+    size: int
+    places: Indices
+    dense: Floats
+    """The sums of the columns at `places`, as columns × clusters."""
+    coded: Any
+    """Those of the others, as a sparse array of clusters × size; None if there are no others."""
+
+    @classmethod
+    def of(cls, keys: Sequence[Column], block: Block, multipliers: Floats) -> Self:
+        """A row's score is the row times its multiplier."""
+        entries = []
+        for group in block.coded:
+            columns = group.places[group.codes]
+            rows = np.flatnonzero(columns != NOWHERE)
+            entries.append((group.scaled(multipliers)[rows], rows, columns[rows]))
+        return cls._summed(
+            keys, block.size, block.places, (row * multipliers for row in block.dense), entries
+        )
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        keys = [concatenate(pieces) for pieces in zip(*(part.keys for part in parts), strict=True)]
+        dense = map(np.concatenate, zip(*(part.dense for part in parts), strict=True))
+        entries, start = [], 0
+        for part in parts:
+            if part.coded is not None:
+                cells = part.coded.tocoo()
+                entries.append((cells.data, cells.row + start, cells.col))
+            start += part.count
+        return cls._summed(keys, parts[0].size, parts[0].places, dense, entries)
+
+    @classmethod
+    def _summed(
+        cls, keys: Sequence[Column], size: int, places: Indices, dense: Iterable[Floats], entries: list[Any]
+    ) -> Self:
+        codes, distinct = factorize(keys)
+        count, coded = len(distinct[0]), None
+        if entries:
+            from scipy import sparse
+
+            values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+            coded = sparse.csr_array((values, (codes[rows], columns)), (count, size))
+        return cls(distinct, size, places, np.array([np.bincount(codes, row, count) for row in dense]), coded)
+
+    @property
+    def count(self) -> int:
+        return int(self.dense.shape[1])
+
+    @property
+    def cells(self) -> int:
+        return self.dense.size + (0 if self.coded is None else int(self.coded.nnz))
+
+    def products(self) -> Floats:
+        """The cross-products of the clusters' sums, size × size."""
+        products = np.zeros((self.size, self.size))
+        if self.coded is not None:
+            products[self.places] = self.dense @ self.coded
+            products += products.T
+            # Where most cells are filled, BLAS is much the quicker.
+            filled = 16 * self.coded.nnz > self.count * self.size
+            step = max(1, _PENDING_CELLS // self.size) if filled else self.count
+            for start in range(0, self.count, step):
+                some = self.coded[start : start + step]
+                products += (rows := some.toarray()).T @ rows if filled else (some.T @ some).toarray()
+        products[np.ix_(self.places, self.places)] += self.dense @ self.dense.T
+        return products
+
+
+def total_scores(chunks: Iterable[ClusterScores]) -> ClusterScores:
+    """Merges whenever those waiting outgrow the total so far, which keeps time and memory linear."""
+    parts, pending = list[ClusterScores](), 0
+    for part in chunks:
+        parts.append(part)
+        if (pending := pending + part.cells) > _PENDING_CELLS + 2 * parts[0].cells:
+            parts, pending = [ClusterScores.merged(parts)], 0
+    return ClusterScores.merged(parts)

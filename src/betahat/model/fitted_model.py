@@ -1,0 +1,104 @@
+"""What lies behind a `Fit`: the part of it that the other packages work on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.data import POLARS, Output, Source
+from betahat.design import Design, Scan
+from betahat.errors import BetahatError
+from betahat.linalg import Solution
+from betahat.model import residuals
+from betahat.model.augment import ResidualSummary, residual_summary
+from betahat.model.covariance import Covariance
+from betahat.model.estimate import Observed
+from betahat.model.extra_columns import extra_column
+from betahat.model.specification import Specification
+from betahat.model.statistics import Statistics, coefficient_table, fit_statistics
+from betahat.parallel import numerics
+
+T = TypeVar("T")
+
+
+class TrainingData(NamedTuple):
+    source: Source
+    scan: Scan
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    specification: Specification
+    design: Design
+    solution: Solution
+    covariance: Covariance
+    observed: Observed
+    remarks: tuple[str, ...]
+    """Notes that do not follow from the numbers, such as how a file was read."""
+    data: TrainingData | ResidualSummary
+    """The rows, or what a model file keeps in their place."""
+    output: Output = POLARS
+
+    @property
+    def has_rows(self) -> bool:
+        """False for a model that was loaded from a file."""
+        return isinstance(self.data, TrainingData)
+
+    @property
+    def source(self) -> Source:
+        return self._training_data().source
+
+    @property
+    def scan(self) -> Scan:
+        return self._training_data().scan
+
+    def each(self, work: Callable[[residuals.Residuals], T], width: int = 0) -> Iterator[T]:
+        """A pass over the rows used: `work` on each chunk, in parallel, with the results in order."""
+        return residuals.each(self.scan, self.solution, work, width)
+
+    def extra_column(self, name: str, in_order: bool = True) -> tuple[Scan, str]:
+        """A scan of the rows used that holds this column too, and the table's name for it."""
+        return extra_column(self.source, self.scan, self.solution, name, in_order)
+
+    @cached_property
+    def estimates(self) -> tuple[Floats, Floats]:
+        """The coefficients and their standard errors."""
+        with np.errstate(all="ignore"):  # too little work to repay `numerics`
+            coef, loadings = self.solution.estimates()
+            return coef, self.covariance.errors(loadings) if self.solution.rank else coef
+
+    def coefficient_table(self, level: float) -> dict[str, Floats]:
+        with np.errstate(all="ignore"):
+            return coefficient_table(*self.estimates, self.covariance.df, level)
+
+    @cached_property
+    @numerics()
+    def statistics(self) -> Statistics:
+        solution, covariance, centred = self.solution, self.covariance, self.solution.spans_constant
+        lengths = solution.residual_norm, solution.explained_norm()
+        if self.observed.constant_response and (centred or not lengths[1]):
+            lengths = 0.0, 0.0
+        found = fit_statistics(solution.n, solution.rank, centred, *lengths, self.observed.log_weights)
+        if covariance.robust and np.isfinite(found.f):
+            directions = solution.slope_directions()
+            effects = directions @ solution.effects()[~solution.aliased]
+            found = found.with_f(covariance.wald(effects, directions), covariance.df)
+        return Statistics(*(np.asarray(value).item() for value in found))
+
+    @cached_property
+    @numerics()
+    def residual_summary(self) -> ResidualSummary:
+        if isinstance(self.data, ResidualSummary):
+            return self.data
+        return residual_summary(self.scan, self.solution)
+
+    def _training_data(self) -> TrainingData:
+        if not isinstance(self.data, TrainingData):
+            raise BetahatError(
+                "This needs the rows that the model was fitted on, and a model file holds none of them. "
+                "Fit the model again, or use predict() or evaluate() with the data."
+            )
+        return self.data

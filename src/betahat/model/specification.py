@@ -1,0 +1,80 @@
+"""The record of what was fitted, from which refits, remedies and reports are made."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from betahat.data import Source
+from betahat.data.convert import label_of
+from betahat.errors import BetahatError, option
+from betahat.model import sandwich
+from betahat.model.covariance import Estimator
+
+
+@dataclass(frozen=True, slots=True)
+class Specification:
+    """The arguments of `lm`, but for the data. `dataclasses.replace` gives a variation on it."""
+
+    formula: str
+    weights: str | None = None
+    reference: Mapping[str, object] | None = None
+    vcov: str = "classical"
+    cluster: str | None = None
+    lags: int | None = None
+    selected_by: str | None = field(default=None, metadata={"option": False})
+    """The search that chose the terms on these same rows, if one did."""
+    estimator: Estimator = field(init=False, metadata={"option": False})
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "estimator", sandwich.estimator(self.vcov, self.cluster, self.lags))
+        if self.lags is not None:
+            object.__setattr__(self, "lags", int(self.lags))
+        if self.reference is not None:
+            if not isinstance(self.reference, Mapping):
+                example = option("reference", {"sex": "male"})
+                raise BetahatError(f"{option('reference')} maps columns to levels, as in {example}.")
+            levels = {name: label_of(level) for name, level in self.reference.items()}
+            object.__setattr__(self, "reference", levels or None)
+
+    @property
+    def line(self) -> str:
+        """The formula on one line."""
+        return " ".join(line.strip() for line in self.formula.splitlines())
+
+    def options(self) -> dict[str, Any]:
+        """The keywords of `lm` that differ from its defaults."""
+        given = ((f, getattr(self, f.name)) for f in fields(self)[1:] if f.metadata.get("option", True))
+        return {each.name: value for each, value in given if value != each.default}
+
+    def call(self, source: Source) -> str:
+        """The Python that fits it, after `import betahat as bh`. A table without a path is called `data`."""
+        data = "data" if source.path in (None, "-") else literal(source.path)
+        if source.reading and data != "data":
+            data = written_call("bh.read", data, **source.reading)
+        return written_call("bh.lm", literal(self.line), data, **self.options())
+
+    def command(self, source: Source, name: str = "fit", **more: object) -> str:
+        """The same in a POSIX shell, for any command that takes a formula and data."""
+        flags = _flags({**source.reading, **self.options(), **more})
+        return shlex.join(["betahat", name, self.line, source.path or "DATA", *flags])
+
+
+def written_call(function: str, *written: str, **options: object) -> str:
+    keywords = (f"{name}={literal(value)}" for name, value in options.items())
+    return f"{function}({', '.join([*written, *keywords])})"
+
+
+def literal(value: object) -> str:
+    """Python reads JSON's strings, numbers and objects as they stand."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() and not isinstance(value, bool) else ascii(value)
+
+
+def _flags(options: Mapping[str, object]) -> Iterator[str]:
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            value = [f"{key}={item}" for key, item in value.items()]
+        for item in value if isinstance(value, list | tuple) else [value]:
+            yield from (f"--{name.replace('_', '-')}", "tab" if item == "\t" else str(item))

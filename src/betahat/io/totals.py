@@ -321,4 +321,4 @@ def _is_statistic(figures: Figures, at: int, stop: int) -> bool:
     ordered, last = np.sort(rows, axis=0), np.maximum(np.isfinite(rows).sum(axis=0, keepdims=True) - 1, 0)
     lower, upper, most = (np.take_along_axis(ordered, at, 0)[0] for at in (last // 2, (last + 1) // 2, last))
     statistics += [ordered[0], (lower + upper) / 2, most]
-    return not filled or bool((2 * _agrees(row, np.array(statistics)).sum(axis=1) >= filled).any())
+    return not filled or bool((2 * _agrees(row, np.array(statistics)).sum(axis=1) > filled).any())

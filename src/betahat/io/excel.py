@@ -1,19 +1,30 @@
 """Excel and OpenDocument workbooks."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+import zipfile
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from xml.parsers.expat import ExpatError
 
 import fastexcel
 import polars as pl
 
-from betahat.errors import DataError, listing, suggest
+from betahat.data.source import Rows
+from betahat.data.streamed import StreamedRows
+from betahat.errors import DataError, listing, option, suggest
 from betahat.io.conventions import Conventions
 from betahat.io.header import HEAD_ROWS, Header, Row, find_header, has_figures
-from betahat.io.options import Options, option
+from betahat.io.merged_cells import MergedCells, filled_counts
+from betahat.io.options import Options
+from betahat.io.sheet_markup import Markup, WorkbookMarkup, cell_name
 from betahat.io.storage import File
 from betahat.io.table import TextTable
 
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
+_DAY_ZERO = "1899-12-31"  # the date that fastexcel gives a time
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, ExpatError, ParseError, LookupError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,10 @@ class _Sheet:
     cells: pl.DataFrame
     lines: pl.Series
     """The sheet's own number for each row of `cells`."""
+    refusals: Mapping[int, str]
+    """Why the column in this place cannot be used."""
+    durations: Collection[int]
+    """The places of the columns that hold any."""
     last = True
 
     def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
@@ -35,7 +50,7 @@ class _Sheet:
 
     def without(self, rows: int) -> "_Sheet":
         above = self.lines < self.tail()[-rows][0]
-        return _Sheet(self.header, self.cells.filter(above), self.lines.filter(above))
+        return replace(self, cells=self.cells.filter(above), lines=self.lines.filter(above))
 
 
 class Workbook(TextTable):
@@ -48,32 +63,67 @@ class Workbook(TextTable):
     def chunks(self) -> Iterator[_Sheet]:
         return iter(self._sheets)
 
+    def select(self, names: Sequence[str]) -> Rows:
+        self._check(names)
+        rows = super().select(names)
+        timed = [n for n in names if any(s.header.places([n])[0] in s.durations for s in self._sheets)]
+        if timed:
+            rows.notes = [
+                *rows.notes,
+                f"The times in {listing(list(map(repr, timed)))} were read as seconds.",
+            ]
+        return rows
+
+    def select_with_cells(self, names: Sequence[str]) -> StreamedRows[Any]:
+        self._check(None)  # every column will be written out
+        return super().select_with_cells(names)
+
+    def _check(self, names: Sequence[str] | None) -> None:
+        for sheet in self._sheets:
+            for place in sheet.refusals if names is None else sheet.header.places(names):
+                if place in sheet.refusals:
+                    raise DataError(sheet.refusals[place])
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    """A whole sheet, as fastexcel gives it: from row 1, and from the first column that is in use."""
+
+    name: str
+    text: pl.DataFrame
+    left: int
+    visible: bool
+    markup: Markup | None
+
 
 def _load(file: File, options: Options, known: Conventions | None) -> tuple[_Sheet, Conventions, list[str]]:
     with file.open() as stream:
         content = stream.read()
     try:
-        book = fastexcel.read_excel(content)
-        name, text = _choose(book, options.sheet, file)
+        markups, book = WorkbookMarkup(content, file.name), fastexcel.read_excel(content)
+        loaded = _choose(book, markups, options.sheet, file)
+        name, text, markup = loaded.name, loaded.text, loaded.markup or Markup()
         # A true number, unlike one typed as text, can be read as a truth value. It has no decimal mark.
         true = pl.DataFrame(_sheet(book, name, "boolean")).select(pl.all().is_not_null())
         top = zip(text.head(HEAD_ROWS), true.head(HEAD_ROWS), strict=True)
         typed = (cell for column, number in top for cell in column.filter(~number) if cell)
         conventions = known or Conventions.of(options, "", typed)
-        cells = _exact(text, pl.DataFrame(_sheet(book, name, "float")), true, conventions.plain or ".")
-    except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
+        cells = _exact(loaded, pl.DataFrame(_sheet(book, name, "float")), true, conventions.plain or ".")
+    except (fastexcel.FastExcelError, pl.exceptions.PolarsError, *_DAMAGED) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(
             f"Cannot read {file.name} as a workbook ({reason}). Save it again as .xlsx or CSV."
         ) from None
+    table = f"sheet {name!r} in {file.name}"
     lines = pl.int_range(1, cells.height + 1, eager=True)
     if cells.width > 1:  # in a table of one column, an empty row is a missing value
-        filled = (
-            cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series().fill_null(False)
-        )
+        filled = filled_counts(cells) > 0
         cells, lines = cells.filter(filled), lines.filter(filled)
-    rows = _rows(cells.head((options.header or 0) + HEAD_ROWS), lines)
-    header = find_header(rows, options.header, "row", f"sheet {name!r} in {file.name}")
+    # A title is merged across the table too, so ranges are filled across only below the header.
+    merged = MergedCells(markup.merged, lines, loaded.left, cells.width, table)
+    headed = merged.filled_down(cells.head((options.header or 0) + HEAD_ROWS))
+    header = find_header(_rows(headed, lines), options.header, "row", table)
+    cells = merged.filled(cells, [bool(column.any()) for column in true], header.line)
     others = [other for other in book.sheet_names if other != name]
     notes = []
     if others and options.sheet is None:
@@ -82,7 +132,14 @@ def _load(file: File, options: Options, known: Conventions | None) -> tuple[_She
             f"{option('sheet', others[0])} picks another."
         )
     below = lines > header.line
-    return _Sheet(header, cells.filter(below), lines.filter(below)), conventions, notes
+    timed = {
+        c - loaded.left
+        for r, _ in markup.durations
+        if r.top > header.line
+        for c in range(r.left, r.right + 1)
+    }
+    sheet = _Sheet(header, cells.filter(below), lines.filter(below), _refusals(loaded, header), timed)
+    return sheet, conventions, notes
 
 
 def _rows(cells: pl.DataFrame, lines: pl.Series) -> list[Row]:
@@ -90,39 +147,89 @@ def _rows(cells: pl.DataFrame, lines: pl.Series) -> list[Row]:
     return [(line, list(row)) for line, row in rows if "".join(row).strip()]
 
 
-def _choose(book: fastexcel.ExcelReader, asked: str | int | None, file: File) -> tuple[str, pl.DataFrame]:
-    """The sheet asked for by name or number, or else the first that looks like a table; and its text."""
+def _choose(
+    book: fastexcel.ExcelReader, markups: WorkbookMarkup, asked: str | int | None, file: File
+) -> _Loaded:
+    """The sheet asked for by name or number, or else the first that looks like a table."""
     names = book.sheet_names
     if asked is not None:
         known = {str(n): name for n, name in enumerate(names, 1)} | {name.casefold(): name for name in names}
         name = known.get(str(asked).casefold())
         if name is None:
             raise DataError(f"{file.name} has no sheet {asked!r}. {suggest(str(asked), names)}")
-        return name, pl.DataFrame(_sheet(book, name, "string"))
-    passed_over = []
+        return _open(book, markups, name)
+    largest = None
     for name in names:
-        sheet = _sheet(book, name, "string")
-        text = pl.DataFrame(sheet)
-        rows = [[cell for cell in row if cell] for row in text.head(HEAD_ROWS).rows()]
-        if sheet.visible == "visible" and sum(len(row) > 1 and has_figures(row) for row in rows) > 2:
-            return name, text
-        passed_over.append((name, text))
-    if not passed_over:
+        sheet = _open(book, markups, name)
+        rows = [[cell for cell in row if cell] for row in sheet.text.head(HEAD_ROWS).rows()]
+        if sheet.visible and sum(len(row) > 1 and has_figures(row) for row in rows) > 2:
+            return sheet
+        largest = max(largest or sheet, sheet, key=lambda found: found.text.height * found.text.width)
+    if largest is None:
         raise DataError(f"{file.name} has no sheets.")
-    return max(passed_over, key=lambda found: found[1].height * found[1].width)
+    return largest
+
+
+def _open(book: fastexcel.ExcelReader, markups: WorkbookMarkup, name: str) -> _Loaded:
+    markup = markups.sheet(name)
+    sheet = _sheet(book, name, "string")
+    left = 1 + min((column.absolute_index for column in sheet.selected_columns), default=0)
+    # Until its column is refused, a formula's cell counts as a figure, for finding the table and its header.
+    text = _overwritten(pl.DataFrame(sheet), left, ((c, "0") for c in (markup or Markup()).uncalculated))
+    return _Loaded(name, text, left, sheet.visible == "visible", markup)
+
+
+def _overwritten(cells: pl.DataFrame, left: int, texts: Iterable[tuple[CellRange, str]]) -> pl.DataFrame:
+    changes: dict[int, dict[int, str]] = {}
+    for (top, first, bottom, last), text in texts:
+        for place in range(max(first - left, 0), min(last - left + 1, cells.width)):
+            changes.setdefault(place, {}).update(
+                dict.fromkeys(range(top - 1, min(bottom, cells.height)), text)
+            )
+    return cells.with_columns(
+        cells.to_series(place).scatter(list(rows), list(rows.values()))
+        for place, rows in changes.items()
+        if rows
+    )
 
 
 def _sheet(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> fastexcel.ExcelSheet:
     return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
 
 
-def _exact(text: pl.DataFrame, numbers: pl.DataFrame, true: pl.DataFrame, mark: str) -> pl.DataFrame:
+def _exact(sheet: _Loaded, numbers: pl.DataFrame, true: pl.DataFrame, mark: str) -> pl.DataFrame:
     """The cells as text that keeps every digit; fastexcel's own text stops at nine decimals."""
     columns = []
-    for place, (cells, values, number) in enumerate(zip(text, numbers, true, strict=True)):
+    for place, (cells, values, number) in enumerate(zip(sheet.text, numbers, true, strict=True)):
         rounded = (cells.cast(pl.Float64, strict=False) != values).fill_null(False)
         exact = values.cast(pl.String).zip_with(rounded, cells).str.replace(_MIDNIGHT, "$1")
         if mark != ".":
             exact = exact.str.replace(".", mark, literal=True).zip_with(number, exact)
         columns.append(exact.alias(str(place)))
-    return pl.DataFrame(columns)
+    durations = (sheet.markup or Markup()).durations
+    seconds = ((cells, repr(value).removesuffix(".0").replace(".", mark)) for cells, value in durations)
+    return _overwritten(pl.DataFrame(columns), sheet.left, seconds)
+
+
+def _refusals(sheet: _Loaded, header: Header) -> dict[int, str]:
+    """Cells above the header, and columns that are not used, do no harm."""
+    if sheet.markup is None:
+        return {
+            place: f"Column {name!r} of {header.table} holds times, which are read only from .xlsx and .ods "
+            "workbooks. Save it as one of those."
+            for place, (name, cells) in enumerate(zip(header.names, sheet.text, strict=False))
+            if cells.str.starts_with(_DAY_ZERO).any()
+        }
+    refusals: dict[int, str] = {}
+    for cells in sheet.markup.uncalculated:
+        if cells.bottom >= header.line:
+            message = (
+                f"Cell {cell_name(cells.top, cells.left)} of {header.table} is a formula that was saved "
+                "without its value, as programs other than spreadsheets save them. Open the workbook in a "
+                "spreadsheet, recalculate it and save it, or write values in place of the formulas."
+            )
+            if cells.top <= header.line:
+                raise DataError(message)
+            places = range(cells.left - sheet.left, min(cells.right - sheet.left + 1, len(header.names)))
+            refusals |= {place: message for place in places if place >= 0 and place not in refusals}
+    return refusals

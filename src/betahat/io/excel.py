@@ -18,7 +18,7 @@ from betahat.io.conventions import Conventions
 from betahat.io.header import HEAD_ROWS, Header, Row, find_header, has_figures
 from betahat.io.merged_cells import MergedCells, filled_counts
 from betahat.io.options import Options
-from betahat.io.sheet_markup import Markup, WorkbookMarkup, cell_name
+from betahat.io.sheet_markup import CellRange, Markup, WorkbookMarkup, cell_name
 from betahat.io.storage import File
 from betahat.io.table import TextTable
 

@@ -1,48 +1,60 @@
 """Parquet files, whose columns come with their types."""
 
-import os
-import re
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any
-from urllib.parse import unquote
 
 import polars as pl
 
 from betahat.data import lazy
+from betahat.data.frames import split_index
 from betahat.data.source import Rows
 from betahat.data.streamed import StreamedBatch, StreamedRows
 from betahat.errors import DataError, listing
+from betahat.io.partitions import Key, partition_keys
 from betahat.io.source import FileSource, lacking
 from betahat.io.storage import File
-
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(frozen=True)
 class _Scan:
+    """It travels to workers, so it holds no query: one opens only in the polars that pickled it."""
+
     file: File
-    query: pl.LazyFrame
-    schema: pl.Schema
+    keys: Mapping[str, Key]
+    schema: Mapping[str, pl.DataType]
+    """The stored columns, and then the keys."""
     count: int
+    int96: bool = False
+
+    def query(self) -> pl.LazyFrame:
+        stored = {name: kind for name, kind in self.schema.items() if name not in self.keys}
+        query = _stored(self.file, stored if self.int96 else None)
+        return query.with_columns(
+            pl.lit(value, self.schema[key]).alias(key) for key, value in self.keys.items()
+        )
 
 
 @dataclass(frozen=True)
 class _Slice:
-    name: str
-    query: pl.LazyFrame
+    scan: _Scan
+    start: int
+    size: int
 
 
 class Parquet(FileSource):
     def __init__(self, files: Sequence[File], root: str | None) -> None:
         """Folders named `key=value` below `root` give their files a column."""
-        self._scans = [_scan(file, keys) for file, keys in zip(files, _partitions(files, root), strict=True)]
+        index, words = _pandas_columns(files[0])
+        keys = partition_keys([file.name for file in files], root, words)
+        self._scans = list(map(_scan, files, keys))
         self.header = tuple(self._scans[0].schema)
-        self.names = tuple(name for name in self.header if not _PANDAS_INDEX.fullmatch(name))
+        self.names, self.index_columns = split_index(self.header, index)
 
     def select(self, names: Sequence[str]) -> Rows:
         rows = _ParquetRows(self._scans, names, None, self.client)
@@ -57,10 +69,11 @@ class _ParquetRows(StreamedRows[_Slice]):
     def __init__(
         self, scans: Sequence[_Scan], names: Sequence[str], header: Sequence[str] | None, client: Any
     ) -> None:
-        read = header or names or scans[0].schema.names()[:1]
-        self._types = {name: _common_type(scans, name) for name in read}
+        read = header or names or list(scans[0].schema)[:1]
+        scans = [_with_old_timestamps(scan, read) for scan in scans]
+        types = {name: _common_type(scans, name) for name in read}
         self._scans = [scan for scan in scans if scan.count] or scans[:1]
-        coded = [name for name in names if isinstance(self._types[name], pl.Categorical)]
+        coded = [name for name in names if isinstance(types[name], pl.Categorical)]
         orders: dict[str, list[str]] = {}
         if coded and find_spec("pyarrow"):
             orders = _declared_orders(self._scans, coded)
@@ -69,7 +82,7 @@ class _ParquetRows(StreamedRows[_Slice]):
                 f"The categories of {listing(list(map(repr, coded)))} were sorted as text. "
                 "With pyarrow installed, they keep any order that the file declares."
             ]
-        super().__init__(partial(_convert, names, orders, header is not None), len(names), client)
+        super().__init__(partial(_convert, names, types, orders, header is not None), len(names), client)
         self._size = lazy.batch_rows(len(read))
         self.expected_rows = sum(scan.count for scan in scans)
         self.expected_chunks = sum(-(-scan.count // self._size) for scan in scans)
@@ -77,10 +90,8 @@ class _ParquetRows(StreamedRows[_Slice]):
     def chunks(self) -> Iterator[_Slice]:
         for scan in self._scans:
             scan.file.check_unchanged()
-            places = {name: place for place, name in enumerate(scan.schema)}
-            query = scan.query.select(pl.nth(places[name]).cast(kind) for name, kind in self._types.items())
             for start in range(0, max(scan.count, 1), self._size):
-                yield _Slice(scan.file.name, query.slice(start, self._size))
+                yield _Slice(scan, start, self._size)
             scan.file.check_unchanged()
 
     def locate(self, row: int) -> str:
@@ -92,15 +103,46 @@ class _ParquetRows(StreamedRows[_Slice]):
 
 
 def _convert(
-    names: Sequence[str], orders: Mapping[str, list[str]], with_cells: bool, chunk: _Slice
+    names: Sequence[str],
+    types: Mapping[str, pl.DataType],
+    orders: Mapping[str, list[str]],
+    with_cells: bool,
+    chunk: _Slice,
 ) -> StreamedBatch:
-    with lazy.reading(chunk.name):
-        frame = chunk.query.collect()
+    places = {name: place for place, name in enumerate(chunk.scan.schema)}
+    with lazy.reading(chunk.scan.file.name):
+        query = chunk.scan.query().select(pl.nth(places[name]).cast(kind) for name, kind in types.items())
+        frame = query.slice(chunk.start, chunk.size).collect()
     piece = lazy.polars_piece(names, frame)
     for name, labels in orders.items():
         piece.columns[name] = lazy.declared(piece.columns[name], labels)
     piece.cells = frame if with_cells else None
     return piece
+
+
+def _stored(file: File, schema: Mapping[str, pl.DataType] | None = None) -> pl.LazyFrame:
+    return pl.scan_parquet(file.place, glob=False, hive_partitioning=False, schema=schema)
+
+
+def _scan(file: File, keys: Mapping[str, Key]) -> _Scan:
+    with lazy.reading(f"{file.name} as Parquet"):
+        query = _stored(file)
+        count, stored = query.select(pl.len()).collect().item(), dict(query.collect_schema())
+    keys = {key: value for key, value in keys.items() if key not in stored}
+    return _Scan(file, keys, stored | {key: pl.Series([value]).dtype for key, value in keys.items()}, count)
+
+
+def _pandas_columns(file: File) -> tuple[list[Any], list[str]]:
+    """If pandas wrote the file: the columns that were its index, and those that were text."""
+    with lazy.reading(f"{file.name} as Parquet"):
+        written = pl.read_parquet_metadata(file.place).get("pandas", "{}")
+    try:
+        record = json.loads(written)
+        columns = record["columns"]
+        words = [c["name"] for c in columns if c["pandas_type"] in ("unicode", "object")]
+        return list(record["index_columns"]), words
+    except (ValueError, LookupError, TypeError):
+        return [], []
 
 
 def _declared_orders(scans: Sequence[_Scan], names: Sequence[str]) -> dict[str, list[str]]:
@@ -111,48 +153,28 @@ def _declared_orders(scans: Sequence[_Scan], names: Sequence[str]) -> dict[str, 
     for scan in scans:
         place = scan.file.place
         source = BufferReader(place) if isinstance(place, bytes) else place
-        # A damaged file is reported by the pass. polars marks its own categoricals, which declare no order.
+        # A damaged file is reported by the pass. polars' own categoricals declare no order.
         with suppress(ArrowException, OSError), parquet.ParquetFile(source) as stored:
-            fields = [f for f in stored.schema_arrow if f.name in names and "_PL_" not in str(f.metadata)]
-            read = [field.name for field in fields if hasattr(field.type, "ordered")]
+            fields = [] if stored.metadata.created_by.startswith("Polars") else stored.schema_arrow
+            read = [field.name for field in fields if field.name in names and hasattr(field.type, "ordered")]
             for first in islice(stored.iter_batches(1, columns=read), 1 if read else 0):
                 for name in read:
                     orders.setdefault(name, []).extend(first[name].dictionary.to_pylist())
     return {name: list(dict.fromkeys(labels)) for name, labels in orders.items()}
 
 
-def _scan(file: File, keys: Mapping[str, pl.Expr]) -> _Scan:
-    with lazy.reading(f"{file.name} as Parquet"):
-        query = pl.scan_parquet(file.place, glob=False, hive_partitioning=False)
-        count = query.select(pl.len()).collect().item()
-        stored = query.collect_schema()
-        query = query.with_columns(value.alias(key) for key, value in keys.items() if key not in stored)
-        return _Scan(file, query, query.collect_schema(), count)
+def _with_old_timestamps(scan: _Scan, names: Sequence[str]) -> _Scan:
+    """Spark's INT96 holds any year, but polars reads it in nanoseconds, so that 9999 becomes 2262.
 
-
-def _partitions(files: Sequence[File], root: str | None) -> list[dict[str, pl.Expr]]:
-    found = []
-    for file in files:
-        folders = os.path.relpath(file.name, root).split(os.sep)[:-1] if root else []
-        found.append(
-            {key: unquote(value) for key, _, value in (f.partition("=") for f in folders) if key and value}
-        )
-    absent = "__HIVE_DEFAULT_PARTITION__"
-    words = {
-        key
-        for keys in found
-        for key, v in keys.items()
-        if not re.fullmatch(rf"-?\d{{1,15}}(\.\d+)?|{absent}", v)
-    }
-    return [
-        {
-            key: pl.lit(None if value == absent else value, pl.String).cast(
-                pl.String if key in words else pl.Float64
-            )
-            for key, value in keys.items()
-        }
-        for keys in found
-    ]
+    It is the one stored type that polars will read in another unit if asked.
+    """
+    for name in names:
+        if isinstance(kind := scan.schema.get(name), pl.Datetime) and kind.time_unit == "ns":
+            wide = replace(scan, schema={**scan.schema, name: pl.Datetime("us", kind.time_zone)}, int96=True)
+            with lazy.reading(scan.file.name), suppress(pl.exceptions.SchemaError):
+                wide.query().select(pl.nth(list(scan.schema).index(name))).head(1).collect()
+                scan = wide
+    return scan
 
 
 def _common_type(scans: Sequence[_Scan], name: str) -> pl.DataType:
@@ -170,6 +192,8 @@ def _common_type(scans: Sequence[_Scan], name: str) -> pl.DataType:
     if all(isinstance(kind, pl.String | pl.Categorical | pl.Enum) for kind in files):
         return pl.String()
     if all(isinstance(kind, pl.Datetime) for kind in files):
-        return pl.Datetime("us")
+        zones = {getattr(kind, "time_zone", None) for kind in files}
+        if len(zones) == 1 or None not in zones:
+            return pl.Datetime("us", zones.pop() if len(zones) == 1 else "UTC")
     types = " but ".join(f"{kind} in {file}" for kind, file in files.items())
     raise DataError(f"Column {name!r} is {types}. Give it one type in every file.")

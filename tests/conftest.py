@@ -1,6 +1,6 @@
 import pytest
 
-from betahat.data import lazy
+from betahat.data import lazy, temporary
 from betahat.io import blocks, storage
 
 
@@ -10,5 +10,6 @@ def streaming(monkeypatch):
     monkeypatch.setattr(storage, "HELD_BYTES", 100)
     monkeypatch.setattr(blocks, "BLOCK_CELLS", 2_000)
     monkeypatch.setattr(blocks, "SHORT_BYTES", 0)
+    monkeypatch.setattr(temporary, "HELD_BYTES", 100)
     monkeypatch.setattr(lazy, "HELD_CELLS", 2_000)
     monkeypatch.setattr(lazy, "BATCH_CELLS", 2_000)

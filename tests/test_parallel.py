@@ -6,7 +6,7 @@ import scipy.linalg  # noqa: F401  (loads its own BLAS, so that it is limited wi
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from betahat.io.opening import open_source
-from betahat.parallel import numerics, ordered_map
+from betahat.parallel import cpu_quota, numerics, ordered_map
 
 
 def blas_threads():
@@ -61,3 +61,25 @@ def test_a_map_draws_few_items_ahead_and_fails_in_order(threads):
 def test_work_on_a_small_table_raises_no_floating_point_warning():
     rows = open_source({"x": [0.0]}).select(["x"])
     assert list(rows.map(lambda batch: 1 / batch.columns["x"][0])) == [np.inf]
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, None),
+        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "600000 100000"}, 3),
+        (
+            "3:cpu:/box\n2:cpuset:/",
+            {"cpu/cpu.cfs_quota_us": "5000", "cpu/cpu.cfs_period_us": "10000"},
+            1,
+        ),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
+    ],
+)
+def test_a_containers_quota(groups, files, cores, tmp_path):
+    for name, text in {"../../../proc/self/cgroup": groups, **files}.items():
+        path = (tmp_path / "sys/fs/cgroup" / name).resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text + "\n")
+    assert cpu_quota(str(tmp_path)) == cores

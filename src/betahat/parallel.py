@@ -12,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache, partial, wraps
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -30,13 +31,37 @@ _MOST_SCRATCH = 9 << 17  # 9 MB, of which only what is used takes memory
 
 
 def thread_count() -> int:
-    """`BETAHAT_THREADS`, or else the cores this process may use."""
+    """`BETAHAT_THREADS`, or else the cores that this process may use."""
     if asked := os.environ.get("BETAHAT_THREADS"):
         if not asked.isdecimal() or int(asked) < 1:
             raise BetahatError(f"BETAHAT_THREADS must be a whole number from 1 up, not {asked!r}.")
         return int(asked)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    return min(cores or 1, cpu_quota() or _MOST_THREADS, _MOST_THREADS)
+
+
+@cache
+def cpu_quota(root: str = "/") -> int | None:
+    """The cores' worth of time that Linux allows this control group, or any above it, rounded up."""
+    mount, quotas = Path(root, "sys/fs/cgroup"), []
+    for line in _text(Path(root, "proc/self/cgroup")).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)  # version 1, or 2
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            words = " ".join(_text(mount / controllers / folder / file) for file in files).split()
+            if len(words) == 2 and all(map(str.isdecimal, words)):  # no limit is "max", or -1
+                quotas.append(-(-int(words[0]) // int(words[1])))
+    return min(quotas, default=None)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(errors="surrogateescape")
+    except OSError:
+        return ""
 
 
 @cache

@@ -64,12 +64,6 @@ def test_as_in_memory(job, form, frame, streaming, tmp_path):
     assert_frame_equal(job(path), job(frame), check_dtypes=False, rel_tol=1e-8, abs_tol=1e-11)
 
 
-def test_a_query_whose_rows_change_is_refused(frame, streaming):
-    fit = bh.lm("y ~ x", frame.lazy().with_columns(pl.col("y").shuffle()))
-    with pytest.raises(bh.DataError, match="changed"):
-        fit.augment()
-
-
 def test_an_interrupted_pass_can_be_repeated(frame, streaming):
     rows = bh.read(io.BytesIO(frame.write_csv().encode())).select(["k"])
 
@@ -83,7 +77,7 @@ def test_an_interrupted_pass_can_be_repeated(frame, streaming):
     assert rows.count == rows.sample(10**6).size == frame.height
 
 
-@pytest.mark.parametrize(("cell", "message"), [("45294", "holds numbers"), ("03/04/2025", "date-order")])
+@pytest.mark.parametrize(("cell", "message"), [("45294", "holds numbers"), ("03/04/2025", "date_order")])
 def test_dates_to_predict_from_must_be_dates(cell, message):
     fit = bh.lm("y ~ day", io.BytesIO(b"y,day\n1,2024-01-01\n2,2024-01-03\n4,2024-01-04\n"))
     with pytest.raises(bh.DataError, match=message):

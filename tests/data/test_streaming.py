@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import betahat as bh
-from betahat.data import connect, lazy, sampling
+from betahat.data import connect, lazy
 from betahat.io.blocks import Block
 from betahat.io.opening import open_source
 
@@ -61,7 +61,6 @@ def test_a_streamed_fit_is_the_fit_in_memory(form, frame, path):
     elif form == "scan":
         frame.write_parquet(path, row_group_size=2500)
         data = pl.scan_parquet(path).with_columns(pl.col("x") * 1)
-        assert lazy._seeks(data) and not lazy._seeks(data.filter(pl.col("x") > 0))
     elif form == "dask":
         data = dd.from_pandas(frame.to_pandas(), npartitions=4)
     assert open_source(data).select(["y", "x"]).streamed
@@ -122,16 +121,17 @@ def test_a_changed_or_deleted_file_is_refused(path):
 
 
 def test_the_sample_is_bounded_uniform_and_repeats(path, monkeypatch):
-    monkeypatch.setattr(sampling, "_MOST_ROWS", 400)
+    monkeypatch.setattr(lazy, "BATCH_CELLS", 20_000)
+    pl.DataFrame({"x": np.arange(400_000)}).write_parquet(path)
     samples = []
     for threads in "13":
         monkeypatch.setenv("BETAHAT_THREADS", threads)
-        rows = bh.read(late(path, str, "")).select(["x"])
-        assert sum(rows.map(lambda batch: batch.size)) == 5000
+        rows = bh.read(path).select(["x"])
+        assert sum(rows.map(lambda batch: batch.size)) == 400_000
         samples.append(rows.sample(10**6).columns["x"].tolist())
     assert samples[0] == samples[1]
-    assert len(set(samples[0])) == 400
-    assert np.histogram(samples[0], 4, (0, 5000))[0] == pytest.approx(100, abs=30)
+    assert len(set(samples[0])) == 100_000
+    assert np.histogram(samples[0], 4, (0, 400_000))[0] == pytest.approx(25_000, abs=400)
 
 
 def test_cluster(frame, path, tmp_path):

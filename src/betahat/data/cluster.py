@@ -3,13 +3,19 @@
 A task holds all that it needs to run, so the scheduler can give it to another worker when one dies.
 """
 
+import io
+import pickle
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
+import polars as pl
+
 from betahat.data.source import Retyped
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, command_flags, naming_flags
 from betahat.parallel import numerics
 
 T = TypeVar("T")
@@ -31,51 +37,109 @@ def connect(address: str, timeout: float = 10) -> Any:
         ) from None
 
 
+def is_running(client: Any) -> bool:
+    return client is not None and client.status == "running"
+
+
 def check_client(client: Any) -> None:
     if not hasattr(client, "nthreads"):
         raise BetahatError(f"client must be a dask.distributed.Client, not {type(client).__name__}.")
-    if client.status != "running":
+    if not is_running(client):
         raise BetahatError("The Dask client has been closed. Connect again, or leave out `client`.")
     if not client.nthreads():
         raise BetahatError("The Dask cluster has no workers. Start some with `dask worker ADDRESS`.")
-
-
-def as_delayed(task: Callable[[], T]) -> Any:
-    """Dask looks inside the task, a dataclass, and fills in any partition of a DataFrame that it finds."""
-    from dask import delayed
-
-    return delayed(_call, pure=False)(task)
+    found = client.get_versions(packages=["betahat"])
+    ours = found["client"]["packages"]["betahat"]
+    for machine, versions in {"the scheduler": found["scheduler"], **found["workers"]}.items():
+        if (theirs := versions["packages"]["betahat"]) != ours:
+            raise BetahatError(
+                f"This is betahat {ours}, but {machine} has {theirs or 'none'}. "
+                "Install the same version on every machine of the cluster."
+            )
 
 
 def run_on(client: Any, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """The tasks' results, in the tasks' order."""
-    from distributed import KilledWorker
-
+    """The tasks' results, in the tasks' order. A future within a task is replaced by its result."""
     ahead = _AHEAD * max(1, sum(client.nthreads().values()))
-    pending = deque[Any]()
+    call, pending = partial(_call, pl.__version__, command_flags()), deque[Any]()
     try:
-        for task in tasks:
-            pending.append(client.compute(as_delayed(task)))
-            if len(pending) > ahead:
-                yield outcome(pending.popleft().result())
-        while pending:
-            yield outcome(pending.popleft().result())
-    except (KilledWorker, CancelledError) as error:
-        raise BetahatError(f"The cluster could not finish a pass over the data: {error}") from None
+        with _finishing():
+            for task in tasks:
+                pending.append(client.submit(call, *_packed(task), pure=False))
+                if len(pending) > ahead:
+                    yield _outcome(pending.popleft().result())
+            while pending:
+                yield _outcome(pending.popleft().result())
     finally:
         pending.clear()  # dropping a future cancels its task
 
 
-def outcome(result: T | Exception) -> T:
-    if isinstance(result, Exception):
-        raise result
-    return result
+def persist(client: Any, parts: Sequence[Any]) -> list[Any]:
+    """Compute delayed values together, so that they share their work, and leave them on the workers."""
+    from distributed import as_completed
+
+    futures: list[Any] = client.compute(list(parts))
+    with _finishing():
+        for future in as_completed(futures, loop=client.loop):
+            if future.status in ("error", "cancelled"):
+                future.result()
+    return futures
 
 
-def _call(task: Callable[[], T]) -> T | Exception:
-    """What the data causes is handed back, since a worker would log it as a crash."""
+@contextmanager
+def _finishing() -> Iterator[None]:
+    from distributed import KilledWorker
+
     try:
-        with numerics():
+        yield
+    except (KilledWorker, CancelledError) as error:
+        raise BetahatError(f"The cluster could not finish a pass over the data: {error}") from None
+
+
+def _packed(task: Callable[[], object]) -> list[Any]:
+    """The task as bytes, then the futures within it.
+
+    Dask would wait for ever on a task that a worker could not unpickle, so the task unpickles itself.
+    """
+    from cloudpickle import Pickler  # type: ignore[import-untyped]
+    from distributed import Future
+
+    content, futures = io.BytesIO(), list[Any]()
+
+    def place(value: object) -> int | None:
+        if not isinstance(value, Future):
+            return None
+        futures.append(value)
+        return len(futures) - 1
+
+    class Packer(Pickler):  # type: ignore[misc]
+        persistent_id = staticmethod(place)
+
+    Packer(content).dump(task)
+    return [content.getvalue(), *futures]
+
+
+def _call(polars: str, flags: Mapping[str, str] | None, content: bytes, *results: object) -> Any:
+    """On a worker. What the data causes is handed back, since the worker would log it as a crash."""
+
+    class Unpacker(pickle.Unpickler):
+        persistent_load = staticmethod(results.__getitem__)
+
+    try:
+        task = Unpacker(io.BytesIO(content)).load()
+    except Exception as error:
+        return BetahatError(
+            f"A worker cannot open its task ({type(error).__name__}: {error}). It has polars "
+            f"{pl.__version__}, and this machine has {polars}. Install the same packages on every machine."
+        )
+    try:
+        with numerics(), naming_flags(flags):
             return task()
     except (BetahatError, Retyped) as error:
         return error
+
+
+def _outcome(result: T | Exception) -> T:
+    if isinstance(result, Exception):
+        raise result
+    return result

@@ -53,6 +53,11 @@ def holds_times(column: Stored) -> bool:
     return isinstance(column, _PolarsNumbers) and isinstance(column.series.dtype, pl.Datetime)
 
 
+def is_usable(dtype: pl.DataType) -> bool:
+    others = pl.Date | pl.Datetime | pl.Duration | pl.Enum | pl.String | pl.Categorical | pl.Boolean | pl.Null
+    return dtype.is_numeric() or isinstance(dtype, others)
+
+
 def from_polars(series: pl.Series) -> Stored:
     """Text is encoded now, once. Numbers are not copied: `[:]` gives the whole column."""
     dtype = series.dtype
@@ -75,7 +80,7 @@ def from_polars(series: pl.Series) -> Stored:
         return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL, "logical")
     if isinstance(dtype, pl.Null):
         return np.full(len(series), np.nan)
-    raise _unusable(series.name, dtype)
+    raise unusable(series.name, dtype)
 
 
 @dataclass(frozen=True, slots=True)
@@ -239,7 +244,7 @@ def from_arrow(name: str, array: Any) -> Stored:
     if pa.types.is_dictionary(kind):  # polars would forget the declared order
         return _dictionaries(array.chunks if isinstance(array, pa.ChunkedArray) else [array])
     if pa.types.is_nested(kind) or pa.types.is_interval(kind):
-        raise _unusable(name, kind)
+        raise unusable(name, kind)
     if pa.types.is_decimal(kind):  # polars has no decimal256, and only text is rounded to the nearest float
         array = array.cast(pa.string()).cast(pa.float64())
     elif pa.types.is_timestamp(kind) and kind.tz:  # nor has it every zone
@@ -292,7 +297,7 @@ def from_numpy(name: str, array: Array) -> Stored:
         return _from_objects(
             name, (np.char.decode(array, errors="replace") if kind == "S" else array).tolist()
         )
-    raise _unusable(name, array.dtype)
+    raise unusable(name, array.dtype)
 
 
 def _from_objects(name: str, values: list[Any]) -> Stored:
@@ -302,7 +307,7 @@ def _from_objects(name: str, values: list[Any]) -> Stored:
         absent = pandas.NA if pandas else None
         values = [v.item() if isinstance(v, np.generic) else v for v in values]
         if any(issubclass(kind, list | tuple | dict | set | np.ndarray) for kind in types):
-            raise _unusable(name, "lists or other collections")
+            raise unusable(name, "lists or other collections")
         values = [None if v is absent or v != v else v for v in values]
         types = set(map(type, values)) - {type(None)}
         if bool not in types and all(issubclass(kind, Real | Decimal) for kind in types):
@@ -345,7 +350,7 @@ def from_any(name: str, values: Any) -> Stored:
     return _from_objects(name, list(values))
 
 
-def _unusable(name: str, dtype: object) -> DataError:
+def unusable(name: str, dtype: object) -> DataError:
     return DataError(
         f"Column {name!r} holds values of the type {dtype}, which a model cannot use. "
         "Convert it to numbers, text or dates, or leave it out of the formula."

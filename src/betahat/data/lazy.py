@@ -1,32 +1,29 @@
-"""Tables that are queries, not data: polars LazyFrames and Dask DataFrames."""
+"""polars LazyFrames, and polars frames as the batches of a streamed table."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
-from betahat.data.cluster import as_delayed, outcome
 from betahat.data.columns import Column, Factor
-from betahat.data.convert import label_of
-from betahat.data.frames import PandasSource, PolarsSource
-from betahat.data.output import PandasOutput
+from betahat.data.convert import is_usable, unusable
+from betahat.data.forks import check_polars_runs
+from betahat.data.frames import PolarsSource, split_index
+from betahat.data.query import Loader, QueryResult, QuerySource
 from betahat.data.source import Rows
-from betahat.data.streamed import StreamedBatch, StreamedRows, StreamedSource
+from betahat.data.streamed import StreamedBatch
+from betahat.data.temporary import NEEDS_ROOM, TemporaryCopy
 from betahat.errors import DataError
-from betahat.parallel import ordered_map
-
-T = TypeVar("T")
 
 HELD_CELLS = 1 << 22
 """A selection of up to this many cells is read into memory."""
 
 BATCH_CELLS = 1 << 20
 _MOST_ROWS = 1 << 18
-_READ_AHEAD = "POLARS_CSV_CHUNK_PREFETCH_LIMIT"
 
 
 def batch_rows(width: int) -> int:
@@ -60,100 +57,68 @@ def declared(column: Column, labels: Sequence[str]) -> Factor:
     return Factor(codes, list(places), "category")
 
 
-class LazySource(StreamedSource):
+class LazySource(QuerySource):
     def __init__(self, query: pl.LazyFrame) -> None:
-        self._query = query
+        check_polars_runs()
         with reading("the LazyFrame"):
-            self.names = tuple(query.collect_schema().names())
+            self.query, self._schema = query, query.collect_schema()
+        self.names, self.index_columns = split_index(self._schema.names())
 
-    def select(self, names: Sequence[str]) -> Rows:
-        query = self._query.select(pl.nth([self.names.index(name) for name in names] or 0))
-        most = HELD_CELLS // max(1, len(names))
-        with reading("the LazyFrame"), _little_read_ahead():
-            head = query.head(most + 1).collect(engine="streaming")
-        if head.height <= most:
-            return PolarsSource(head).select(names)
-        rows = _LazyRows(query, names, self.client)
-        rows.restart(rows.convert, polars_piece(names, head.head(batch_rows(len(names)))))
-        return rows
+    def spare_columns(self) -> dict[str, bool]:
+        return {name: kind.is_float() for name, kind in self._schema.items() if is_usable(kind)}
 
-
-class _LazyRows(StreamedRows[pl.DataFrame]):
-    def __init__(self, query: pl.LazyFrame, names: Sequence[str], client: Any) -> None:
-        super().__init__(partial(polars_piece, names), len(names), client)
-        self._query, self._size = query, batch_rows(len(names))
-
-    def chunks(self) -> Iterator[pl.DataFrame]:
-        with reading("the LazyFrame"):
-            yield from self._slices() if _seeks(self._query) else self._batches()
-
-    def _slices(self) -> Iterator[pl.DataFrame]:
-        """polars' own streaming would hold about eight row groups at once."""
-        for start in range(0, self._query.select(pl.len()).collect().item() or 1, self._size):
-            yield self._query.slice(start, self._size).collect()
-
-    def _batches(self) -> Iterator[pl.DataFrame]:
-        with _little_read_ahead():
-            batches = self._query.collect_batches(chunk_size=self._size, engine="streaming")
-            first = list(islice(batches, 1))
-        yield from chain(first, batches)
+    def run(self, names: Sequence[str]) -> QueryResult:
+        check_polars_runs()
+        for name in names:
+            if not is_usable(self._schema[name]):
+                raise unusable(name, self._schema[name])
+        return _ParquetCopy(self.query, self._schema.names(), names)
 
 
-def _seeks(query: pl.LazyFrame) -> bool:
-    """Whether a slice is read straight from Parquet, without the rows before it."""
-    plan = query.slice(1, 1).explain()
-    return (
-        plan.count(" SCAN ") == plan.count("Parquet SCAN ") == 1
-        and "SLICE: Positive { offset: 1, len: 1 }" in plan
-        and "SELECTION" not in plan
-    )
+class _ParquetCopy(QueryResult):
+    count: int
+
+    def __init__(self, query: pl.LazyFrame, header: Sequence[str], names: Sequence[str]) -> None:
+        self.names, self._copy = names, TemporaryCopy()
+        sink = partial(
+            _columns(query, header, names).sink_parquet,
+            compression="uncompressed",
+            statistics=False,
+            row_group_size=batch_rows(len(names)),
+        )
+        try:
+            with reading("the LazyFrame"):
+                self._copy.write_with(sink)
+        except DataError as error:
+            if self._copy.on_disk and shutil.disk_usage(tempfile.gettempdir()).free < 1 << 24:
+                raise DataError(f"{error}. {NEEDS_ROOM}") from None
+            raise
+        self.count = self._scan(names).select(pl.len()).collect().item()
+
+    def select(self, names: Sequence[str], client: Any) -> Rows:
+        if self.count * max(1, len(names)) > HELD_CELLS:
+            return super().select(names, client)
+        return PolarsSource(self._scan(names).collect()).select(names)
+
+    def batches(self, names: Sequence[str]) -> int:
+        return max(1, -(-self.count // batch_rows(len(names))))
+
+    def loaders(self, names: Sequence[str]) -> Iterator[Loader]:
+        scan, size = self._scan(names), batch_rows(len(names))
+        for index in range(self.batches(names)):
+            yield partial(_collect, names, scan.slice(index * size, size))
+
+    def _scan(self, names: Sequence[str]) -> pl.LazyFrame:
+        check_polars_runs()
+        scan = pl.scan_parquet(self._copy.for_polars(), glob=False)
+        return _columns(scan, self.names, names or self.names[:1])
 
 
-@contextmanager
-def _little_read_ahead() -> Iterator[None]:
-    """For queries that start within it. polars takes its settings from the environment."""
-    ours = _READ_AHEAD not in os.environ
-    os.environ.setdefault(_READ_AHEAD, "1")
-    try:
-        yield
-    finally:
-        if ours:
-            os.environ.pop(_READ_AHEAD, None)
+def _columns(query: pl.LazyFrame, header: Sequence[str], names: Sequence[str]) -> pl.LazyFrame:
+    """By place, since polars takes some names for patterns."""
+    places = {name: place for place, name in enumerate(header)}
+    return query.select(pl.nth([places[name] for name in names]))
 
 
-class DaskSource(StreamedSource):
-    def __init__(self, frame: Any) -> None:
-        self._frame = frame
-        self.names, self.output = tuple(map(str, frame.columns)), PandasOutput()
-
-    def select(self, names: Sequence[str]) -> Rows:
-        needed = [column for column in self._frame.columns if str(column) in names]
-        return _DaskRows(self._frame[needed].to_delayed(), names, self.client)
-
-
-class _DaskRows(StreamedRows[Any]):
-    def __init__(self, partitions: Sequence[Any], names: Sequence[str], client: Any) -> None:
-        super().__init__(partial(_pandas_piece, names), len(names), client)
-        self._partitions, self.expected_chunks = partitions, len(partitions)
-
-    def chunks(self) -> Sequence[Any]:
-        return self._partitions
-
-    def load(self, chunk: Any) -> StreamedBatch:
-        return self.convert(chunk.compute(scheduler=self.client))
-
-    def run(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-        if self.client is not None and self.client.status == "running":
-            return super().run(tasks)
-        return ordered_map(lambda task: outcome(as_delayed(task).compute()), tasks)
-
-
-def _pandas_piece(names: Sequence[str], frame: Any) -> StreamedBatch:
-    source = PandasSource(frame)
-    stored, zones = source.columns(names)
-    columns = {name: column[:] for name, column in stored.items()}
-    for name in names:
-        categories = getattr(frame.dtypes.iloc[source.names.index(name)], "categories", None)
-        if categories is not None:
-            columns[name] = declared(columns[name], [label_of(value) for value in categories.tolist()])
-    return StreamedBatch(columns, len(frame), zones=zones)
+def _collect(names: Sequence[str], query: pl.LazyFrame) -> StreamedBatch:
+    return polars_piece(names, query.collect())

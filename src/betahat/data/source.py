@@ -140,8 +140,8 @@ class Rows(ABC):
         # Even an immutable frame may share its memory with an array, so every source is checked.
         before, seen, start = self._seen, list[tuple[int, int]](), 0
         try:
-            for size, digest, result in self.run(_tasks(work, self.parts(), before)):
-                seen.append((size, digest))
+            for size, found, result in self.run(_tasks(work, self.parts(), before)):
+                seen.append((size, found))
                 start += size
                 yield result
         except RowError as error:
@@ -180,19 +180,20 @@ class _Task(Generic[T]):
     def __call__(self) -> tuple[int, int, T]:
         batch = self.part()
         batch.start = batch.start or self.start
-        digest = _digest(batch)
-        if self.expected not in (None, (batch.size, digest)):
+        found = digest(batch)
+        if self.expected not in (None, (batch.size, found)):
             raise changed()
-        return batch.size, digest, self.work(batch)
+        return batch.size, found, self.work(batch)
 
 
-def _digest(batch: Batch) -> int:
-    digest = 0
+def digest(batch: Batch) -> int:
+    """A hash of the values, by which a pass tells that they are those of the first."""
+    state = 0
     for column in batch.columns.values():
         if isinstance(column, Factor):
             if len(column.labels) <= batch.size:  # more than that are a whole column's, held privately
-                digest = xxhash.xxh3_64_intdigest("\0".join(column.labels).encode(errors="replace"), digest)
+                state = xxhash.xxh3_64_intdigest("\0".join(column.labels).encode(errors="replace"), state)
             column = column.codes
         plain = np.ascontiguousarray(column)
-        digest = xxhash.xxh3_64_intdigest(plain.view(np.int64) if plain.dtype.kind in "mM" else plain, digest)  # type: ignore[arg-type]
-    return digest
+        state = xxhash.xxh3_64_intdigest(plain.view(np.int64) if plain.dtype.kind in "mM" else plain, state)  # type: ignore[arg-type]
+    return state

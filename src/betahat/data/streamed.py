@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import polars as pl
 
-from betahat.data.cluster import run_on
+from betahat.data.cluster import is_running, run_on
 from betahat.data.columns import Batch
 from betahat.data.forks import check_polars_runs
 from betahat.data.memory import MemoryRows, spread
@@ -28,7 +28,7 @@ class _Distributable:
     @property
     def on_cluster(self) -> bool:
         """A fit outlives its cluster, and then does its own reading."""
-        return self.client is not None and self.client.status == "running"
+        return is_running(self.client)
 
     def __getstate__(self) -> dict[str, Any]:
         """A connection stays with the process that made it."""

@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from betahat.data.cluster import check_client
+from betahat.data.dask_frames import DaskSource
 from betahat.data.forks import check_polars_runs
 from betahat.data.frames import ArrowSource, MappingSource, PandasSource, PolarsSource, arrow_stream_source
-from betahat.data.lazy import DaskSource, LazySource
+from betahat.data.lazy import LazySource
 from betahat.data.source import Source
 from betahat.data.streamed import StreamedSource
 from betahat.errors import DataError

@@ -9,7 +9,7 @@ from betahat.design import factor_checks
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.design.layout import MAX_COLUMNS, Coding
-from betahat.design.levels import examine, with_baseline
+from betahat.design.levels import are_numbers, examine, same_number, with_baseline
 from betahat.design.transform_state import TransformState
 from betahat.design.values import Declared, Matrix, Value, is_date
 from betahat.errors import BetahatError, DataError, listing, option, suggest
@@ -40,7 +40,19 @@ def coded(
         for name, column in evaluator.columns.items()
         if not isinstance(column, Factor) and column.dtype.kind in "mM"
     }
-    return Design(state.model_terms, state.learned, tuple(codings), times)
+    return Design(state.model_terms, state.learned, tuple(codings), times, _text_columns(state, evaluator))
+
+
+def _text_columns(state: TransformState, evaluator: Evaluator) -> tuple[str, ...]:
+    """The columns whose labels the model uses, but for categories that are numbers."""
+    text = [
+        name
+        for name, column in evaluator.columns.items()
+        if isinstance(column, Factor)
+        and (column.kind == "text" or (column.kind == "category" and not are_numbers(column.labels)))
+    ]
+    numeric = {use.name for use in state.model_terms.uses if use.how == "numbers"} if text else set()
+    return tuple(name for name in text if name not in numeric)
 
 
 def _levels(
@@ -65,6 +77,7 @@ def _levels(
         baseline = factor.baseline
     if baseline is None:
         return levels
+    baseline = same_number(baseline, levels)
     if baseline not in levels:
         raise DataError(
             f"{node.text} has no level {baseline!r} in the rows used. {suggest(baseline, levels)}"

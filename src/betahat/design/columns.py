@@ -1,17 +1,27 @@
-"""Which of a table's columns a model reads."""
+"""Which of a table's columns a model reads, and which of them keep their text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from betahat.data import Rows, Source
+from betahat.design.column_uses import column_uses
 from betahat.design.design import Design
+from betahat.design.levels import are_numbers
 from betahat.design.model_terms import ModelTerms, column_map
 
 
 def select_rows(
     model_terms: ModelTerms, source: Source, keys: Sequence[str] = ()
 ) -> tuple[dict[str, str], Rows]:
-    """The table's name for each name in the formula, and those columns, with any that identify groups."""
+    """The table's name for each name in the formula, and those columns, with any that identify groups.
+
+    A column that is used only for its labels may hold codes. One that is also used as a number is a number.
+    """
     names = column_map(model_terms.columns, source)
+    labels = {*keys, *(names[u.name] for u in model_terms.uses if u.how == "labels" and u.name in names)}
+    if labels:
+        source = source.keeping_text(
+            labels - {names.get(u.name) for u in model_terms.uses if u.how != "labels"}
+        )
     return names, source.select(list(dict.fromkeys([*names.values(), *keys])))
 
 
@@ -27,4 +37,21 @@ def select_new_rows(
 ) -> tuple[dict[str, str], Rows]:
     """The same in other data than the design learnt from."""
     names = new_column_map(design, source, predicting, also)
-    return names, source.select(list(dict.fromkeys(names.values())) or source.names[:1])
+    return names, as_fitted(design, source).select(list(dict.fromkeys(names.values())) or source.names[:1])
+
+
+def as_fitted(design: Design, source: Source) -> Source:
+    """Other data, in which a column is text if it was when the design learnt from it."""
+    text = _seemingly_text(design) if design.text_columns is None else design.text_columns
+    found = [column for name in text if (column := source.lookup(name)) is not None]
+    return source.keeping_text(text=found) if found else source
+
+
+def _seemingly_text(design: Design) -> Iterator[str]:
+    """For a model file that does not say: the columns with a level, or a comparison, that no number gives."""
+    numeric = {use.name for use in design.model_terms.uses if use.how == "numbers"} | set(design.times)
+    for node, coding in zip(design.model_terms.variables, design.codings, strict=True):
+        for use in column_uses(node):
+            labels = use.compared_with or (() if coding.logical else coding.levels)
+            if use.name not in numeric and not are_numbers(labels):
+                yield use.name

@@ -9,6 +9,7 @@ from scipy import special
 
 from betahat.data.columns import Factor, is_missing, logical
 from betahat.data.convert import label_of
+from betahat.design.levels import same_number
 from betahat.design.operators import as_date, power, sequence
 from betahat.design.values import (
     Declared,
@@ -97,9 +98,9 @@ def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value
         if len(names) != len(wanted):
             raise Unusable(f"There are {len(wanted)} levels but {len(names)} labels.")
         place = {label: code for code, label in enumerate(wanted)}
-        factor = relabel(
-            Factor(factor.recode([place.get(k, -1) for k in factor.labels]), (), "category"), names
-        )
+        known = tuple(wanted)
+        found = [same_number(k, known) for k in factor.labels] if factor.kind == "number" else factor.labels
+        factor = relabel(Factor(factor.recode([place.get(k, -1) for k in found]), (), "category"), names)
     kind = "category" if factor.kind == "logical" else factor.kind
     baseline = factor.baseline if isinstance(factor, Declared) else None
     return Declared(factor.codes, factor.labels, kind, None, baseline)

@@ -1,15 +1,18 @@
 """A formula and its options, tied to the columns of some data."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from betahat import formula
 from betahat.data import Source
+from betahat.design.column_uses import column_uses
 from betahat.design.evaluate import FALLBACKS, resolve
 from betahat.design.transforms import TRANSFORMS
 from betahat.design.values import Unusable
 from betahat.errors import BetahatError, FormulaError, option, suggest
 from betahat.formula import Node, Terms
+from betahat.formula.numerals import check_constants
 
 
 class ModelTerms:
@@ -28,6 +31,16 @@ class ModelTerms:
         calls = {node.text: node for root in self.nodes for node in root.walk() if node.kind == "call"}
         self.transforms = tuple(node for node in calls.values() if self._function(node) in TRANSFORMS)
         """Calls that learn from the data, inner ones first."""
+        numeric = (terms.response, *terms.offsets, *filter(None, [weights]))
+        self.uses = (
+            *(use for node in numeric for use in column_uses(node, "numbers")),
+            *(use for node in self.variables for use in column_uses(node)),
+            *(
+                use
+                for node in required
+                for use in column_uses(node, "labels" if node.kind == "name" else "as is")
+            ),
+        )
 
     def _function(self, call: Node) -> str:
         try:
@@ -46,6 +59,7 @@ def specify(
     if not isinstance(text, str):
         raise FormulaError(f'The formula comes first and is text, as in "y ~ x", not {type(text).__name__}.')
     parsed = formula.parse(text)
+    notes = check_constants(parsed, source.names)
     dot: tuple[str, ...] = ()
     if formula.has_dot(parsed):
         # A file's header may be in another letter case. The formula's spelling then names the column.
@@ -53,6 +67,8 @@ def specify(
         response = {source.lookup(name) for name in parsed.response.columns()}
         dot = tuple(spelt.get(name, name) for name in source.names if name not in response)
     terms = formula.expand(parsed, dot)
+    if notes:
+        terms = replace(terms, notes=(*terms.notes, *notes))
     if not set(source.names).issuperset(terms.mentioned):
         _check_names(terms, parsed, source)
     weighting = None if weights is None else column_or_expression("weights", weights, source)

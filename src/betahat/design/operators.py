@@ -1,7 +1,7 @@
 """Arithmetic, comparisons and logic, with R's treatment of missing values."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat.data.columns import Factor, logical
 from betahat.data.convert import label_of
-from betahat.design.levels import alphabetical
+from betahat.design.levels import alphabetical, number_label
 from betahat.design.values import Unusable, Value, as_factor, constants, floats, is_date, is_time, numbers
 from betahat.linalg import DoubleDouble, high
 
@@ -143,11 +143,22 @@ def _ranks(sides: list[Value], ordering: bool) -> list[Value]:
             numbers(factor)
         if ordering and factor.kind != "text":
             raise Unusable('Categories are not compared by order. List them, as in g %in% c("a", "b").')
-    labels = sorted({label for factor in factors for label in factor.labels}, key=alphabetical)
+    spelt = [factor.labels for factor in factors]
+    if any(factor.kind == "number" for factor in factors):
+        spelt = [_by_value(factor.labels) if factor.kind != "number" else factor.labels for factor in factors]
+    labels = sorted({label for side in spelt for label in side}, key=alphabetical)
     rank = {label: float(place) for place, label in enumerate(labels)}
-    return [np.array([*(rank[label] for label in f.labels), np.nan])[f.codes] for f in factors]
+    ranks = (np.array([*(rank[label] for label in side), np.nan]) for side in spelt)
+    return [side[factor.codes] for side, factor in zip(ranks, factors, strict=True)]
+
+
+def _by_value(labels: Iterable[str]) -> list[str]:
+    """Beside numbers, text stands for the number that it spells: 0.5 is "0.50"."""
+    return [number_label(label) or label for label in labels]
 
 
 def _member(value: Value, choices: tuple[Value, ...]) -> Value:
     factor, wanted = as_factor(value), {label_of(choice) for choice in choices}
+    if factor.kind == "number":
+        wanted.update(_by_value(wanted))
     return logical(factor.recode([label in wanted for label in factor.labels], missing=0))

@@ -1,8 +1,10 @@
-"""One chunk of one column: read in every way that it might be meant, and then in the way decided."""
+"""One chunk of one column: parsed in every format that it might be in, and then read as its type."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
+from typing import Literal, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -12,10 +14,13 @@ from betahat.arrays import Floats, Mask
 from betahat.data.columns import LOGICAL as TRUTHS
 from betahat.data.columns import Column, Factor
 from betahat.data.convert import from_polars, label_of
-from betahat.io.attempt import Attempt
-from betahat.io.conventions import Conventions
+from betahat.io.codes import find_codes
+from betahat.io.conventions import Conventions, shows_mark
 from betahat.io.dates import TIME, read_dates
-from betahat.io.evidence import (
+from betahat.io.numbers import BARE, COMMA, MINUS_BEFORE, NO_GRADE, TOP_GRADE, read_numbers
+from betahat.io.options import MISSING
+from betahat.io.parsed import Parsed
+from betahat.io.profile import (
     DATES_DIFFER,
     LETTER,
     LOGICAL,
@@ -24,45 +29,56 @@ from betahat.io.evidence import (
     TOO_LONG,
     UNDECODED,
     Cell,
-    Evidence,
-    Tally,
+    Matches,
+    Profile,
 )
-from betahat.io.numbers import BARE, COMMA, read_numbers
-from betahat.io.options import DATE_ORDERS, MISSING
-from betahat.io.type_inference import Verdict
+from betahat.io.type_inference import DATE, ColumnType
 
 EXACT = 2.0**53
 """From here up, a float64 cannot tell every whole number from the next."""
 
+ReadAs: TypeAlias = Literal["any", "codes", "text"]
+"""See `Source.keeping_text`."""
+
 _DIGIT = re.compile(r"\d")
 
 
-class Cells:
+class ColumnCells:
     """`series` is text, or Float64 where the file's reader found nothing but plain numbers."""
 
-    def __init__(self, series: pl.Series, conventions: Conventions, chunk: int) -> None:
+    def __init__(
+        self, series: pl.Series, conventions: Conventions, chunk: int, read_as: ReadAs = "any"
+    ) -> None:
         self._series, self._conventions, self._chunk = series, conventions, chunk
-        self._attempts: dict[str, Attempt] = {}
+        self._parsed: dict[str, Parsed] = {}
+        self._plain: Floats | None = None
+        keeps_text, decimals = read_as == "text", frozenset[str]()
+        if read_as == "codes":
+            keeps_text, decimals = find_codes(series, conventions.options.missing)
+        if keeps_text:
+            self.profile = Profile(None, {}, keeps_text=True)
+            return
         self._plain, marks = _plain_numbers(series, conventions)
-        self.evidence = self._examine() if self._plain is None else self._count(self._plain, marks)
+        profile = self._examine() if self._plain is None else self._count(self._plain, marks)
+        self.profile = replace(profile, decimals=decimals) if decimals else profile
 
-    def column(self, verdict: Verdict) -> Column:
-        if verdict.kind == TEXT:
-            return Factor(self._text.codes, self._text.labels, doubt=verdict.refusal)
-        if verdict.kind == LOGICAL:
+    def column(self, column_type: ColumnType, file: int) -> Column:
+        if column_type.kind == TEXT:
+            return Factor(self._text.codes, self._text.labels, doubt=column_type.refusal)
+        if column_type.kind == LOGICAL:
             return Factor(
                 self._text.recode(label[0] in "Tt" for label in self._text.labels), TRUTHS, "logical"
             )
-        dated = verdict.kind in DATE_ORDERS
+        dated = column_type.kind == DATE
         if self._plain is not None and not dated:
             values = self._plain
         else:
             absent = np.datetime64("NaT", "us") if dated else np.nan
-            attempt = self._attempts.get(verdict.kind)
-            read = attempt.values if attempt else np.full(len(self._text.labels), absent)
+            parsed = self._parsed.get(column_type.format_in(file))
+            read = parsed.values if parsed else np.full(len(self._text.labels), absent)
             values = np.append(read, absent).take(self._text.codes)
         if dated:
-            return values if TIME in verdict.traits else values.astype("datetime64[D]")
+            return values if TIME in column_type.traits else values.astype("datetime64[D]")
         codes = _numeric_codes(self._conventions.options.missing)
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
@@ -75,38 +91,42 @@ class Cells:
         table = [-1 if label in missing else index.setdefault(label, len(index)) for label in cleaned]
         return Factor(raw.recode(table), list(index))
 
-    def _count(self, values: Floats, marks: str) -> Evidence:
+    def _count(self, values: Floats, marks: str) -> Profile:
         count = len(values) - self._series.null_count()
         row = 0 if count and not np.isnan(values[0]) else int(np.isnan(values).argmin()) if count else None
         if row is None or np.isnan(values[row]):
-            return Evidence(None, {})
+            return Profile(None, {})
         first = Cell(self._chunk, row, label_of(self._series[row]))
-        tallies = {mark: Tally(count, 0, None, {BARE: first}) for mark in marks}
-        if marks == ",":
-            tallies[","] = Tally(count, 0, None, {BARE: first, COMMA: first})
-        return Evidence(first, {TEXT: Tally(count), **tallies})
+        traits = {BARE: first, COMMA: first} if marks == "," else {BARE: first}
+        if self._series.dtype == pl.String:  # the reader is asked for Float64 only where these cannot matter
+            if (negative := values < 0).any():
+                row = int(negative.argmax())
+                traits[MINUS_BEFORE] = Cell(self._chunk, row, self._series[row])
+            elif (values > TOP_GRADE).any() or (values > np.floor(values)).any():
+                traits[NO_GRADE] = first
+        return Profile(first, {TEXT: Matches(count), **dict.fromkeys(marks, Matches(count, 0, None, traits))})
 
-    def _examine(self) -> Evidence:
+    def _examine(self) -> Profile:
         labels, options = self._text.labels, self._conventions.options
         everything, joined = np.ones(len(labels), bool), "\n".join(labels)
         traits = {UNDECODED: np.array(["\ufffd" in label for label in labels])} if "\ufffd" in joined else {}
-        tallies = {}
+        formats = {}
         if _DIGIT.search(joined):
             series = pl.Series(labels, dtype=pl.String)
-            self._attempts = read_numbers(series, options.decimal or ".,") | read_dates(
+            self._parsed = read_numbers(series, options.decimal or ".,") | read_dates(
                 series, options.date_order
             )
-            traits |= _doubts(self._attempts, series)
-            tallies = {kind: self._tally(~np.isnan(a.values), a.traits) for kind, a in self._attempts.items()}
+            traits |= _ambiguities(self._parsed, series)
+            formats = {form: self._matches(~np.isnan(p.values), p.traits) for form, p in self._parsed.items()}
         elif all(label.upper() in TRUTHS or label in ("T", "F") for label in labels):
             seen = {truth: np.array([label[0].upper() == truth[0] for label in labels]) for truth in TRUTHS}
             seen[LETTER] = np.array([len(label) == 1 for label in labels])
-            tallies[LOGICAL] = self._tally(everything, seen)
-        return Evidence(self._first(everything), {TEXT: self._tally(everything, traits), **tallies})
+            formats[LOGICAL] = self._matches(everything, seen)
+        return Profile(self._first(everything), {TEXT: self._matches(everything, traits), **formats})
 
-    def _tally(self, read: Mask, traits: Mapping[str, Mask]) -> Tally:
+    def _matches(self, read: Mask, traits: Mapping[str, Mask]) -> Matches:
         firsts = {name: cell for name, has in traits.items() if (cell := self._first(has))}
-        return Tally(int(self._rows(read).sum()), int(read.sum()), self._first(~read), firsts)
+        return Matches(int(self._rows(read).sum()), int(read.sum()), self._first(~read), firsts)
 
     def _first(self, labels: Mask) -> Cell | None:
         if not labels.any():
@@ -122,13 +142,15 @@ def _plain_numbers(series: pl.Series, conventions: Conventions) -> tuple[Floats 
     """The cells as numbers, if all are written as a program writes them; and the marks that allow it."""
     mark, missing = conventions.plain, conventions.options.missing
     if series.dtype == pl.Float64:
-        return series.to_numpy(), mark or "."
+        return series.to_numpy(), mark or ".,"
     first = series[0] if len(series) else None
     if first and first[0].isalpha() and first not in missing and not first.lower().startswith("inf"):
         return None, ""
     text = series.str.strip_chars()
     written = "".join(m for m in ".," if text.str.contains(m, literal=True).any())
-    if written not in ("", mark):
+    if written not in ("", mark) and (
+        len(written) > 1 or conventions.options.decimal or not shows_mark(text, written)
+    ):
         return None, ""
     numbers = (text.str.replace(",", ".", literal=True) if written == "," else text).cast(
         pl.Float64, strict=False
@@ -140,24 +162,19 @@ def _plain_numbers(series: pl.Series, conventions: Conventions) -> tuple[Floats 
     return numbers.to_numpy(), written or conventions.options.decimal or ".,"
 
 
-def _doubts(attempts: Mapping[str, Attempt], labels: pl.Series) -> dict[str, Mask]:
-    """The labels that two readings take differently, and the long whole numbers that would become one."""
-    doubts = {}
+def _ambiguities(parsed: Mapping[str, Parsed], labels: pl.Series) -> dict[str, Mask]:
+    """The labels that two formats take differently, and the long whole numbers that would become one."""
+    found = {}
     for name, one, other in ((NUMBERS_DIFFER, ".", ","), (DATES_DIFFER, "dmy", "mdy")):
-        if one in attempts and other in attempts:
-            doubts[name] = attempts[one].values != attempts[other].values
-    numbers = attempts.get(".") or attempts.get(",")
+        if one in parsed and other in parsed:
+            found[name] = parsed[one].values != parsed[other].values
+    numbers = parsed.get(".") or parsed.get(",")
     if numbers and (long := labels.str.contains("^[1-9][0-9]{15,}$")).any():
-        doubts[TOO_LONG] = (long & pl.Series(numbers.values).is_duplicated()).to_numpy()
-    return doubts
+        found[TOO_LONG] = (long & pl.Series(numbers.values).is_duplicated()).to_numpy()
+    return found
 
 
 @lru_cache(maxsize=16)
 def _numeric_codes(missing: tuple[str, ...]) -> list[float]:
     """A code such as -999 is missing however it is written."""
     return [float(mark) for mark in missing[len(MISSING) :] if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", mark)]
-
-
-def as_numbers(series: pl.Series, conventions: Conventions, mark: str) -> Floats:
-    """Cells as numbers with this decimal mark; NaN where a cell is no number."""
-    return np.asarray(Cells(series, conventions, 0).column(Verdict(mark)), float)

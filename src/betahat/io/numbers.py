@@ -2,9 +2,12 @@
 
 import polars as pl
 
-from betahat.io.attempt import Attempt
+from betahat.io.parsed import Parsed
 
 PERCENT, BARE, GROUPED, COMMA, BRACKETS = "percent", "bare", "grouped", "comma", "brackets"
+MINUS_BEFORE, MINUS_AFTER = "minus before", "minus after"
+NO_GRADE = "no grade"  # anything but a whole number up to TOP_GRADE
+TOP_GRADE = 10
 CURRENCY = "currency "  # and then its sign
 
 _SIGN = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł|Kč)"
@@ -15,22 +18,23 @@ _SHAPE = (
 )
 
 
-def read_numbers(labels: pl.Series, marks: str) -> dict[str, Attempt]:
-    """An attempt with each of these decimal marks, unless nothing looks like a number."""
+def read_numbers(labels: pl.Series, marks: str) -> dict[str, Parsed]:
+    """The cells with each of these decimal marks, unless nothing looks like a number."""
     # NFKC turns no-break spaces into spaces, and full-width digits into digits. It would make 10² into 102.
     text = (
         labels.str.replace(r"\p{No}", "?")
         .str.normalize("NFKC")
         .str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+        .str.replace(r"([0-9][.,])--?( |$)", "${1}00${2}")  # the price 12.- has no cents, and is not negative
     )
     parts = text.str.extract_groups(_SHAPE).struct.unnest()
     if parts["digits"].null_count() == len(labels):
         return {}
     parts = parts.with_columns(text=text)
-    return {mark: _attempt(parts, mark) for mark in marks}
+    return {mark: _parse(parts, mark) for mark in marks}
 
 
-def _attempt(parts: pl.DataFrame, mark: str) -> Attempt:
+def _parse(parts: pl.DataFrame, mark: str) -> Parsed:
     digits, after = pl.col("digits"), pl.col("after")
     groups = "[,' ]" if mark == "." else "[.' ]"
     # Groups of three, or India's groups of two before the last.
@@ -48,6 +52,7 @@ def _attempt(parts: pl.DataFrame, mark: str) -> Attempt:
     exponent = pl.col("exponent").str.slice(1).cast(pl.Int32).fill_null(0) - 2 * percent.cast(pl.Int32)
     plain = digits.str.replace_all(groups, "").str.replace(",", ".", literal=True)
     size = pl.concat_str(plain, pl.lit("e"), exponent).cast(pl.Float64, strict=False)
+    minus_after = pl.col("close").eq_missing("-")
     infinite = pl.when(pl.col("text").str.contains("(?i)^[-+]?inf(inity)?$")).then(pl.col("text"))
     read = parts.select(
         pl.when(valid)
@@ -60,9 +65,12 @@ def _attempt(parts: pl.DataFrame, mark: str) -> Attempt:
         digits.str.contains(groups).alias(GROUPED),
         (digits.str.contains(",", literal=True) & (mark == ",")).alias(COMMA),
         closed.alias(BRACKETS),
+        minus_after.alias(MINUS_AFTER),
+        ((minuses > 0) & ~closed & ~minus_after).alias(MINUS_BEFORE),
+        ((size > TOP_GRADE) | (size % 1 > 0)).alias(NO_GRADE),
     )
-    traits = {name: read[name] for name in (PERCENT, BARE, GROUPED, COMMA, BRACKETS)}
+    traits = {name: read[name] for name in read.columns if name not in ("value", CURRENCY)}
     traits |= {
         CURRENCY + sign: read[CURRENCY] == sign for sign in sorted(read[CURRENCY].drop_nulls().unique())
     }
-    return Attempt.of(read["value"], traits)
+    return Parsed.of(read["value"], traits)

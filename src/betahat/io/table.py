@@ -6,10 +6,12 @@ or the first leaves doubt, or a file seems to end in totals or footnotes, a surv
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from itertools import islice
-from typing import TypeAlias, TypeVar
+from types import MappingProxyType
+from typing import NamedTuple, Self, TypeVar
 
 import polars as pl
 
@@ -17,26 +19,32 @@ from betahat.data.columns import Batch
 from betahat.data.source import Retyped, Rows
 from betahat.data.streamed import StreamedBatch, StreamedRows
 from betahat.errors import DataError
-from betahat.io.cells import Cells
-from betahat.io.chunk import TextChunk
-from betahat.io.conventions import Conventions
-from betahat.io.evidence import Cell, Evidence
-from betahat.io.footer import needs_survey, settle
+from betahat.io.cells import ColumnCells, ReadAs
+from betahat.io.chunk import Chunk
+from betahat.io.conventions import Conventions, shows_mark
+from betahat.io.footer import check_opening, find_footer, opens_with_total, settle
 from betahat.io.header import Header
+from betahat.io.profile import TEXT, Cell, Profile
 from betahat.io.source import FileSource
-from betahat.io.totals import has_giant_row
-from betahat.io.type_inference import Verdict, decide, describe
+from betahat.io.type_inference import NUMBER, ColumnType, FileColumn, describe, infer_type
 
 T = TypeVar("T")
 
-Numbered: TypeAlias = tuple[int, TextChunk]
+
+class PlacedChunk(NamedTuple):
+    """A chunk, with its number and its file's within the table, and what is known of that file."""
+
+    chunk: Chunk
+    number: int
+    file: int
+    conventions: Conventions
 
 
 class TextTable(FileSource):
-    conventions: Conventions
     notes: Sequence[str]
     numeric: Collection[str] = ()
     """The columns that look like plain numbers in the first rows."""
+    read_as: Mapping[str, ReadAs] = MappingProxyType({})
     small = True
     expected_chunks: int | None = None
     expected_rows: float | None = None
@@ -46,143 +54,209 @@ class TextTable(FileSource):
         self.names = tuple(filter(None, header.names))
 
     @abstractmethod
-    def chunks(self) -> Iterable[TextChunk]: ...
+    def chunks(self) -> Iterable[Chunk]: ...
+
+    def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
+        table = copy(self)
+        table.read_as = {**self.read_as, **dict.fromkeys(codes, "codes"), **dict.fromkeys(text, "text")}
+        return table
 
     def select(self, names: Sequence[str]) -> Rows:
         rows = _TextRows(self, names)
         if not self.small:
             return rows
-        try:
-            copy = rows.in_memory()
-        except Retyped:
-            rows.survey()
-            copy = rows.in_memory()
-        if not copy.count:
+        held = rows.first_pass(rows.in_memory)
+        if not held.count:
             raise DataError(f"{self.name} has a header, but no rows below it.")
-        return copy
+        return held
 
-    def select_with_cells(self, names: Sequence[str]) -> StreamedRows[Numbered]:
+    def select_with_cells(self, names: Sequence[str]) -> StreamedRows[PlacedChunk]:
         return _TextRows(self, names, with_cells=True)
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _Converter:
     """Turns a chunk into a batch. It travels to the workers."""
 
-    names: Sequence[str]
-    conventions: Conventions
+    columns: Mapping[str, ReadAs]
     numeric: Collection[str] = ()
-    verdicts: Mapping[str, Verdict] | None = None
-    provisional: Mapping[str, Evidence] | None = None
-    """The evidence that the verdicts rest on, while that is only the first chunk's."""
+    types: Mapping[str, ColumnType] | None = None
+    provisional: Mapping[str, FileColumn] | None = None
+    """The cells that the types rest on, while those are only the first chunk's."""
     header: Sequence[str] | None = None
     """Every column, if batches are to carry their cells."""
     surveyed: bool = False
 
-    def cells(self, numbered: Numbered) -> tuple[dict[str, Cells], int]:
-        index, chunk = numbered
-        if chunk.last and not self.surveyed and needs_survey(chunk, self.conventions):
+    def cells(self, placed: PlacedChunk) -> tuple[dict[str, ColumnCells], int]:
+        chunk = placed.chunk
+        if chunk.last and not self.surveyed and (find_footer(chunk) or opens_with_total(chunk.header)):
             raise Retyped
-        places = chunk.header.places(self.names)
-        numeric = {place for name, place in zip(self.names, places, strict=True) if name in self.numeric}
-        columns, size = chunk.read(places, numeric)
-        if not self.surveyed and has_giant_row(columns):
-            raise Retyped
-        return {n: Cells(c, self.conventions, index) for n, c in zip(self.names, columns, strict=True)}, size
+        places = dict(zip(self.columns, chunk.header.places(list(self.columns)), strict=True))
+        numeric = {
+            places[name] for name, how in self.columns.items() if name in self.numeric and how == "any"
+        }
+        read, size = chunk.read(list(places.values()), numeric)
+        return {
+            name: ColumnCells(series, placed.conventions, placed.number, how)
+            for (name, how), series in zip(self.columns.items(), read, strict=True)
+        }, size
 
-    def evidence(self, numbered: Numbered) -> dict[str, Evidence]:
-        return {name: cells.evidence for name, cells in self.cells(numbered)[0].items()}
+    def profiles(self, placed: PlacedChunk) -> tuple[int, Conventions, dict[str, Profile]]:
+        profiles = {name: cells.profile for name, cells in self.cells(placed)[0].items()}
+        return placed.file, placed.conventions, profiles
 
-    def convert(self, numbered: Numbered) -> StreamedBatch:
-        piece = self.piece(*self.cells(numbered))
+    def convert(self, placed: PlacedChunk) -> StreamedBatch:
+        batch = self.batch(placed, *self.cells(placed))
         if self.header is not None:
-            chunk = numbered[1]
+            chunk = placed.chunk
             same = chunk.header.names == self.header
             columns, _ = chunk.read(range(len(self.header)) if same else chunk.header.places(self.header), ())
-            piece.cells = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
-        return piece
+            batch.cells = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
+        return batch
 
-    def piece(self, columns: Mapping[str, Cells], size: int) -> StreamedBatch:
-        assert self.verdicts is not None
-        for name, evidence in (self.provisional or {}).items():
-            later = columns[name].evidence
-            if later is not evidence and decide(evidence + later, self.conventions) != self.verdicts[name]:
+    def batch(self, placed: PlacedChunk, columns: Mapping[str, ColumnCells], size: int) -> StreamedBatch:
+        assert self.types is not None
+        for name, first in (self.provisional or {}).items() if placed.number else ():
+            later = FileColumn(columns[name].profile, placed.conventions)
+            files = [first, later] if placed.file else [first._replace(profile=first.profile + later.profile)]
+            if infer_type(files) != self.types[name]:
                 raise Retyped
-        return StreamedBatch(
-            {name: cells.column(self.verdicts[name]) for name, cells in columns.items()}, size
-        )
+        return StreamedBatch({n: c.column(self.types[n], placed.file) for n, c in columns.items()}, size)
 
 
-class _TextRows(StreamedRows[Numbered]):
+class _TextRows(StreamedRows[PlacedChunk]):
+    """Only a job in `first_pass`, which can start again, sees types that may yet change."""
+
     def __init__(self, table: TextTable, names: Sequence[str], with_cells: bool = False) -> None:
         self._table, self._notes = table, list(table.notes)
         self._footers: dict[int, int] = {}  # how many rows at the end of a chunk are not data
+        self._conventions: dict[int, Conventions] = {}  # of the files whose first rows did not show them
+        self._surveyed = self._restartable = False
         self.expected_chunks, self.expected_rows = table.expected_chunks, table.expected_rows
-        self._reader = _Reader(names, table.conventions, header=table.header if with_cells else None)
-        super().__init__(self._reader.convert, len(names), None if table.small else table.client)
+        columns = {name: table.read_as.get(name, "any") for name in names}
+        self._converter = _Converter(columns, header=table.header if with_cells else None)
+        super().__init__(self._converter.convert, len(names), None if table.small else table.client)
         # Rows that have been written out cannot be taken back, so with cells nothing is left provisional.
         if with_cells or not self._start():
-            self.survey()
+            self._survey()
 
-    def _start(self) -> bool:
-        """Go by the first chunk, if it leaves no doubt."""
+    def chunks(self) -> Iterator[PlacedChunk]:
+        file = 0
+        for number, chunk in enumerate(self._table.chunks()):
+            data = chunk.without(rows) if (rows := self._footers.get(number)) else chunk
+            yield PlacedChunk(data, number, file, self._conventions.get(file, chunk.conventions))
+            file += chunk.last
+
+    def first_pass(self, job: Callable[[], T]) -> T:
+        if not self._may_change():
+            return job()
+        self._restartable = True
         try:
-            columns, size = replace(self._reader, numeric=self._table.numeric).cells(next(self.chunks()))
+            return job()
         except Retyped:
-            return False
-        evidence = {name: cells.evidence for name, cells in columns.items()}
-        verdicts = {name: decide(found, self._table.conventions) for name, found in evidence.items()}
-        if any(verdict.doubt for verdict in verdicts.values()):
-            return False
-        reader = self._adopt(verdicts, evidence)
-        self.restart(reader.convert, reader.piece(columns, size))
-        return True
-
-    def chunks(self) -> Iterator[Numbered]:
-        for index, chunk in enumerate(self._table.chunks()):
-            yield index, chunk.without(rows) if (rows := self._footers.get(index)) else chunk
+            self._survey()
+        finally:
+            self._restartable = False
+        return job()
 
     def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        try:
-            yield from super().map(work)
-        except Retyped:
-            self.survey()
-            raise
+        if self._may_change():
+            self._survey()
+        yield from super().map(work)
 
-    def survey(self) -> None:
-        """Decide on every column by all its rows."""
-        self._settle_footers()
-        self._reader = replace(self._reader, surveyed=True)
-        found = self.run(partial(self._reader.evidence, numbered) for numbered in self.chunks())
-        evidence = reduce(lambda so_far, more: {name: so_far[name] + more[name] for name in more}, found)
-        verdicts = {n: decide(e, self._table.conventions).worded(n, self._place) for n, e in evidence.items()}
-        self.restart(self._adopt(verdicts, None).convert)
+    def sample(self, most: int) -> Batch:
+        if self._may_change():
+            self._survey()
+        return super().sample(most)
 
     def locate(self, row: int) -> str:
-        for index, chunk in self.chunks():
-            size = self.sizes[index] if index < len(self.sizes) else chunk.read((), ())[1]
+        for chunk, number, *_ in self.chunks():
+            size = self.sizes[number] if number < len(self.sizes) else chunk.read((), ())[1]
             if row < size:
                 return chunk.locate(row)
             row -= size
         return f"the last line of {self._table.name}"
 
+    def _may_change(self) -> bool:
+        """Whether no survey or whole pass has confirmed the types, and no job stands ready to start again."""
+        return not (self._surveyed or self.count is not None or self._restartable)
+
+    def _start(self) -> bool:
+        """Go by the first chunk, if it leaves no doubt."""
+        first = next(self.chunks())
+        try:
+            columns, size = replace(self._converter, numeric=self._table.numeric).cells(first)
+        except Retyped:
+            return False
+        provisional = {name: FileColumn(cells.profile, first.conventions) for name, cells in columns.items()}
+        types = {name: infer_type([column]) for name, column in provisional.items()}
+        if any(column.objection for column in types.values()):
+            return False
+        converter = self._adopt(types, provisional)
+        self.restart(converter.convert, converter.batch(first, columns, size))
+        return True
+
+    def _survey(self) -> None:
+        """Decide on every column by all its rows. Nothing raises `Retyped` after this."""
+        self._settle_footers()
+        self._converter = replace(self._converter, surveyed=True)
+        profiles: dict[int, dict[str, Profile]] = {}
+        for file, conventions, found in self.run(partial(self._converter.profiles, c) for c in self.chunks()):
+            so_far, self._conventions[file] = profiles.get(file), conventions
+            profiles[file] = {name: so_far[name] + found[name] for name in found} if so_far else found
+        self._settle_marks(profiles)
+        types = {
+            name: infer_type(
+                [FileColumn(found[name], self._conventions[file]) for file, found in profiles.items()]
+            ).worded(name, self._place)
+            for name in self._converter.columns
+        }
+        self.restart(self._adopt(types, None).convert)
+        self._surveyed = True
+
+    def _settle_marks(self, profiles: Mapping[int, Mapping[str, Profile]]) -> None:
+        """Where 1.200 is in doubt and a file's first rows show no decimal mark, ask all of its cells."""
+        shown = {
+            file: set[str]()
+            for file, known in self._conventions.items()
+            if known.undecided and any(FileColumn(p, known).unsure_number() for p in profiles[file].values())
+        }
+        if not shown:
+            return
+        for file, marks in self.run(partial(_marks_shown, c) for c in self.chunks() if c.file in shown):
+            shown[file] |= marks
+        settled = {file: self._conventions[file].showing(marks) for file, marks in shown.items()}
+        # Beside a file with decimal commas, one that shows no mark is not taken to have points.
+        commas = any(known.likely == "," for known in (self._conventions | settled).values())
+        self._conventions |= {file: known for file, known in settled.items() if shown[file] or not commas}
+
     def _settle_footers(self) -> None:
         first = 0
         for index, chunk in enumerate(self._table.chunks()):
             if chunk.last:
-                above = partial(self._between, first, index)
-                self._footers[index], notes = settle(above, chunk, self._table.conventions)
+                above = islice(self._table.chunks(), first, index)
+                self._footers[index], notes = settle(above, chunk, chunk.conventions)
                 self._notes += notes
+                rows = (placed.chunk for placed in islice(self.chunks(), first, index + 1))
+                check_opening(chunk.header, rows, chunk.conventions)
                 first = index + 1
 
-    def _between(self, start: int, stop: int) -> Iterator[TextChunk]:
-        return islice(self._table.chunks(), start, stop)
-
-    def _adopt(self, verdicts: Mapping[str, Verdict], provisional: Mapping[str, Evidence] | None) -> _Reader:
-        self.notes = [*self._notes, *describe(verdicts)]
-        plain = Verdict(self._table.conventions.plain or "")
-        numeric = {name for name, verdict in verdicts.items() if verdict == plain}
-        return replace(self._reader, numeric=numeric, verdicts=verdicts, provisional=provisional)
+    def _adopt(
+        self, types: Mapping[str, ColumnType], provisional: Mapping[str, FileColumn] | None
+    ) -> _Converter:
+        self.notes = [*self._notes, *describe(types)]
+        numeric = {name for name, column in types.items() if column.kind == NUMBER and not column.traits}
+        columns = self._converter.columns
+        if provisional is None:
+            columns = {name: "text" if column.kind == TEXT else "any" for name, column in types.items()}
+        return replace(
+            self._converter, columns=columns, numeric=numeric, types=types, provisional=provisional
+        )
 
     def _place(self, cell: Cell) -> str:
-        return next(islice(self.chunks(), cell.chunk, None))[1].locate(cell.row)
+        return next(islice(self.chunks(), cell.chunk, None)).chunk.locate(cell.row)
+
+
+def _marks_shown(placed: PlacedChunk) -> tuple[int, set[str]]:
+    columns, _ = placed.chunk.read(range(len(placed.chunk.header.names)), ())
+    return placed.file, {mark for mark in ".," if any(shows_mark(cells, mark) for cells in columns)}

@@ -1,12 +1,28 @@
-"""What a column is, given the evidence of its cells; and how to say so."""
+"""A column's type, from the profile of its cells in each file; and the sentences that say how it was read."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple
 
 from betahat.errors import listing, option
+from betahat.io.codes import significant_zero
 from betahat.io.conventions import Conventions
 from betahat.io.dates import SHORT_YEAR, TIME, ZONE
-from betahat.io.evidence import (
+from betahat.io.numbers import (
+    BARE,
+    BRACKETS,
+    COMMA,
+    CURRENCY,
+    GROUPED,
+    MINUS_AFTER,
+    MINUS_BEFORE,
+    NO_GRADE,
+    PERCENT,
+)
+from betahat.io.options import DATE_ORDERS
+from betahat.io.profile import (
     DATES_DIFFER,
     LETTER,
     LOGICAL,
@@ -15,11 +31,12 @@ from betahat.io.evidence import (
     TOO_LONG,
     UNDECODED,
     Cell,
-    Evidence,
-    Tally,
+    Matches,
+    Profile,
 )
-from betahat.io.numbers import BARE, BRACKETS, COMMA, CURRENCY, GROUPED, PERCENT
-from betahat.io.options import DATE_ORDERS
+
+NUMBER, DATE = "number", "date"
+"""The kinds of column, besides `LOGICAL` and `TEXT`."""
 
 _SHOWN = 60  # characters of a cell
 _PHRASES = {
@@ -27,123 +44,199 @@ _PHRASES = {
     GROUPED: "with thousands separators",
     PERCENT: "as percentages, so that 12% is 0.12",
     BRACKETS: "with numbers in brackets as negative",
+    MINUS_AFTER: "with numbers that end in a minus as negative",
     SHORT_YEAR: "with two-digit years from 1969 to 2068",
     ZONE: "with times converted to UTC",
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Doubt:
+class FileColumn(NamedTuple):
+    """A column's cells in one file."""
+
+    profile: Profile
+    conventions: Conventions
+
+    @property
+    def mark(self) -> str:
+        """The decimal mark that reads the most cells."""
+        marks = filter(None, (self.conventions.likely, self.conventions.plain, ".", ","))
+        return max(marks, key=lambda mark: self.profile.matches(mark).cells)
+
+    @property
+    def order(self) -> str:
+        return max(DATE_ORDERS, key=lambda order: self.profile.matches(order).cells)
+
+    def unsure_number(self) -> Cell | None:
+        """A cell that is another number with the other decimal mark, if nothing settles the mark."""
+        cell = self._differing(NUMBERS_DIFFER, ".", ",")
+        unsettled = cell and not self.conventions.likely and ("," in cell.text or not self.conventions.plain)
+        return cell if unsettled else None
+
+    def unsure_date(self) -> Cell | None:
+        return self._differing(DATES_DIFFER, "dmy", "mdy")
+
+    def _differing(self, trait: str, *formats: str) -> Cell | None:
+        cell = self.profile.matches(TEXT).traits.get(trait)
+        return cell if cell and not any(self.profile.matches(form).stray for form in formats) else None
+
+
+class Objection(NamedTuple):
+    """Why a column is not taken for what most of it looks like."""
+
     cell: Cell
     problem: str
     """Follows "Column 'x' has 'cell' on line 5 of a.csv"."""
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ColumnType:
     kind: str
+    formats: tuple[str, ...] = ()
+    """The decimal mark, or the order of dates, in each file; or one for all of them."""
     traits: frozenset[str] = frozenset()
-    doubt: Doubt | None = None
+    objection: Objection | None = None
+    decimals: frozenset[str] = frozenset()
+    """The cells that were compared to tell codes such as 1.10 from numbers. One more may change the type."""
     refusal: str | None = field(default=None, compare=False)
 
-    def worded(self, name: str, place: Callable[[Cell], str]) -> "Verdict":
-        """With its doubt written out as a refusal."""
-        if self.doubt is None:
+    def format_in(self, file: int) -> str:
+        return self.formats[file if len(self.formats) > 1 else 0]
+
+    def worded(self, name: str, place: Callable[[Cell], str]) -> "ColumnType":
+        """With its objection written out as a refusal."""
+        if self.objection is None:
             return self
-        text, column = self.doubt.cell.text, name if name.replace(".", "_").isidentifier() else f"`{name}`"
+        cell, problem = self.objection
+        column = name if name.replace(".", "_").isidentifier() else f"`{name}`"
         refusal = (
-            f"Column {name!r} has {_short(text)!r} on {place(self.doubt.cell)}, {self.doubt.problem} "
+            f"Column {name!r} has {_short(cell.text)!r} on {place(cell)}, {problem} "
             f"To use the cells as categories, write factor({column})."
         )
         return replace(self, refusal=refusal)
 
 
-def decide(evidence: Evidence, conventions: Conventions) -> Verdict:
-    if evidence.first is None:
-        return Verdict(conventions.plain or ".")
-    text = evidence.tally(TEXT)
-    kinds = [kind for kind, tally in evidence.tallies.items() if tally.stray is None]
-    if marks := [mark for mark in (".", ",") if mark in kinds]:
-        return _numbers(evidence, marks, conventions)
-    if orders := [order for order in DATE_ORDERS if order in kinds]:
-        if {"dmy", "mdy"} <= set(orders) and (cell := text.traits.get(DATES_DIFFER)):
-            either = f"{option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
-            return _doubted(
-                cell, f"and no date shows whether the day or the month comes first. Give {either}."
-            )
-        return Verdict(orders[0], frozenset(evidence.tally(orders[0]).traits))
-    seen = evidence.tally(LOGICAL).traits
+def infer_type(files: Sequence[FileColumn]) -> ColumnType:
+    """The files agree on the kind, but each has its own decimal mark and order of dates."""
+    whole = reduce(operator.add, (file.profile for file in files))
+    if whole.keeps_text:
+        return ColumnType(TEXT)
+    marks = [file.mark for file in files]
+    numbers = _pooled(files, marks)
+    if numbers.stray is None:
+        return _numbers(files, marks, numbers.traits, whole)
+    orders = [file.order for file in files]
+    dates = _pooled(files, orders)
+    if dates.stray is None:
+        return _dates(files, orders, dates.traits)
+    text, truths = whole.matches(TEXT), whole.matches(LOGICAL)
     # F without T may as well stand for female.
-    if LOGICAL in kinds and (LETTER not in seen or ("TRUE" in seen and "FALSE" in seen)):
-        return Verdict(LOGICAL)
+    if truths.stray is None and (LETTER not in truths.traits or {"TRUE", "FALSE"} <= truths.traits.keys()):
+        return ColumnType(LOGICAL)
     if cell := text.traits.get(UNDECODED):
         encoding = option("encoding", "cp1252")
-        return _doubted(
+        return _refused(
             cell, f"with a character that could not be decoded. Give the encoding, as in {encoding}."
         )
-    return _text(evidence, conventions)
+    best, formats = (dates, orders) if dates.cells > numbers.cells else (numbers, marks)
+    if not _nearly_all(best, text):
+        return ColumnType(TEXT)
+    strays = ((file.profile.matches(form).stray, form) for file, form in zip(files, formats, strict=True))
+    return next(_stray(cell, form) for cell, form in strays if cell)
 
 
-def _numbers(evidence: Evidence, marks: Sequence[str], conventions: Conventions) -> Verdict:
-    doubts = evidence.tally(TEXT).traits
-    mark = next((mark for mark in (conventions.likely, conventions.plain) if mark in marks), None) or marks[0]
-    cell = doubts.get(NUMBERS_DIFFER)
-    if cell and len(marks) == 2 and not conventions.likely and ("," in cell.text or not conventions.plain):
+def _pooled(files: Sequence[FileColumn], formats: Sequence[str]) -> Matches:
+    return reduce(operator.add, (f.profile.matches(form) for f, form in zip(files, formats, strict=True)))
+
+
+def _each_or_all(formats: Sequence[str]) -> tuple[str, ...]:
+    return tuple(formats if len(set(formats)) > 1 else formats[:1])
+
+
+def _numbers(
+    files: Sequence[FileColumn], marks: Sequence[str], traits: Mapping[str, Cell], whole: Profile
+) -> ColumnType:
+    padded = GROUPED not in traits and any(cell.endswith("0") for cell in whole.decimals)
+    decimals = whole.decimals if padded else frozenset()
+    if decimals and significant_zero(decimals):
+        return ColumnType(TEXT, decimals=decimals)
+    if cell := next(filter(None, map(FileColumn.unsure_number, files)), None):
         either = f"{option('decimal', '.')} or {option('decimal', ',')}"
-        return _doubted(
-            cell, f"and nothing shows whether that mark is decimal or parts thousands. Give {either}."
+        return _refused(
+            cell,
+            f"and nothing in that file shows whether the mark is decimal or parts thousands. Give {either}.",
         )
-    if cell := doubts.get(TOO_LONG):
-        return _doubted(cell, "which has too many digits to be told from other cells as a number.")
-    traits = evidence.tally(mark).traits
+    if cell := whole.matches(TEXT).traits.get(TOO_LONG):
+        return _refused(cell, "which has too many digits to be told from other cells as a number.")
+    if objection := _mixed_meanings(traits):
+        return ColumnType(TEXT, objection=objection)
+    told = set(traits) - {BARE, MINUS_BEFORE, NO_GRADE}
+    if COMMA in told and all(
+        f.conventions.plain == "," for f in files if COMMA in f.profile.matches(f.mark).traits
+    ):
+        told.remove(COMMA)  # it goes without saying where the whole file has them
+    return ColumnType(NUMBER, _each_or_all(marks), frozenset(told), decimals=decimals)
+
+
+def _mixed_meanings(traits: Mapping[str, Cell]) -> Objection | None:
     if PERCENT in traits and BARE in traits:
         other = _short(traits[PERCENT].text)
-        return _doubted(traits[BARE], f"but also percentages such as {other!r}. Write them all in one way.")
+        return Objection(traits[BARE], f"but also percentages such as {other!r}. Write them all in one way.")
     if len(signs := sorted(cell for trait, cell in traits.items() if trait.startswith(CURRENCY))) > 1:
-        return _doubted(signs[1], f"but also {_short(signs[0].text)!r}. Convert the amounts to one currency.")
-    # A decimal comma goes without saying where the whole file has them.
-    return Verdict(mark, frozenset(traits) - {BARE} - ({COMMA} if conventions.plain == "," else set()))
-
-
-def _text(evidence: Evidence, conventions: Conventions) -> Verdict:
-    kinds = (conventions.plain or ".", ".", ",", *DATE_ORDERS)
-    kind = max(kinds, key=lambda kind: evidence.tally(kind).cells)
-    best = evidence.tally(kind)
-    if best.stray is None or not _nearly_all(best, evidence.tally(TEXT)):
-        return Verdict(TEXT)
-    if kind in DATE_ORDERS:
-        others = f"dates in the order {DATE_ORDERS[kind]}"
-    else:
-        others = (
-            f"numbers with a decimal {'point' if kind == '.' else 'comma'}"
-            if "," in best.stray.text or kind == ","
-            else "numbers"
+        return Objection(
+            signs[1], f"but also {_short(signs[0].text)!r}. Convert the amounts to one currency."
         )
-    missing = option("missing", _short(best.stray.text))
-    return _doubted(
-        best.stray, f"among {others}. Correct the cell or, if it marks a missing value, give {missing}."
+    # Accounts write negative amounts as 12- and (12), but so are grades and uncertain values written.
+    if (cell := traits.get(MINUS_AFTER) or traits.get(BRACKETS)) and not signs:
+        advice = "If it is negative, write it with the minus in front."
+        if MINUS_BEFORE in traits:
+            return Objection(cell, f"but also {_short(traits[MINUS_BEFORE].text)!r}. {advice}")
+        if NO_GRADE not in traits:
+            return Objection(cell, f"which may be a grade or a rating as well as a negative number. {advice}")
+    return None
+
+
+def _dates(files: Sequence[FileColumn], orders: Sequence[str], traits: Mapping[str, Cell]) -> ColumnType:
+    if cell := next(filter(None, map(FileColumn.unsure_date, files)), None):
+        either = f"{option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
+        return _refused(
+            cell, f"and no date in that file shows whether the day or the month comes first. Give {either}."
+        )
+    used = {order for file, order in zip(files, orders, strict=True) if file.profile.first}
+    return ColumnType(DATE, _each_or_all(orders), frozenset({*traits, *used}))
+
+
+def _stray(cell: Cell, form: str) -> ColumnType:
+    if form in DATE_ORDERS:
+        others = f"dates in the order {DATE_ORDERS[form]}"
+    elif "," in cell.text or form == ",":
+        others = f"numbers with a decimal {'point' if form == '.' else 'comma'}"
+    else:
+        others = "numbers"
+    missing = option("missing", _short(cell.text))
+    return _refused(
+        cell, f"among {others}. Correct the cell or, if it marks a missing value, give {missing}."
     )
 
 
-def _nearly_all(some: Tally, whole: Tally) -> bool:
+def _nearly_all(some: Matches, whole: Matches) -> bool:
     """Four cells in five, or all cells but one, or nine in ten of the different values."""
     by_cells = some.cells >= 0.8 * whole.cells or whole.cells - 1 == some.cells >= 2
     return by_cells or some.distinct >= 0.9 * whole.distinct > 0
 
 
-def _doubted(cell: Cell, problem: str) -> Verdict:
-    return Verdict(TEXT, doubt=Doubt(cell, problem))
+def _refused(cell: Cell, problem: str) -> ColumnType:
+    return ColumnType(TEXT, objection=Objection(cell, problem))
 
 
 def _short(text: str) -> str:
     return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
 
 
-def describe(verdicts: Mapping[str, Verdict]) -> list[str]:
+def describe(types: Mapping[str, ColumnType]) -> list[str]:
     """Sentences on the columns that were not plain numbers or text."""
     columns: dict[str, list[str]] = {}
-    for name, verdict in verdicts.items():
-        if phrases := list(_phrases(verdict)):
+    for name, column in types.items():
+        if phrases := list(_phrases(column)):
             columns.setdefault(listing(phrases), []).append(repr(name))
     return [
         f"Column {names[0]} was read {how}."
@@ -153,8 +246,11 @@ def describe(verdicts: Mapping[str, Verdict]) -> list[str]:
     ]
 
 
-def _phrases(verdict: Verdict) -> Iterator[str]:
-    if verdict.kind in DATE_ORDERS:
-        yield f"as {'dates and times' if TIME in verdict.traits else 'dates'} ({DATE_ORDERS[verdict.kind]})"
-    yield from (f"as amounts in {t.removeprefix(CURRENCY)}" for t in verdict.traits if t.startswith(CURRENCY))
-    yield from (phrase for trait, phrase in _PHRASES.items() if trait in verdict.traits)
+def _phrases(column: ColumnType) -> Iterator[str]:
+    if column.kind == TEXT and (code := significant_zero(column.decimals)):
+        yield f"as codes, so that {code} is not {code.rstrip('0')} (as.numeric() makes numbers of them)"
+    if column.kind == DATE:
+        orders = " or ".join(words for order, words in DATE_ORDERS.items() if order in column.traits)
+        yield f"as {'dates and times' if TIME in column.traits else 'dates'} ({orders})"
+    yield from (f"as amounts in {t.removeprefix(CURRENCY)}" for t in column.traits if t.startswith(CURRENCY))
+    yield from (phrase for trait, phrase in _PHRASES.items() if trait in column.traits)

@@ -1,4 +1,4 @@
-"""The outcome of reading a column's distinct cells in one way."""
+"""A column's distinct cells, parsed in one format."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from betahat.arrays import Array, Mask
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Parsed:
     values: Array
     """NaN or NaT where the cell cannot be read this way."""
     traits: Mapping[str, Mask]
     """Which cells have a percent sign, a time of day and so on."""
 
     @classmethod
-    def of(cls, values: pl.Series, traits: Mapping[str, pl.Series]) -> "Attempt":
+    def of(cls, values: pl.Series, traits: Mapping[str, pl.Series]) -> "Parsed":
         read = values.is_not_null()
         return cls(
             values.to_numpy(),

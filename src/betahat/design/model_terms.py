@@ -77,7 +77,7 @@ def specify(
 
 def column_map(names: Iterable[str], source: Source) -> dict[str, str]:
     """The source's column for each name, leaving out the names that are constants."""
-    exact = set(source.names)
+    exact = {*source.names, *source.index_columns}
     return {n: n if n in exact else source.find(n) for n in names if n in exact or n not in FALLBACKS}
 
 
@@ -102,6 +102,7 @@ def column_or_expression(keyword: str, text: str, source: Source) -> Node:
             f"not be {type(text).__name__} values. Add them to the data as a column."
         )
     if source.lookup(text) is None and not set(text).isdisjoint("(/*^`+"):
+        check_constants(_expression(text), source.names)
         return _expression(text)
     return _name(source.find(text))
 

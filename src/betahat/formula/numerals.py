@@ -16,7 +16,7 @@ class _Constant(NamedTuple):
     """Whether a column of that name is as likely to be meant."""
 
 
-def check_constants(formula: Formula, columns: Collection[str]) -> tuple[str, ...]:
+def check_constants(formula: Formula | Node, columns: Collection[str]) -> tuple[str, ...]:
     """Refuses a constant that may well mean a column, and gives a note on any other that could."""
     notes = []
     for node, suspect in _constants(formula):
@@ -35,7 +35,9 @@ def check_constants(formula: Formula, columns: Collection[str]) -> tuple[str, ..
 
 
 @lru_cache(maxsize=512)
-def _constants(formula: Formula) -> tuple[_Constant, ...]:
+def _constants(formula: Formula | Node) -> tuple[_Constant, ...]:
+    if isinstance(formula, Node):  # a lone expression, such as that of the weights
+        return tuple(_in_variable(formula, alone=True))
     return (*_in_variable(formula.response, alone=True), *_in_terms(formula.predictors, adding=True))
 
 

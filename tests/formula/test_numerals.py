@@ -34,7 +34,7 @@ def test_a_constant_that_may_be_a_column_is_refused(formula, name):
 
 def test_a_weight_that_may_be_a_column_is_refused():
     with pytest.raises(bh.FormulaError, match="write `1995`"):
-        bh.lm("y ~ x", WIDE, weights="1/1995")
+        bh.lm("y ~ x", WIDE, weights="x/1995")
 
 
 @pytest.mark.parametrize(

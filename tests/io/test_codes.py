@@ -1,6 +1,8 @@
 """Cells such as 01 and 1.10 keep their text wherever a model uses them as labels."""
 
 import io
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -159,7 +161,7 @@ def test_a_saved_model_reads_new_data_as_it_read_its_own(tmp_path):
     ],
 )
 def test_a_model_file_that_does_not_list_its_text(term, cells, text):
-    design = replace(bh.lm(f"y ~ {term}", table(cells)).design, text_columns=None)
+    design = replace(bh.lm(f"y ~ {term}", table(cells))._model.design, text_columns=None)
     column = as_fitted(design, bh.read(new("1.10"))).select(["k"]).sample(1).columns["k"]
     assert (column.labels if text else column.tolist()) == (["1.10"] if text else [1.1])
 
@@ -184,3 +186,11 @@ def test_a_workbooks_text_cells(tmp_path):
             sheet.write_row(row, 0, cells)
     assert means(bh.lm("y ~ 0 + factor(k)", tmp_path / "a.xlsx")) == {"08": 2, "8": 5}
     assert list(means(bh.lm("y ~ 0 + factor(n)", tmp_path / "a.xlsx"))) == ["9", "10"]
+
+
+def test_the_shell_predicts_for_codes(tmp_path):
+    bh.lm("y ~ k", table(["7.1", "7.10", "x", "z"])).save(tmp_path / "m.json")
+    (tmp_path / "new.csv").write_bytes(new("7.10", "7.1").getvalue())
+    words = [sys.executable, "-m", "betahat", "predict", "m.json", "new.csv"]
+    written = subprocess.run(words, cwd=tmp_path, capture_output=True, check=True).stdout
+    assert pl.read_csv(written)["fit"].to_list() == pytest.approx([10, 0], abs=1e-9)

@@ -1,12 +1,15 @@
 """Which of a table's columns a model reads, and which of them keep their text."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from betahat.data import Rows, Source
 from betahat.design.column_uses import column_uses
 from betahat.design.design import Design
 from betahat.design.levels import are_numbers
 from betahat.design.model_terms import ModelTerms, column_map
+
+S = TypeVar("S", bound=Source)
 
 
 def select_rows(
@@ -40,7 +43,7 @@ def select_new_rows(
     return names, as_fitted(design, source).select(list(dict.fromkeys(names.values())) or source.names[:1])
 
 
-def as_fitted(design: Design, source: Source) -> Source:
+def as_fitted(design: Design, source: S) -> S:
     """Other data, in which a column is text if it was when the design learnt from it."""
     text = _seemingly_text(design) if design.text_columns is None else design.text_columns
     found = [column for name in text if (column := source.lookup(name)) is not None]

@@ -14,6 +14,7 @@ from betahat.design.design import Design
 from betahat.design.dropped_rows import DroppedRows, absent, not_finite, usable_rows, weights_of
 from betahat.design.evaluate import Evaluator
 from betahat.design.extent import Extent
+from betahat.design.levels import match_levels
 from betahat.design.operators import as_time
 from betahat.design.values import Numbers, Unusable, as_factor, is_date, numbers
 from betahat.errors import DataError, listing
@@ -101,9 +102,7 @@ class ModelFrame:
         """The rows at each level, then those that are missing, then those at a level that is not known."""
         for node, factor in zip(layout.factors, self.factors, strict=True):
             known = layout.codes[node]
-            labels = factor.labels
-            if factor.kind == "text" and layout.coding[node].logical:  # new data with T alone, or F alone
-                labels = [{"T": "TRUE", "F": "FALSE"}.get(label, label) for label in labels]
+            labels = match_levels(node.text, factor, layout.coding[node].levels, layout.coding[node].logical)
             codes = factor.recode([known.get(label, len(known) + 1) for label in labels], len(known))
             self.codes.append(codes)
             self.counts.append(np.bincount(codes, minlength=len(known) + 2))

@@ -14,7 +14,7 @@ from betahat.arrays import Floats, Mask
 from betahat.data.columns import LOGICAL as TRUTHS
 from betahat.data.columns import Column, Factor
 from betahat.data.convert import from_polars, label_of
-from betahat.io.codes import find_codes
+from betahat.io.codes import find_codes, has_leading_zeros
 from betahat.io.conventions import Conventions, shows_mark
 from betahat.io.dates import TIME, read_dates
 from betahat.io.numbers import BARE, COMMA, MINUS_BEFORE, NO_GRADE, TOP_GRADE, read_numbers
@@ -32,7 +32,7 @@ from betahat.io.profile import (
     Matches,
     Profile,
 )
-from betahat.io.type_inference import DATE, ColumnType
+from betahat.io.type_inference import DATE, NUMBER, ColumnType
 
 EXACT = 2.0**53
 """From here up, a float64 cannot tell every whole number from the next."""
@@ -53,12 +53,14 @@ class ColumnCells:
         self._parsed: dict[str, Parsed] = {}
         self._plain: Floats | None = None
         keeps_text, decimals = read_as == "text", frozenset[str]()
-        if read_as == "codes":
+        whole = None if keeps_text else _whole_numbers(series)
+        if read_as == "codes" and (whole is None or has_leading_zeros(series, whole)):
             keeps_text, decimals = find_codes(series, conventions.options.missing)
         if keeps_text:
             self.profile = Profile(None, {}, keeps_text=True)
             return
-        self._plain, marks = _plain_numbers(series, conventions)
+        marks = conventions.options.decimal or ".,"
+        self._plain, marks = _plain_numbers(series, conventions) if whole is None else (whole, marks)
         profile = self._examine() if self._plain is None else self._count(self._plain, marks)
         self.profile = replace(profile, decimals=decimals) if decimals else profile
 
@@ -138,6 +140,17 @@ class ColumnCells:
         return np.append(labels, False).take(self._text.codes)
 
 
+def _whole_numbers(series: pl.Series) -> Floats | None:
+    """The cells as numbers, if all are whole and of up to 15 digits. That is far quicker to find out."""
+    if series.dtype != pl.String or (len(series) and not (series[0] or "0").lstrip("-").isdigit()):
+        return None
+    whole = series.cast(pl.Int64, strict=False)
+    if whole.null_count() > series.null_count():
+        return None
+    values = np.asarray(whole.to_numpy(), np.float64)
+    return values if np.fmax.reduce(np.abs(values), initial=0.0) < 1e15 else None
+
+
 def _plain_numbers(series: pl.Series, conventions: Conventions) -> tuple[Floats | None, str]:
     """The cells as numbers, if all are written as a program writes them; and the marks that allow it."""
     mark, missing = conventions.plain, conventions.options.missing
@@ -178,3 +191,8 @@ def _ambiguities(parsed: Mapping[str, Parsed], labels: pl.Series) -> dict[str, M
 def _numeric_codes(missing: tuple[str, ...]) -> list[float]:
     """A code such as -999 is missing however it is written."""
     return [float(mark) for mark in missing[len(MISSING) :] if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", mark)]
+
+
+def as_numbers(series: pl.Series, conventions: Conventions, mark: str) -> Floats:
+    """Cells as numbers with this decimal mark; NaN where a cell is no number."""
+    return np.asarray(ColumnCells(series, conventions, 0).column(ColumnType(NUMBER, (mark,)), 0), float)

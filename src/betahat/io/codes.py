@@ -2,10 +2,22 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
+
+from betahat.arrays import Floats
 
 _CODE = r"^(?:[-+]?0[0-9]+(?:[.,][0-9]+)?|-?[0-9]{16,}|[0-9]+[eE][0-9]+|[0-9]+[-–−]|\([0-9]+\))$"
 _DECIMAL = r"^[0-9]+[.,][0-9]{0,3}[1-9]0*$"  # 1.0 is how many programs write 1
+
+
+def has_leading_zeros(cells: pl.Series, whole: Floats) -> bool:
+    """Whether some whole numbers are written with more characters than they need."""
+    needed = np.count_nonzero(whole < 0) + len(cells) - cells.null_count()
+    size, power = np.abs(whole), 10.0
+    while longer := np.count_nonzero(size >= power):
+        needed, power = needed + longer, power * 10
+    return bool(cells.str.len_bytes().to_numpy()[~np.isnan(whole)].sum() > needed)
 
 
 def find_codes(cells: pl.Series, missing: Collection[str]) -> tuple[bool, frozenset[str]]:

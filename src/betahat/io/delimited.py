@@ -23,7 +23,7 @@ class Delimited(TextTable):
         super().__init__(layout.header)
         self.conventions = Conventions.of(options, layout.separator, chain.from_iterable(rows))
         self._known = {0: (layout, self.conventions)}
-        if self.conventions.plain:
+        if self.conventions.plain or self.conventions.undecided:
             self.numeric = {
                 name
                 for name, *cells in zip(self.header, *rows[:_GLANCE], strict=False)

@@ -20,12 +20,13 @@ from betahat.data.source import Retyped, Rows
 from betahat.data.streamed import StreamedBatch, StreamedRows
 from betahat.errors import DataError
 from betahat.io.cells import ColumnCells, ReadAs
-from betahat.io.chunk import Chunk
+from betahat.io.chunk import TextChunk
 from betahat.io.conventions import Conventions, shows_mark
-from betahat.io.footer import check_opening, find_footer, opens_with_total, settle
+from betahat.io.footer import needs_survey, settle
 from betahat.io.header import Header
 from betahat.io.profile import TEXT, Cell, Profile
 from betahat.io.source import FileSource
+from betahat.io.totals import has_giant_row
 from betahat.io.type_inference import NUMBER, ColumnType, FileColumn, describe, infer_type
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ T = TypeVar("T")
 class PlacedChunk(NamedTuple):
     """A chunk, with its number and its file's within the table, and what is known of that file."""
 
-    chunk: Chunk
+    chunk: TextChunk
     number: int
     file: int
     conventions: Conventions
@@ -54,7 +55,7 @@ class TextTable(FileSource):
         self.names = tuple(filter(None, header.names))
 
     @abstractmethod
-    def chunks(self) -> Iterable[Chunk]: ...
+    def chunks(self) -> Iterable[TextChunk]: ...
 
     def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
         table = copy(self)
@@ -89,13 +90,15 @@ class _Converter:
 
     def cells(self, placed: PlacedChunk) -> tuple[dict[str, ColumnCells], int]:
         chunk = placed.chunk
-        if chunk.last and not self.surveyed and (find_footer(chunk) or opens_with_total(chunk.header)):
+        if chunk.last and not self.surveyed and needs_survey(chunk, placed.conventions):
             raise Retyped
         places = dict(zip(self.columns, chunk.header.places(list(self.columns)), strict=True))
         numeric = {
             places[name] for name, how in self.columns.items() if name in self.numeric and how == "any"
         }
         read, size = chunk.read(list(places.values()), numeric)
+        if not self.surveyed and has_giant_row(read):
+            raise Retyped
         return {
             name: ColumnCells(series, placed.conventions, placed.number, how)
             for (name, how), series in zip(self.columns.items(), read, strict=True)
@@ -234,12 +237,13 @@ class _TextRows(StreamedRows[PlacedChunk]):
         first = 0
         for index, chunk in enumerate(self._table.chunks()):
             if chunk.last:
-                above = islice(self._table.chunks(), first, index)
+                above = partial(self._between, first, index)
                 self._footers[index], notes = settle(above, chunk, chunk.conventions)
                 self._notes += notes
-                rows = (placed.chunk for placed in islice(self.chunks(), first, index + 1))
-                check_opening(chunk.header, rows, chunk.conventions)
                 first = index + 1
+
+    def _between(self, start: int, stop: int) -> Iterator[TextChunk]:
+        return islice(self._table.chunks(), start, stop)
 
     def _adopt(
         self, types: Mapping[str, ColumnType], provisional: Mapping[str, FileColumn] | None

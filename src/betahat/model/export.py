@@ -10,7 +10,7 @@ import polars as pl
 from betahat.data import Batch
 from betahat.data.streamed import StreamedBatch
 from betahat.design import Coder
-from betahat.design.columns import new_column_map
+from betahat.design.columns import as_fitted, new_column_map
 from betahat.design.layout import distinct
 from betahat.errors import counted
 from betahat.io import FileSource
@@ -30,7 +30,7 @@ class Predictions(Result):
         self._predictor = Predictor(
             fit._model, Coder(design, names, predicting=True), interval, level, weighting
         )
-        self._rows = source.select_with_cells(list(dict.fromkeys(names.values())))
+        self._rows = as_fitted(design, source).select_with_cells(list(dict.fromkeys(names.values())))
         added = ("fit", "lower", "upper", "extrapolated") if interval else ("fit",)
         typed = distinct(source.header)
         self._header = (*source.header, *distinct([*typed, *added])[len(typed) :])

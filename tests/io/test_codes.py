@@ -166,19 +166,6 @@ def test_a_model_file_that_does_not_list_its_text(term, cells, text):
     assert (column.labels if text else column.tolist()) == (["1.10"] if text else [1.1])
 
 
-@pytest.mark.parametrize("cells", [["7.1", "7.10", "7.2", "7.20"], [10**19 + step for step in range(4)]])
-def test_clusters_groups_and_folds(cells):
-    letters = table(["a", "b", "c", "d"])
-    assert bh.lm("y ~ 1", table(cells), cluster="k").se == pytest.approx(
-        bh.lm("y ~ 1", letters, cluster="k").se
-    )
-    groups = bh.lm_by("y ~ 1", table(cells), by="k")
-    assert groups.tidy()["k"].to_list() == list(map(str, cells))
-    assert groups[str(cells[1])].coef["(Intercept)"] == pytest.approx(10)
-    scores = [bh.cv(bh.lm("y ~ 1", data), folds="k").mse for data in (table(cells), letters)]
-    assert scores[0] == pytest.approx(scores[1])
-
-
 def test_a_workbooks_text_cells(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()

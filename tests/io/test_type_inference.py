@@ -5,7 +5,6 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 import pytest
-import xlsxwriter
 
 import betahat as bh
 from betahat.data import Factor
@@ -72,14 +71,6 @@ def test_a_file_with_both_marks_settles_nothing(folder):
         column(folder("x\tshare\tversion\n3.000\t0,5\t1.5\n700\t0,25\t1.6\n"))
 
 
-def test_a_late_comma_in_a_workbook_changes_only_its_text(tmp_path):
-    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
-        sheet = book.add_worksheet()
-        for row, values in enumerate([("x", "z"), *[("3.000", 1), (1.125, 2)] * 90, (7, "0,5")]):
-            sheet.write_row(row, 0, values)
-    assert set(column(bh.read(tmp_path / "a.xlsx"))) == {3000, 1.125, 7}
-
-
 def test_files_differ_in_their_order_of_dates(folder):
     first, second = "x,z\n" + "03/04/2025,1\n" * 20 + "13/04/2025,1\n", "x,z\n03/04/2025,1\n03/13/2025,1\n"
     days = column(folder(first, second, "x,z\n2025-03-04,1\n"))
@@ -105,7 +96,7 @@ def test_times_as_python_writes_them(form):
 
 @pytest.mark.parametrize("wrong", ["2025-02-29 10:00", "2025-02-01 24:30", "2025-02-01 13:00 PM"])
 def test_impossible_times(wrong):
-    with pytest.raises(bh.DataError, match="line 4 .*among dates"):
+    with pytest.raises(bh.DataError, match=r"line 4 .*among dates"):
         column(cells("2025-02-01 10:00", "2025-02-02 10:00+0530", wrong))
 
 

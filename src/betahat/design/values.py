@@ -8,13 +8,12 @@ import numpy as np
 from betahat.arrays import Array, Floats
 from betahat.data.columns import Factor
 from betahat.data.convert import label_of
+from betahat.data.factorize import factorize
 from betahat.linalg import DoubleDouble
 
 Numbers: TypeAlias = Floats | DoubleDouble
 Value: TypeAlias = Any
 """A column (an array, `DoubleDouble`, `Factor` or `Matrix`), a constant, or a tuple of constants."""
-
-_NARROW = 1 << 16  # a range of whole numbers that is quicker to count than to sort
 
 
 class Unusable(Exception):
@@ -82,25 +81,15 @@ def as_factor(value: Value) -> Factor:
     if not isinstance(array, np.ndarray) or array.ndim != 1:
         raise Unusable("This needs one column of the data.")
     check_identifiers(array)
-    if array.dtype.kind in "fiu" and len(array):
-        least, most = float(array.min()), float(array.max())
-        if (
-            most - least < _NARROW
-            and abs(least) < 2**52
-            and ((whole := array.astype(np.intp)) == array).all()
-        ):
-            whole -= int(least)
-            present = np.bincount(whole) > 0
-            labels = [str(int(least) + offset) for offset in np.flatnonzero(present).tolist()]
-            return Factor((present.cumsum() - 1).take(whole), labels, "number")
-    distinct, codes = np.unique(array, return_inverse=True)
-    distinct = distinct[~np.isnan(distinct)]
-    codes[codes >= len(distinct)] = -1
+    codes, (distinct,) = factorize([array])
+    assert isinstance(distinct, np.ndarray)
     if array.dtype.kind == "M":
         return relabel(Factor(codes, ()), np.datetime_as_string(distinct, unit="auto").tolist())
     if array.dtype.kind == "m":
         distinct = numbers(distinct)
-    return relabel(Factor(codes, (), "number"), [label_of(number) for number in distinct])
+    # As Python's own, numbers are spelt far sooner; but a float32 would gain digits.
+    values = distinct if distinct.dtype == np.float32 else distinct.tolist()
+    return relabel(Factor(codes, (), "number"), [label_of(number) for number in values])
 
 
 def check_identifiers(array: Array) -> None:

@@ -64,7 +64,7 @@ def _in_variable(node: Node, alone: bool) -> Iterator[_Constant]:
     if constant:
         yield _Constant(node, alone or not (isinstance(node.value, float) and node.value < _SMALL))
     if node.kind == "call":
-        # Further arguments are settings, such as a degree or knots, unless the function takes several columns.
+        # Further arguments are settings, such as knots, unless the function takes several columns.
         several = node.value.rpartition(".")[2] in ("pmin", "pmax", "ifelse", "where", "minimum", "maximum")
         for place, part in enumerate(node.parts):
             if part.columns() or (node.value != "c" and (place == 0 or several)):

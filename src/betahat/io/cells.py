@@ -51,7 +51,8 @@ class ColumnCells:
     ) -> None:
         self._series, self._conventions, self._chunk = series, conventions, chunk
         self._parsed: dict[str, Parsed] = {}
-        self._plain: Floats | None = None
+        self.plain: Floats | None = None
+        """The cells as numbers, if all are written as a program writes them."""
         keeps_text, decimals = read_as == "text", frozenset[str]()
         whole = None if keeps_text else _whole_numbers(series)
         if read_as == "codes" and (whole is None or has_leading_zeros(series, whole)):
@@ -60,8 +61,8 @@ class ColumnCells:
             self.profile = Profile(None, {}, keeps_text=True)
             return
         marks = conventions.options.decimal or ".,"
-        self._plain, marks = _plain_numbers(series, conventions) if whole is None else (whole, marks)
-        profile = self._examine() if self._plain is None else self._count(self._plain, marks)
+        self.plain, marks = _plain_numbers(series, conventions) if whole is None else (whole, marks)
+        profile = self._examine() if self.plain is None else self._count(self.plain, marks)
         self.profile = replace(profile, decimals=decimals) if decimals else profile
 
     def column(self, column_type: ColumnType, file: int) -> Column:
@@ -72,8 +73,8 @@ class ColumnCells:
                 self._text.recode(label[0] in "Tt" for label in self._text.labels), TRUTHS, "logical"
             )
         dated = column_type.kind == DATE
-        if self._plain is not None and not dated:
-            values = self._plain
+        if self.plain is not None and not dated:
+            values = self.plain
         else:
             absent = np.datetime64("NaT", "us") if dated else np.nan
             parsed = self._parsed.get(column_type.format_in(file))

@@ -5,7 +5,6 @@ from typing import Protocol
 
 import polars as pl
 
-from betahat.io.conventions import Conventions
 from betahat.io.header import Header, Row
 
 
@@ -14,10 +13,6 @@ class TextChunk(Protocol):
 
     @property
     def header(self) -> Header: ...
-
-    @property
-    def conventions(self) -> Conventions:
-        """Those of its own file, as far as the first rows show them."""
 
     @property
     def last(self) -> bool:

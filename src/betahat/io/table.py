@@ -42,6 +42,7 @@ class PlacedChunk(NamedTuple):
 
 
 class TextTable(FileSource):
+    conventions: Conventions
     notes: Sequence[str]
     numeric: Collection[str] = ()
     """The columns that look like plain numbers in the first rows."""
@@ -56,6 +57,9 @@ class TextTable(FileSource):
 
     @abstractmethod
     def chunks(self) -> Iterable[TextChunk]: ...
+
+    def conventions_of(self, chunk: TextChunk) -> Conventions:
+        return getattr(chunk, "conventions", self.conventions)
 
     def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
         table = copy(self)
@@ -97,12 +101,14 @@ class _Converter:
             places[name] for name, how in self.columns.items() if name in self.numeric and how == "any"
         }
         read, size = chunk.read(list(places.values()), numeric)
-        if not self.surveyed and has_giant_row(read):
-            raise Retyped
-        return {
+        columns = {
             name: ColumnCells(series, placed.conventions, placed.number, how)
             for (name, how), series in zip(self.columns.items(), read, strict=True)
-        }, size
+        }
+        figures = (pl.Series(cells.plain) for cells in columns.values() if cells.plain is not None)
+        if not self.surveyed and has_giant_row(figures):
+            raise Retyped
+        return columns, size
 
     def profiles(self, placed: PlacedChunk) -> tuple[int, Conventions, dict[str, Profile]]:
         profiles = {name: cells.profile for name, cells in self.cells(placed)[0].items()}
@@ -147,7 +153,9 @@ class _TextRows(StreamedRows[PlacedChunk]):
         file = 0
         for number, chunk in enumerate(self._table.chunks()):
             data = chunk.without(rows) if (rows := self._footers.get(number)) else chunk
-            yield PlacedChunk(data, number, file, self._conventions.get(file, chunk.conventions))
+            yield PlacedChunk(
+                data, number, file, self._conventions.get(file, self._table.conventions_of(chunk))
+            )
             file += chunk.last
 
     def first_pass(self, job: Callable[[], T]) -> T:
@@ -238,7 +246,7 @@ class _TextRows(StreamedRows[PlacedChunk]):
         for index, chunk in enumerate(self._table.chunks()):
             if chunk.last:
                 above = partial(self._between, first, index)
-                self._footers[index], notes = settle(above, chunk, chunk.conventions)
+                self._footers[index], notes = settle(above, chunk, self._table.conventions_of(chunk))
                 self._notes += notes
                 first = index + 1
 

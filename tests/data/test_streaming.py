@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 import betahat as bh
 from betahat.data import connect, lazy
-from betahat.io.blocks import Block
+from betahat.io.blocks import CsvChunk
 from betahat.io.opening import open_source
 
 pytestmark = pytest.mark.usefixtures("streaming")
@@ -85,8 +85,8 @@ def test_parquet_categories_are_those_of_the_frame_that_was_saved(held, frame, p
 
 
 def test_an_ordinary_file_is_parsed_once(path, monkeypatch):
-    starts, read = [], Block.read
-    monkeypatch.setattr(Block, "read", lambda block, *a: starts.append(block.start) or read(block, *a))
+    starts, read = [], CsvChunk.read
+    monkeypatch.setattr(CsvChunk, "read", lambda block, *a: starts.append(block.start) or read(block, *a))
     str(bh.lm("y ~ x", path))
     assert len(starts) == len(set(starts)) > 5
 

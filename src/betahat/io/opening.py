@@ -9,7 +9,6 @@ import polars as pl
 
 from betahat.data.cluster import check_client
 from betahat.data.dask_frames import DaskSource
-from betahat.data.forks import check_polars_runs
 from betahat.data.frames import ArrowSource, MappingSource, PandasSource, PolarsSource, arrow_stream_source
 from betahat.data.lazy import LazySource
 from betahat.data.source import Source
@@ -41,7 +40,6 @@ def _open(data: Data) -> Source:
     if ("pandas", "DataFrame") in kinds:
         return PandasSource(data)
     if isinstance(data, str | os.PathLike | io.IOBase):
-        check_polars_runs()
         return read(data)  # type: ignore[arg-type]
     if isinstance(data, pl.LazyFrame):
         return LazySource(data)

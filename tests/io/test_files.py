@@ -215,3 +215,9 @@ def test_partitioned_parquet(tmp_path):
         (tmp_path / f"year={year}").mkdir()
         pl.DataFrame({"x": x}).write_parquet(tmp_path / f"year={year}" / "0.parquet")
     assert values(tmp_path) == {"x": [1, 2.5], "year": [9, 10]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("labels", [["a €", "°µ"], ["é±§", "½x"], ["Å", "Ö"], ["£a", "£b"]])
+def test_symbols_are_no_sign_of_another_encoding(labels, encoding):
+    assert values(io.BytesIO(one_column(labels).encode(encoding)))["x"] == labels

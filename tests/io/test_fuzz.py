@@ -7,6 +7,7 @@ import os
 import random
 from contextlib import suppress
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -21,9 +22,9 @@ def test_blocks_agree_with_the_csv_module(pack, streaming, monkeypatch, tmp_path
     monkeypatch.setattr(blocks, "BLOCK_CELLS", 20)
     rng, path = random.Random(1), tmp_path / "a.csv"
     pieces = ["a", "x^", "é", '5" b', '"c,d"', '"e\nf"', '"g\n"', '""', '"""h"""', '",i,"', ' "j"', ""]
-    for _ in range(ROUNDS // 4):
+    for _ in range(ROUNDS // 12):
         some = rng.sample(pieces, 4)
-        text = "".join(f"{rng.choice(some)},{row},{rng.choice(some)}\n" for row in range(30))
+        text = "".join(f"{rng.choice(some)},{row},{rng.choice(some)}\n" for row in range(300))
         path.write_bytes(pack(("p,q,r\n" + text).encode()))
         frames = bh.read(path, separator=",", header=1).select_with_cells([]).map(lambda piece: piece.cells)
         expected = [tuple(row) for row in csv.reader(io.StringIO(text), skipinitialspace=True)]
@@ -31,8 +32,9 @@ def test_blocks_agree_with_the_csv_module(pack, streaming, monkeypatch, tmp_path
 
 
 def test_a_block_that_starts_like_zlib_is_text():
-    rows = bh.read(io.BytesIO(b"p,q\nx^,24\nx^,25\n")).select(["q"])
-    assert rows.whole.columns["q"].tolist() == [24, 25]
+    count = blocks.SHORT_BYTES  # so that polars would be given it
+    rows = bh.read(io.BytesIO(b"p,q\n" + b"x^,24\nx^,25\n" * count)).select(["q"])
+    assert np.concatenate(list(rows.map(lambda batch: batch.columns["q"]))).tolist() == [24, 25] * count
 
 
 @pytest.mark.parametrize("form", ["csv", "gzip", "parquet", "excel"])

@@ -212,6 +212,8 @@ def block_bytes(layout: CsvLayout) -> int:
 
 def blocks(layout: CsvLayout, conventions: Conventions) -> Iterator[CsvChunk]:
     """At least one block, and the same ones every time. The last is long enough to hold a footer."""
+    # A block that is sent to a worker takes its own bytes along, and not the whole of a temporary file.
+    layout = replace(layout, file=replace(layout.file, temporary=False))
     with layout.stream() as stream:
         yield from (_ranges if layout.seekable else _contents)(
             partial(CsvChunk, layout, conventions), layout, stream

@@ -13,6 +13,7 @@ import numpy as np
 
 from betahat.arrays import Array
 from betahat.io.header import Header, Row, has_figures
+from betahat.io.options import MISSING
 
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 # polars would try to decompress a block that happens to start like zlib, gzip or zstd.
@@ -67,13 +68,15 @@ def outside_quotes(text: bytes, separator: bytes, width: int) -> int | None:
 
 def are_rows(lines: Sequence[str], separator: str, header: Header) -> bool:
     """Whether the lines of one record would be rows, but for a stray quote that joins them."""
-    split = (line.split(separator) for line in lines)
-    fit = [
-        len(cells) == len(header.names)
-        and (not header.figures or has_figures([cells[place].strip('"') for place in header.figures]))
-        for cells in split
-    ]
+    fit = [_is_row([cell.strip('" ') for cell in line.split(separator)], header) for line in lines]
     return sum(fit) > 1 and (fit[0] or fit[-1])
+
+
+def _is_row(cells: list[str], header: Header) -> bool:
+    if len(cells) != len(header.names):
+        return False
+    known = [cells[place] for place in header.figures if cells[place] not in MISSING]
+    return all(has_figures([cell]) for cell in known) and bool(known or not header.figures)
 
 
 def _open_quote(text: bytes, end: int, separator: bytes) -> int | None:
@@ -120,7 +123,7 @@ def regular_ends(text: bytes, separator: bytes, width: int) -> Array | None:
             # Two lines of one record that each have a row's separators may be rows that a quote swallowed.
             lines = _places(newlines)
             full = np.diff(_count_before(separators, lines), prepend=0) == width - 1
-            broken = np.isin(lines, _places(within), assume_unique=True)
+            broken = (within[lines >> 6] >> (lines & 63).astype(np.uint64) & np.uint64(1)).astype(bool)
             record: Array = np.cumsum(~broken) - ~broken
             if (np.diff(record[full]) == 0).any():
                 return None

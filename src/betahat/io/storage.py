@@ -71,6 +71,9 @@ class File:
                 return _spool_again, (self.name, stream.read())
         return File, (self.name, self.place, self.size, self.magic, self.modified)
 
+    def __deepcopy__(self, memo: object) -> "File":
+        return self
+
     def check_unchanged(self) -> None:
         if isinstance(self.place, str):
             try:

@@ -106,6 +106,7 @@ class Match:
     terms: int = 0
     whole: bool = False
     """Whether every figure in the row is a sum."""
+    exact: bool = False
     sums: tuple[float, ...] = ()
 
 
@@ -155,8 +156,11 @@ def has_giant_row(columns: Iterable[pl.Series]) -> bool:
     numeric, giants = [column for column in columns if column.dtype == pl.Float64], 0
     for column in numeric[:3]:
         sizes = np.abs(column.to_numpy())
-        large = np.count_nonzero(sizes > np.fmax.reduce(sizes, initial=0) / 30)
-        giants += bool(0 < large <= 8 and np.count_nonzero(sizes > 0) > 100)
+        peak = np.fmax.reduce(sizes, initial=0)
+        large = np.count_nonzero(sizes > peak / 30)
+        if 0 < large < len(sizes) / 50 and large < np.count_nonzero(sizes > 0) / 50:
+            # A long tail has figures of every size. Subtotals have none between them and their terms.
+            giants += bool(large <= 8 or np.count_nonzero(sizes > peak / 10) > 0.9 * large)
     return giants > len(numeric[:3]) // 3
 
 
@@ -231,12 +235,13 @@ def _follow(figures: Figures, find: Callable[[int], tuple[Match, int]], start: i
 
 
 def _is_sure(figures: Figures, match: Match) -> bool:
-    """One column, or a sum of two rows, is too often the design's own doing."""
+    """Any row could be the one, so more is asked of a single column, a sum of two rows or a rounded sum."""
     if match.at == 0 and match.stop == len(figures.rows):
         return _as_last_total(figures, match) >= LIKELY
-    shortfall = 0 if figures.hints[match.at] else 2 * (match.columns < 2) + (match.terms < 3)
-    alone = match.columns < 2 and match.terms < 3 and not figures.hints[match.at]
-    return match.evidence - shortfall >= SURE and not alone
+    if figures.hints[match.at]:
+        return match.evidence >= SURE
+    shortfall = 2 * (match.columns < 2) + (match.terms < 3) + 2 * (not match.exact)
+    return match.evidence - shortfall >= SURE and (match.columns > 1 or match.terms > 2)
 
 
 def _as_last_total(figures: Figures, match: Match) -> float:
@@ -260,9 +265,10 @@ def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Mat
     rounding = figures.units * np.sqrt(terms) + _units(values) / 2 + 1e-3 * size
     summed = near[some] & (gaps <= rounding)
     digits = np.where(summed, np.log10(size / (2 * gaps + figures.units)), 0).clip(0)
-    # Columns in which the last term is the same share of the sum are multiples of each other.
-    shares = np.where(summed, np.abs(figures.values[stops - 1] / values), np.nan)
-    digits[(terms == 2) & (np.isclose(shares, 2 / 3) | np.isclose(shares, 1 / 2))] = 0  # 1, 2, 3 and 1, 1, 2
+    last, before = (np.abs(figures.values[stops - back] / values) for back in (1, 2))
+    digits[(terms == 2) & (np.isclose(last, 2 / 3) | np.isclose(last, 1 / 2))] = 0  # 1, 2, 3 and 1, 1, 2
+    # Columns in which the last terms are the same shares of the sum are multiples of each other.
+    shares = np.where(summed, last + 3 * before, np.nan)
     order = np.argsort(shares, axis=1)
     shares, digits = np.take_along_axis(shares, order, 1), np.take_along_axis(digits, order, 1)
     digits[:, 1:][np.diff(shares, axis=1) < 2e-3 * shares[:, 1:]] = 0
@@ -271,8 +277,11 @@ def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Mat
         np.minimum(hits, misses) * np.log10(np.maximum(hits + misses, 1)), 0.3 * (hits + misses)
     )
     # A figure is seldom many times the size of the others, though less seldom where tails are heavy.
-    times = np.where(summed, size * terms / sizes, 1e-9).max(axis=1)
-    evidence = digits.sum(axis=1) - choices + (3 * np.log10(times / 2)).clip(-1, 1.3) + figures.hints[ats]
+    times = np.nan_to_num(size * terms / sizes)
+    rarity = (3 * np.log10(np.where(summed, times, 1e-9).max(axis=1) / 2)).clip(-1, 1.3)
+    # A row that is large even where it is no sum is just a large row.
+    rarity -= np.minimum((~summed & (size > 0.6 * sizes) & (times > 2)).sum(axis=1), hits)
+    evidence = digits.sum(axis=1) - choices + rarity + figures.hints[ats]
     best = int(np.where(hits > 0, evidence, -np.inf).argmax())
     if not hits[best]:
         return Match()
@@ -283,6 +292,7 @@ def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Mat
         int((digits[best] > 0.3).sum()),
         int(terms[best][summed[best]].max()),
         not misses[best],
+        bool((gaps[best] <= figures.units / 2 + 1e-9 * size[best])[summed[best]].all()),
         tuple(values[best][summed[best]]),
     )
 

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
+import betahat as bh
 from betahat.cli.app import app
 
 
@@ -71,3 +72,20 @@ def test_a_failed_run_leaves_the_old_output(tmp_path):
 def test_inputs_are_never_overwritten(arguments):
     result = run(*arguments)
     assert result.exit_code == 2 and "would replace" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "weight"), [([], 1 / 36), (["--weights", "4"], 4), (["--weights", "w"], 9)]
+)
+def test_a_prediction_interval_takes_the_new_rows_weight(words, weight):
+    fit = bh.lm("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [2, 5, 5, 9, 8]}, weights="1/x^2")
+    fit.save("weighted.json")
+    words = ["predict", "weighted.json", "-", "--interval", "prediction", *words]
+    done = CliRunner().invoke(app, words, input="x,w\n6,9\n")
+    expected = fit.predict({"x": [6]}, "prediction", weights=weight)["upper"].to_list()
+    assert pl.read_csv(done.stdout_bytes)["upper"].to_list() == pytest.approx(expected)
+
+
+def test_a_level_needs_an_interval():
+    done = CliRunner().invoke(app, ["predict", "model.json", "example:penguins", "--level", "0.9"])
+    assert done.exit_code == 2 and "Add --interval" in done.stderr

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import UTC, date, datetime
 
 import pandas as pd
@@ -84,6 +86,22 @@ def test_categories_keep_their_order_over_several_files(tmp_path):
     frame[:2].to_parquet(tmp_path / "a.parquet")
     frame[2:].to_parquet(tmp_path / "b.parquet")
     assert_same("y ~ g", tmp_path, frame)
+
+
+@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip", "brotli", "lz4", None])
+def test_a_short_file_of_many_categories(tmp_path, compression):
+    levels = [f"level {number}" for number in range(300, 0, -1)]
+    frame = pd.DataFrame({"y": Y, "g": pd.Categorical([None, *levels[:-4:-1]] * 2, levels)})
+    frame.to_parquet(tmp_path / "a.parquet", compression=compression, row_group_size=1)
+    with open(tmp_path / "a.parquet", "rb") as stream:
+        assert_same("y ~ g", stream, frame)
+
+
+def test_categories_keep_their_order_without_pyarrow(tmp_path):
+    pd.DataFrame({"y": Y, "g": pd.Categorical(["a", "b"] * 4, ["b", "a"])}).to_parquet(tmp_path / "a.parquet")
+    code = "import sys; sys.modules['pyarrow'] = None; import betahat as bh; "
+    code += "fit = bh.lm('y ~ g', sys.argv[1]); print(*fit.coef, *fit.notes)"
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path]).split() == [b"(Intercept)", b"ga"]
 
 
 def test_times_with_a_zone_and_without_are_not_mixed(tmp_path):

@@ -30,6 +30,8 @@ _READING: dict[str, dict[str, Any]] = {
         "help": "A further mark of a missing value. Repeatable.",
     },
     "encoding": {"metavar": "NAME", "help": "The text's encoding, if not UTF-8, UTF-16 or Windows-1252."},
+    "comment": {"type": click.Choice(["#", "none"]), "help": "Whether rows that start with # are left out."},
+    "totals": {"type": click.Choice(["keep"]), "help": "Read rows that look like totals as data."},
 }
 
 

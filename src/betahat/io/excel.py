@@ -37,7 +37,7 @@ class _Sheet:
     """Why the column in this place cannot be used."""
     durations: Collection[int]
     """The places of the columns that hold any."""
-    last = True
+    last = small = True
 
     def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
         return [self.cells.to_series(place) for place in places], self.cells.height
@@ -106,7 +106,12 @@ def _load(file: File, options: Options, known: Conventions | None) -> tuple[_She
         # A true number, unlike one typed as text, can be read as a truth value. It has no decimal mark.
         true = pl.DataFrame(_sheet(book, name, "boolean")).select(pl.all().is_not_null())
         top = zip(text.head(HEAD_ROWS), true.head(HEAD_ROWS), strict=True)
-        typed = (cell for column, number in top for cell in column.filter(~number) if cell)
+        typed = (
+            cell
+            for pair in top
+            for cell, number in zip(*(c.to_list() for c in pair), strict=True)
+            if cell and not number
+        )
         conventions = known or Conventions.of(options, "", typed)
         cells = _exact(loaded, pl.DataFrame(_sheet(book, name, "float")), true, conventions.plain or ".")
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError, *_DAMAGED) as error:
@@ -201,6 +206,9 @@ def _exact(sheet: _Loaded, numbers: pl.DataFrame, true: pl.DataFrame, mark: str)
     """The cells as text that keeps every digit; fastexcel's own text stops at nine decimals."""
     columns = []
     for place, (cells, values, number) in enumerate(zip(sheet.text, numbers, true, strict=True)):
+        if cells.null_count() == len(cells):  # a stray cell far to the right leaves thousands of these
+            columns.append(cells.alias(str(place)))
+            continue
         rounded = (cells.cast(pl.Float64, strict=False) != values).fill_null(False)
         exact = values.cast(pl.String).zip_with(rounded, cells).str.replace(_MIDNIGHT, "$1")
         if mark != ".":

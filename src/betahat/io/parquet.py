@@ -1,12 +1,11 @@
 """Parquet files, whose columns come with their types."""
 
+import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.util import find_spec
-from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -15,7 +14,7 @@ from betahat.data import lazy
 from betahat.data.frames import split_index
 from betahat.data.source import Rows
 from betahat.data.streamed import StreamedBatch, StreamedRows
-from betahat.errors import DataError, listing
+from betahat.errors import DataError
 from betahat.io.partitions import Key, partition_keys
 from betahat.io.source import FileSource, lacking
 from betahat.io.storage import File
@@ -74,14 +73,7 @@ class _ParquetRows(StreamedRows[_Slice]):
         types = {name: _common_type(scans, name) for name in read}
         self._scans = [scan for scan in scans if scan.count] or scans[:1]
         coded = [name for name in names if isinstance(types[name], pl.Categorical)]
-        orders: dict[str, list[str]] = {}
-        if coded and find_spec("pyarrow"):
-            orders = _declared_orders(self._scans, coded)
-        elif coded:
-            self.notes = [
-                f"The categories of {listing(list(map(repr, coded)))} were sorted as text. "
-                "With pyarrow installed, they keep any order that the file declares."
-            ]
+        orders = _declared_orders(self._scans, coded) if coded else {}
         super().__init__(partial(_convert, names, types, orders, header is not None), len(names), client)
         self._size = lazy.batch_rows(len(read))
         self.expected_rows = sum(scan.count for scan in scans)
@@ -147,19 +139,25 @@ def _pandas_columns(file: File) -> tuple[list[Any], list[str]]:
 
 def _declared_orders(scans: Sequence[_Scan], names: Sequence[str]) -> dict[str, list[str]]:
     """pandas and R keep the order of categories only in a column's dictionary, which polars drops."""
-    from pyarrow import ArrowException, BufferReader, parquet
+    from arro3.core import DataType, dictionary_dictionary
+    from arro3.io import read_parquet
 
     orders: dict[str, list[str]] = {}
     for scan in scans:
         place = scan.file.place
-        source = BufferReader(place) if isinstance(place, bytes) else place
-        # A damaged file is reported by the pass. polars' own categoricals declare no order.
-        with suppress(ArrowException, OSError), parquet.ParquetFile(source) as stored:
-            fields = [] if stored.metadata.created_by.startswith("Polars") else stored.schema_arrow
-            read = [field.name for field in fields if field.name in names and hasattr(field.type, "ordered")]
-            for first in islice(stored.iter_batches(1, columns=read), 1 if read else 0):
-                for name in read:
-                    orders.setdefault(name, []).extend(first[name].dictionary.to_pylist())
+        try:
+            first = next(
+                iter(read_parquet(io.BytesIO(place) if isinstance(place, bytes) else place, batch_size=1)),
+                None,
+            )
+        except Exception as error:  # arro3 raises no narrower class
+            raise DataError(f"Cannot read {scan.file.name} as Parquet: {error}") from None
+        for name in names:
+            if first is None or name not in scan.schema or not DataType.is_dictionary(first[name].type):
+                continue
+            # polars marks its own categoricals, which declare no order.
+            if not any(key.startswith(b"_PL_") for key in first.schema.field(name).metadata):
+                orders.setdefault(name, []).extend(dictionary_dictionary(first[name]).to_pylist())
     return {name: list(dict.fromkeys(labels)) for name, labels in orders.items()}
 
 

@@ -26,11 +26,22 @@ from betahat.cli.output import chosen_format, format_option, opened, output_file
     type=click.Choice(["confidence", "prediction"], case_sensitive=False),
     help="Add an interval for the mean (confidence) or for a new row (prediction).",
 )
+@click.option(
+    "--weights",
+    metavar="NUMBER|COLUMN",
+    help="The new rows' weights, for a weighted model's prediction interval. By default, as in the model.",
+)
 @level_option()
 @format_option("csv")
 @output_file
 def command(
-    model: str, data: Any, interval: str | None, level: float, format: str | None, output: str
+    model: str,
+    data: Any,
+    interval: str | None,
+    weights: str | None,
+    level: float,
+    format: str | None,
+    output: str,
 ) -> None:
     """Write every row of DATA again, in order, with its prediction.
 
@@ -48,7 +59,7 @@ def command(
         raise click.UsageError("--level is that of an interval. Add --interval confidence or prediction.")
     format = chosen_format(format, output, "csv")
     with opened(output) as file:
-        predictions = Predictions(load(model), data, interval, level)
+        predictions = Predictions(load(model), data, interval, level, weights)
         if format == "csv":
             file.writelines(predictions.csv())
         else:

@@ -12,7 +12,7 @@ import polars as pl
 import betahat as bh
 from benchmarks.harness import Answer, Bench, Timing, Workload
 from benchmarks.samples import as_pandas, sample
-from betahat.parallel import ordered_map, single_threaded_blas
+from betahat.parallel import numerics, ordered_map
 
 FIXEST_SETUP = f"library(fixest); setFixest_nthreads({os.cpu_count()}); setFixest_notes(FALSE)"
 
@@ -104,7 +104,7 @@ def _bare_numpy(bench: Bench, frame: pl.DataFrame, terms: Sequence[str]) -> Timi
         return block @ block.T
 
     def fit() -> Any:
-        with single_threaded_blas():
+        with numerics():
             gram = sum(ordered_map(products, range(0, len(frame), 3750)))
             return np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
 

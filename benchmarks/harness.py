@@ -14,7 +14,7 @@ import polars as pl
 T = TypeVar("T")
 
 Answer: TypeAlias = Mapping[str, float]
-"""NamedVector numbers. Two contenders are compared on the names that both give."""
+"""Named numbers. Two contenders are compared on the names that both give."""
 
 
 @dataclass(frozen=True)

@@ -105,3 +105,34 @@ def test_line_endings_and_indentation_do_not_matter(tmp_path):
     text = json.dumps(json.loads(VERSION_1.read_text()), indent=4).replace("\n", "\r\n")
     (tmp_path / "model.json").write_bytes(text.encode("utf-8-sig"))
     assert str(bh.load(tmp_path / "model.json")) == str(bh.load(VERSION_1))
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(VERSION_1.parent.glob("version-*/*.json")),
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_each_release_s_files_print_what_they_did_when_saved(path, tmp_path):
+    """fixtures/make.py wrote them."""
+    model = bh.load(path)
+    assert f"{model}\n" == path.with_suffix(".txt").read_text("utf-8")
+    model.save(tmp_path / "again.json")
+    assert str(bh.load(tmp_path / "again.json")) == str(model)
+
+
+def test_version_1_gives_up_the_options_that_it_only_printed():
+    def specification(name):
+        return bh.load(VERSION_1.parent / "version-1" / f"{name}.json")._model.specification
+
+    assert specification("clustered").options() == {"cluster": "bill_depth_mm"}
+    assert specification("newey-west").options() == {"vcov": "HAC", "lags": 7}
+    assert specification("hc3").options() == {"weights": "1/flipper_length_mm^2", "vcov": "HC3"}
+    assert "BIC" in specification("selected").selected_by
+
+
+def test_saving_never_replaces_the_data(tmp_path):
+    DATA.select("y", "x").write_csv(path := tmp_path / "data.csv")
+    before = path.read_bytes()
+    with pytest.raises(bh.BetahatError):
+        bh.lm("y ~ x", path).save(path)
+    assert path.read_bytes() == before

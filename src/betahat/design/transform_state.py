@@ -63,14 +63,13 @@ def _on_values(
     work: Callable[[Floats], Any],
     batch: Batch,
 ) -> Any:
-    with np.errstate(all="ignore"):
-        evaluator = state.evaluator(batch)
-        values = floats(evaluator.single(node))
-        if weights is not None:
-            values = np.where(weights_of(weights, evaluator) == 0, np.nan, values)
-        if not (usable := np.isfinite(values)).all():
-            if finite and (infinite := np.isinf(values)).any():
-                row = int(infinite.argmax())
-                raise not_finite(node, values[row], row, evaluator)
-            values = values[usable]
-        return work(values)
+    evaluator = state.evaluator(batch)
+    values = floats(evaluator.single(node))
+    if weights is not None:
+        values = np.where(weights_of(weights, evaluator) == 0, np.nan, values)
+    if not (usable := np.isfinite(values)).all():
+        if finite and (infinite := np.isinf(values)).any():
+            row = int(infinite.argmax())
+            raise not_finite(node, values[row], row, evaluator)
+        values = values[usable]
+    return work(values)

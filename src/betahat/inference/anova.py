@@ -16,7 +16,7 @@ from betahat.inference.sums_of_squares import Effect
 from betahat.model import Fit
 from betahat.model.arguments import check_fits
 from betahat.model.result_frames import frame
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Result, Table, numbers
 
 _TYPES = {
@@ -31,15 +31,18 @@ class Anova(Result):
     type: int | None
     """None between models."""
     formulas: tuple[str, ...]
+    """Those of the models."""
     covariance: str | None
     """The covariance of the F tests, unless it is the classical one."""
     notes: tuple[str, ...]
+    """Sentences on the fit and the tests."""
     _preamble: tuple[str, ...]
     _columns: tuple[Column, ...]
     _output: Output
 
     @property
     def table(self) -> Frame:
+        """The numbers, as a frame."""
         return frame(self._output, self._columns)
 
     def blocks(self) -> Iterator[Element]:
@@ -52,26 +55,49 @@ class Anova(Result):
         return {"type": self.type, "formulas": self.formulas, "covariance": self.covariance}
 
 
-@single_threaded_blas()
+@numerics()
 def anova(fit: Fit, *others: Fit, type: int | None = None) -> Anova:
     """F tests of one model's terms or, given several nested models, of each against the one before.
 
-    Args:
-        fit: A model.
-        others: Models of the same rows and response, each inside the next or containing it.
-        type: For one model: 1 (the default) tests each term after those before it, 2 after all that do not
-            contain it, and 3 after all the others, as sum-to-zero contrasts would.
+    It equals R's `anova`, and for types 2 and 3 `car::Anova`.
+
+    Parameters
+    ----------
+    fit : Fit
+        A model.
+    *others : Fit
+        Models of the same rows and response, each inside the next or containing it.
+    type : {1, 2, 3}, optional
+        For one model: 1 (the default) tests each term after those before it, 2 after all that do not contain
+        it, and 3 after all the others, as sum-to-zero contrasts would.
+
+    Returns
+    -------
+    Anova
+        Its `table` has `term, df, sum_sq, mean_sq, statistic, p_value` or, between models, `model, df_resid,
+        rss, df, sum_sq, statistic, p_value`.
+
+    Raises
+    ------
+    BetahatError
+        If the models are not nested, or differ in their rows, response or weights.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + species", "example:penguins")
+    >>> bh.anova(fit, type=2).table["df"].to_list()
+    [1, 2, 338]
     """
     if others and isinstance(others[0], int):
         raise BetahatError(f"Name the type, as in anova(fit, type={others[0]}).")
     check_fits("anova", fit, *others)
     if others and type is not None:
         raise BetahatError(f"{option('type')} is for the terms of one model. Leave it out to compare models.")
-    with np.errstate(all="ignore"):
-        if others:
-            return _between((fit, *others))
-        check_choice("type", 1 if type is None else type, tuple(_TYPES))
-        return _within(fit, type or 1)
+    if others:
+        return _between((fit, *others))
+    check_choice("type", 1 if type is None else type, tuple(_TYPES))
+    return _within(fit, type or 1)
 
 
 def _within(fit: Fit, kind: int) -> Anova:

@@ -15,6 +15,7 @@ from betahat.linalg.descriptive import response_moments
 from betahat.model import Fit, Residuals
 from betahat.model.arguments import check_fits
 from betahat.model.result_frames import frame
+from betahat.parallel import numerics
 from betahat.tables import Column, Element, Notes, Paragraph, Result, Table, numbers
 
 BENEATH = {"std_error": "standard errors", "statistic": "t values", "p_value": "p-values", "interval": ""}
@@ -30,7 +31,9 @@ _STATISTICS = {
 @dataclass(frozen=True, eq=False)
 class Comparison(Result):
     names: tuple[str, ...]
+    """The models' headings."""
     fits: tuple[Fit, ...]
+    """The models."""
     samples: tuple[int, ...]
     """Models with the same number here have the same rows and response, so their AIC and BIC compare."""
     baselines: tuple[int, ...]
@@ -67,7 +70,7 @@ class Comparison(Result):
         yield Notes(self.notes)
 
     def render(self, format: str = "text") -> str:
-        return _Records(self).render(format) if format in ("csv", "json") else super().render(format)
+        return _LongTables(self).render(format) if format in ("csv", "json") else super().render(format)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -137,7 +140,7 @@ class Comparison(Result):
 
 
 @dataclass(frozen=True)
-class _Records(Result):
+class _LongTables(Result):
     """Programs get numbers in long tables, not the text of the cells."""
 
     comparison: Comparison
@@ -148,6 +151,7 @@ class _Records(Result):
         yield Notes(self.comparison.notes)
 
 
+@numerics()
 def compare(
     *fits: Fit | Sequence[Fit] | Mapping[str, Fit],
     names: Sequence[str] | None = None,
@@ -158,13 +162,33 @@ def compare(
 ) -> Comparison:
     """Models side by side. R², AIC and BIC that cannot be compared are marked so.
 
-    Args:
-        fits: The models, or one list of them, or a mapping from their names to them.
-        names: The columns' headings. By default (1), (2) and so on.
-        beneath: What is under each estimate: `"std_error"`, `"statistic"`, `"p_value"` or `"interval"`.
-        level: That of the intervals.
-        digits: Significant digits.
-        stars: Whether to mark small p-values.
+    Parameters
+    ----------
+    *fits : Fit
+        The models, or one list of them, or a mapping from their names to them.
+    names : list of str, optional
+        The columns' headings. By default (1), (2) and so on.
+    beneath : {"std_error", "statistic", "p_value", "interval"}
+        What is under each estimate.
+    level : float
+        That of the intervals.
+    digits : int
+        Significant digits.
+    stars : bool
+        Whether to mark small p-values.
+
+    Returns
+    -------
+    Comparison
+        Its `table` has every model's `tidy()`, and its `glance()` a row for each model.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + species", "example:penguins")
+    >>> line = bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")
+    >>> bh.compare(line, fit).glance()["r2"].round(3).to_list()
+    [0.759, 0.783]
     """
     models: Any = fits[0] if len(fits) == 1 and isinstance(fits[0], list | tuple | dict) else fits
     if isinstance(models, Mapping):

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
-from betahat.errors import BetahatError, FormulaError, suggest
+from betahat.errors import BetahatError, FormulaError, option, suggest
 
 _CONSTANT = -1
 _SIGNS = "+-−"  # the last is the minus of typeset text
@@ -46,7 +46,7 @@ class Constraint(NamedTuple):
 
 def parse(text: str, names: Sequence[str]) -> list[Constraint]:
     """`a = b = c` is two constraints, and so is `a = 0, b = 0`. Without `=`, the value is 0."""
-    return _Parser(text, names).constraints()
+    return _ConstraintParser(text, names).constraints()
 
 
 def independent(constraints: Iterable[Constraint], names: Sequence[str]) -> list[Constraint]:
@@ -87,7 +87,7 @@ def _in_range(value: Fraction) -> bool:
     return bits <= _MOST_BITS and sys.float_info.min <= abs(value) <= sys.float_info.max
 
 
-class _Parser:
+class _ConstraintParser:
     def __init__(self, text: str, names: Sequence[str]) -> None:
         self.text, self.names, self.at = text, names, 0
 
@@ -97,7 +97,9 @@ class _Parser:
             found += self.equation()
         if self.skip() < len(self.text):
             if self.text[self.at] in "<>!":
-                raise self.error('Write = here. For a one-sided test, add alternative="less" or "greater".')
+                raise self.error(
+                    f'Write = here. For a one-sided test, add {option("alternative", "less")} or "greater".'
+                )
             raise self.error("Expected +, -, *, / or = here.")
         return found
 

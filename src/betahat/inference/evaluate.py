@@ -15,6 +15,7 @@ from betahat.model import Fit, lm
 from betahat.model.arguments import Coefficients, check_fits, chosen_coefficients
 from betahat.model.equation import overall
 from betahat.model.result_frames import frame
+from betahat.parallel import numerics
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Preformatted, Result, Table, numbers
 
 _SHOWN_ROWS = 20
@@ -25,9 +26,13 @@ class Evaluation(Result):
     """Where the data has no response there are `fitted` values alone, and the sums are NaN."""
 
     formula: str
+    """That of the model."""
     n: int
+    """The number of rows used."""
     rss: float
+    """The sum of their squared residuals."""
     mse: float
+    """RSS / n."""
     r2: float
     """1 - RSS/TSS, where TSS is that of these rows. It is negative if their own mean predicts them better."""
     baseline: Score | None
@@ -35,6 +40,7 @@ class Evaluation(Result):
     equation: str | None
     """The line chosen by hand."""
     notes: tuple[str, ...]
+    """Sentences on what happened to the data."""
     _scorer: Scorer
     _output: Output
 
@@ -57,6 +63,7 @@ class Evaluation(Result):
 
     @property
     def table(self) -> Frame:
+        """The numbers, as a frame."""
         return frame(self._output, self._rows() if self.baseline is None else self._scores(self.baseline))
 
     def blocks(self) -> Iterator[Element]:
@@ -107,6 +114,8 @@ class Evaluation(Result):
         return columns
 
     def _reading(self, baseline: Score) -> str:
+        if self._scorer.lacks_weights and not self.equation:
+            return "Only the training sums are weighted, so the two do not compare."
         if not self.equation:
             if not baseline.mse:
                 return "The fit is perfect on its training rows."
@@ -119,6 +128,7 @@ class Evaluation(Result):
         return f"This line's RSS is {numbers.number(abs(excess), 5)}{share} {side} the least-squares line's."
 
 
+@numerics()
 def evaluate(
     model: Fit | str,
     data: Data = None,
@@ -129,12 +139,28 @@ def evaluate(
 ) -> Evaluation:
     """The RSS, MSE and R² of a fit on test data, or of a line chosen by hand.
 
-    Args:
-        model: A fit, or a formula.
-        data: The rows to judge it on. With a fit and `coef`, by default the fit's own.
-        coef: The chosen coefficients, in the order that `lm` prints them or by name.
-        weights: With a formula, as for `lm`.
-        reference: With a formula, as for `lm`.
+    Parameters
+    ----------
+    model : Fit or str
+        A fit, or a formula.
+    data : path, table or mapping, optional
+        The rows to judge it on. With a fit and `coef`, by default the fit's own.
+    coef : list or mapping, optional
+        The chosen coefficients, in the order that `lm` prints them or by name.
+    weights, reference : optional
+        With a formula, as for `lm`.
+
+    Returns
+    -------
+    Evaluation
+        With `n`, `rss`, `mse`, `r2`, `fitted` and `residuals`.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> line = bh.evaluate("y ~ x", {"x": [1, 2, 3], "y": [3, 5, 8]}, coef=[1, 2])
+    >>> line.residuals, line.rss
+    (array([0., 0., 1.]), 1.0)
     """
     if isinstance(model, str):
         if coef is None or data is None:

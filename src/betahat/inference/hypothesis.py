@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -17,7 +17,7 @@ from betahat.model import Fit
 from betahat.model.arguments import check_fits
 from betahat.model.distributions import t_critical, t_p_value
 from betahat.model.result_frames import frame
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Result, Table, numbers
 
 _RELATIONS = {"two-sided": "is not", "less": "is less than", "greater": "is greater than"}
@@ -26,13 +26,18 @@ _RELATIONS = {"two-sided": "is not", "less": "is less than", "greater": "is grea
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Test(Result):
     formula: str
+    """That of the model."""
     statistic: float
+    """The t or F statistic."""
     p_value: float
+    """The chance of a statistic this extreme if the constraints hold."""
     alternative: str
+    """`two-sided`, `less` or `greater`."""
     covariance: str | None
     """How the standard errors were computed, unless they are the classical ones."""
     notes: tuple[str, ...]
-    output: Output = field(repr=False)
+    """Sentences on the fit and the test."""
+    _output: Output
 
     def _setting(self) -> list[str]:
         return [
@@ -41,7 +46,7 @@ class _Test(Result):
         ]
 
     def facts(self) -> Mapping[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("notes", "output")}
+        return {name: value for name, value in vars(self).items() if name not in ("notes", "_output")}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,17 +54,26 @@ class TTest(_Test):
     """The test that a `combination` of coefficients has a `value`. If one-sided, so is its interval."""
 
     combination: str
+    """The left side, as it was read."""
     value: float
+    """Its value under the null hypothesis."""
     estimate: float
+    """Its estimate."""
     std_error: float
+    """The estimate's standard error."""
     df: int
+    """The degrees of freedom."""
     level: float
+    """That of the confidence interval."""
     conf_low: float
+    """The interval's lower limit."""
     conf_high: float
+    """The interval's upper limit."""
 
     @property
     def table(self) -> Frame:
-        return frame(self.output, self._columns())
+        """The numbers, as a frame."""
+        return frame(self._output, self._columns())
 
     def blocks(self) -> Iterator[Element]:
         value = f"{self.value:.15g}"
@@ -97,14 +111,20 @@ class FTest(_Test):
     """The test that several combinations all have their values."""
 
     combinations: tuple[str, ...]
+    """The left sides, as they were read."""
     values: Floats
+    """Their values under the null hypothesis."""
     estimates: Floats
+    """Their estimates."""
     std_errors: Floats
+    """The estimates' standard errors."""
     df: tuple[int, int]
+    """The degrees of freedom."""
 
     @property
     def table(self) -> Frame:
-        return frame(self.output, self._columns())
+        """The numbers, as a frame."""
+        return frame(self._output, self._columns())
 
     def blocks(self) -> Iterator[Element]:
         yield Heading(f"F test of {counted(self.df[0], 'constraint')}")
@@ -130,18 +150,39 @@ class FTest(_Test):
         ]
 
 
-@single_threaded_blas()
+@numerics()
 def test(
     fit: Fit, *constraints: str | Sequence[str], alternative: str = "two-sided", level: float = 0.95
 ) -> TTest | FTest:
     """Test linear constraints on the coefficients: a t test of one, or an F test of several at once.
 
-    Args:
-        fit: The model. Its covariance governs the test.
-        constraints: Such as `"x = 1"`, `"a - 2*b = 0"` or `"a = b = c"`, in the coefficients' names as
-            printed. Without `=` the value is 0. A term's name alone tests all its coefficients.
-        alternative: `"two-sided"`, or that the left side is `"less"` or `"greater"` than the right.
-        level: That of a t test's confidence interval.
+    It equals R's `car::linearHypothesis`.
+
+    Parameters
+    ----------
+    fit : Fit
+        The model. Its covariance governs the test.
+    *constraints : str
+        Such as `"x = 1"`, `"a - 2*b = 0"` or `"a = b = c"`, in the coefficients' names as printed.
+        Without `=` the value is 0. A term's name alone tests all its coefficients.
+    alternative : {"two-sided", "less", "greater"}
+        How the left side may differ from the right.
+    level : float
+        That of a t test's confidence interval.
+
+    Returns
+    -------
+    TTest or FTest
+        With `statistic`, `df` and `p_value`. A t test also has its estimate and interval.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + species", "example:penguins")
+    >>> round(bh.test(fit, "flipper_length_mm = 45").p_value, 3)
+    0.163
+    >>> bh.test(fit, "species").df
+    (2, 338)
     """
     check_fits("test", fit)
     check_choice("alternative", alternative, tuple(_RELATIONS))
@@ -152,26 +193,25 @@ def test(
     notes = list(fit.notes)
     if repeated := len(given) - len(kept):
         notes.append(f"Left out {counted(repeated, 'constraint')} that the others imply.")
-    with np.errstate(all="ignore"):
-        estimates, loadings = _estimated(fit, kept)
-        errors, values = covariance.errors(loadings), np.array([float(c.value) for c in kept])
-        _check_testable(fit, kept, errors)
-        shared: dict[str, Any] = {
-            "formula": fit._model.specification.line,
-            "alternative": alternative,
-            "covariance": covariance.description,
-            "notes": tuple(notes),
-            "output": fit._model.output,
-        }
-        if len(kept) == 1:
-            numbers = _t_test(estimates[0], errors[0], values[0], covariance.df, alternative, level)
-            return TTest(combination=kept[0].combination(names), **numbers, **shared)
-        if alternative != "two-sided":
-            raise BetahatError(
-                "An F test of several constraints has no direction. Test them one at a time, "
-                "or leave out alternative."
-            )
-        statistic = _f_statistic(fit, estimates - values, loadings)
+    estimates, loadings = _estimated(fit, kept)
+    errors, values = covariance.errors(loadings), np.array([float(c.value) for c in kept])
+    _check_testable(fit, kept, errors)
+    shared: dict[str, Any] = {
+        "formula": fit._model.specification.line,
+        "alternative": alternative,
+        "covariance": covariance.description,
+        "notes": tuple(notes),
+        "_output": fit._model.output,
+    }
+    if len(kept) == 1:
+        numbers = _t_test(estimates[0], errors[0], values[0], covariance.df, alternative, level)
+        return TTest(combination=kept[0].combination(names), **numbers, **shared)
+    if alternative != "two-sided":
+        raise BetahatError(
+            "An F test of several constraints has no direction. Test them one at a time, "
+            "or leave out alternative."
+        )
+    statistic = _f_statistic(fit, estimates - values, loadings)
     return FTest(
         combinations=tuple(constraint.combination(names) for constraint in kept),
         values=read_only(values),

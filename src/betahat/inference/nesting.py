@@ -47,8 +47,7 @@ def place(small: Fit, large: Fit) -> Placed:
         return Placed(np.eye(large._model.solution.rank), np.zeros(large._model.solution.rank))
     if small.n != large.n:
         raise _unlike(small, large)
-    with np.errstate(all="ignore"):
-        return _by_name(small, large) or _by_rows(small, large)
+    return _by_name(small, large) or _by_rows(small, large)
 
 
 def not_nested(one: Fit, other: Fit) -> BetahatError:
@@ -88,23 +87,25 @@ def _same_numbers(one: Solution, other: Solution) -> bool:
     )
 
 
-class _Rows(NamedTuple):
+class _PairedRows(NamedTuple):
     block: Block
     """The working columns, times the root of the weights."""
     values: Floats
     """The response, the weights and the offset."""
 
-    def cut(self, rows: slice) -> "_Rows":
-        return _Rows(self.block.view(rows), self.values[:, rows])
+    def cut(self, rows: slice) -> "_PairedRows":
+        return _PairedRows(self.block.view(rows), self.values[:, rows])
 
 
-def _rows(rows: Residuals) -> _Rows:
+def _rows(rows: Residuals) -> _PairedRows:
     weights = 1.0 if rows.weights is None else rows.weights
     values = np.array(np.broadcast_arrays(rows.chunk.response, weights, rows.chunk.offset))
-    return _Rows(rows.projection.block.weighted(), values)
+    return _PairedRows(rows.projection.block.weighted(), values)
 
 
-def _in_step(ours: Iterator[_Rows], theirs: Iterator[_Rows]) -> Iterator[tuple[_Rows, _Rows]]:
+def _in_step(
+    ours: Iterator[_PairedRows], theirs: Iterator[_PairedRows]
+) -> Iterator[tuple[_PairedRows, _PairedRows]]:
     """The same rows of two passes, whose chunks end in different places."""
     one, other = next(ours, None), next(theirs, None)
     while one and other:

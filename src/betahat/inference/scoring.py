@@ -33,7 +33,7 @@ class Score(NamedTuple):
         return Score(fit.n, fit.rss, fit.mse, fit.r2)
 
 
-class _Sums(NamedTuple):
+class _SquaredErrors(NamedTuple):
     """Roots of the sums of squares, which cannot overflow."""
 
     n: int
@@ -43,12 +43,12 @@ class _Sums(NamedTuple):
     spread: float = 0.0
     residual: float = 0.0
 
-    def merge(self, other: "_Sums") -> "_Sums":
+    def merge(self, other: "_SquaredErrors") -> "_SquaredErrors":
         weight, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / (weight or 1.0)
         spread = math.hypot(self.spread, other.spread, gap * math.sqrt(self.weight * share))
         counts = self.n + other.n, self.inestimable + other.inestimable
-        return _Sums(
+        return _SquaredErrors(
             *counts, weight, self.mean + share * gap, spread, math.hypot(self.residual, other.residual)
         )
 
@@ -91,11 +91,17 @@ class Scorer:
     def predicting(self) -> bool:
         return self.scan.coder.predicting
 
+    @property
+    def lacks_weights(self) -> bool:
+        return bool(self.fit._model.design.model_terms.weights and not self.scan.design.model_terms.weights)
+
     def score(self) -> tuple[Score, tuple[str, ...]]:
         """R² is about the rows' own mean or, like the fit's, about 0 if that goes through the origin."""
         solution = self.fit._model.solution
         work = partial(_sums, solution, self.coef)
-        sums, seen = self.scan.rows.first_pass(lambda: self.scan.reduce(work, _Sums.merge, solution.exact))
+        sums, seen = self.scan.rows.first_pass(
+            lambda: self.scan.reduce(work, _SquaredErrors.merge, solution.exact)
+        )
         if sums is None:
             raise no_rows(seen.dropped_rows or DroppedRows())
         cause = "a combination of values that the fit's data never had, and would need an aliased coefficient"
@@ -130,16 +136,16 @@ def _errors(solution: Solution, coef: Floats | None, chunk: Chunk) -> tuple[Floa
     return projection.residuals(), ~projection.inestimable() if solution.rank < solution.p else slice(None)
 
 
-def _sums(solution: Solution, coef: Floats | None, chunk: Chunk) -> _Sums:
+def _sums(solution: Solution, coef: Floats | None, chunk: Chunk) -> _SquaredErrors:
     residuals, usable = _errors(solution, coef, chunk)
     residuals, response = residuals[usable], (chunk.response - chunk.offset)[usable]
     if not (n := len(residuals)):
-        return _Sums(0, chunk.block.rows)
+        return _SquaredErrors(0, chunk.block.rows)
     weights = np.ones(n) if chunk.block.weights is None else chunk.block.weights[usable]
     weight, root = float(weights.sum()), np.sqrt(weights)
     mean = float(response[0] + (response - response[0]) @ weights / weight)
     spread, residual = (float(norm(v * root, check_finite=False)) for v in (response - mean, residuals))
-    return _Sums(n, chunk.block.rows - n, weight, mean, spread, residual)
+    return _SquaredErrors(n, chunk.block.rows - n, weight, mean, spread, residual)
 
 
 def _per_row(solution: Solution, coef: Floats | None, chunk: Chunk) -> list[Array]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.design import Layout
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, option
 from betahat.formula import Node
 
 _Product: TypeAlias = frozenset[tuple[Node, int]]
@@ -49,7 +49,7 @@ def sum_coded(layout: Layout) -> Floats | None:
     if rank < layout.p or np.abs(centred @ change - treatment).max() > 1e-8:
         raise BetahatError(
             "Type 3 tests are not defined for this model, because an interaction stands in for terms that it "
-            "lacks. Add the main effects of its interactions, or use type=2."
+            f"lacks. Add the main effects of its interactions, or use {option('type', 2)}."
         )
     change[np.abs(change) < 1e-12] = 0.0
     return np.asarray(change, np.float64)

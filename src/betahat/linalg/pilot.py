@@ -58,7 +58,7 @@ def rows_repeat(sample: Block, n: int) -> bool:
 
 
 def _centred_slopes(sample: Block) -> dict[int, tuple[Indices, Floats]]:
-    """ColumnTraits of T, as places and values, that do for a slope within a group what the shift does for a
+    """Columns of T, as places and values, that do for a slope within a group what the shift does for a
     dense column: with years or timestamps, each would otherwise nearly repeat its group's indicator."""
     found = {}
     for _, slopes, indicators in sample.slopes():

@@ -66,7 +66,7 @@ def test_other_predictors_are_held_where_the_note_says(at, held):
     fit = bh.lm(
         "body_mass_g ~ poly(flipper_length_mm, 2) + log(bill_depth_mm) + sex + factor(year)", COMPLETE
     )
-    figure = bh.plot.fit(fit, by=False, at=at, adjust=True)
+    figure = bh.plot.fit(fit, by=False, at=at)
     along, height = line(figure.axes[0], "fit")
     assert_allclose(height, fit.predict({"flipper_length_mm": along, **held}))
     assert all(f"{name} = {value}" in words(figure) for name, value in held.items())
@@ -131,6 +131,9 @@ def test_a_level_too_rare_for_the_sample_gets_its_line():
         ({"line": (1, 2, 3)}, "an intercept and a slope"),
         ({"x": "sex", "line": (1, 2)}, "is a factor"),
         ({"residuals": "line"}, "needs a line"),
+        ({"weights": 2, "bands": "confidence"}, "only a prediction band"),
+        ({"weights": 0}, "positive and finite"),
+        ({"weights": "year"}, "do not give 'year'"),
         ({"bands": "all"}, "bands must be"),
         ({"ax": "left"}, "one matplotlib Axes"),
     ],
@@ -138,3 +141,86 @@ def test_a_level_too_rare_for_the_sample_gets_its_line():
 def test_mistakes_are_explained(options, message):
     with pytest.raises(bh.BetahatError, match=message):
         bh.plot.fit(model("interactions"), **options)
+
+
+def suppressed(rows):
+    """y rises with x, but falls with it at any one z."""
+    random = np.random.default_rng(3)
+    x = random.uniform(0, 10, rows)
+    z = 2 * x + random.normal(size=rows)
+    return {"x": x, "z": z, "g": np.where(x > 5, "high", "low"), "y": z - x + random.normal(0, 0.1, rows)}
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x + offset(z)", "y ~ x + poly(z, 2) + g"])
+def test_rows_follow_their_line_unless_asked_for_as_observed(formula):
+    data = suppressed(300)
+    fit = bh.lm(formula, data)
+    figure = bh.plot.fit(fit, by=False)
+    assert np.polyfit(*dots(figure.axes[0]), 1)[0] == pytest.approx(fit.coef["x"])
+    assert "y, adjusted" in words(figure) and "Each row is moved" in words(figure)
+    figure = bh.plot.fit(fit, by=False, adjust=False)
+    assert_allclose(dots(figure.axes[0]), [data["x"], data["y"]])
+    assert "adjusted" not in words(figure) and "as observed" in words(figure)
+
+
+def test_shading_and_means_are_adjusted_too():
+    (ax,) = bh.plot.fit(bh.lm("y ~ x + z", suppressed(30_000))).axes
+    assert np.polyfit(*dots(ax), 1)[0] == pytest.approx(-1, abs=0.05)
+    (ax,) = bh.plot.fit(bh.lm("y ~ g + z", suppressed(300)), "g").axes
+    x, y = dots(ax)
+    assert_allclose([y[x < 0.5].mean(), y[x > 0.5].mean()], line(ax, "fit")[1])
+
+
+def test_rows_that_cannot_be_moved():
+    figure = bh.plot.fit(bh.lm("body_mass_g ~ flipper_length_mm + species * island", COMPLETE))
+    assert "then has no value are left out" in words(figure)
+    start = np.arange(21.0)
+    spells = {"start": start, "end": start + 1 + start % 3, "y": np.sin(start)}
+    x, y = dots(bh.plot.fit(bh.lm("y ~ log(end - start)", spells), "end").axes[0])
+    assert x[np.isfinite(y)].min() > 10
+    with pytest.raises(bh.BetahatError, match="no value anywhere along"):
+        bh.plot.fit(bh.lm("y ~ log(end - start)", spells), "end", at={"start": 99})
+    data = suppressed(50)
+    figure = bh.plot.fit(bh.lm("y ~ x + twice", {**data, "twice": 2 * data["x"]}))
+    assert_allclose(dots(figure.axes[0]), [data["x"], data["y"]])
+    assert "as observed" in words(figure)
+
+
+def fanning(random, rows):
+    x = random.uniform(1, 30, rows)
+    return {"x": x, "z": random.uniform(1, 4, rows), "w": x**-2, "y": 2 * x + x * random.normal(size=rows)}
+
+
+@pytest.mark.parametrize(("fitted", "given"), [("1 / x^2", None), ("w", "1 / x^2")])
+def test_a_weighted_prediction_band_covers_new_rows_at_both_ends(fitted, given):
+    random, inside = np.random.default_rng(5), []
+    for _ in range(8):
+        fit = bh.lm("y ~ x", fanning(random, 400), weights=fitted)
+        figure, new = bh.plot.fit(fit, weights=given, level=0.9), fanning(random, 4000)
+        low, high = (np.interp(new["x"], *b.get_xydata().T) for b in marks(figure.axes[0], "prediction"))
+        held = (low < new["y"]) & (new["y"] < high)
+        inside.append([held[new["x"] < 8].mean(), held[new["x"] > 22].mean()])
+    assert_allclose(np.mean(inside, axis=0), 0.9, atol=0.02)
+    assert "a row of weight 1/x^2" in words(figure).replace(" / ", "/")
+
+
+@pytest.mark.parametrize(("fitted", "given"), [("z / x", None), ("w", 0.01), ("w", "0.01")])
+def test_the_band_is_that_of_predict(fitted, given):
+    fit = bh.lm("y ~ x + z", fanning(np.random.default_rng(0), 50), weights=fitted)
+    assert not marks(bh.plot.fit(fit).axes[0], "prediction")
+    _, upper = marks(bh.plot.fit(fit, at={"z": 3}, bands="both", weights=given).axes[0], "prediction")
+    expected = fit.predict({"x": upper.get_xdata(), "z": 3}, "prediction", weights=given)
+    assert_allclose(upper.get_ydata(), expected["upper"])
+
+
+def test_a_band_whose_weights_are_unknown_is_refused():
+    fit = bh.lm("y ~ x", fanning(np.random.default_rng(0), 50), weights="w")
+    with pytest.raises(bh.BetahatError, match=r"do not give 'w'\. Give weights"):
+        bh.plot.fit(fit, bands="prediction")
+
+
+def test_a_band_has_a_gap_where_its_weight_has_no_value():
+    x = np.array([-1.0, 5, 40, 90, 198])
+    fit = bh.lm("y ~ x", {"x": x, "y": np.sin(x)}, weights="1 / x^2")
+    along, upper = marks(bh.plot.fit(fit).axes[0], "prediction")[1].get_xydata().T
+    assert along[np.isnan(upper)].tolist() == [0]

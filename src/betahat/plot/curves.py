@@ -1,18 +1,22 @@
 """The numbers behind `plot.fit`: predictions along one predictor, with the others held."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from betahat.arrays import Array, Floats
+from betahat.arrays import Array, Floats, Indices
 from betahat.data import Batch, Column, Factor
 from betahat.design import Coder
 from betahat.design.values import floats, is_date
-from betahat.errors import BetahatError, listing, suggest
+from betahat.errors import BetahatError, DataError, listing, option, suggest
+from betahat.linalg import high
 from betahat.model import Fit, Residuals
+from betahat.model.fitted_model import FittedModel
 from betahat.model.predict import Predictor
+from betahat.model.prediction_weights import NewWeights, new_weights, weight_columns
+from betahat.parallel import numerics
 from betahat.plot.points import Points, Quantities
 from betahat.plot.predictors import ORDER, Axis, Predictors, written
 
@@ -46,7 +50,7 @@ class Curve(NamedTuple):
     group: int
     x: Floats
     y: Floats
-    bands: dict[str, tuple[Floats, Floats]]
+    bands: dict[str, list[Floats]]
     """The lower and upper limits of each kind of interval."""
 
 
@@ -57,12 +61,16 @@ def choose_view(predictors: Predictors, x: str | None, by: str | bool | None, at
     free = (a for a in predictors.axes() if taken.isdisjoint(a.columns) and predictors.can_sweep(a))
     axis = next(free, ORDER) if x is None else predictors.find("x", x)
     if axis is not ORDER and not predictors.can_sweep(axis):
-        raise BetahatError(f"{axis.label} does not follow from one column of numbers. Choose another x.")
+        raise BetahatError(
+            f"{axis.label} does not follow from one column of numbers. Choose another {option('x')}."
+        )
     if by is None:
         split = _natural_split(predictors, axis, {*chosen, *axis.columns})
     roles = [*axis.columns, *(split.columns if split else ()), *chosen]
     if twice := [name for name in roles if roles.count(name) > 1]:
-        raise BetahatError(f"Column {twice[0]!r} can be only one of x, by and at.")
+        raise BetahatError(
+            f"Column {twice[0]!r} can be only one of {listing([option(name) for name in ('x', 'by', 'at')])}."
+        )
     for factor in (a for a in predictors.axes() if a.levels and a.variable and a.variable.kind == "name"):
         given = chosen.get(factor.label)
         if isinstance(given, Factor) and (level := given.text()[0]) not in factor.levels:
@@ -80,16 +88,76 @@ def _natural_split(predictors: Predictors, x: Axis, taken: set[str]) -> Axis | N
     return min(factors, key=lambda a: (len(a.levels) > 14, a.variable not in with_x), default=None)
 
 
-def coder(fit: Fit) -> Coder:
+def coder(fit: Fit, weights: NewWeights = 1.0) -> Coder:
     """For batches whose columns are named as in the formula."""
-    names = [
-        name for name in fit._model.design.model_terms.predictors if name in fit._model.scan.coder.column_map
-    ]
-    return Coder(fit._model.design, dict(zip(names, names, strict=True)), predicting=True)
+    model = fit._model
+    names = {name: name for name in _formula_names(model).values()}
+    return Coder(model.design, names | _weight_names(model, weights), predicting=True)
 
 
-def predictor(fit: Fit, interval: str | None = None, level: float = 0.95) -> Predictor:
-    return Predictor(fit._model, coder(fit), interval, level)
+def _formula_names(model: FittedModel) -> dict[str, str]:
+    """The formula's name for each of the table's columns that is a predictor."""
+    columns = model.scan.coder.column_map
+    return {columns[name]: name for name in model.design.model_terms.predictors if name in columns}
+
+
+def _weight_names(model: FittedModel, weights: NewWeights) -> dict[str, str]:
+    """The predictor that each name in the weights means, leaving out those that mean none."""
+    known = _formula_names(model)
+    columns = {name: model.source.lookup(name) for name in weight_columns(model.design, weights)}
+    return {name: known[column] for name, column in columns.items() if column in known}
+
+
+def weights_follow(fit: Fit, view: View) -> bool:
+    """Whether the fit's weights, if it has any, follow from a row's place in the picture."""
+    model = fit._model
+    weights = model.design.model_terms.weights or 1.0
+    names = _weight_names(model, weights)
+    return all(names.get(name) in view.free for name in weight_columns(model.design, weights))
+
+
+def band_weights(fit: Fit, given: str | float | None) -> NewWeights:
+    """Those of the new rows that a prediction band is for. Such rows have predictors and nothing else."""
+    model = fit._model
+    weights = new_weights(model.design, model.source, "prediction", given)
+    known = _weight_names(model, weights)
+    if others := [repr(name) for name in weight_columns(model.design, weights) if name not in known]:
+        raise DataError(
+            f"A prediction band needs the weight of a new row at each place along the line, and the model's "
+            f"predictors do not give {listing(others, 'or')}. Give {option('weights')} a number or an "
+            f"expression in the predictors, or choose {option('bands', 'confidence')}."
+        )
+    return weights
+
+
+def predictor(
+    fit: Fit, interval: str | None = None, level: float = 0.95, weights: NewWeights = 1.0
+) -> Predictor:
+    return Predictor(fit._model, coder(fit, weights), interval, level, weights)
+
+
+@numerics()
+def _defined_rows(coder: Coder, batch: Batch, weights: NewWeights = 1.0) -> Indices:
+    """Those whose terms and weights are finite. The rows are made up, so it is no mistake if some are not."""
+    frame, defined = coder.frame(batch), np.ones(batch.size, bool)
+    for values in frame.numbers if frame.offset is None else (*frame.numbers, frame.offset):
+        defined &= np.isfinite(high(values))
+    if not isinstance(weights, float):
+        values = floats(frame.evaluator.single(weights))
+        defined &= (values > 0) & (values < np.inf)
+    return np.flatnonzero(defined)
+
+
+def _taken(batch: Batch, rows: Indices) -> Batch:
+    return Batch({name: column[rows] for name, column in batch.columns.items()}, len(rows))
+
+
+@numerics()
+def _predicted(predictor: Predictor, batch: Batch, *names: str) -> list[Floats]:
+    rows = _defined_rows(predictor.coder, batch, predictor.weights)
+    table, found = predictor(_taken(batch, rows)).columns, np.full((len(names), batch.size), np.nan)
+    found[:, rows] = [table[name] for name in names]
+    return list(found)
 
 
 def measure(view: View, adjuster: Predictor | None, rows: Residuals) -> Quantities:
@@ -99,7 +167,7 @@ def measure(view: View, adjuster: Predictor | None, rows: Residuals) -> Quantiti
     found = {"x": x, "y": chunk.response.astype(np.float64), "residual": rows.residuals}
     if adjuster is not None:
         moved = view.batch({name: chunk.column(name) for name in view.free}, len(x))
-        found["y"] = adjuster(moved).columns["fit"] + rows.residuals
+        found["y"] = _predicted(adjuster, moved, "fit")[0] + rows.residuals
     if view.x.columns and not view.x.levels:
         found["column"] = floats(chunk.column(view.x.columns[0]))
     if view.by:
@@ -109,23 +177,27 @@ def measure(view: View, adjuster: Predictor | None, rows: Residuals) -> Quantiti
     return found
 
 
-def curves(
-    predictors: Predictors, view: View, points: Points, bands: tuple[str, ...], level: float
-) -> Iterator[Curve]:
+def curves(predictors: Predictors, view: View, points: Points, bands: Mapping[str, Predictor]) -> list[Curve]:
     """One for each level of `by`, over the range that the level's rows cover."""
-    fit = predictors.fit
-    mean, limits = predictor(fit), {band: predictor(fit, band, level) for band in bands}
+    mean = predictor(predictors.fit)
     groups, examples = predictors.examples(view.by) if view.by else (np.zeros(1, np.intp), {})
     along = "column" if "column" in points.sample else "x"
     every = np.append(points.sample[along], points.extremes[along])
     owners = np.append(points.sample["group"], points.extremes["group"]) if view.by else np.zeros(len(every))
+    found, defined = [], 0
     for place, group in enumerate(groups.tolist()):
         own = every[owners == group]
         example = {name: column[place : place + 1] for name, column in examples.items()}
         x, batch = sweep(predictors, view, own if len(np.unique(own)) > 1 else every, example)
-        tables = {band: limit(batch).columns for band, limit in limits.items()}
-        ends = {band: (table["lower"], table["upper"]) for band, table in tables.items()}
-        yield Curve(group, x, mean(batch).columns["fit"], ends)
+        limits = {kind: _predicted(band, batch, "lower", "upper") for kind, band in bands.items()}
+        found.append(Curve(group, x, _predicted(mean, batch, "fit")[0], limits))
+        defined += len(_defined_rows(mean.coder, batch))
+    if not defined:
+        raise DataError(
+            f"A term has no value anywhere along {view.x.label}. {view.holding()} Choose other values with "
+            f"{option('at')}."
+        )
+    return found
 
 
 def sweep(
@@ -144,9 +216,10 @@ def sweep(
     if not view.x.columns:
         return steps, batch
     x = np.full(_STEPS, np.nan)
-    with np.errstate(all="ignore"):
-        for chunk in coder(predictors.fit).frame(batch).chunks():
-            x[chunk.within] = view.x.values(chunk)
+    with numerics():
+        rows = _defined_rows(coder(predictors.fit), batch)
+        for chunk in coder(predictors.fit).frame(_taken(batch, rows)).chunks():
+            x[rows[chunk.within]] = view.x.values(chunk)
     return x, batch
 
 

@@ -12,12 +12,22 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from betahat.errors import BetahatError, check_choice, check_level
+from betahat.errors import BetahatError, check_choice, check_level, option
 from betahat.model import Fit, Residuals
 from betahat.model.predict import Predictor
+from betahat.model.prediction_weights import NewWeights
 from betahat.plot import canvas, marks
 from betahat.plot.canvas import COLOURS, GREY, INK, MARKERS, RED, Target
-from betahat.plot.curves import Curve, View, choose_view, curves, measure, predictor
+from betahat.plot.curves import (
+    Curve,
+    View,
+    band_weights,
+    choose_view,
+    curves,
+    measure,
+    predictor,
+    weights_follow,
+)
 from betahat.plot.points import MOST_POINTS, Points, Quantities, check_fit, collect, scattered
 from betahat.plot.predictors import Predictors, name_of
 from betahat.plot.wording import figures, percent
@@ -42,23 +52,61 @@ def fit(
     at: Mapping[str, Any] | None = None,
     bands: str | None = None,
     level: float = 0.95,
+    weights: str | float | None = None,
     residuals: bool | Literal["line"] = False,
     line: Sequence[float] | None = None,
-    adjust: bool = False,
+    adjust: bool = True,
     ax: Target = None,
 ) -> Figure:
-    """The data against one predictor, with the fitted line or curve.
+    """The data against one predictor, with the fitted line or curve and its bands.
 
-    Args:
-        x: The predictor along the x axis; by default the first numeric one. A factor gets its fitted means.
-        by: The factor that gets a line for each level; by default one is chosen. `False` draws one line.
-        at: Where to hold other predictors, in place of their medians and commonest levels.
-        bands: `"both"`, `"confidence"`, `"prediction"` or `"none"`. By default both, but confidence bands
-            alone for a weighted fit or more than three lines, and none for more than seven.
-        level: The bands' confidence level.
-        residuals: Draw each residual as a vertical segment; with `"line"`, those of the hand-chosen line.
-        line: The intercept and slope of a line chosen by hand.
-        adjust: Move each row to where it would lie at the held values, keeping its residual.
+    With other predictors held, this is a partial residual plot, like that of R's `visreg`.
+
+    Parameters
+    ----------
+    fit : Fit
+        What `lm` returned.
+    x : str, optional
+        The predictor along the x axis; by default the first numeric one. A factor gets its fitted means.
+    by : str or False, optional
+        The factor that gets a line for each level; by default one is chosen. `False` draws one line.
+    at : mapping, optional
+        Where to hold other predictors, in place of their medians and commonest levels.
+    bands : {"both", "confidence", "prediction", "none"}, optional
+        By default both. Confidence bands are drawn alone for more than three lines, or if the fit's
+        weights do not follow from `x` and `by`, and none for more than seven lines.
+    level : float
+        That of the bands.
+    weights : float or str, optional
+        The precision weight of a new row, for the prediction band: a number, or an expression in the
+        predictors. By default the fit's own weights are evaluated along the line.
+    residuals : bool or "line"
+        Draw each residual as a vertical segment; with `"line"`, those of the line chosen by hand.
+    line : (float, float), optional
+        The intercept and slope of a line chosen by hand.
+    adjust : bool
+        Move each row to where it would lie at the held values, keeping its residual. `False` draws the
+        rows as observed.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Raises
+    ------
+    DataError
+        If a prediction band is asked for, and its weights need a column that is not a predictor.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + bill_depth_mm", "example:penguins")
+    >>> bh.plot.fit(fit, "bill_depth_mm").axes[0].get_ylabel()
+    'body_mass_g, adjusted'
+    >>> bh.plot.fit(fit, "bill_depth_mm", adjust=False).axes[0].get_ylabel()
+    'body_mass_g'
     """
     check_fit(fit)
     check_level(level)
@@ -66,14 +114,27 @@ def fit(
     check_choice("residuals", residuals, (False, True, "line"))
     check_choice("adjust", adjust, (False, True))
     if not isinstance(at, Mapping | None):
-        raise BetahatError(f'at must map predictors to values, as in {{"sex": "male"}}, not be {at!r}.')
+        raise BetahatError(
+            f'{option("at")} must map predictors to values, as in {{"sex": "male"}}, not be {at!r}.'
+        )
     predictors = Predictors(fit)
     view = choose_view(predictors, x, by, at or {})
     _check_extras(fit, view, residuals, line)
+    kinds = BANDS[bands or (_usual_bands(fit, view) if weights is None else "both")]
+    if weights is not None and "prediction" not in kinds:
+        raise BetahatError(
+            f"{option('weights')} affect only a prediction band. Leave out either them or {option('bands')}."
+        )
+    kinds = kinds if fit.df_resid else ()
+    new_weights = band_weights(fit, weights) if "prediction" in kinds else 1.0
+    limits = {
+        kind: predictor(fit, kind, level, new_weights if kind == "prediction" else 1.0) for kind in kinds
+    }
     adjust = adjust and bool(view.held)
-    points = collect(fit, partial(_measure, view, predictor(fit) if adjust else None), [("x", "y")])
-    kinds = BANDS[bands or _usual_bands(fit, view)] if fit.df_resid else ()
-    drawn = list(curves(predictors, view, points, kinds, level))
+    points = _points(fit, view, adjust)
+    drawn = curves(predictors, view, points, limits)
+    if adjust and not _any_line(view, drawn):  # as when a held column is a multiple of x
+        adjust, points = False, _points(fit, view, False)
 
     (ax,) = canvas.panels(ax)
     _draw_rows(ax, view, points)
@@ -93,7 +154,8 @@ def fit(
     canvas.label(ax, view.x.label, name_of(fit._model.design.terms.response) + ", adjusted" * adjust)
     view.x.mark(ax, points.sample["x"])
     canvas.legend(ax, entries + [_band_entry(view, kind, level, bool(points.grids)) for kind in kinds])
-    canvas.note(ax, *_remarks(fit, view, drawn, kinds, adjust), marks.density_note(points))
+    remarks = [*_on_rows(view, points, adjust), *_on_lines(fit, view, drawn, kinds, new_weights)]
+    canvas.note(ax, *remarks, marks.density_note(points))
     return canvas.figure_of(ax)
 
 
@@ -110,11 +172,15 @@ def _check_extras(fit: Fit, view: View, residuals: bool | str, line: Any) -> Non
         )
     if line is None:
         if residuals == "line":
-            raise BetahatError('residuals="line" needs a line, as in line=(2, 0.5).')
+            raise BetahatError(
+                f"{option('residuals', 'line')} needs a line, as in {option('line', (2, 0.5))}."
+            )
     elif np.shape(line) != (2,) or not all(
         isinstance(b, Real) and math.isfinite(b) for b in np.asarray(line)
     ):
-        raise BetahatError(f"line must be an intercept and a slope, as in (2, 0.5), not {line!r}.")
+        raise BetahatError(
+            f"{option('line')} must be an intercept and a slope, as in (2, 0.5), not {line!r}."
+        )
     elif view.x.levels:
         raise BetahatError(f"A line needs numbers along the x axis, and {view.x.label} is a factor.")
 
@@ -126,8 +192,17 @@ def _count(view: View) -> int:
 def _usual_bands(fit: Fit, view: View) -> str:
     if _count(view) > len(COLOURS) or len(view.x.levels) > _MOST_BANDED:
         return "none"
-    # A weighted fit has no one prediction band: its width depends on the new row's weight.
-    return "both" if _count(view) <= 3 and fit._model.design.model_terms.weights is None else "confidence"
+    # Rows whose weights depend on more than the picture shows would not scatter as any one band says.
+    return "both" if _count(view) <= 3 and weights_follow(fit, view) else "confidence"
+
+
+def _points(fit: Fit, view: View, adjust: bool) -> Points:
+    return collect(fit, partial(_measure, view, predictor(fit) if adjust else None), [("x", "y")])
+
+
+def _any_line(view: View, drawn: list[Curve]) -> bool:
+    least = 1 if view.x.levels else 2
+    return any(len(np.unique(curve.x[np.isfinite(curve.y)])) >= least for curve in drawn)
 
 
 def _measure(view: View, adjuster: Predictor | None, rows: Residuals) -> Quantities:
@@ -177,9 +252,9 @@ def _draw_curve(ax: Axes, view: View, curve: Curve, dense: bool) -> Line2D:
 def _draw_means(ax: Axes, view: View, curve: Curve, dense: bool) -> Line2D:
     colour, x = _colour(view, curve.group, dense), curve.x + _dodge(view, curve.group)
     size = 7 if len(x) * _count(view) <= 30 else 3.5
-    for kind, limits in curve.bands.items():
+    for kind, (lower, upper) in curve.bands.items():
         width = size / (2.5 if kind == "confidence" else 8)
-        ax.vlines(x, *limits, colors=INK, linewidth=width, gid=kind, zorder=2)
+        ax.vlines(x, lower, upper, colors=INK, linewidth=width, gid=kind, zorder=2)
     style: dict[str, Any] = {"color": colour, "marker": MARKERS[curve.group % len(MARKERS)], "linestyle": ""}
     return ax.plot(x, curve.y, markersize=size, markeredgecolor=INK, gid="fit", zorder=3, **style)[0]
 
@@ -207,7 +282,8 @@ def _draw_by_hand(
     if segments:
         _draw_segments(ax, rows["x"], rows["y"], misses, colour)
     rss = np.sum(rows.get("weight", 1.0) * misses * misses)
-    return handle, "By hand" + ("" if points.grids else f", RSS {figures(float(rss))}")
+    partial_sum = points.grids or np.isnan(misses).any()
+    return handle, "By hand" + ("" if partial_sum else f", RSS {figures(float(rss))}")
 
 
 def _draw_segments(ax: Axes, x: Any, y: Any, residuals: Any, colour: str) -> None:
@@ -215,17 +291,30 @@ def _draw_segments(ax: Axes, x: Any, y: Any, residuals: Any, colour: str) -> Non
     ax.vlines(x, y - residuals, y, colors=colour, linewidth=width, alpha=0.7, zorder=0.9, gid="residuals")
 
 
-def _remarks(fit: Fit, view: View, drawn: list[Curve], kinds: tuple[str, ...], adjust: bool) -> list[str]:
-    remarks = []
+def _on_rows(view: View, points: Points, adjust: bool) -> list[str]:
+    if not adjust:
+        return [view.holding(), "The rows are as observed, so they need not follow the fit."] * bool(
+            view.held
+        )
+    remarks = [view.holding(), "Each row is moved there, and keeps its residual."]
+    if np.isnan(points.sample["y"]).any():
+        remarks.append("Rows at which the fit then has no value are left out.")
+    return remarks
+
+
+def _on_lines(
+    fit: Fit, view: View, drawn: list[Curve], kinds: tuple[str, ...], weights: NewWeights
+) -> list[str]:
+    remarks, weighted = [], fit._model.design.model_terms.weights is not None or weights != 1.0
     if view.by and _count(view) > _MOST_NAMED:
         remarks.append(f"One line for each of the {_count(view)} levels of {view.by.label}.")
-    if view.held:
-        rows = "Each row is moved there, and keeps its residual." if adjust else "The rows are as observed."
-        remarks += [view.holding(), rows]
-    if "prediction" in kinds and fit._model.design.model_terms.weights:
-        remarks.append("Predictions are for a row of weight 1.")
+    if "prediction" in kinds and weighted:
+        weight = figures(weights) if isinstance(weights, float) else weights.text
+        remarks.append(f"Prediction limits are for a row of weight {weight}.")
     if "prediction" in kinds and fit._model.covariance.robust:
-        remarks.append("Prediction limits assume a constant variance.")
+        remarks.append(
+            f"Prediction limits assume {'that the weights are right' if weighted else 'a constant variance'}."
+        )
     if any(np.isnan(curve.y).any() for curve in drawn):
         remarks.append("What the fit cannot estimate is left out.")
     return remarks

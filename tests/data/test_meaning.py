@@ -82,7 +82,7 @@ def test_series_must_share_their_index():
 @pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
 @pytest.mark.parametrize("levels", [3, 3000])
 def test_a_rare_label_of_a_long_column(kind, levels):
-    values = [f"v{k % levels}" for k in range(30_000)]
+    values = [f"v{k % levels}" for k in range(40_000)]
     values[12_346], values[5] = "a rare one", None
     found = column(pl.Series(values, dtype=kind))
     assert found.text().tolist() == values and list(found.labels) == sorted(set(values) - {None})

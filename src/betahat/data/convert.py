@@ -136,8 +136,10 @@ def _codes(series: pl.Series) -> Array:
 def _encode_polars(series: pl.Series) -> Factor:
     """The labels are sorted, so that they are the same on every pass over a file."""
     check_polars_runs()
-    labels = _distinct(series.gather(np.linspace(0, len(series) - 1, _GLANCE, dtype=np.intp)))
-    coded = series.cast(pl.Enum(labels), strict=False) if len(labels) < _GLANCE // 8 else None
+    coded = None
+    if len(series) > 8 * _GLANCE:
+        labels = _distinct(series.gather(np.linspace(0, len(series) - 1, _GLANCE, dtype=np.intp)))
+        coded = series.cast(pl.Enum(labels), strict=False) if len(labels) < _GLANCE // 8 else None
     if coded is None or coded.null_count() > series.null_count():
         labels = _distinct(series)
         coded = series.cast(pl.Enum(labels))
@@ -145,7 +147,8 @@ def _encode_polars(series: pl.Series) -> Factor:
 
 
 def _distinct(series: pl.Series) -> pl.Series:
-    return series.unique().drop_nulls().cast(pl.String).sort()
+    labels = series.unique().cast(pl.String)
+    return labels.sort()[labels.null_count() :]  # a null sorts first
 
 
 def _compact(factor: Factor) -> Factor:
@@ -174,9 +177,7 @@ def _encode(values: list[Any], declared: Sequence[str] | None = None) -> Factor:
 
 def pandas_array(column: Any) -> Any:
     """What a Series or an Index holds, without a copy."""
-    if not isinstance(column.dtype, np.dtype):
-        return getattr(column, "array", column)
-    return column.values if hasattr(column, "values") else np.asarray(column)
+    return column.values if isinstance(column.dtype, np.dtype) else column.array
 
 
 def from_pandas(name: str, array: Any) -> Stored:
@@ -190,7 +191,8 @@ def from_pandas(name: str, array: Any) -> Stored:
     if isinstance(array.dtype, pd.StringDtype):
         codes, labels = array.factorize()
         small = codes.astype(np.min_scalar_type(-len(labels) - 1))
-        return Factor(small, np.asarray(labels).tolist())
+        arrow = array.dtype.storage != "python"
+        return Factor(small, labels.__arrow_array__().to_pylist() if arrow else labels.tolist())
     if isinstance(array.dtype, pd.ArrowDtype):
         return from_arrow(name, array.__arrow_array__())
     if array.dtype.kind == "b":
@@ -344,7 +346,7 @@ def from_any(name: str, values: Any) -> Stored:
     if library == "pandas" and hasattr(values, "ndim"):
         if values.ndim > 1 or getattr(values, "nlevels", 1) > 1:
             raise DataError(f"Column {name!r} is a whole table. Give each of its columns its own name.")
-        return from_pandas(name, pandas_array(values))
+        return from_pandas(name, pandas_array(values) if hasattr(values, "array") else values)
     if library == "pyarrow":
         return from_arrow(name, values)
     return _from_objects(name, list(values))

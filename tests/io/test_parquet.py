@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from datetime import UTC, date, datetime
@@ -113,3 +114,17 @@ def test_times_with_a_zone_and_without_are_not_mixed(tmp_path):
     frame[4:].write_parquet(tmp_path / "b.parquet")
     with pytest.raises(bh.DataError, match="one type in every file"):
         bh.lm("y ~ t", tmp_path)
+
+
+def test_damaged_categories_are_refused_or_read():
+    whole = pd.DataFrame({"y": Y, "g": pd.Categorical(list("ab") * 4, list("ba"))}).to_parquet(
+        compression=None
+    )
+    dictionary = whole.index(b"\x01\x00\x00\x00b\x01\x00\x00\x00a")
+    refused = 0
+    for place in range(dictionary - 14, dictionary + 10):
+        try:
+            bh.lm("y ~ g", io.BytesIO(whole[:place] + b"\0" + whole[place + 1 :]))
+        except bh.BetahatError:
+            refused += 1
+    assert refused > 5

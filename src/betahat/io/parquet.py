@@ -140,18 +140,10 @@ def _pandas_columns(file: File) -> tuple[list[Any], list[str]]:
 def _declared_orders(scans: Sequence[_Scan], names: Sequence[str]) -> dict[str, list[str]]:
     """pandas and R keep the order of categories only in a column's dictionary, which polars drops."""
     from arro3.core import DataType, dictionary_dictionary
-    from arro3.io import read_parquet
 
     orders: dict[str, list[str]] = {}
     for scan in scans:
-        place = scan.file.place
-        try:
-            first = next(
-                iter(read_parquet(io.BytesIO(place) if isinstance(place, bytes) else place, batch_size=1)),
-                None,
-            )
-        except Exception as error:  # arro3 raises no narrower class
-            raise DataError(f"Cannot read {scan.file.name} as Parquet: {error}") from None
+        first = _first_row(scan.file)
         for name in names:
             if first is None or name not in scan.schema or not DataType.is_dictionary(first[name].type):
                 continue
@@ -159,6 +151,20 @@ def _declared_orders(scans: Sequence[_Scan], names: Sequence[str]) -> dict[str, 
             if not any(key.startswith(b"_PL_") for key in first.schema.field(name).metadata):
                 orders.setdefault(name, []).extend(dictionary_dictionary(first[name]).to_pylist())
     return {name: list(dict.fromkeys(labels)) for name, labels in orders.items()}
+
+
+def _first_row(file: File) -> Any:
+    from arro3.io import read_parquet
+
+    with lazy.reading(file.name):
+        _stored(file).head(1).collect()  # polars reports a damaged page, where arro3 may end the process
+    source = io.BytesIO(file.place) if isinstance(file.place, bytes) else file.place
+    try:
+        return next(iter(read_parquet(source, batch_size=1)), None)
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # a Rust panic is no Exception
+        raise DataError(f"Cannot read {file.name} as Parquet: its categories are damaged.") from error
 
 
 def _with_old_timestamps(scan: _Scan, names: Sequence[str]) -> _Scan:

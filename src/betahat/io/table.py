@@ -180,6 +180,11 @@ class _TextRows(StreamedRows[PlacedChunk]):
             self._survey()
         return super().sample(most)
 
+    @property
+    def zones(self) -> Mapping[str, str]:
+        """None, since times in text are converted to UTC. It takes no sample to know that."""
+        return {}
+
     def locate(self, row: int) -> str:
         for chunk, number, *_ in self.chunks():
             size = self.sizes[number] if number < len(self.sizes) else chunk.read((), ())[1]

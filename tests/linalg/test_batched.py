@@ -44,3 +44,14 @@ def test_the_loss_bounds_the_error_and_mixing_wins_it_back():
     mixed = solve_stack(grams(rows @ stack.remainders.transpose(2, 0, 1)))
     assert mixed.worst_loss.max() < 1.01
     np.testing.assert_allclose(mixed.unmixed(stack.remainders).triangle, exact, atol=1e-9)
+
+
+def test_answers_that_it_calls_accurate_have_twelve_digits():
+    rows = problems()
+    rows[:, :, 1] = rows[:, :, 0] + rows[:, :, 1] * np.logspace(0, -5, 30)[:, None]
+    stack = solve_stack(grams(rows))
+    accurate = stack.accurate(20)
+    assert accurate[0] and not accurate[15:].any()
+    for at in np.flatnonzero(accurate):
+        coef = np.linalg.lstsq(rows[at, :, :-1], rows[at, :, -1])[0]
+        assert stack.coefficients()[:, at] == pytest.approx(coef, abs=1e-12)

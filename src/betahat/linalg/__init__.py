@@ -1,8 +1,10 @@
 """Accumulate, merge and solve. Nothing here knows a column's name."""
 
 from betahat.linalg import kernels
+from betahat.linalg.batched import Stack, solve_stack
 from betahat.linalg.block import NOWHERE, Block, Coded
 from betahat.linalg.double_double import DoubleDouble, high
+from betahat.linalg.grouped import GroupedMoments, moments_by
 from betahat.linalg.moments import Moments, Products, accumulate, add_products, products_between
 from betahat.linalg.pilot import PILOT_COLUMNS, first_preconditioner, rows_repeat
 from betahat.linalg.preconditioner import Preconditioner
@@ -18,21 +20,25 @@ __all__ = [
     "Coded",
     "ColumnTraits",
     "DoubleDouble",
+    "GroupedMoments",
     "Moments",
     "Pass",
     "Preconditioner",
     "Products",
     "Projection",
     "Solution",
+    "Stack",
     "accumulate",
     "add_products",
     "first_preconditioner",
     "high",
     "kernels",
+    "moments_by",
     "products_between",
     "quantiles",
     "rows_repeat",
     "solve",
+    "solve_stack",
     "submodel",
     "submodel_effects",
 ]

@@ -1,18 +1,19 @@
 """Thousands of small least-squares problems at once, from their cross-products.
 
 The problems lie along the last axis of every array, so each step of the factorisation is one operation on
-all of them. A stack does not settle doubtful cases. It says which columns vanished and how many digits the
-others lost, and its caller gives the problems that it cannot vouch for to `solve`.
+all of them. A stack does not settle doubtful cases. It says which columns vanished and which answers are
+`accurate` by the rules of `solve`, to which its caller gives the others.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from betahat.arrays import Floats, Mask
+from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.double_double import DoubleDouble, high
-
-_VANISHED = 1e13  # a loss that leaves so few digits that the remainder may be all rounding
+from betahat.linalg.precision import keeps_digits
+from betahat.linalg.rank import is_resolved
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,35 @@ class Stack:
     def coefficients(self) -> Floats:
         """(size - 1) × count, with 0 for the columns that are not kept."""
         return -self.remainders[:-1, -1]
+
+    def dependency(self, column: int) -> Floats:
+        """(size - 1) × count: the combination of the predictors that vanishes where this one is not kept."""
+        return self.remainders[:-1, column]
+
+    def residual_norms(self) -> Floats:
+        return self.triangle[-1, -1, :]
+
+    def explained_squares(self) -> Floats:
+        """Of the fitted values. With V bordered by t as the cross-products, this is t'V⁻¹t."""
+        squares: Floats = np.square(self.triangle[:-1, -1]).sum(axis=0)
+        return squares
+
+    def accurate(
+        self,
+        n: Indices | int,
+        least_statistic: Callable[[], Floats | float] = lambda: 1.0,
+        repeats: Callable[[], bool] = lambda: False,
+        judged: Mask | None = None,
+    ) -> Mask:
+        """Whether `solve` would be content with the digits of problems of `n` rows.
+
+        It takes account of the columns that are `judged`: by default the kept ones and the response.
+        """
+        used = self.kept[:-1] if judged is None else judged[:-1]
+        worst = self.loss[:-1].max(axis=0, where=used, initial=1.0)
+        response = self.loss[-1] if judged is None else np.where(judged[-1], self.loss[-1], 1.0)
+        enough: Mask = keeps_digits(n, len(self.kept), worst, response, least_statistic, repeats)
+        return enough
 
     def unmixed(self, mix: Floats, exact: bool = False) -> "Stack":
         """Given the stack of the columns X·mix, where `mix` is unit upper triangular, that of X.
@@ -82,7 +112,7 @@ def solve_stack(grams: Floats, wanted: Mask | None = None, squares: Floats | Non
             loss[j] = np.where(row[0] > 0, spread / row[0], np.inf)
             length = np.sqrt(np.maximum(row[0], 0.0))
             if j < size - 1:
-                kept[j] = (loss[j] < _VANISHED) & (True if wanted is None else wanted[j])
+                kept[j] = is_resolved(spread, length) & (True if wanted is None else wanted[j])
                 np.divide(1.0, length, out=pivots[j], where=kept[j])
                 triangle[j, j + 1 :] = row[1:] * pivots[j]
             triangle[j, j] = length

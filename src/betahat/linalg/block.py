@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg import kernels
 from betahat.linalg.double_double import DoubleDouble, high, matmul
 
@@ -117,6 +117,17 @@ class Block:
         for group in self.coded:
             matrix[group.places[group.codes], np.arange(self.rows)] = group.scaled(np.ones(self.rows))
         return matrix[:-1]
+
+    def in_order(self) -> Floats:
+        """The same, but uncopied where `dense` is that already."""
+        return self.dense if np.array_equal(self.places, np.arange(self.size)) else self.expanded()
+
+    def nonzero_columns(self) -> Mask:
+        nonzero = np.zeros(self.size + 1, bool)
+        nonzero[self.places] = self.dense.any(axis=1)
+        for group in self.coded:
+            nonzero[group.places[group.codes[group.scaled(np.ones(self.rows)) != 0]]] = True
+        return nonzero[:-1]
 
     def times(self, matrix: Floats) -> Floats:
         """The combinations of the columns that `matrix` (size × t) describes, as t × rows."""

@@ -1,6 +1,9 @@
 """How many digits a solve has lost, and the preconditioner in which it would lose fewer."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +19,53 @@ SMALL_CELLS = 30_000  # where extended precision takes about a millisecond
 _USUAL, _WORST = 4 * ROUNDING, 32 * ROUNDING
 
 
+def is_small(n: Any, size: int) -> Any:
+    return n * size <= SMALL_CELLS
+
+
+def allowed_loss(n: Any, size: int) -> Any:
+    """How many usual roundings an answer may be wrong by. Like the rules below, it takes the numbers of one
+    problem, or arrays of those of many."""
+    small = is_small(n, size)
+    return (SMALL_TOLERANCE * small + TOLERANCE * (1 - small)) / _USUAL
+
+
+def keeps_digits(
+    n: Any,
+    size: int,
+    worst: Any,
+    response: Any,
+    least_statistic: Callable[[], Any],
+    repeats: Callable[[], bool],
+) -> Any:
+    """Whether rounding in the moments is bearable, given the loss of the worst predictor and the response.
+
+    A remainder's square, and with it a variance or the RSS, is wrong by its loss in roundings. A coefficient
+    is wrong by about sqrt(n · the worst predictor's loss · the response's) roundings of its standard error,
+    which matters less the further the coefficient is from zero.
+    """
+    allowed, in_slopes = allowed_loss(n, size), (n * worst * response) ** 0.5
+    in_squares = (worst <= allowed * _USUAL / _WORST) & (response <= allowed * _USUAL / _WORST)
+    if not np.count_nonzero(in_squares & (in_slopes > allowed * _USUAL / _WORST)):
+        return in_squares
+    return in_squares & _bearable(in_slopes / np.fmax(1, least_statistic()), allowed, repeats)
+
+
+def forms_well(
+    n: Any, size: int, worst: Any, response: Any, least_statistic: Any, repeats: Callable[[], bool]
+) -> Any:
+    """Whether float64 is enough to form the remainders, given how many times shorter they are than their
+    terms. That loses half as many digits as the moments do, but no preconditioner can help it."""
+    # The response's rounding averages out of the RSS, and less so out of a coefficient near zero.
+    response = response * np.maximum(1 / 8, n**0.25 / np.fmax(1, least_statistic))
+    return _bearable(np.maximum(worst, response), allowed_loss(n, size), repeats)
+
+
 def refine(found: Decomposition, columns: ColumnTraits) -> Preconditioner | None:
     """A better preconditioner, or None if the solution is accurate enough or cannot be improved."""
     solution = found.solution
     preconditioner, n = solution._preconditioner, solution.n
-    small = n * solution.size <= SMALL_CELLS
-    allowed = (SMALL_TOLERANCE if small else TOLERANCE) / _USUAL
+    small, allowed = is_small(n, solution.size), allowed_loss(n, solution.size)
     allowed_in_squares = allowed * _USUAL / _WORST
     squares = np.square(solution._triangle.diagonal())
     unresolved = found.unresolved
@@ -30,31 +74,22 @@ def refine(found: Decomposition, columns: ColumnTraits) -> Preconditioner | None
     if unresolved is not None:
         squares = np.where(used, squares + ROUNDING * found.spread, np.inf)
 
-    # A remainder's square, and with it a variance or the RSS, is wrong by `loss` roundings. A
-    # coefficient is wrong by about sqrt(n · the worst predictor's loss · the response's) roundings of its
-    # standard error, which matters less the further the coefficient is from zero.
     loss = found.spread / squares
     worst, response = float(loss[:-1].max()), float(loss[-1])
-    slope_loss = math.sqrt(n * worst * response)
-    enough = max(worst, response) <= allowed_in_squares and (
-        _bearable(slope_loss, allowed, columns)
-        or _bearable(slope_loss / max(1, _least_statistic(solution)), allowed, columns)
-    )
+    least_statistic = partial(_least_statistic, solution)
+    enough = keeps_digits(n, solution.size, worst, response, least_statistic, columns.repeats)
     if unresolved is None:
         if enough:
             return None
         unresolved = np.zeros(solution.size, bool)
 
-    # Forming the columns rounds too. That loses half as many digits, but no preconditioner can help it.
     exact = preconditioner.exact
     if not exact:
         sizes = np.square(found.norms) + columns.rounded * np.square(found.raw_norms)
         forming = np.sqrt(sizes @ np.square(solution._outer) / squares)
-        # The response's rounding averages out of the RSS, and less so out of a coefficient near zero.
-        forming[-1] *= max(1 / 8, n**0.25 / max(1, _least_statistic(solution)))
-        exact = not _bearable(forming.max(), allowed, columns) or bool(
-            unresolved[preconditioner.replaced].any()
-        )
+        exact = not forms_well(
+            n, solution.size, forming[:-1].max(), forming[-1], least_statistic(), columns.repeats
+        ) or bool(unresolved[preconditioner.replaced].any())
 
     aliased = np.flatnonzero(~solution._kept[:-1])
     tangled = preconditioner.mix is not None and np.count_nonzero(solution._outer[aliased]) > len(aliased)
@@ -81,9 +116,11 @@ def refine(found: Decomposition, columns: ColumnTraits) -> Preconditioner | None
     )
 
 
-def _bearable(loss: float, allowed: float, columns: ColumnTraits) -> bool:
+def _bearable(loss: Any, allowed: Any, repeats: Callable[[], bool]) -> Any:
     """For a loss in which rounding usually averages out."""
-    return not (loss > allowed or (loss > allowed * _USUAL / _WORST and columns.repeats()))
+    if np.count_nonzero((loss > allowed * _USUAL / _WORST) & (loss <= allowed)) and repeats():
+        allowed = allowed * _USUAL / _WORST
+    return np.logical_not(loss > allowed)
 
 
 def _least_statistic(solution: Solution) -> float:

@@ -23,7 +23,7 @@ ROUNDING = 2.0**-53
 _RESOLUTION = 2.0**-48  # of a combination of shifted columns, relative to the sum of its terms' lengths
 _PERFECT = 2.0**-52  # the same for the residuals, in extended precision
 _PIVOT = 3e-7  # a pivot below this share of its column's length may be all rounding in the moments
-_CLEAR = 1e3  # cancellation up to this factor is too mild to be mistaken for rounding, even in float32
+CLEAR = 1e3  # cancellation up to this factor is too mild to be mistaken for rounding, even in float32
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +61,18 @@ class Decomposition:
     raw_norms: Floats
     """Bounds on their lengths before the shift."""
     unresolved: Mask | None = None
-    """ColumnTraits that were passed over, though it is not yet certain that they are aliased. None if no
+    """Columns that were passed over, though it is not yet certain that they are aliased. None if no
     column came near it."""
+
+
+def is_resolved(spread: Floats, left: Floats) -> Mask:
+    """Whether remainders of these lengths stand out from the rounding in the moments."""
+    return spread * _PIVOT**2 < np.square(left)
+
+
+def is_clear(raw_spread: Floats, left: Floats, cancellation: float = CLEAR) -> Mask:
+    """The same for the rounding in the data, given the summed squares of their terms before the shift."""
+    return raw_spread < np.square(cancellation * left)
 
 
 def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: ColumnTraits) -> Decomposition:
@@ -80,7 +90,7 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
     floor = lengths * _PIVOT
     floor[p:] = np.inf
     if preconditioner.mix is not None:
-        small = (lengths[preconditioner.replaced] * _CLEAR < raw_norms[preconditioner.replaced]) & (
+        small = (lengths[preconditioner.replaced] * CLEAR < raw_norms[preconditioner.replaced]) & (
             preconditioner.replaced < p
         )
         if len(suspects := preconditioner.replaced[small]):
@@ -93,10 +103,10 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
         left, terms = triangle.diagonal(), np.square(solution._inner)
         found = Decomposition(solution, squares @ terms, norms, raw_norms)
         terms = terms if preconditioner.mix is None else np.square(solution._outer)
-        clear = np.square(raw_norms) @ terms < np.square(_CLEAR * left)
+        clear = is_clear(np.square(raw_norms) @ terms, left)
         if clear.all() and n > p and preconditioner.mix is None:
             return found
-        doubtful = ~(clear & (found.spread * _PIVOT**2 < np.square(left)))
+        doubtful = ~(clear & is_resolved(found.spread, left))
         doubtful[:p] |= ~kept[:p]
         doubtful[p:-1] &= not columns.spans_constant
         doubtful[-1] = False
@@ -107,7 +117,7 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
         tolerance = solution._tolerance
         if doubtful.any():
             tolerance[doubtful] = limit(solution._outer[:, doubtful])
-        wrong = kept & ((left <= tolerance) | (found.spread * _PIVOT**2 > 10 * np.square(left)) | saturated)
+        wrong = kept & ((left <= tolerance) | ~is_resolved(found.spread / 10, left) | saturated)
         if not wrong.any():
             break
         first = wrong.argmax()  # the columns after it were judged against its noise
@@ -118,7 +128,7 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
     found.unresolved = doubtful & ~kept & ~aliased
     if not columns.spans_constant:
         solution.spans_constant = bool(aliased[p])
-        found.unresolved[p] &= found.spread[p] * _PIVOT**2 > left[p] ** 2
+        found.unresolved[p] &= found.spread[p] > 0 and not is_resolved(found.spread[p], left[p])
     resolution = (
         _PERFECT * (norms @ np.abs(solution._outer[:, -1])) if preconditioner.exact or not norms[-1] else -1
     )

@@ -28,7 +28,7 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, ExpatError, ParseError, Lo
 
 
 @dataclass(frozen=True)
-class _Sheet:
+class _Worksheet:
     header: Header
     cells: pl.DataFrame
     lines: pl.Series
@@ -48,7 +48,7 @@ class _Sheet:
     def tail(self) -> list[Row]:
         return _rows(self.cells.tail(HEAD_ROWS), self.lines.tail(HEAD_ROWS))
 
-    def without(self, rows: int) -> "_Sheet":
+    def without(self, rows: int) -> "_Worksheet":
         above = self.lines < self.tail()[-rows][0]
         return replace(self, cells=self.cells.filter(above), lines=self.lines.filter(above))
 
@@ -60,7 +60,7 @@ class Workbook(TextTable):
         super().__init__(first.header)
         self.notes = [*notes, *self.notes]
 
-    def chunks(self) -> Iterator[_Sheet]:
+    def chunks(self) -> Iterator[_Worksheet]:
         return iter(self._sheets)
 
     def select(self, names: Sequence[str]) -> Rows:
@@ -96,7 +96,9 @@ class _Loaded:
     markup: Markup | None
 
 
-def _load(file: File, options: Options, known: Conventions | None) -> tuple[_Sheet, Conventions, list[str]]:
+def _load(
+    file: File, options: Options, known: Conventions | None
+) -> tuple[_Worksheet, Conventions, list[str]]:
     with file.open() as stream:
         content = stream.read()
     try:
@@ -143,7 +145,7 @@ def _load(file: File, options: Options, known: Conventions | None) -> tuple[_She
         if r.top > header.line
         for c in range(r.left, r.right + 1)
     }
-    sheet = _Sheet(header, cells.filter(below), lines.filter(below), _refusals(loaded, header), timed)
+    sheet = _Worksheet(header, cells.filter(below), lines.filter(below), _refusals(loaded, header), timed)
     return sheet, conventions, notes
 
 

@@ -21,7 +21,7 @@ from betahat.io.storage import File
 
 
 @dataclass(frozen=True)
-class _Scan:
+class _ParquetFile:
     """It travels to workers, so it holds no query: one opens only in the polars that pickled it."""
 
     file: File
@@ -41,7 +41,7 @@ class _Scan:
 
 @dataclass(frozen=True)
 class _Slice:
-    scan: _Scan
+    part: _ParquetFile
     start: int
     size: int
 
@@ -51,47 +51,47 @@ class Parquet(FileSource):
         """Folders named `key=value` below `root` give their files a column."""
         index, words = _pandas_columns(files[0])
         keys = partition_keys([file.name for file in files], root, words)
-        self._scans = list(map(_scan, files, keys))
-        self.header = tuple(self._scans[0].schema)
+        self._parts = list(map(_describe, files, keys))
+        self.header = tuple(self._parts[0].schema)
         self.names, self.index_columns = split_index(self.header, index)
 
     def select(self, names: Sequence[str]) -> Rows:
-        rows = _ParquetRows(self._scans, names, None, self.client)
-        cells = sum(scan.count for scan in self._scans) * max(1, len(names))
+        rows = _ParquetRows(self._parts, names, None, self.client)
+        cells = sum(part.count for part in self._parts) * max(1, len(names))
         return rows.in_memory() if cells <= lazy.HELD_CELLS else rows
 
     def select_with_cells(self, names: Sequence[str]) -> StreamedRows[_Slice]:
-        return _ParquetRows(self._scans, names, self.header, self.client)
+        return _ParquetRows(self._parts, names, self.header, self.client)
 
 
 class _ParquetRows(StreamedRows[_Slice]):
     def __init__(
-        self, scans: Sequence[_Scan], names: Sequence[str], header: Sequence[str] | None, client: Any
+        self, parts: Sequence[_ParquetFile], names: Sequence[str], header: Sequence[str] | None, client: Any
     ) -> None:
-        read = header or names or list(scans[0].schema)[:1]
-        scans = [_with_old_timestamps(scan, read) for scan in scans]
-        types = {name: _common_type(scans, name) for name in read}
-        self._scans = [scan for scan in scans if scan.count] or scans[:1]
+        read = header or names or list(parts[0].schema)[:1]
+        parts = [_with_old_timestamps(part, read) for part in parts]
+        types = {name: _common_type(parts, name) for name in read}
+        self._parts = [part for part in parts if part.count] or parts[:1]
         coded = [name for name in names if isinstance(types[name], pl.Categorical)]
-        orders = _declared_orders(self._scans, coded) if coded else {}
+        orders = _declared_orders(self._parts, coded) if coded else {}
         super().__init__(partial(_convert, names, types, orders, header is not None), len(names), client)
         self._size = lazy.batch_rows(len(read))
-        self.expected_rows = sum(scan.count for scan in scans)
-        self.expected_chunks = sum(-(-scan.count // self._size) for scan in scans)
+        self.expected_rows = sum(part.count for part in parts)
+        self.expected_chunks = sum(-(-part.count // self._size) for part in parts)
 
     def chunks(self) -> Iterator[_Slice]:
-        for scan in self._scans:
-            scan.file.check_unchanged()
-            for start in range(0, max(scan.count, 1), self._size):
-                yield _Slice(scan, start, self._size)
-            scan.file.check_unchanged()
+        for part in self._parts:
+            part.file.check_unchanged()
+            for start in range(0, max(part.count, 1), self._size):
+                yield _Slice(part, start, self._size)
+            part.file.check_unchanged()
 
     def locate(self, row: int) -> str:
-        for scan in self._scans:
-            if row < scan.count:
+        for part in self._parts:
+            if row < part.count:
                 break
-            row -= scan.count
-        return f"row {row + 1} of {scan.file.name}"
+            row -= part.count
+        return f"row {row + 1} of {part.file.name}"
 
 
 def _convert(
@@ -101,9 +101,9 @@ def _convert(
     with_cells: bool,
     chunk: _Slice,
 ) -> StreamedBatch:
-    places = {name: place for place, name in enumerate(chunk.scan.schema)}
-    with lazy.reading(chunk.scan.file.name):
-        query = chunk.scan.query().select(pl.nth(places[name]).cast(kind) for name, kind in types.items())
+    places = {name: place for place, name in enumerate(chunk.part.schema)}
+    with lazy.reading(chunk.part.file.name):
+        query = chunk.part.query().select(pl.nth(places[name]).cast(kind) for name, kind in types.items())
         frame = query.slice(chunk.start, chunk.size).collect()
     piece = lazy.polars_piece(names, frame)
     for name, labels in orders.items():
@@ -116,12 +116,14 @@ def _stored(file: File, schema: Mapping[str, pl.DataType] | None = None) -> pl.L
     return pl.scan_parquet(file.place, glob=False, hive_partitioning=False, schema=schema)
 
 
-def _scan(file: File, keys: Mapping[str, Key]) -> _Scan:
+def _describe(file: File, keys: Mapping[str, Key]) -> _ParquetFile:
     with lazy.reading(f"{file.name} as Parquet"):
         query = _stored(file)
         count, stored = query.select(pl.len()).collect().item(), dict(query.collect_schema())
     keys = {key: value for key, value in keys.items() if key not in stored}
-    return _Scan(file, keys, stored | {key: pl.Series([value]).dtype for key, value in keys.items()}, count)
+    return _ParquetFile(
+        file, keys, stored | {key: pl.Series([value]).dtype for key, value in keys.items()}, count
+    )
 
 
 def _pandas_columns(file: File) -> tuple[list[Any], list[str]]:
@@ -137,15 +139,15 @@ def _pandas_columns(file: File) -> tuple[list[Any], list[str]]:
         return [], []
 
 
-def _declared_orders(scans: Sequence[_Scan], names: Sequence[str]) -> dict[str, list[str]]:
+def _declared_orders(parts: Sequence[_ParquetFile], names: Sequence[str]) -> dict[str, list[str]]:
     """pandas and R keep the order of categories only in a column's dictionary, which polars drops."""
     from arro3.core import DataType, dictionary_dictionary
 
     orders: dict[str, list[str]] = {}
-    for scan in scans:
-        first = _first_row(scan.file)
+    for part in parts:
+        first = _first_row(part.file)
         for name in names:
-            if first is None or name not in scan.schema or not DataType.is_dictionary(first[name].type):
+            if first is None or name not in part.schema or not DataType.is_dictionary(first[name].type):
                 continue
             # polars marks its own categoricals, which declare no order.
             if not any(key.startswith(b"_PL_") for key in first.schema.field(name).metadata):
@@ -167,28 +169,28 @@ def _first_row(file: File) -> Any:
         raise DataError(f"Cannot read {file.name} as Parquet: its categories are damaged.") from error
 
 
-def _with_old_timestamps(scan: _Scan, names: Sequence[str]) -> _Scan:
+def _with_old_timestamps(part: _ParquetFile, names: Sequence[str]) -> _ParquetFile:
     """Spark's INT96 holds any year, but polars reads it in nanoseconds, so that 9999 becomes 2262.
 
     It is the one stored type that polars will read in another unit if asked.
     """
     for name in names:
-        if isinstance(kind := scan.schema.get(name), pl.Datetime) and kind.time_unit == "ns":
-            wide = replace(scan, schema={**scan.schema, name: pl.Datetime("us", kind.time_zone)}, int96=True)
-            with lazy.reading(scan.file.name), suppress(pl.exceptions.SchemaError):
-                wide.query().select(pl.nth(list(scan.schema).index(name))).head(1).collect()
-                scan = wide
-    return scan
+        if isinstance(kind := part.schema.get(name), pl.Datetime) and kind.time_unit == "ns":
+            wide = replace(part, schema={**part.schema, name: pl.Datetime("us", kind.time_zone)}, int96=True)
+            with lazy.reading(part.file.name), suppress(pl.exceptions.SchemaError):
+                wide.query().select(pl.nth(list(part.schema).index(name))).head(1).collect()
+                part = wide
+    return part
 
 
-def _common_type(scans: Sequence[_Scan], name: str) -> pl.DataType:
+def _common_type(parts: Sequence[_ParquetFile], name: str) -> pl.DataType:
     """The type that the column has in every file, or can be given without loss."""
     files: dict[pl.DataType, str] = {}
-    for scan in scans:
-        if name not in scan.schema:
-            raise lacking(scan.file.name, name)
-        if scan.schema[name] != pl.Null:
-            files.setdefault(scan.schema[name], scan.file.name)
+    for part in parts:
+        if name not in part.schema:
+            raise lacking(part.file.name, name)
+        if part.schema[name] != pl.Null:
+            files.setdefault(part.schema[name], part.file.name)
     if len(files) <= 1:
         return next(iter(files), pl.Null())
     if all(kind.is_numeric() for kind in files):

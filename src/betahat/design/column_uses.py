@@ -36,8 +36,9 @@ def _in_call(node: Node, how: str, texts: tuple[str, ...]) -> Iterator[ColumnUse
     if function == "I":
         uses[named["x"]] = how, texts
     elif function in _OF_LABELS:
-        levels = _quoted(named["levels"]) if "levels" in named else ()
-        if levels or "levels" not in named:  # levels = c(1, 2) says that they are numbers
+        given = "levels" in named and named["levels"].text != "NULL"
+        levels = _quoted(named["levels"]) if given else ()
+        if levels or not given:  # levels = c(1, 2) says that they are numbers
             uses[named["x"]] = "labels", levels or texts
     elif function == "ifelse":
         sides = named["yes"], named["no"]

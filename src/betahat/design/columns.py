@@ -28,6 +28,12 @@ def select_rows(
     return names, source.select(list(dict.fromkeys([*names.values(), *keys])))
 
 
+def select_rows_again(design: Design, source: Source, key: str) -> Rows:
+    """The columns that a design learnt from, as it read them, and another that identifies groups."""
+    names = column_map(design.model_terms.columns, source)
+    return as_fitted(design, source).keeping_text([key]).select([*dict.fromkeys(names.values()), key])
+
+
 def new_column_map(
     design: Design, source: Source, predicting: bool, also: Sequence[str] = ()
 ) -> dict[str, str]:
@@ -44,7 +50,7 @@ def select_new_rows(
 
 
 def as_fitted(design: Design, source: S) -> S:
-    """Other data, in which a column is text if it was when the design learnt from it."""
+    """A table in which a column is text if it was when the design learnt from it."""
     text = _seemingly_text(design) if design.text_columns is None else design.text_columns
     found = [column for name in text if (column := source.lookup(name)) is not None]
     return source.keeping_text(text=found) if found else source

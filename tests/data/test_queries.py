@@ -153,3 +153,15 @@ def test_a_task_that_a_worker_cannot_open_is_refused(frame, cluster):
         rows = open_source(frame.lazy(), client).select(["x"])
         with pytest.raises(bh.BetahatError, match=r"from another version.*polars"):
             list(rows.map(Unopenable()))
+
+
+def test_a_partition_that_is_lost_and_comes_back_different_is_refused(frame):
+    sampled = dd.from_pandas(frame.to_pandas(), npartitions=3).map_partitions(
+        lambda part: part.sample(frac=0.5)
+    )
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
+        rows = open_source(sampled, client).select(["x"])
+        client.restart_workers(list(client.nthreads()))
+        with pytest.raises(bh.DataError, match="came out differently"):
+            list(rows.map(lambda batch: batch.size))

@@ -143,7 +143,11 @@ def _encode_polars(series: pl.Series) -> Factor:
     if coded is None or coded.null_count() > series.null_count():
         labels = _distinct(series)
         coded = series.cast(pl.Enum(labels))
-    return Factor(_codes(coded).astype(np.min_scalar_type(-len(labels) - 1)), labels.to_list())
+    return _text(_codes(coded), labels.to_list())
+
+
+def _text(codes: Array, labels: list[str]) -> Factor:
+    return Factor(codes.astype(np.min_scalar_type(-len(labels) - 1)), labels)
 
 
 def _distinct(series: pl.Series) -> pl.Series:
@@ -182,17 +186,19 @@ def pandas_array(column: Any) -> Any:
 
 def from_pandas(name: str, array: Any) -> Stored:
     """`array` is what a pandas column holds: a NumPy array or an extension array."""
-    if isinstance(array, np.ndarray):
-        return from_numpy(name, array)
     import pandas as pd
 
+    if isinstance(array, np.ndarray):
+        if array.dtype.kind != "O" or pd.api.types.infer_dtype(array) != "string":
+            return from_numpy(name, array)
+        codes, labels = pd.factorize(array)
+        return _text(codes, labels.tolist())
     if isinstance(array, pd.Categorical):
         return _categories(array.codes, array.categories.tolist())
     if isinstance(array.dtype, pd.StringDtype):
         codes, labels = array.factorize()
-        small = codes.astype(np.min_scalar_type(-len(labels) - 1))
         arrow = array.dtype.storage != "python"
-        return Factor(small, labels.__arrow_array__().to_pylist() if arrow else labels.tolist())
+        return _text(codes, labels.__arrow_array__().to_pylist() if arrow else labels.tolist())
     if isinstance(array.dtype, pd.ArrowDtype):
         return from_arrow(name, array.__arrow_array__())
     if array.dtype.kind == "b":

@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betahat.data.cluster import is_running, persist
+from betahat.data.cluster import is_running, persist, run_on
 from betahat.data.columns import Column, Factor
 from betahat.data.convert import label_of
 from betahat.data.frames import PandasSource
 from betahat.data.lazy import declared
 from betahat.data.output import PandasOutput
 from betahat.data.query import Loader, QueryResult, QuerySource, narrowed
+from betahat.data.source import digest
 from betahat.data.streamed import StreamedBatch
 from betahat.data.temporary import Span, TemporaryCopy
+from betahat.errors import DataError
 from betahat.parallel import thread_count
 
 
@@ -62,11 +64,12 @@ class _Partitions(QueryResult):
         self._size, self._copy = len(self._parts), TemporaryCopy()
         self._stored: Sequence[_StoredBatch] = () if client else self._compute_here()
         self._futures = persist(client, self._parts) if client else ()
+        self._digests = list(run_on(client, (partial(digest, f) for f in self._futures))) if client else ()
 
     def __getstate__(self) -> dict[str, Any]:
         if not self._stored:
-            here = (self._store(future.result()) for future in self._futures)
-            self._stored = list(here) if is_running(self._client) else self._compute_here()
+            live = is_running(self._client)
+            self._stored = list(map(self._store, self._fetched())) if live else self._compute_here()
         return vars(self) | {"_client": None, "_parts": (), "_futures": ()}
 
     def batches(self, names: Sequence[str]) -> int:
@@ -74,14 +77,18 @@ class _Partitions(QueryResult):
 
     def loaders(self, names: Sequence[str]) -> Iterator[Loader]:
         if not self._stored and is_running(self._client):
-            return (partial(narrowed, names, future.result()) for future in self._futures)
+            return (partial(narrowed, names, batch) for batch in self._fetched())
         self._stored = self._stored or self._compute_here()  # they went with the cluster
         return (partial(self._load, names, stored) for stored in self._stored)
 
     def remote_loaders(self, names: Sequence[str], client: Any) -> Iterator[Loader]:
         if client is not self._client:
             return super().remote_loaders(names, client)
-        return (partial(narrowed, names, future) for future in self._futures)
+        return (partial(_verified, names, *pair) for pair in zip(self._futures, self._digests, strict=True))
+
+    def _fetched(self) -> Iterator[StreamedBatch]:
+        for future, expected in zip(self._futures, self._digests, strict=True):
+            yield _verified(self.names, future.result(), expected)
 
     def _compute_here(self) -> Sequence[_StoredBatch]:
         import dask
@@ -114,6 +121,16 @@ class _Partitions(QueryResult):
                 kind, labels = json.loads(self._copy.read(labelled))
                 columns[name] = Factor(values, labels, kind)
         return narrowed(names, StreamedBatch(columns, stored.size, zones=stored.zones))
+
+
+def _verified(names: Sequence[str], batch: StreamedBatch, expected: int) -> StreamedBatch:
+    """Dask computes a dead worker's partitions again, and they may then not fit together with the rest."""
+    if digest(batch) != expected:
+        raise DataError(
+            "The cluster lost part of the Dask DataFrame, which came out differently when it was computed "
+            "again. Fit the model again, or save the DataFrame to Parquet and fit that."
+        )
+    return narrowed(names, batch)
 
 
 def _pandas_batch(names: Sequence[str], frame: Any) -> StreamedBatch:

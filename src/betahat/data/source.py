@@ -38,7 +38,7 @@ class RowError(DataError):
 
 
 class Retyped(Exception):
-    """A late row changed what a streamed column is. Its `Rows` now know better: start the job again."""
+    """A late row changed what a streamed column is. The table's `first_pass` starts its job again."""
 
 
 class Source(ABC):
@@ -120,11 +120,12 @@ class Rows(ABC):
         return ordered_map(lambda task: task(), tasks)
 
     def first_pass(self, job: Callable[[], T]) -> T:
-        """Runs a job that makes the table's first pass, and again if a late row changes a column's type."""
-        try:
-            return job()
-        except Retyped:
-            return job()
+        """Runs a job that makes the table's first pass.
+
+        Streamed text then need not be read beforehand for its types: if a late row changes one, the job
+        starts again, once. Any other pass is safe too, but settles the types first.
+        """
+        return job()
 
     def map(self, work: Callable[[Batch], T]) -> Iterator[T]:
         """One pass: `work` on every batch, in parallel, with the results in the table's order."""

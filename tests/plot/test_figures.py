@@ -12,7 +12,7 @@ from matplotlib.text import Text
 from pictured import AWKWARD, PENGUINS, model, table, words
 
 import betahat as bh
-from betahat.plot.canvas import Sheet
+from betahat.plot.figure import PlotFigure
 
 PLOTS = {
     "fit": (1, bh.plot.fit),
@@ -49,7 +49,7 @@ def test_whole_numbers_get_whole_ticks():
 
 @pytest.mark.parametrize("reach", [1.6e4, 1.6e-3, 1.7e5])
 def test_wide_numbers_on_a_narrow_axis_stay_apart(reach, monkeypatch):
-    sheet = Sheet()
+    sheet = PlotFigure()
     sheet.panel = (2.8, 2.5)
     fit = bh.lm("y ~ x", {"x": np.linspace(-reach, reach, 9), "y": np.sin(np.arange(9))})
     boxes = drawn_texts(bh.plot.residuals(fit, "x", labels=0, ax=sheet), monkeypatch)
@@ -104,7 +104,7 @@ def test_other_scripts_get_a_font_that_has_them(format):
     )
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert bh.plot.fit(fit, ax=Sheet()).picture(format)
+        assert bh.plot.fit(fit, ax=PlotFigure()).picture(format)
 
 
 DEGENERATE = {

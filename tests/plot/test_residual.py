@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from pictured import PENGUINS, dots, line, marks, model, segments, table
+from pictured import PENGUINS, dots, line, marks, model, segments, table, words
 from scipy import stats
 
 import betahat as bh
@@ -126,3 +126,12 @@ def test_a_saved_model_has_coefficients_but_no_rows(tmp_path):
     for draw in (bh.plot.fit, bh.plot.residuals, bh.plot.diagnostics, bh.plot.added_variable):
         with pytest.raises(bh.BetahatError, match="holds none"):
             draw(loaded)
+
+
+@pytest.mark.parametrize("rows", [12, 30_000])
+def test_a_row_of_leverage_1_is_drawn_and_named(rows):
+    x = np.where(np.arange(rows) == 6, 19.0, 8.0)
+    figure = bh.plot.diagnostics(bh.lm("y ~ x", {"x": x, "y": np.sin(np.arange(rows))}), labels=1)
+    assert line(figure.axes[3], "leverage 1").tolist() == [[1], [0]]
+    assert [(name.get_text(), name.xy) for name in marks(figure.axes[3], "row name")] == [("7", (1, 0))]
+    assert "Every Cook's" not in words(figure)

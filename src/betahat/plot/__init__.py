@@ -1,11 +1,11 @@
 """Pictures of fits and of what is computed from them. Each takes an optional `ax`, and returns its figure."""
 
-from betahat.plot.densities import test
-from betahat.plot.draws import sampling
 from betahat.plot.estimates import added_variable, coefficients
 from betahat.plot.fitted import fit
+from betahat.plot.model_selection import selection
+from betahat.plot.null_distribution import test
 from betahat.plot.residual import diagnostics, residuals
-from betahat.plot.search import selection
+from betahat.plot.sampling_distribution import sampling
 
 __all__ = [
     "added_variable",

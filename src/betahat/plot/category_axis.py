@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from betahat.plot.canvas import GREY
-from betahat.plot.lettering import length, lettered, line_height
+from betahat.plot.figure import GREY
+from betahat.plot.text import line_height, text_width, wrap_text
 
 _WIDEST = 170  # points
 
@@ -15,12 +15,12 @@ class CategoryAxis:
     """Its y axis runs downward, in points."""
 
     def __init__(self, names: Sequence[str], least: float) -> None:
-        self._texts = [lettered(name, _WIDEST, "small") for name in names]
+        self._texts = [wrap_text(name, _WIDEST, "small") for name in names]
         lines = np.array([text.count("\n") + 1 for text, _ in self._texts])
         heights = np.maximum(lines * line_height("small") + 5, least)
         self._edges = heights.cumsum()
         self.middles = self._edges - heights / 2
-        self.width = max(length(text, "small") for text, _ in self._texts)
+        self.width = max(text_width(text, "small") for text, _ in self._texts)
 
     @property
     def inches(self) -> tuple[float, float]:

@@ -11,12 +11,12 @@ from matplotlib.lines import Line2D
 from betahat.arrays import Floats
 from betahat.errors import BetahatError, LimitError, check_count, check_level, suggest
 from betahat.model import Fit, Residuals
-from betahat.plot import canvas, marks
-from betahat.plot.canvas import COLOURS, GREY, MARKERS, RED, Target
+from betahat.plot import figure, scatter
 from betahat.plot.category_axis import CategoryAxis
+from betahat.plot.figure import COLOURS, GREY, MARKERS, RED, Target
+from betahat.plot.number_format import alike, figures, percent
 from betahat.plot.points import Quantities, check_fit, collect
 from betahat.plot.predictors import name_of
-from betahat.plot.wording import alike, figures, percent
 
 _MOST_ROWS, _MOST_PANELS = 300, 48
 _STRIDE = 9  # points between the fits in one row
@@ -31,9 +31,29 @@ def coefficients(
 ) -> Figure:
     """Each estimate with its confidence interval, for one fit or several.
 
-    Args:
-        terms: The terms or coefficients to show; by default all but the intercept.
-        names: What the legend calls the fits; by default their formulas.
+    Parameters
+    ----------
+    *fits : Fit
+        From one to seven.
+    terms : str or list of str, optional
+        The terms or coefficients to show; by default all but the intercept.
+    names : list of str, optional
+        What the legend calls the fits; by default their formulas.
+    level : float
+        That of the intervals.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+    >>> [label.get_text() for label in bh.plot.coefficients(fit).axes[0].get_yticklabels()]
+    ['flipper_length_mm', 'sexmale']
     """
     if not 1 <= len(fits) <= len(COLOURS):
         raise BetahatError(
@@ -45,21 +65,21 @@ def coefficients(
     if names is not None and (isinstance(names, str) or len(names) != len(fits)):
         raise BetahatError(f"names must list one name for each of the {len(fits)} fits.")
     shown = _chosen(fits, terms, _MOST_ROWS) or ["(Intercept)"]
-    ladder = CategoryAxis(shown, _STRIDE * len(fits) + (14 if len(shown) < 12 else 5))
+    categories = CategoryAxis(shown, _STRIDE * len(fits) + (14 if len(shown) < 12 else 5))
 
-    (ax,) = canvas.panels(ax, size=ladder.inches)
+    (ax,) = figure.panels(ax, size=categories.inches)
     ax.axvline(0, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
     entries = []
     for place, fit in enumerate(fits):
-        at = ladder.middles + _STRIDE * (place - (len(fits) - 1) / 2)
+        at = categories.middles + _STRIDE * (place - (len(fits) - 1) / 2)
         handle = _draw_intervals(ax, fit, shown, at, level, place)
         entries.append((handle, str(names[place]) if names else _described(fit, fits)))
-    ladder.mark(ax)
+    categories.mark(ax)
     responses = {name_of(fit._model.design.terms.response) for fit in fits}
     subject = f"Coefficient for {responses.pop()}" if len(responses) == 1 else "Coefficient"
-    canvas.label(ax, f"{subject}, with {percent(level)} interval", "", narrowed=ladder.width * 0.6 + 50)
-    canvas.legend(ax, entries if len(fits) > 1 or names else [])
-    return canvas.figure_of(ax)
+    figure.label(ax, f"{subject}, with {percent(level)} interval", "", narrowed=categories.width * 0.6 + 50)
+    figure.legend(ax, entries if len(fits) > 1 or names else [])
+    return figure.figure_of(ax)
 
 
 def _draw_intervals(ax: Axes, fit: Fit, shown: list[str], at: Floats, level: float, place: int) -> Line2D:
@@ -98,8 +118,8 @@ def _chosen(fits: Sequence[Fit], terms: str | Sequence[str] | None, most: int) -
         for term, label, span in zip(
             fit._model.design.terms.terms, fit._model.design.terms.labels, layout.spans, strict=True
         ):
-            for column_map in {label, ":".join(map(name_of, term))}:
-                known.setdefault(column_map, []).extend(layout.names[column] for column in span)
+            for name in {label, ":".join(map(name_of, term))}:
+                known.setdefault(name, []).extend(layout.names[column] for column in span)
         for name in layout.names:
             known.setdefault(name, [name])
     if terms is not None:
@@ -120,12 +140,29 @@ def added_variable(
 ) -> Figure:
     """For each coefficient, the response against its column, once the other columns are taken out of both.
 
-    The least-squares slope of each panel is that coefficient.
+    The least-squares slope of each panel is that coefficient. It equals R's `car::avPlots`.
 
-    Args:
-        terms: The terms or coefficients to show; by default all that are estimated, but the intercept.
-        labels: How many rows to label: those that pull hardest on the slope.
-        ax: One set of axes for each coefficient.
+    Parameters
+    ----------
+    fit : Fit
+        What `lm` returned.
+    terms : str or list of str, optional
+        The terms or coefficients to show; by default all that are estimated, but the intercept.
+    labels : int
+        How many rows to label: those that pull hardest on the slope.
+    ax : Axes or list of Axes, optional
+        One for each coefficient; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+    >>> bh.plot.added_variable(fit, "sex").axes[0].get_title("left")
+    'Slope 347.9'
     """
     check_fit(fit)
     check_count("labels", labels, 0)
@@ -145,15 +182,15 @@ def added_variable(
     points = collect(fit, partial(_remainders, directions, slopes), pairs, labels)
 
     columns = 2 if len(names) in (2, 4) else 3 if len(names) <= 9 else 4
-    axes = canvas.panels(ax, len(names), None if len(names) <= 2 else (3.6, 3.0), columns)
+    axes = figure.panels(ax, len(names), None if len(names) <= 2 else (3.6, 3.0), columns)
     for place, (panel, name, (x, y)) in enumerate(zip(axes, names, pairs, strict=True)):
-        marks.cloud(panel, points, x, y)
+        scatter.draw_rows(panel, points, x, y)
         ends = np.array([points.extremes[x].min(), points.extremes[x].max()])
         panel.plot(ends, slopes[place] * ends, color=RED, linewidth=1.8, gid="fit")
-        canvas.label(panel, f"{name} | others", f"{name_of(fit._model.design.terms.response)} | others")
-        canvas.title(panel, f"Slope {figures(slopes[place])}")
-        marks.name_extremes(panel, fit, points, x, y, f"pull{place}", labels)
-    return canvas.figure_of(axes[0])
+        figure.label(panel, f"{name} | others", f"{name_of(fit._model.design.terms.response)} | others")
+        figure.title(panel, f"Slope {figures(slopes[place])}")
+        scatter.label_extremes(panel, fit, points, x, y, f"pull{place}", labels)
+    return figure.figure_of(axes[0])
 
 
 def _remainders(directions: Floats, slopes: Floats, rows: Residuals) -> Quantities:

@@ -16,21 +16,21 @@ from betahat.errors import BetahatError, check_choice, check_level, option
 from betahat.model import Fit, Residuals
 from betahat.model.predict import Predictor
 from betahat.model.prediction_weights import NewWeights
-from betahat.plot import canvas, marks
-from betahat.plot.canvas import COLOURS, GREY, INK, MARKERS, RED, Target
-from betahat.plot.curves import (
-    Curve,
-    View,
+from betahat.plot import figure, scatter
+from betahat.plot.figure import COLOURS, GREY, INK, MARKERS, RED, Target
+from betahat.plot.number_format import figures, percent
+from betahat.plot.points import MOST_POINTS, Points, Quantities, check_fit, collect, row_uniforms
+from betahat.plot.predictions import (
+    FittedLine,
+    Roles,
     band_weights,
-    choose_view,
-    curves,
+    choose_roles,
+    fitted_lines,
     measure,
     predictor,
     weights_follow,
 )
-from betahat.plot.points import MOST_POINTS, Points, Quantities, check_fit, collect, scattered
-from betahat.plot.predictors import Predictors, name_of
-from betahat.plot.wording import figures, percent
+from betahat.plot.predictors import PredictorSample, name_of
 
 BANDS = {
     "both": ("confidence", "prediction"),
@@ -117,10 +117,10 @@ def fit(
         raise BetahatError(
             f'{option("at")} must map predictors to values, as in {{"sex": "male"}}, not be {at!r}.'
         )
-    predictors = Predictors(fit)
-    view = choose_view(predictors, x, by, at or {})
-    _check_extras(fit, view, residuals, line)
-    kinds = BANDS[bands or (_usual_bands(fit, view) if weights is None else "both")]
+    predictors = PredictorSample(fit)
+    roles = choose_roles(predictors, x, by, at or {})
+    _check_extras(fit, roles, residuals, line)
+    kinds = BANDS[bands or (_usual_bands(fit, roles) if weights is None else "both")]
     if weights is not None and "prediction" not in kinds:
         raise BetahatError(
             f"{option('weights')} affect only a prediction band. Leave out either them or {option('bands')}."
@@ -130,44 +130,44 @@ def fit(
     limits = {
         kind: predictor(fit, kind, level, new_weights if kind == "prediction" else 1.0) for kind in kinds
     }
-    adjust = adjust and bool(view.held)
-    points = _points(fit, view, adjust)
-    drawn = curves(predictors, view, points, limits)
-    if adjust and not _any_line(view, drawn):  # as when a held column is a multiple of x
-        adjust, points = False, _points(fit, view, False)
+    adjust = adjust and bool(roles.held)
+    points = _points(fit, roles, adjust)
+    drawn = fitted_lines(predictors, roles, points, limits)
+    if adjust and not _any_line(roles, drawn):  # as when a held column is a multiple of x
+        adjust, points = False, _points(fit, roles, False)
 
-    (ax,) = canvas.panels(ax)
-    _draw_rows(ax, view, points)
+    (ax,) = figure.panels(ax)
+    _draw_rows(ax, roles, points)
     entries: list[tuple[Any, str]] = []
     for curve in drawn:
-        handle = (_draw_means if view.x.levels else _draw_curve)(ax, view, curve, bool(points.grids))
-        if view.by and _count(view) <= _MOST_NAMED:
-            entries.append((handle, f"{view.by.label} = {view.by.levels[curve.group]}"))
-        elif not view.by:
-            name = "Fitted mean" if view.x.levels else "Least squares"
+        handle = (_draw_means if roles.x.levels else _draw_curve)(ax, roles, curve, bool(points.grids))
+        if roles.by and _count(roles) <= _MOST_NAMED:
+            entries.append((handle, f"{roles.by.label} = {roles.by.levels[curve.group]}"))
+        elif not roles.by:
+            name = "Fitted mean" if roles.x.levels else "Least squares"
             entries.append((handle, name + (f", RSS {figures(fit.rss)}" if line is not None else "")))
     if line is not None:
-        entries.append(_draw_by_hand(ax, view, points, line, residuals == "line"))
+        entries.append(_draw_by_hand(ax, roles, points, line, residuals == "line"))
     if residuals is True:
         rows = points.sample
         _draw_segments(ax, rows["x"], rows["y"], rows["residual"], GREY)
-    canvas.label(ax, view.x.label, name_of(fit._model.design.terms.response) + ", adjusted" * adjust)
-    view.x.mark(ax, points.sample["x"])
-    canvas.legend(ax, entries + [_band_entry(view, kind, level, bool(points.grids)) for kind in kinds])
-    remarks = [*_on_rows(view, points, adjust), *_on_lines(fit, view, drawn, kinds, new_weights)]
-    canvas.note(ax, *remarks, marks.density_note(points))
-    return canvas.figure_of(ax)
+    figure.label(ax, roles.x.label, name_of(fit._model.design.terms.response) + ", adjusted" * adjust)
+    roles.x.mark(ax, points.sample["x"])
+    figure.legend(ax, entries + [_band_entry(roles, kind, level, bool(points.grids)) for kind in kinds])
+    remarks = [*_on_rows(roles, points, adjust), *_on_lines(fit, roles, drawn, kinds, new_weights)]
+    figure.note(ax, *remarks, scatter.density_note(points))
+    return figure.figure_of(ax)
 
 
-def _check_extras(fit: Fit, view: View, residuals: bool | str, line: Any) -> None:
+def _check_extras(fit: Fit, roles: Roles, residuals: bool | str, line: Any) -> None:
     if residuals and fit.n > MOST_POINTS:
         raise BetahatError(
             f"Residuals are drawn as segments for up to {MOST_POINTS:,} rows, and this fit has {fit.n:,}. "
             "Plot them with plot.residuals."
         )
-    if view.by and _count(view) > _MOST_LINES:
+    if roles.by and _count(roles) > _MOST_LINES:
         raise BetahatError(
-            f"{view.by.label} has {_count(view):,} levels, past the limit of {_MOST_LINES} lines. "
+            f"{roles.by.label} has {_count(roles):,} levels, past the limit of {_MOST_LINES} lines. "
             "Hold it at one level instead."
         )
     if line is None:
@@ -181,61 +181,61 @@ def _check_extras(fit: Fit, view: View, residuals: bool | str, line: Any) -> Non
         raise BetahatError(
             f"{option('line')} must be an intercept and a slope, as in (2, 0.5), not {line!r}."
         )
-    elif view.x.levels:
-        raise BetahatError(f"A line needs numbers along the x axis, and {view.x.label} is a factor.")
+    elif roles.x.levels:
+        raise BetahatError(f"A line needs numbers along the x axis, and {roles.x.label} is a factor.")
 
 
-def _count(view: View) -> int:
-    return len(view.by.levels) if view.by else 1
+def _count(roles: Roles) -> int:
+    return len(roles.by.levels) if roles.by else 1
 
 
-def _usual_bands(fit: Fit, view: View) -> str:
-    if _count(view) > len(COLOURS) or len(view.x.levels) > _MOST_BANDED:
+def _usual_bands(fit: Fit, roles: Roles) -> str:
+    if _count(roles) > len(COLOURS) or len(roles.x.levels) > _MOST_BANDED:
         return "none"
     # Rows whose weights depend on more than the picture shows would not scatter as any one band says.
-    return "both" if _count(view) <= 3 and weights_follow(fit, view) else "confidence"
+    return "both" if _count(roles) <= 3 and weights_follow(fit, roles) else "confidence"
 
 
-def _points(fit: Fit, view: View, adjust: bool) -> Points:
-    return collect(fit, partial(_measure, view, predictor(fit) if adjust else None), [("x", "y")])
+def _points(fit: Fit, roles: Roles, adjust: bool) -> Points:
+    return collect(fit, partial(_measure, roles, predictor(fit) if adjust else None), [("x", "y")])
 
 
-def _any_line(view: View, drawn: list[Curve]) -> bool:
-    least = 1 if view.x.levels else 2
+def _any_line(roles: Roles, drawn: list[FittedLine]) -> bool:
+    least = 1 if roles.x.levels else 2
     return any(len(np.unique(curve.x[np.isfinite(curve.y)])) >= least for curve in drawn)
 
 
-def _measure(view: View, adjuster: Predictor | None, rows: Residuals) -> Quantities:
-    found = measure(view, adjuster, rows)
-    if view.x.levels:
-        jitter = (scattered(rows.chunk.rows) - 0.5) * 0.45 / _count(view)
-        found["x"] = found["x"] + _dodge(view, found.get("group", 0)) + jitter
+def _measure(roles: Roles, adjuster: Predictor | None, rows: Residuals) -> Quantities:
+    found = measure(roles, adjuster, rows)
+    if roles.x.levels:
+        jitter = (row_uniforms(rows.chunk.rows) - 0.5) * 0.45 / _count(roles)
+        found["x"] = found["x"] + _dodge(roles, found.get("group", 0)) + jitter
     return found
 
 
-def _dodge(view: View, group: Any) -> Any:
-    return (group - (_count(view) - 1) / 2) * 0.8 / _count(view)
+def _dodge(roles: Roles, group: Any) -> Any:
+    return (group - (_count(roles) - 1) / 2) * 0.8 / _count(roles)
 
 
-def _colour(view: View, group: int, dense: bool) -> str:
-    if 1 < _count(view) <= _MOST_NAMED:
+def _colour(roles: Roles, group: int, dense: bool) -> str:
+    if 1 < _count(roles) <= _MOST_NAMED:
         return COLOURS[group % len(COLOURS)]
-    return RED if dense or view.x.levels or view.by else canvas.BLUE
+    return RED if dense or roles.x.levels or roles.by else figure.BLUE
 
 
-def _draw_rows(ax: Axes, view: View, points: Points) -> None:
-    if points.grids or not 1 < _count(view) <= _MOST_NAMED:
-        marks.cloud(ax, points, "x", "y")
+def _draw_rows(ax: Axes, roles: Roles, points: Points) -> None:
+    if points.grids or not 1 < _count(roles) <= _MOST_NAMED:
+        scatter.draw_rows(ax, points, "x", "y")
         return
     rows = points.sample
-    for group in range(_count(view)):
+    for group in range(_count(roles)):
         own, marker = rows["group"] == group, MARKERS[group % len(MARKERS)]
-        marks.dots(ax, rows["x"][own], rows["y"][own], points.n, _colour(view, group, False), marker)
+        scatter.dots(ax, rows["x"][own], rows["y"][own], points.n, _colour(roles, group, False), marker)
 
 
-def _draw_curve(ax: Axes, view: View, curve: Curve, dense: bool) -> Line2D:
-    colour, named = _colour(view, curve.group, dense), _count(view) <= _MOST_NAMED
-    halo = marks.HALO if dense and named else None
+def _draw_curve(ax: Axes, roles: Roles, curve: FittedLine, dense: bool) -> Line2D:
+    colour, named = _colour(roles, curve.group, dense), _count(roles) <= _MOST_NAMED
+    halo = scatter.HALO if dense and named else None
     for kind, (lower, upper) in curve.bands.items():
         if kind == "confidence":
             ax.fill_between(curve.x, lower, upper, color=colour, alpha=0.22, linewidth=0, gid=kind)
@@ -245,13 +245,13 @@ def _draw_curve(ax: Axes, view: View, curve: Curve, dense: bool) -> Line2D:
     style: dict[str, Any] = {"color": colour, "linewidth": 2 if named else 0.7, "alpha": 1 if named else 0.6}
     style["linestyle"] = "--" if named and curve.group >= len(COLOURS) else "-"
     ax.plot(curve.x, curve.y, gid="fit", path_effects=halo, **style)
-    marker = MARKERS[curve.group % len(MARKERS)] if view.by and not dense else ""
+    marker = MARKERS[curve.group % len(MARKERS)] if roles.by and not dense else ""
     return Line2D([], [], marker=marker, markersize=5, **style)
 
 
-def _draw_means(ax: Axes, view: View, curve: Curve, dense: bool) -> Line2D:
-    colour, x = _colour(view, curve.group, dense), curve.x + _dodge(view, curve.group)
-    size = 7 if len(x) * _count(view) <= 30 else 3.5
+def _draw_means(ax: Axes, roles: Roles, curve: FittedLine, dense: bool) -> Line2D:
+    colour, x = _colour(roles, curve.group, dense), curve.x + _dodge(roles, curve.group)
+    size = 7 if len(x) * _count(roles) <= 30 else 3.5
     for kind, (lower, upper) in curve.bands.items():
         width = size / (2.5 if kind == "confidence" else 8)
         ax.vlines(x, lower, upper, colors=INK, linewidth=width, gid=kind, zorder=2)
@@ -259,9 +259,9 @@ def _draw_means(ax: Axes, view: View, curve: Curve, dense: bool) -> Line2D:
     return ax.plot(x, curve.y, markersize=size, markeredgecolor=INK, gid="fit", zorder=3, **style)[0]
 
 
-def _band_entry(view: View, kind: str, level: float, dense: bool) -> tuple[Any, str]:
-    name, colour = f"{percent(level)} {kind}", GREY if view.by else _colour(view, 0, dense)
-    if view.x.levels:
+def _band_entry(roles: Roles, kind: str, level: float, dense: bool) -> tuple[Any, str]:
+    name, colour = f"{percent(level)} {kind}", GREY if roles.by else _colour(roles, 0, dense)
+    if roles.x.levels:
         return Line2D([], [], color=INK, linewidth=2.8 if kind == "confidence" else 0.9), name
     if kind == "confidence":
         return Patch(color=colour, alpha=0.22, linewidth=0), name
@@ -269,13 +269,13 @@ def _band_entry(view: View, kind: str, level: float, dense: bool) -> tuple[Any, 
 
 
 def _draw_by_hand(
-    ax: Axes, view: View, points: Points, line: Sequence[float], segments: bool
+    ax: Axes, roles: Roles, points: Points, line: Sequence[float], segments: bool
 ) -> tuple[Any, str]:
     intercept, slope = np.asarray(line, np.float64)
     # The axis counts date-times in days, but the model, and so the line, counts them in seconds.
-    along, ends, rows = "column" if view.x.time else "x", points.extremes, points.sample
+    along, ends, rows = "column" if roles.x.time else "x", points.extremes, points.sample
     places = [np.nanargmin(ends["x"]), np.nanargmax(ends["x"])]
-    colour = INK if view.by or points.grids else RED
+    colour = INK if roles.by or points.grids else RED
     heights = intercept + slope * ends[along][places]
     (handle,) = ax.plot(ends["x"][places], heights, color=colour, linewidth=1.8, linestyle="--", gid="line")
     misses = rows["y"] - intercept - slope * rows[along]
@@ -291,23 +291,23 @@ def _draw_segments(ax: Axes, x: Any, y: Any, residuals: Any, colour: str) -> Non
     ax.vlines(x, y - residuals, y, colors=colour, linewidth=width, alpha=0.7, zorder=0.9, gid="residuals")
 
 
-def _on_rows(view: View, points: Points, adjust: bool) -> list[str]:
+def _on_rows(roles: Roles, points: Points, adjust: bool) -> list[str]:
     if not adjust:
-        return [view.holding(), "The rows are as observed, so they need not follow the fit."] * bool(
-            view.held
+        return [roles.holding(), "The rows are as observed, so they need not follow the fit."] * bool(
+            roles.held
         )
-    remarks = [view.holding(), "Each row is moved there, and keeps its residual."]
+    remarks = [roles.holding(), "Each row is moved there, and keeps its residual."]
     if np.isnan(points.sample["y"]).any():
         remarks.append("Rows at which the fit then has no value are left out.")
     return remarks
 
 
 def _on_lines(
-    fit: Fit, view: View, drawn: list[Curve], kinds: tuple[str, ...], weights: NewWeights
+    fit: Fit, roles: Roles, drawn: list[FittedLine], kinds: tuple[str, ...], weights: NewWeights
 ) -> list[str]:
     remarks, weighted = [], fit._model.design.model_terms.weights is not None or weights != 1.0
-    if view.by and _count(view) > _MOST_NAMED:
-        remarks.append(f"One line for each of the {_count(view)} levels of {view.by.label}.")
+    if roles.by and _count(roles) > _MOST_NAMED:
+        remarks.append(f"One line for each of the {_count(roles)} levels of {roles.by.label}.")
     if "prediction" in kinds and weighted:
         weight = figures(weights) if isinstance(weights, float) else weights.text
         remarks.append(f"Prediction limits are for a row of weight {weight}.")

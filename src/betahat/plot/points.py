@@ -21,11 +21,11 @@ CELLS = (110, 150)
 
 Quantities: TypeAlias = dict[str, Floats]
 Measure: TypeAlias = Callable[[Residuals], Quantities]
-Extent: TypeAlias = tuple[float, float, float, float]
+Limits: TypeAlias = tuple[float, float, float, float]
 
 
-class Grid(NamedTuple):
-    extent: Extent
+class DensityGrid(NamedTuple):
+    extent: Limits
     """Left, right, bottom and top."""
     counts: Floats
     x: Floats
@@ -41,7 +41,7 @@ class Points:
     sample: Quantities
     extremes: Quantities
     """Rows that include the least and greatest few of every quantity."""
-    grids: Mapping[tuple[str, str], Grid] = field(default_factory=dict)
+    grids: Mapping[tuple[str, str], DensityGrid] = field(default_factory=dict)
     """Empty if the sample is every row."""
 
 
@@ -67,7 +67,7 @@ def collect(
         samples.append(sample)
         extremes = keep(_joined([extremes, more])) if extremes else more
     extents = {(x, y): (*_span(extremes[x]), *_span(extremes[y])) for x, y in pairs}
-    grids = {pair: Grid(extent, *np.zeros((3, *CELLS))) for pair, extent in extents.items()}
+    grids = {pair: DensityGrid(extent, *np.zeros((3, *CELLS))) for pair, extent in extents.items()}
     for found in fit._model.each(partial(_binned, measure, extents), width):
         for grid, (cells, counts, x, y) in zip(grids.values(), found, strict=True):
             grid.counts.ravel()[cells] += counts
@@ -75,7 +75,7 @@ def collect(
     return Points(fit.n, _joined(samples), extremes, grids)
 
 
-def scattered(rows: Floats | Indices) -> Floats:
+def row_uniforms(rows: Floats | Indices) -> Floats:
     """A number from 0 to 1 for each row, which looks random but is the same on every run."""
     bits = rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -100,7 +100,7 @@ def _thinned(
     measure: Measure, keep: Callable[[Quantities], Quantities], share: float, rows: Residuals
 ) -> tuple[Quantities, Quantities]:
     quantities = measure(rows)
-    return _taken(quantities, np.flatnonzero(scattered(quantities["row"]) < share)), keep(quantities)
+    return _taken(quantities, np.flatnonzero(row_uniforms(quantities["row"]) < share)), keep(quantities)
 
 
 def _extremes(ends: int, tails: Mapping[str, int], quantities: Quantities) -> Quantities:
@@ -123,7 +123,7 @@ def _span(values: Floats) -> tuple[float, float]:
 
 
 def _binned(
-    measure: Measure, extents: Mapping[tuple[str, str], Extent], rows: Residuals
+    measure: Measure, extents: Mapping[tuple[str, str], Limits], rows: Residuals
 ) -> list[tuple[Indices, Indices, Floats, Floats]]:
     quantities, found = measure(rows), []
     for (across, up), (left, right, bottom, top) in extents.items():

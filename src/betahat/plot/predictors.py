@@ -16,14 +16,15 @@ from betahat.data.columns import concatenate, is_missing
 from betahat.design import Chunk
 from betahat.design.evaluate import resolve
 from betahat.design.values import as_factor, floats
-from betahat.errors import BetahatError, suggest
+from betahat.errors import BetahatError, option, suggest
 from betahat.formula import Node
 from betahat.io.opening import open_source
 from betahat.linalg import high
 from betahat.model import Fit
-from betahat.plot.canvas import name_ticks
+from betahat.parallel import numerics
+from betahat.plot.figure import name_ticks
+from betahat.plot.number_format import figures
 from betahat.plot.points import MOST_POINTS
-from betahat.plot.wording import figures
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ _AS_LEVELS = ("factor", "relevel", "C", "as.character")
 
 
 @dataclass(frozen=True)
-class Axis:
+class AxisVariable:
     """A column of numbers, a variable made from columns, or with neither, the order of the rows."""
 
     label: str
@@ -71,7 +72,7 @@ class Axis:
             ax.locator_params("x", integer=True)
 
 
-ORDER = Axis("Row")
+ORDER = AxisVariable("Row")
 
 
 def name_of(node: Node) -> str:
@@ -92,7 +93,7 @@ def _declared(node: Node) -> str | None:
     return str(call.named["x"].value) if call.named["x"].kind == "name" else None
 
 
-class Predictors:
+class PredictorSample:
     """Knows the predictors from a bounded sample of the rows used."""
 
     def __init__(self, fit: Fit) -> None:
@@ -104,7 +105,7 @@ class Predictors:
         ]
         columns = partial(_columns, self.names)
         self._rows = min(MOST_POINTS, _MOST_CELLS // max(len(self.names), 1))
-        with np.errstate(all="ignore"):
+        with numerics():
             pieces = [columns(chunk) for chunk in fit._model.scan.sample(self._rows)]
         pieces = pieces or [next(fit._model.scan.map(columns))]
         self.sample = {name: concatenate([piece[name] for piece in pieces]) for name in self.names}
@@ -113,11 +114,11 @@ class Predictors:
         """Whether only the values that the column has in the data can be predicted at."""
         return isinstance(self.sample[name], Factor) or name in map(_declared, self.layout.factors)
 
-    def can_sweep(self, axis: Axis) -> bool:
+    def can_sweep(self, axis: AxisVariable) -> bool:
         """Whether the fit can be drawn along it: it is a factor, or follows from one column of numbers."""
         return bool(axis.levels) or (len(axis.columns) == 1 and not self.is_categorical(axis.columns[0]))
 
-    def axes(self) -> Iterator[Axis]:
+    def axes(self) -> Iterator[AxisVariable]:
         """What can go along an axis, the most natural first: numbers, then factors, then other forms."""
         single = [node for node in self.layout.numeric if self.layout.coding[node].width == 1]
         for name in self.names:
@@ -130,22 +131,24 @@ class Predictors:
         yield from (self._variable(node) for node in single if node.kind != "name")
         yield from (self._column(name) for name in self.names if not self.is_categorical(name))
 
-    def find(self, option: str, name: object, factor: bool = False) -> Axis:
+    def find(self, keyword: str, name: object, factor: bool = False) -> AxisVariable:
         axes = [axis for axis in self.axes() if axis.levels or not factor]
         named = (a for a in axes if name == a.label or (a.variable and name == a.variable.text))
         if found := next(chain(named, (a for a in axes if a.columns == (name,))), None):
             return found
         advice = suggest(str(name), dict.fromkeys(axis.label for axis in axes))
         kind = "factor" if factor else "predictor"
-        raise BetahatError(f"{option} names {name!r}, which is not a {kind} in the model. {advice}".strip())
+        raise BetahatError(
+            f"{option(keyword)} names {name!r}, which is not a {kind} in the model. {advice}".strip()
+        )
 
-    def _column(self, name: str) -> Axis:
+    def _column(self, name: str) -> AxisVariable:
         time = self.fit._model.design.times.get(name)
-        return Axis(name, (name,), time=None if time == "duration" else time)
+        return AxisVariable(name, (name,), time=None if time == "duration" else time)
 
-    def _variable(self, node: Node) -> Axis:
+    def _variable(self, node: Node) -> AxisVariable:
         columns = tuple(name for name in node.columns() if name in self.sample)
-        return Axis(factor_name(node), columns, node, self.layout.coding[node].levels)
+        return AxisVariable(factor_name(node), columns, node, self.layout.coding[node].levels)
 
     def typical(self, name: str) -> Column:
         """One row: the commonest level, or the median. Of two middle values, that is the lower."""
@@ -164,10 +167,10 @@ class Predictors:
             if name not in self.sample:
                 advice = suggest(str(name), self.names)
                 raise BetahatError(
-                    f"at names {name!r}, which is not a predictor in the model. {advice}".strip()
+                    f"{option('at')} names {name!r}, which is not a predictor in the model. {advice}".strip()
                 )
             if value is None or np.ndim(value) or value != value:
-                raise BetahatError(f"at must give {name!r} one value, not {value!r}.")
+                raise BetahatError(f"{option('at')} must give {name!r} one value, not {value!r}.")
         values = {name: [self._typed(name, value)] for name, value in at.items()}
         return open_source(values).select(list(at)).sample(1).columns if at else {}
 
@@ -186,15 +189,15 @@ class Predictors:
             return np.datetime64(value) if column.dtype.kind == "M" else float(value)
         except ValueError:
             kind = "a date, such as 2024-01-31" if column.dtype.kind == "M" else "a number"
-            raise BetahatError(f"at must give {name!r} {kind}, not {value!r}.") from None
+            raise BetahatError(f"{option('at')} must give {name!r} {kind}, not {value!r}.") from None
 
-    def examples(self, factor: Axis) -> tuple[Indices, dict[str, Column]]:
+    def examples(self, factor: AxisVariable) -> tuple[Indices, dict[str, Column]]:
         """The levels that occur, and a row of the factor's columns for each."""
         assert factor.variable is not None
         wanted = np.count_nonzero(self.fit._model.observed.counts[self.layout.factors.index(factor.variable)])
         work = partial(_firsts, factor)
         codes, columns = np.empty(0, np.intp), dict[str, Column]()
-        with np.errstate(all="ignore"):
+        with numerics():
             for more, rows in self._searched(work):
                 codes, first = np.unique(np.concatenate([codes, more]), return_index=True)
                 columns = {
@@ -218,7 +221,7 @@ def _columns(names: list[str], chunk: Chunk) -> dict[str, Column]:
     return {name: chunk.column(name) for name in names}
 
 
-def _firsts(factor: Axis, chunk: Chunk) -> tuple[Indices, dict[str, Column]]:
+def _firsts(factor: AxisVariable, chunk: Chunk) -> tuple[Indices, dict[str, Column]]:
     codes, first = np.unique(factor.values(chunk).astype(np.intp), return_index=True)
     return codes, {name: chunk.column(name)[first] for name in factor.columns}
 

@@ -11,46 +11,80 @@ from scipy import special
 from betahat.errors import BetahatError, check_count
 from betahat.model import Fit, Residuals
 from betahat.model.influence import influence
-from betahat.plot import canvas, marks
-from betahat.plot.canvas import GREY, RED, Target
-from betahat.plot.points import Points, Quantities, check_fit, collect, scattered
-from betahat.plot.predictors import ORDER, Axis, Predictors, name_of
+from betahat.plot import figure, scatter
+from betahat.plot.figure import GREY, RED, Target
+from betahat.plot.points import Points, Quantities, check_fit, collect, row_uniforms
+from betahat.plot.predictors import ORDER, AxisVariable, PredictorSample, name_of
 
 _TAIL = 400  # rows at each end of a large Q-Q plot that are drawn one by one
 _COOKS = (0.5, 1.0)
 
 
 def residuals(fit: Fit, x: str = "fitted", *, labels: int = 3, ax: Target = None) -> Figure:
-    """The residuals, times the root of any weights, with a smoother.
+    """The residuals, times the root of any weights, with a smoother, as in R's `car::residualPlot`.
 
-    Args:
-        x: `"fitted"`, `"order"` for the order of the rows, or a predictor.
-        labels: How many of the largest residuals to label with their rows.
+    Parameters
+    ----------
+    fit : Fit
+        What `lm` returned.
+    x : str
+        `"fitted"`, `"order"` for the order of the rows, or a predictor.
+    labels : int
+        How many of the largest residuals to label with their rows.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+    >>> bh.plot.residuals(fit).axes[0].get_xlabel()
+    'Fitted body_mass_g'
     """
     check_fit(fit)
     check_count("labels", labels, 0)
-    axis = None if x == "fitted" else ORDER if x == "order" else Predictors(fit).find("x", x)
+    axis = None if x == "fitted" else ORDER if x == "order" else PredictorSample(fit).find("x", x)
     points = collect(fit, partial(_against, axis), [("x", "residual")], labels)
-    (ax,) = canvas.panels(ax)
+    (ax,) = figure.panels(ax)
     _draw_residuals(ax, fit, points, labels, "x", axis)
-    canvas.note(ax, marks.density_note(points))
-    return canvas.figure_of(ax)
+    figure.note(ax, scatter.density_note(points))
+    return figure.figure_of(ax)
 
 
 def diagnostics(fit: Fit, *, labels: int = 3, ax: Target = None) -> Figure:
-    """R's four panels: residuals against fitted values, Q-Q, scale-location, and residuals against leverage.
+    """The four panels of R's `plot(lm())`: residuals against fitted values, Q-Q, scale-location, leverage.
 
-    Args:
-        labels: How many extreme rows to label in each panel.
-        ax: Four axes.
+    Parameters
+    ----------
+    fit : Fit
+        What `lm` returned.
+    labels : int
+        How many extreme rows to label in each panel.
+    ax : four Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+    >>> [ax.get_title("left") for ax in bh.plot.diagnostics(fit).axes][1:3]
+    ['Normal Q-Q', 'Scale-location']
     """
     check_count("labels", labels, 0)
     points = diagnostic_points(fit, labels)
-    axes = canvas.panels(ax, 4)
+    axes = figure.panels(ax, 4)
     for panel, (title, draw) in zip(axes, PANELS.items(), strict=True):
         draw(panel, fit, points, labels)
-        canvas.title(panel, title)
-    return canvas.figure_of(axes[0])
+        figure.title(panel, title)
+    return figure.figure_of(axes[0])
 
 
 def diagnostic_points(fit: Fit, labels: int) -> Points:
@@ -67,10 +101,10 @@ def diagnostic_points(fit: Fit, labels: int) -> Points:
     return collect(fit, _influence, pairs, labels, {"standardised": _TAIL})
 
 
-def _against(axis: Axis | None, rows: Residuals) -> Quantities:
+def _against(axis: AxisVariable | None, rows: Residuals) -> Quantities:
     x = rows.fitted() if axis is None else axis.values(rows.chunk)
     if axis and axis.levels:
-        x = x + (scattered(rows.chunk.rows) - 0.5) * 0.45
+        x = x + (row_uniforms(rows.chunk.rows) - 0.5) * 0.45
     return {"x": x, "residual": rows.weighted_residuals()}
 
 
@@ -84,6 +118,7 @@ def _influence(rows: Residuals) -> Quantities:
         "spread": np.sqrt(np.abs(found.std_residual)),
         "leverage": np.where(found.leverage < 1, found.leverage, np.nan),
         "cooks_d": found.cooks_d,
+        "alone": np.where(found.leverage < 1, np.nan, 1.0),  # so that some are among the extremes
     }
 
 
@@ -91,16 +126,18 @@ def _fitted_label(fit: Fit) -> str:
     return f"Fitted {name_of(fit._model.design.terms.response)}"
 
 
-def _draw_residuals(ax: Axes, fit: Fit, points: Points, labels: int, x: str, axis: Axis | None) -> None:
-    marks.cloud(ax, points, x, "residual")
-    marks.zero_line(ax)
+def _draw_residuals(
+    ax: Axes, fit: Fit, points: Points, labels: int, x: str, axis: AxisVariable | None
+) -> None:
+    scatter.draw_rows(ax, points, x, "residual")
+    scatter.zero_line(ax)
     if not (axis and axis.levels):
-        marks.smoother(ax, points, x, "residual")
+        scatter.smoother(ax, points, x, "residual")
     y = "Weighted residual" if fit._model.design.model_terms.weights else "Residual"
-    canvas.label(ax, axis.label if axis else _fitted_label(fit), y)
+    figure.label(ax, axis.label if axis else _fitted_label(fit), y)
     if axis:
         axis.mark(ax, points.sample[x])
-    marks.name_extremes(ax, fit, points, x, "residual", "residual", labels)
+    scatter.label_extremes(ax, fit, points, x, "residual", "residual", labels)
 
 
 def draw_fitted(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
@@ -126,32 +163,36 @@ def draw_quantiles(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
         shares = np.concatenate([[tail - 0.5], below[inner], [n - tail + 0.5]]) / n
         first, last = rows["standardised"][order[tail - 1 : tail + 1]]
         heights = np.concatenate([[first], edges[inner], [last]])
-        ax.plot(special.ndtri(shares), heights, color=marks.SLATE, linewidth=3, gid="quantiles")
+        ax.plot(special.ndtri(shares), heights, color=scatter.SLATE, linewidth=3, gid="quantiles")
     shift = 3 / 8 if n <= 10 else 1 / 2  # R's ppoints
     placed = {name: rows[name][order] for name in ("row", "standardised")}
     placed["normal"] = special.ndtri((ranks - shift) / (n + 1 - 2 * shift))
-    marks.dots(ax, placed["normal"], placed["standardised"], min(n, 1501))
+    scatter.dots(ax, placed["normal"], placed["standardised"], min(n, 1501))
     lower, upper = np.nanquantile(points.sample["standardised"], [0.25, 0.75])
     ends = placed["normal"][[0, -1]]
     through_quartiles = (lower + upper) / 2 + ends * (upper - lower) / (2 * special.ndtri(0.75))
     ax.plot(ends, through_quartiles, color=RED, linewidth=1.2, gid="normal")
-    canvas.label(ax, "Normal quantile", "Standardised residual")
-    marks.name_extremes(ax, fit, Points(n, placed, placed), "normal", "standardised", "standardised", labels)
+    figure.label(ax, "Normal quantile", "Standardised residual")
+    scatter.label_extremes(
+        ax, fit, Points(n, placed, placed), "normal", "standardised", "standardised", labels
+    )
 
 
 def draw_spread(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
-    marks.cloud(ax, points, "fitted", "spread")
-    marks.smoother(ax, points, "fitted", "spread")
+    scatter.draw_rows(ax, points, "fitted", "spread")
+    scatter.smoother(ax, points, "fitted", "spread")
     ax.set_ylim(bottom=0)
-    canvas.label(ax, _fitted_label(fit), "√|standardised residual|")
-    marks.name_extremes(ax, fit, points, "fitted", "spread", "spread", labels)
+    figure.label(ax, _fitted_label(fit), "√|standardised residual|")
+    scatter.label_extremes(ax, fit, points, "fitted", "spread", "spread", labels)
 
 
 def draw_leverage(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
-    marks.cloud(ax, points, "leverage", "standardised")
-    marks.zero_line(ax)
-    marks.smoother(ax, points, "leverage", "standardised")
-    right = np.nanmax(points.extremes["leverage"]) * 1.1 or 1.0
+    scatter.draw_rows(ax, points, "leverage", "standardised")
+    scatter.zero_line(ax)
+    scatter.smoother(ax, points, "leverage", "standardised")
+    rows = points.extremes
+    alone = np.isnan(rows["leverage"])
+    right = 1.05 if alone.any() else np.nanmax(rows["leverage"]) * 1.1 or 1.0
     bottom, top = ax.get_ylim()
     ax.set(xlim=(0, right), ylim=(bottom, top))
     # Cook's distance is r²h / (p(1 - h)), so it is D along r = ±√(Dp(1 - h)/h).
@@ -165,16 +206,22 @@ def draw_leverage(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
                     leverage, heights, color=GREY, linewidth=1.1, linestyle=style, gid=f"cook {distance:g}"
                 )
                 shown = True
-    canvas.label(ax, "Leverage", "Standardised residual")
+    figure.label(ax, "Leverage", "Standardised residual")
     ax.locator_params("x", nbins=5)
     ax.ticklabel_format(axis="x", scilimits=(-4, 4))
-    alone = np.isnan(points.sample["leverage"]).any()
-    canvas.note(
+    every = "Every other" if alone.any() else "Every"
+    figure.note(
         ax,
-        "Cook's distance: 0.5 is dotted, 1 dashed." if shown else "Every Cook's distance is below 0.5.",
-        "Rows of leverage 1 are left out." if alone else "",
+        "Cook's distance: 0.5 is dotted, 1 dashed." if shown else f"{every} Cook's distance is below 0.5.",
+        "Rows of leverage 1 have no standardised residual, and are drawn at 0." if alone.any() else "",
     )
-    marks.name_extremes(ax, fit, points, "leverage", "standardised", "cooks_d", labels)
+    if alone.any():  # such a row alone decides a coefficient, so none has more influence
+        ax.plot(1, 0, "D", color=RED, markersize=6, gid="leverage 1")
+        places = {"leverage": 1.0, "standardised": 0.0, "cooks_d": np.inf}
+        rows = rows | {name: np.where(alone, value, rows[name]) for name, value in places.items()}
+    scatter.label_extremes(
+        ax, fit, Points(points.n, rows, rows, points.grids), "leverage", "standardised", "cooks_d", labels
+    )
 
 
 PANELS: dict[str, Callable[[Axes, Fit, Points, int], None]] = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from betahat.model import Fit
-from betahat.plot.wording import figures, p_text
+from betahat.plot.number_format import figures, p_text
 from betahat.reporting.phrases import Response, named, was_selected
 
 

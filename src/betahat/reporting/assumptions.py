@@ -9,9 +9,9 @@ from betahat.diagnostics.assumptions import Assumption
 from betahat.diagnostics.check import Check, check
 from betahat.errors import listing
 from betahat.model import Fit
-from betahat.plot import canvas, marks, residual
+from betahat.plot import figure, residual, scatter
+from betahat.plot.number_format import figures, p_text
 from betahat.plot.points import Points
-from betahat.plot.wording import figures, p_text
 from betahat.reporting.phrases import named
 from betahat.reporting.pictures import Picture, picture
 from betahat.tables import visible
@@ -84,9 +84,9 @@ def findings(fit: Fit) -> list[Finding]:
     def shown(topic: _Topic) -> Picture:
         caption = f"{topic.description}. {topic.look_for} "
         if topic is _TOPICS["linearity"]:
-            caption += f"The most extreme rows are labelled. {marks.density_note(points)}"
+            caption += f"The most extreme rows are labelled. {scatter.density_note(points)}"
         return picture(
-            lambda sheet: topic.draw(canvas.panels(sheet)[0], fit, points, _LABELS),
+            lambda sheet: topic.draw(figure.panels(sheet)[0], fit, points, _LABELS),
             (4.2, 3.0),
             topic.description,
             caption.strip(),

@@ -18,9 +18,9 @@ from betahat import plot
 from betahat.atomic import atomic_write
 from betahat.errors import BetahatError, DataError, check_level, counted, listing
 from betahat.model import Fit
+from betahat.plot.number_format import alike, figures, p_text, percent
 from betahat.plot.points import check_fit
 from betahat.plot.predictors import name_of
-from betahat.plot.wording import alike, figures, p_text, percent
 from betahat.reporting.accuracy import measures
 from betahat.reporting.assumptions import Finding, findings
 from betahat.reporting.phrases import CLOSE, OPEN, Response, named, was_selected

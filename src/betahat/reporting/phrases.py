@@ -13,8 +13,8 @@ from betahat.data import Factor
 from betahat.design.evaluate import resolve
 from betahat.formula import Node
 from betahat.model import Fit
+from betahat.plot.number_format import figures
 from betahat.plot.predictors import name_of
-from betahat.plot.wording import figures
 from betahat.tables import visible
 
 OPEN, CLOSE = "\x02", "\x03"  # `visible` leaves no control character in a name

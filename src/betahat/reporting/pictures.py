@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable
 from typing import NamedTuple
 
-from betahat.plot.canvas import Sheet, standard_style
+from betahat.plot.figure import PlotFigure, standard_style
 
 _DPI = 200  # of the dots and densities; everything else is drawn as vectors
 
@@ -18,11 +18,11 @@ class Picture(NamedTuple):
 
 
 def picture(
-    draw: Callable[[Sheet], object], inches: tuple[float, float], description: str, caption: str
+    draw: Callable[[PlotFigure], object], inches: tuple[float, float], description: str, caption: str
 ) -> Picture:
     """An SVG image whose letters are outlines, so that it needs none of the reader's fonts."""
     with standard_style():
-        sheet = Sheet()
+        sheet = PlotFigure()
         sheet.panel = inches
         draw(sheet)
         encoded = base64.b64encode(sheet.picture("svg", _DPI)).decode()

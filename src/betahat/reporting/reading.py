@@ -11,8 +11,8 @@ from betahat.design.layout import Parts
 from betahat.errors import listing
 from betahat.formula import Node
 from betahat.model import Fit
+from betahat.plot.number_format import figures
 from betahat.plot.predictors import factor_name
-from betahat.plot.wording import figures
 from betahat.reporting import phrases
 from betahat.reporting.contrasts import Contrast, Contrasts
 from betahat.reporting.phrases import Response, named

@@ -18,14 +18,14 @@ _MOST_LINES = 6
 _PIECE = re.compile(r"(?: [=|] |[^ _:])*+[ _:]+|(?: [=|] |[^ _:])+")
 
 
-def lettered(text: str, room: float, size: float | str = "medium") -> tuple[str, dict[str, Any]]:
+def wrap_text(text: str, room: float, size: float | str = "medium") -> tuple[str, dict[str, Any]]:
     """`text` in lines of at most `room` points, and the properties with which to draw it."""
     text = visible(text)
     font = _font(text, size)
     return _wrapped(text, room, font), {"fontproperties": font, "parse_math": False, "usetex": False}
 
 
-def length(text: str, size: float | str = "medium") -> float:
+def text_width(text: str, size: float | str = "medium") -> float:
     """The width of the longest line, in points."""
     font = _font(text, size)
     return max(_width(visible(line), font) for line in text.split("\n"))

@@ -18,18 +18,18 @@ from betahat.model.predict import Predictor
 from betahat.model.prediction_weights import NewWeights, new_weights, weight_columns
 from betahat.parallel import numerics
 from betahat.plot.points import Points, Quantities
-from betahat.plot.predictors import ORDER, Axis, Predictors, written
+from betahat.plot.predictors import ORDER, AxisVariable, PredictorSample, written
 
 _STEPS = 200
 _MOST_UNASKED = 60  # lines, or means, into which a factor is split by default
 
 
 @dataclass(frozen=True)
-class View:
+class Roles:
     """Which predictor runs along the x axis, which factor splits the line, and where the rest are held."""
 
-    x: Axis
-    by: Axis | None
+    x: AxisVariable
+    by: AxisVariable | None
     held: dict[str, Column]
 
     @property
@@ -46,7 +46,7 @@ class View:
         return Batch({**{name: one[again] for name, one in {**self.held, **level}.items()}, **columns}, size)
 
 
-class Curve(NamedTuple):
+class FittedLine(NamedTuple):
     group: int
     x: Floats
     y: Floats
@@ -54,7 +54,9 @@ class Curve(NamedTuple):
     """The lower and upper limits of each kind of interval."""
 
 
-def choose_view(predictors: Predictors, x: str | None, by: str | bool | None, at: Mapping[str, Any]) -> View:
+def choose_roles(
+    predictors: PredictorSample, x: str | None, by: str | bool | None, at: Mapping[str, Any]
+) -> Roles:
     chosen = predictors.chosen(at)
     split = None if by is None or by is False else predictors.find("by", by, factor=True)
     taken = {*chosen, *(split.columns if split else ())}
@@ -66,8 +68,8 @@ def choose_view(predictors: Predictors, x: str | None, by: str | bool | None, at
         )
     if by is None:
         split = _natural_split(predictors, axis, {*chosen, *axis.columns})
-    roles = [*axis.columns, *(split.columns if split else ()), *chosen]
-    if twice := [name for name in roles if roles.count(name) > 1]:
+    named = [*axis.columns, *(split.columns if split else ()), *chosen]
+    if twice := [name for name in named if named.count(name) > 1]:
         raise BetahatError(
             f"Column {twice[0]!r} can be only one of {listing([option(name) for name in ('x', 'by', 'at')])}."
         )
@@ -75,11 +77,11 @@ def choose_view(predictors: Predictors, x: str | None, by: str | bool | None, at
         given = chosen.get(factor.label)
         if isinstance(given, Factor) and (level := given.text()[0]) not in factor.levels:
             raise BetahatError(f"{factor.label} has no level {level!r}. {suggest(level, factor.levels)}")
-    held = {name: predictors.typical(name) for name in predictors.names if name not in roles}
-    return View(axis, split, {**chosen, **held})
+    held = {name: predictors.typical(name) for name in predictors.names if name not in named}
+    return Roles(axis, split, {**chosen, **held})
 
 
-def _natural_split(predictors: Predictors, x: Axis, taken: set[str]) -> Axis | None:
+def _natural_split(predictors: PredictorSample, x: AxisVariable, taken: set[str]) -> AxisVariable | None:
     """The first factor that interacts with x, or else the first. One with few levels is preferred."""
     terms = predictors.fit._model.design.terms.terms
     with_x = {node for term in terms if any(set(x.columns) & set(n.columns()) for n in term) for node in term}
@@ -108,12 +110,12 @@ def _weight_names(model: FittedModel, weights: NewWeights) -> dict[str, str]:
     return {name: known[column] for name, column in columns.items() if column in known}
 
 
-def weights_follow(fit: Fit, view: View) -> bool:
+def weights_follow(fit: Fit, roles: Roles) -> bool:
     """Whether the fit's weights, if it has any, follow from a row's place in the picture."""
     model = fit._model
     weights = model.design.model_terms.weights or 1.0
     names = _weight_names(model, weights)
-    return all(names.get(name) in view.free for name in weight_columns(model.design, weights))
+    return all(names.get(name) in roles.free for name in weight_columns(model.design, weights))
 
 
 def band_weights(fit: Fit, given: str | float | None) -> NewWeights:
@@ -137,7 +139,7 @@ def predictor(
 
 
 @numerics()
-def _defined_rows(coder: Coder, batch: Batch, weights: NewWeights = 1.0) -> Indices:
+def defined_rows(coder: Coder, batch: Batch, weights: NewWeights = 1.0) -> Indices:
     """Those whose terms and weights are finite. The rows are made up, so it is no mistake if some are not."""
     frame, defined = coder.frame(batch), np.ones(batch.size, bool)
     for values in frame.numbers if frame.offset is None else (*frame.numbers, frame.offset):
@@ -148,82 +150,84 @@ def _defined_rows(coder: Coder, batch: Batch, weights: NewWeights = 1.0) -> Indi
     return np.flatnonzero(defined)
 
 
-def _taken(batch: Batch, rows: Indices) -> Batch:
+def take_rows(batch: Batch, rows: Indices) -> Batch:
     return Batch({name: column[rows] for name, column in batch.columns.items()}, len(rows))
 
 
 @numerics()
 def _predicted(predictor: Predictor, batch: Batch, *names: str) -> list[Floats]:
-    rows = _defined_rows(predictor.coder, batch, predictor.weights)
-    table, found = predictor(_taken(batch, rows)).columns, np.full((len(names), batch.size), np.nan)
+    rows = defined_rows(predictor.coder, batch, predictor.weights)
+    table, found = predictor(take_rows(batch, rows)).columns, np.full((len(names), batch.size), np.nan)
     found[:, rows] = [table[name] for name in names]
     return list(found)
 
 
-def measure(view: View, adjuster: Predictor | None, rows: Residuals) -> Quantities:
+def measure(roles: Roles, adjuster: Predictor | None, rows: Residuals) -> Quantities:
     """With an `adjuster`, each row keeps its residual but takes the held values: a partial residual."""
     chunk = rows.chunk
-    x = view.x.values(chunk)
+    x = roles.x.values(chunk)
     found = {"x": x, "y": chunk.response.astype(np.float64), "residual": rows.residuals}
     if adjuster is not None:
-        moved = view.batch({name: chunk.column(name) for name in view.free}, len(x))
+        moved = roles.batch({name: chunk.column(name) for name in roles.free}, len(x))
         found["y"] = _predicted(adjuster, moved, "fit")[0] + rows.residuals
-    if view.x.columns and not view.x.levels:
-        found["column"] = floats(chunk.column(view.x.columns[0]))
-    if view.by:
-        found["group"] = view.by.values(chunk)
+    if roles.x.columns and not roles.x.levels:
+        found["column"] = floats(chunk.column(roles.x.columns[0]))
+    if roles.by:
+        found["group"] = roles.by.values(chunk)
     if rows.weights is not None:
         found["weight"] = rows.weights
     return found
 
 
-def curves(predictors: Predictors, view: View, points: Points, bands: Mapping[str, Predictor]) -> list[Curve]:
+def fitted_lines(
+    predictors: PredictorSample, roles: Roles, points: Points, bands: Mapping[str, Predictor]
+) -> list[FittedLine]:
     """One for each level of `by`, over the range that the level's rows cover."""
     mean = predictor(predictors.fit)
-    groups, examples = predictors.examples(view.by) if view.by else (np.zeros(1, np.intp), {})
+    groups, examples = predictors.examples(roles.by) if roles.by else (np.zeros(1, np.intp), {})
     along = "column" if "column" in points.sample else "x"
     every = np.append(points.sample[along], points.extremes[along])
-    owners = np.append(points.sample["group"], points.extremes["group"]) if view.by else np.zeros(len(every))
+    owners = np.append(points.sample["group"], points.extremes["group"]) if roles.by else np.zeros(len(every))
     found, defined = [], 0
     for place, group in enumerate(groups.tolist()):
         own = every[owners == group]
         example = {name: column[place : place + 1] for name, column in examples.items()}
-        x, batch = sweep(predictors, view, own if len(np.unique(own)) > 1 else every, example)
+        x, batch = sweep(predictors, roles, own if len(np.unique(own)) > 1 else every, example)
         limits = {kind: _predicted(band, batch, "lower", "upper") for kind, band in bands.items()}
-        found.append(Curve(group, x, _predicted(mean, batch, "fit")[0], limits))
-        defined += len(_defined_rows(mean.coder, batch))
+        found.append(FittedLine(group, x, _predicted(mean, batch, "fit")[0], limits))
+        defined += len(defined_rows(mean.coder, batch))
     if not defined:
         raise DataError(
-            f"A term has no value anywhere along {view.x.label}. {view.holding()} Choose other values with "
+            f"A term has no value anywhere along {roles.x.label}. {roles.holding()} Choose other values with "
             f"{option('at')}."
         )
     return found
 
 
 def sweep(
-    predictors: Predictors, view: View, values: Floats, level: Mapping[str, Column] = {}
+    predictors: PredictorSample, roles: Roles, values: Floats, level: Mapping[str, Column] = {}
 ) -> tuple[Floats, Batch]:
     """Places along the x axis, and the rows that lie there: each level, or the range of `values`."""
-    if view.x.levels:
-        codes, columns = predictors.examples(view.x)
-        return codes.astype(np.float64), view.batch(columns, len(codes), level)
-    steps = _steps(values, view.x)
-    if any(set(view.x.columns) & set(node.columns()) for node in predictors.layout.factors):
+    if roles.x.levels:
+        codes, columns = predictors.examples(roles.x)
+        return codes.astype(np.float64), roles.batch(columns, len(codes), level)
+    steps = _steps(values, roles.x)
+    if any(set(roles.x.columns) & set(node.columns()) for node in predictors.layout.factors):
         # Between the values that occur, a factor such as cut(x, 9) may have a level that was never fitted.
         seen = np.unique(values[np.isfinite(values)])
         steps = seen[np.searchsorted(seen, steps).clip(0, len(seen) - 1)]
-    batch = view.batch({n: _like(predictors.sample[n], steps) for n in view.x.columns}, _STEPS, level)
-    if not view.x.columns:
+    batch = roles.batch({n: _like(predictors.sample[n], steps) for n in roles.x.columns}, _STEPS, level)
+    if not roles.x.columns:
         return steps, batch
     x = np.full(_STEPS, np.nan)
     with numerics():
-        rows = _defined_rows(coder(predictors.fit), batch)
-        for chunk in coder(predictors.fit).frame(_taken(batch, rows)).chunks():
-            x[rows[chunk.within]] = view.x.values(chunk)
+        rows = defined_rows(coder(predictors.fit), batch)
+        for chunk in coder(predictors.fit).frame(take_rows(batch, rows)).chunks():
+            x[rows[chunk.within]] = roles.x.values(chunk)
     return x, batch
 
 
-def _steps(values: Floats, x: Axis) -> Floats:
+def _steps(values: Floats, x: AxisVariable) -> Floats:
     least, most = np.nanmin(values), np.nanmax(values)
     steps: Floats = (np.geomspace if x.variable and least > 0 else np.linspace)(least, most, _STEPS)
     return steps

@@ -8,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from betahat.arrays import Floats
 from betahat.model import Fit
-from betahat.plot.canvas import GREY, RED, room
-from betahat.plot.lettering import length, lettered, line_height
-from betahat.plot.points import Grid, Points
-from betahat.plot.smoother import lowess
+from betahat.plot.figure import GREY, RED, room
+from betahat.plot.lowess import lowess
+from betahat.plot.points import DensityGrid, Points
+from betahat.plot.text import line_height, text_width, wrap_text
 
 SLATE = "#46617a"
 HALO: list[AbstractPathEffect] = [withStroke(linewidth=3.6, foreground="white", alpha=0.8)]
@@ -21,7 +21,7 @@ _SHADES = LinearSegmentedColormap.from_list("density", ["#b4c3d1", "#7f97ad", "#
 _MOST_VECTORS = 1500  # more dots than this make an SVG or PDF file slow to open
 
 
-def cloud(ax: Axes, points: Points, x: str, y: str) -> None:
+def draw_rows(ax: Axes, points: Points, x: str, y: str) -> None:
     if points.grids:
         _density(ax, points.grids[x, y])
     else:
@@ -38,7 +38,7 @@ def dots(ax: Axes, x: Floats, y: Floats, crowd: int, colour: str = SLATE, marker
     )
 
 
-def _density(ax: Axes, grid: Grid) -> None:
+def _density(ax: Axes, grid: DensityGrid) -> None:
     # A thinly filled or isolated cell would be lost as a pixel, so it is drawn as the row that lies there.
     filled = grid.counts > 0
     neighbours = sliding_window_view(np.pad(filled, 1), (3, 3)).sum(axis=(2, 3)) - 1
@@ -70,7 +70,7 @@ def zero_line(ax: Axes) -> None:
     ax.axhline(0, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
 
 
-def name_extremes(ax: Axes, fit: Fit, points: Points, x: str, y: str, by: str, count: int) -> None:
+def label_extremes(ax: Axes, fit: Fit, points: Points, x: str, y: str, by: str, count: int) -> None:
     """Labels the rows whose `by` is largest in size. Call it last, since it needs the axes' limits."""
     rows = points.extremes
     sizes = np.where(np.isfinite(rows[x]) & np.isfinite(rows[y]), np.nan_to_num(np.abs(rows[by])), 0)
@@ -80,8 +80,8 @@ def name_extremes(ax: Axes, fit: Fit, points: Points, x: str, y: str, by: str, c
     obstacles = np.concatenate([spots, (_along_lines(ax) - limits[:, 0]) / np.diff(limits)[:, 0] * space])
     taken: list[tuple[Floats, Floats]] = []
     for place in chosen:
-        text, properties = lettered(_row_name(fit, int(rows["row"][place])), 110, "x-small")
-        half = np.array([length(text, "x-small"), line_height("x-small") * (text.count("\n") + 1)]) / 2
+        text, properties = wrap_text(_row_name(fit, int(rows["row"][place])), 110, "x-small")
+        half = np.array([text_width(text, "x-small"), line_height("x-small") * (text.count("\n") + 1)]) / 2
         offset = _clearest(spots[place], half, obstacles, taken, space)
         taken.append((spots[place] + offset, half))
         far = (np.abs(offset) - half).max() > 8

@@ -3,7 +3,7 @@
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics, single_threaded_blas
 
 _SPAN = 2 / 3
 _ROBUST_ROUNDS = 3
@@ -25,7 +25,7 @@ def lowess(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     powers = np.array([np.ones(len(x)), unit, unit * unit, y, unit * y])
     for _ in range(_ROBUST_ROUNDS + 1):
         total, *sums = (powers * robustness) @ kernel.T
-        with np.errstate(all="ignore"):
+        with numerics():
             mean_x, mean_xx, mean_y, mean_xy = sums / total
             variance = mean_xx - mean_x**2
             slope = np.where(variance > 1e-6, (mean_xy - mean_x * mean_y) / variance, 0.0)

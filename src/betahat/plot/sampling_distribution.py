@@ -12,15 +12,17 @@ from matplotlib.patches import Patch
 from betahat.arrays import Floats
 from betahat.design.values import floats
 from betahat.errors import BetahatError, check_choice, check_count, suggest
-from betahat.plot import canvas
-from betahat.plot.canvas import BLUE, INK, RED, SKY, Entries, Target
-from betahat.plot.curves import View, choose_view, coder, sweep
-from betahat.plot.predictors import Predictors, name_of
-from betahat.plot.wording import figures, percent
+from betahat.parallel import numerics
+from betahat.plot import figure
+from betahat.plot.figure import BLUE, INK, RED, SKY, LegendEntries, Target
+from betahat.plot.number_format import figures, percent
+from betahat.plot.predictions import Roles, choose_roles, coder, defined_rows, sweep, take_rows
+from betahat.plot.predictors import PredictorSample, name_of
 from betahat.resampling.bootstrap import Bootstrap
 from betahat.resampling.simulation import Simulation
 
 SHOWS = ("lines", "histogram", "intervals")
+_NO_ERROR = "The data cannot give this coefficient a standard error."
 
 
 def sampling(
@@ -31,14 +33,33 @@ def sampling(
     samples: int = 100,
     ax: Target = None,
 ) -> Figure:
-    """The cloud of refitted lines, one coefficient's histogram against theory, and its intervals.
+    """The refitted lines, one coefficient's histogram against theory, and its intervals.
 
-    Args:
-        result: What `simulate` or `bootstrap` returned.
-        term: The coefficient; by default the first after the intercept.
-        show: Only the `"lines"`, the `"histogram"` or the `"intervals"`.
-        samples: How many of the first samples get a line and an interval. The histogram has them all.
-        ax: Three axes, or one with `show`.
+    Parameters
+    ----------
+    result : Simulation or Bootstrap
+        What `simulate` or `bootstrap` returned.
+    term : str, optional
+        The coefficient; by default the first after the intercept. The lines run along its predictor, with
+        the others held at typical values.
+    show : {"lines", "histogram", "intervals"}, optional
+        Only this panel.
+    samples : int
+        How many of the first samples get a line and an interval. The histogram has them all.
+    ax : Axes or list of Axes, optional
+        Three, or one with `show`; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+    >>> run = bh.simulate(fit, reps=500, seed=1)
+    >>> bh.plot.sampling(run, show="histogram").axes[0].get_title("left")
+    'Estimates from 500 samples'
     """
     if not isinstance(result, Simulation | Bootstrap):
         raise BetahatError(
@@ -49,7 +70,7 @@ def sampling(
     column, shows = _column(result, term), SHOWS if show is None else (show,)
     lines = _lines(result, column, samples) if "lines" in shows else None
 
-    axes = canvas.panels(ax, len(shows), None if show else (3.9, 3.7), columns=3)
+    axes = figure.panels(ax, len(shows), None if show else (3.9, 3.7), columns=3)
     entries = []
     for panel, kind in zip(axes, shows, strict=True):
         if lines and kind == "lines":
@@ -57,11 +78,11 @@ def sampling(
         elif kind == "histogram":
             entries.append(_draw_histogram(panel, result, column))
         elif isinstance(result, Simulation):
-            entries.append(_draw_ladder(panel, result, column, samples))
+            entries.append(_draw_coverage(panel, result, column, samples))
         else:
-            entries.append(_draw_rivals(panel, result, column))
-    canvas.legends(axes, entries)
-    return canvas.figure_of(axes[0])
+            entries.append(_draw_bootstrap_intervals(panel, result, column))
+    figure.legends(axes, entries)
+    return figure.figure_of(axes[0])
 
 
 def _column(result: Simulation | Bootstrap, term: str | None) -> int:
@@ -90,43 +111,46 @@ def _noun(result: Simulation | Bootstrap) -> str:
     return "samples" if isinstance(result, Simulation) else "resamples"
 
 
-def _lines(result: Simulation | Bootstrap, column: int, samples: int) -> tuple[View, Floats, Floats]:
+def _lines(result: Simulation | Bootstrap, column: int, samples: int) -> tuple[Roles, Floats, Floats]:
     """The heights, along the coefficient's own predictor, of the central line and then of each refit's."""
-    fit, predictors = result.fit, Predictors(result.fit)
+    fit, predictors = result.fit, PredictorSample(result.fit)
     own = {name for node, _ in fit._model.design.layout.parts[column] for name in node.columns()}
     usable = (a for a in predictors.axes() if own.intersection(a.columns) and predictors.can_sweep(a))
-    view = choose_view(predictors, next((axis.label for axis in usable), None), False, {})
-    numeric = view.x.columns and not view.x.levels
+    roles = choose_roles(predictors, next((axis.label for axis in usable), None), False, {})
+    numeric = roles.x.columns and not roles.x.levels
     x, batch = sweep(
-        predictors, view, floats(predictors.sample[view.x.columns[0]]) if numeric else np.array([1.0, fit.n])
+        predictors,
+        roles,
+        floats(predictors.sample[roles.x.columns[0]]) if numeric else np.array([1.0, fit.n]),
     )
     centre = _centre(result)[0]
     complete = np.flatnonzero(np.isfinite(result.estimates[:, np.isfinite(centre)]).all(axis=1))
     coef = np.nan_to_num(np.vstack([centre, result.estimates[complete[:samples]]]))
     heights = np.full((len(coef), len(x)), np.nan)
-    with np.errstate(all="ignore"):
-        for chunk in coder(fit).frame(batch).chunks():
+    with numerics():
+        rows = defined_rows(coder(fit), batch)
+        for chunk in coder(fit).frame(take_rows(batch, rows)).chunks():
             padded = np.pad(coef.T, ((0, chunk.block.size - coef.shape[1]), (0, 0)))
-            heights[:, chunk.within] = chunk.block.times(padded) + chunk.offset
-            heights[
-                :, np.arange(len(x))[chunk.within][fit._model.solution.project(chunk.block).inestimable()]
-            ] = np.nan
-    return view, x, heights
+            heights[:, rows[chunk.within]] = chunk.block.times(padded) + chunk.offset
+            heights[:, rows[chunk.within][fit._model.solution.project(chunk.block).inestimable()]] = np.nan
+    return roles, x, heights
 
 
-def _draw_lines(ax: Axes, result: Simulation | Bootstrap, view: View, x: Floats, heights: Floats) -> Entries:
+def _draw_lines(
+    ax: Axes, result: Simulation | Bootstrap, roles: Roles, x: Floats, heights: Floats
+) -> LegendEntries:
     lines = [np.column_stack([x, y]) for y in heights[1:]]
     alpha = float(np.clip(15 / max(len(lines), 1), 0.03, 0.6))
     ax.add_collection(LineCollection(lines, colors=BLUE, linewidths=0.8, alpha=alpha, gid="refits"))
     (centre,) = ax.plot(x, heights[0], color=INK, linewidth=1.4, linestyle="--", gid="centre")
-    canvas.title(ax, f"Fits to {len(lines):,} {_noun(result)}")
-    canvas.label(ax, view.x.label, name_of(result.fit._model.design.terms.response))
-    view.x.mark(ax, x)
-    canvas.note(ax, view.holding())
+    figure.title(ax, f"Fits to {len(lines):,} {_noun(result)}")
+    figure.label(ax, roles.x.label, name_of(result.fit._model.design.terms.response))
+    roles.x.mark(ax, x)
+    figure.note(ax, roles.holding())
     return [(centre, _centre(result)[1]), (Line2D([], [], color=BLUE, alpha=0.6), "Refits")]
 
 
-def _draw_histogram(ax: Axes, result: Simulation | Bootstrap, column: int) -> Entries:
+def _draw_histogram(ax: Axes, result: Simulation | Bootstrap, column: int) -> LegendEntries:
     draws = result.estimates[:, column][np.isfinite(result.estimates[:, column])]
     name, (centres, centre_name) = result.terms[column], _centre(result)
     centre, spread = (
@@ -146,38 +170,48 @@ def _draw_histogram(ax: Axes, result: Simulation | Bootstrap, column: int) -> En
         x = np.linspace(min(edges[0], centre - 4 * spread), max(edges[-1], centre + 4 * spread), 301)
         normal = np.exp(-np.square((x - centre) / spread) / 2) / (spread * np.sqrt(2 * np.pi))
         entries.append((ax.plot(x, normal, color=INK, linewidth=1.4, gid="theory")[0], "Normal theory"))
-    canvas.title(ax, f"Estimates from {len(draws):,} {_noun(result)}")
-    canvas.label(ax, f"Coefficient of {name}", "Density")
+    figure.title(ax, f"Estimates from {len(draws):,} {_noun(result)}")
+    figure.label(ax, f"Coefficient of {name}", "Density")
     ax.locator_params("x", nbins=6)
     sd = figures(
         math.hypot(*(draws - draws.mean())) / math.sqrt(len(draws) - 1) if len(draws) > 1 else np.nan, 3
     )
     beyond = f"{len(draws) - len(near):,} lie beyond the axis." * (len(near) < len(draws))
-    canvas.note(ax, f"Their SD is {sd}; theory says {figures(spread, 3)}.", beyond)
+    expected = "the fit has no standard error" if np.isnan(spread) else f"theory says {figures(spread, 3)}"
+    figure.note(ax, f"Their SD is {sd}; {expected}.", beyond)
     return entries
 
 
-def _draw_ladder(ax: Axes, result: Simulation, column: int, samples: int) -> Entries:
+def _draw_coverage(ax: Axes, result: Simulation, column: int, samples: int) -> LegendEntries:
     low, high = result.conf_low[:samples, column], result.conf_high[:samples, column]
     covered = result.covered[:samples, column]
-    rungs, width = np.arange(1, len(low) + 1), float(np.clip(100 / len(low), 0.3, 2))
+    places, width = np.arange(1, len(low) + 1), float(np.clip(100 / len(low), 0.3, 2))
     line = ax.axvline(
         result.truth[result.terms[column]], color=INK, linewidth=1.4, linestyle="--", gid="centre"
     )
     ax.hlines(
-        rungs[covered], low[covered], high[covered], BLUE, linewidth=width, alpha=0.6, gid="cover", zorder=1
+        places[covered], low[covered], high[covered], BLUE, linewidth=width, alpha=0.6, gid="cover", zorder=1
     )
-    ax.hlines(rungs[~covered], low[~covered], high[~covered], RED, linewidth=width * 1.7, gid="miss")
-    ax.set_ylim(len(rungs) * 1.02 + 0.5, 0.5 - len(rungs) * 0.02)
+    ax.hlines(places[~covered], low[~covered], high[~covered], RED, linewidth=width * 1.7, gid="miss")
+    ax.set_ylim(len(places) * 1.02 + 0.5, 0.5 - len(places) * 0.02)
     ax.locator_params("y", integer=True)
     ax.locator_params("x", nbins=6)
-    canvas.title(ax, f"{covered.sum():,} of {len(rungs):,} intervals cover")
-    canvas.label(ax, f"{percent(result.level)} interval for {result.terms[column]}", "Sample")
-    canvas.note(ax, f"Of all {result.reps:,}, {result.covered[:, column].mean():.1%} do.")
+    defined = np.isfinite(result.std_errors[:, column])
+    figure.title(
+        ax,
+        f"{covered.sum():,} of {defined[:samples].sum():,} intervals cover"
+        if defined.any()
+        else "No intervals",
+    )
+    figure.label(ax, f"{percent(result.level)} interval for {result.terms[column]}", "Sample")
+    if not defined.any():
+        figure.note(ax, _NO_ERROR)
+        return [(line, "Truth")]
+    figure.note(ax, f"Of all {defined.sum():,}, {result.covered[defined, column].mean():.1%} do.")
     return [(line, "Truth"), (Line2D([], [], color=RED, linewidth=2), "Interval that misses")]
 
 
-def _draw_rivals(ax: Axes, result: Bootstrap, column: int) -> Entries:
+def _draw_bootstrap_intervals(ax: Axes, result: Bootstrap, column: int) -> LegendEntries:
     """A bootstrap has no truth to cover, so its intervals are set beside the model's."""
     own, model = result.table, result.fit.tidy(result.level)
     kinds = {"Model": (model, "conf"), "Percentile": (own, "percentile"), "BCa": (own, "bca")}
@@ -189,6 +223,7 @@ def _draw_rivals(ax: Axes, result: Bootstrap, column: int) -> Entries:
     ax.set_yticks(range(len(kinds)), list(kinds))
     ax.set_ylim(len(kinds) - 0.4, -0.6)
     ax.locator_params("x", nbins=6)
-    canvas.title(ax, f"{percent(result.level)} intervals")
-    canvas.label(ax, f"Coefficient of {result.terms[column]}", "")
+    figure.title(ax, f"{percent(result.level)} intervals")
+    figure.label(ax, f"Coefficient of {result.terms[column]}", "")
+    figure.note(ax, _NO_ERROR if np.isnan(low[1]) else "")
     return [(line, "Fit")]

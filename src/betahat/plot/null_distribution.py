@@ -13,18 +13,18 @@ from matplotlib.patches import Patch
 from scipy import special
 
 from betahat.arrays import Floats
-from betahat.errors import BetahatError, check_choice, check_count, check_level
+from betahat.errors import BetahatError, check_choice, check_count, check_level, option
 from betahat.inference import hypothesis
 from betahat.inference.hypothesis import FTest, TTest
 from betahat.model import Fit
-from betahat.plot import canvas
-from betahat.plot.canvas import GREY, INK, RED, Target
-from betahat.plot.wording import figures, p_text, percent
+from betahat.plot import figure
+from betahat.plot.figure import GREY, INK, RED, Target
+from betahat.plot.number_format import figures, p_text, percent
 
 _REACH = 2.5  # how many times its usual length the axis may grow, to take in the statistic
 
 
-class _Null(NamedTuple):
+class _NullDistribution(NamedTuple):
     """Student's t, with one number in `df`, or F, with two."""
 
     df: tuple[float, ...]
@@ -80,14 +80,34 @@ def test(
 ) -> Figure:
     """The t or F density, with its rejection region, and the observed statistic with its tail.
 
-    Args:
-        subject: The result of `test`, or a fit. A fit with no constraints gives its overall F test.
-        constraints: With a fit, what to test, as for `test`: `"x"` or `"x = 2"`.
-        df: With no subject, the degrees of freedom: one number for t, or two for F.
-        predictors, rows: In place of `df`, the overall F test of a model of this size, with an intercept.
-        statistic: With no subject, the value observed.
-        alternative: `"two-sided"`, `"less"` or `"greater"`, for a t test.
-        alpha: The chance of the rejection region.
+    Parameters
+    ----------
+    subject : Fit, TTest or FTest, optional
+        The result of `test`, or a fit. A fit with no constraints gives its overall F test.
+    *constraints : str
+        With a fit, what to test, as for `test`: `"x"` or `"x = 2"`.
+    df : float or (float, float), optional
+        With no subject, the degrees of freedom: one number for t, or two for F.
+    predictors, rows : int, optional
+        In place of `df`, the overall F test of a model of this size, with an intercept.
+    statistic : float, optional
+        With no subject, the value observed.
+    alternative : {"two-sided", "less", "greater"}, optional
+        That of a t test.
+    alpha : float
+        The chance of the rejection region.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> bh.plot.test(df=(4, 20), statistic=3.2).axes[0].get_xlabel()
+    'F on 4 and 20 degrees of freedom'
     """
     check_level(alpha, "alpha")
     check_choice("alternative", alternative, (None, "two-sided", "less", "greater"))
@@ -96,14 +116,16 @@ def test(
     if subject is None:
         null = _bare(_degrees(df, predictors, rows), statistic, alternative)
     elif any(given is not None for given in (df, predictors, rows, statistic)):
-        raise BetahatError("A fit or a test has its own statistic and degrees of freedom. Leave those out.")
+        raise BetahatError(
+            f"A fit or a test has its own {option('statistic')} and {option('df')}. Leave those out."
+        )
     else:
         null = _observed(subject, constraints, alternative)
     if null.name == "F" and alternative not in (None, "two-sided"):
-        raise BetahatError("An F test has no direction. Leave out alternative.")
-    (ax,) = canvas.panels(ax, size=(6.4, 3.8))
+        raise BetahatError(f"An F test has no direction. Leave out {option('alternative')}.")
+    (ax,) = figure.panels(ax, size=(6.4, 3.8))
     _draw(ax, null, alpha)
-    return canvas.figure_of(ax)
+    return figure.figure_of(ax)
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
@@ -118,24 +140,26 @@ def _degrees(df: Any, predictors: Any, rows: Any) -> tuple[float, ...]:
     valid = len(degrees) in (1, 2) and all(isinstance(d, Real) and 1 <= float(d) < math.inf for d in degrees)
     if not valid or predictors is not None or rows is not None:
         raise BetahatError(
-            "Give a fit, a test, degrees of freedom from 1 up (df=20 for t, df=(4, 20) for F), "
-            "or a model's size (predictors=4, rows=25)."
+            f"Give a fit, a test, degrees of freedom from 1 up ({option('df', 20)} for t, "
+            f"{option('df', (4, 20))} for F), or a model's size (predictors=4, rows=25)."
         )
     return degrees
 
 
-def _bare(df: tuple[float, ...], statistic: Any, alternative: str | None) -> _Null:
+def _bare(df: tuple[float, ...], statistic: Any, alternative: str | None) -> _NullDistribution:
     least = -math.inf if len(df) == 1 else 0
     if statistic is not None and not (isinstance(statistic, Real) and float(statistic) >= least):
-        raise BetahatError(f"statistic must be a number, and for F not a negative one. It is {statistic!r}.")
-    return _Null(
+        raise BetahatError(
+            f"{option('statistic')} must be a number, and for F not a negative one. It is {statistic!r}."
+        )
+    return _NullDistribution(
         df,
         None if statistic is None else float(statistic),
         "greater" if len(df) == 2 else alternative or "two-sided",
     )
 
 
-def _observed(subject: object, constraints: tuple[str, ...], alternative: str | None) -> _Null:
+def _observed(subject: object, constraints: tuple[str, ...], alternative: str | None) -> _NullDistribution:
     if isinstance(subject, Fit) and not constraints:
         if math.isnan(subject.f):
             raise BetahatError(
@@ -144,7 +168,9 @@ def _observed(subject: object, constraints: tuple[str, ...], alternative: str | 
         every = (
             "every slope is 0" if subject._model.design.terms.intercept else "the predictors do not matter"
         )
-        return _Null((subject.df_model, subject._model.covariance.df), subject.f, "greater", every)
+        return _NullDistribution(
+            (subject.df_model, subject._model.covariance.df), subject.f, "greater", every
+        )
     if isinstance(subject, Fit):
         subject = hypothesis.test(subject, *constraints, alternative=alternative or "two-sided")
     if not isinstance(subject, TTest | FTest):
@@ -155,13 +181,13 @@ def _observed(subject: object, constraints: tuple[str, ...], alternative: str | 
         raise BetahatError("A test has its own alternative. Give it to test(), not to the plot.")
     if isinstance(subject, TTest):
         stated = f"{subject.combination} = {subject.value:.10g}"
-        return _Null((subject.df,), subject.statistic, subject.alternative, stated)
+        return _NullDistribution((subject.df,), subject.statistic, subject.alternative, stated)
     stated = ", ".join(f"{c} = {v:.10g}" for c, v in zip(subject.combinations, subject.values, strict=True))
     stated = stated if subject.df[0] <= 3 else f"all {subject.df[0]} constraints hold"
-    return _Null(subject.df, subject.statistic, "greater", stated)
+    return _NullDistribution(subject.df, subject.statistic, "greater", stated)
 
 
-def _limits(null: _Null, critical: float) -> tuple[float, float]:
+def _limits(null: _NullDistribution, critical: float) -> tuple[float, float]:
     """Nearly all of the distribution, unless its tail is very long, and the statistic if it is near."""
     end = max(min(null.quantile(0.9995), 2.2 * abs(null.quantile(0.95)) + 1), 1.25 * abs(critical))
     if null.statistic is not None and abs(null.statistic) < _REACH * end:
@@ -169,7 +195,7 @@ def _limits(null: _Null, critical: float) -> tuple[float, float]:
     return -end if null.name == "t" else end * 1e-6, end
 
 
-def _draw(ax: Axes, null: _Null, alpha: float) -> None:
+def _draw(ax: Axes, null: _NullDistribution, alpha: float) -> None:
     critical = null.critical(alpha)
     left, right = _limits(null, critical)
     x = np.linspace(left, right, 801)
@@ -193,9 +219,9 @@ def _draw(ax: Axes, null: _Null, alpha: float) -> None:
         entries.append(_mark(ax, f"{null.name} = {figures(observed, 3)}", observed, left, right))
     ax.set(xlim=(left if null.name == "t" else 0, right), ylim=(0, top))
     degrees = " and ".join(figures(d) for d in null.df)
-    canvas.label(ax, f"{null.name} on {degrees} degree{'s' * (null.df != (1,))} of freedom", "Density")
-    canvas.legend(ax, entries[::-1])
-    canvas.note(ax, f"The distribution if {null.hypothesis}." * bool(null.hypothesis))
+    figure.label(ax, f"{null.name} on {degrees} degree{'s' * (null.df != (1,))} of freedom", "Density")
+    figure.legend(ax, entries[::-1])
+    figure.note(ax, f"The distribution if {null.hypothesis}." * bool(null.hypothesis))
 
 
 def _mark(ax: Axes, text: str, observed: float, left: float, right: float) -> tuple[Line2D, str]:

@@ -104,49 +104,55 @@ def _load(
     try:
         markups, book = WorkbookMarkup(content, file.name), fastexcel.read_excel(content)
         loaded = _choose(book, markups, options.sheet, file)
-        name, text, markup = loaded.name, loaded.text, loaded.markup or Markup()
         # A true number, unlike one typed as text, can be read as a truth value. It has no decimal mark.
-        true = pl.DataFrame(_sheet(book, name, "boolean")).select(pl.all().is_not_null())
-        top = zip(text.head(HEAD_ROWS), true.head(HEAD_ROWS), strict=True)
-        typed = (
-            cell
-            for pair in top
-            for cell, number in zip(*(c.to_list() for c in pair), strict=True)
-            if cell and not number
+        true = pl.DataFrame(_sheet(book, loaded.name, "boolean")).select(pl.all().is_not_null())
+        conventions = known or Conventions.of(options, "", _typed(loaded.text, true))
+        cells = _exact(
+            loaded, pl.DataFrame(_sheet(book, loaded.name, "float")), true, conventions.plain or "."
         )
-        conventions = known or Conventions.of(options, "", typed)
-        cells = _exact(loaded, pl.DataFrame(_sheet(book, name, "float")), true, conventions.plain or ".")
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError, *_DAMAGED) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(
             f"Cannot read {file.name} as a workbook ({reason}). Save it again as .xlsx or CSV."
         ) from None
-    table = f"sheet {name!r} in {file.name}"
+    others = [other for other in book.sheet_names if other != loaded.name]
+    notes = []
+    if others and options.sheet is None:
+        notes.append(
+            f"Sheet {loaded.name!r} of {file.name} was read, and not {listing(list(map(repr, others)), 'or')}; "
+            f"{option('sheet', others[0])} picks another."
+        )
+    numeric = [bool(column.any()) for column in true]
+    table = f"sheet {loaded.name!r} in {file.name}"
+    return _table(loaded, cells, numeric, options.header, table), conventions, notes
+
+
+def _typed(text: pl.DataFrame, true: pl.DataFrame) -> Iterator[str]:
+    """The cells of the first rows that were typed as text."""
+    for cells, numbers in zip(text.head(HEAD_ROWS), true.head(HEAD_ROWS), strict=True):
+        yield from (
+            c for c, number in zip(cells.to_list(), numbers.to_list(), strict=True) if c and not number
+        )
+
+
+def _table(
+    loaded: _Loaded, cells: pl.DataFrame, numeric: Sequence[bool], asked: int | None, table: str
+) -> _Worksheet:
+    """The header, on row `asked` if that is given, and the rows below it."""
+    markup = loaded.markup or Markup()
     lines = pl.int_range(1, cells.height + 1, eager=True)
     if cells.width > 1:  # in a table of one column, an empty row is a missing value
         filled = filled_counts(cells) > 0
         cells, lines = cells.filter(filled), lines.filter(filled)
     # A title is merged across the table too, so ranges are filled across only below the header.
     merged = MergedCells(markup.merged, lines, loaded.left, cells.width, table)
-    headed = merged.filled_down(cells.head((options.header or 0) + HEAD_ROWS))
-    header = find_header(_rows(headed, lines), options.header, "row", table)
-    cells = merged.filled(cells, [bool(column.any()) for column in true], header.line)
-    others = [other for other in book.sheet_names if other != name]
-    notes = []
-    if others and options.sheet is None:
-        notes.append(
-            f"Sheet {name!r} of {file.name} was read, and not {listing(list(map(repr, others)), 'or')}; "
-            f"{option('sheet', others[0])} picks another."
-        )
+    headed = merged.filled_down(cells.head((asked or 0) + HEAD_ROWS))
+    header = find_header(_rows(headed, lines), asked, "row", table)
+    cells = merged.filled(cells, numeric, header.line)
     below = lines > header.line
-    timed = {
-        c - loaded.left
-        for r, _ in markup.durations
-        if r.top > header.line
-        for c in range(r.left, r.right + 1)
-    }
-    sheet = _Worksheet(header, cells.filter(below), lines.filter(below), _refusals(loaded, header), timed)
-    return sheet, conventions, notes
+    spans = (range(at.left, at.right + 1) for at, _ in markup.durations if at.top > header.line)
+    timed = {column - loaded.left for span in spans for column in span}
+    return _Worksheet(header, cells.filter(below), lines.filter(below), _refusals(loaded, header), timed)
 
 
 def _rows(cells: pl.DataFrame, lines: pl.Series) -> list[Row]:

@@ -1,7 +1,7 @@
 """Delimited text, cut into blocks of whole records that can be parsed apart."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -108,24 +108,26 @@ class CsvChunk:
     def _columns(self, text: bytes, places: Sequence[int], numeric: Collection[int]) -> list[pl.Series]:
         if not places:
             return []
-        # With decimal commas, polars would take the point of 1.234 as a decimal mark too.
-        if numeric and (self.conventions.plain == "." or b"." not in text):
+        if numeric:
+            # Unless it is known as the decimal mark, the point of 1.234 must not be taken for one.
+            kind = pl.Float64() if self.conventions.plain == "." or b"." not in text else pl.Int64()
             with suppress(pl.exceptions.ComputeError):
-                columns = [column.rechunk() for column in self._parse(text, places, numeric)]
+                parsed = self._parse(text, places, dict.fromkeys(numeric, kind))
+                columns = [(c.cast(pl.Float64) if c.dtype == pl.Int64 else c).rechunk() for c in parsed]
                 if not any((c.to_numpy() >= EXACT).any() for c in columns if c.dtype == pl.Float64):
                     return columns
-        return self._parse(text, places, ())
+        return self._parse(text, places, {})
 
-    def _parse(self, text: bytes, places: Sequence[int], numeric: Collection[int]) -> list[pl.Series]:
+    def _parse(
+        self, text: bytes, places: Sequence[int], numeric: Mapping[int, pl.DataType]
+    ) -> list[pl.Series]:
         marks = [mark for mark in self.conventions.options.missing if mark] if numeric else []
         firsts = {first for first in {mark[0] for mark in marks} if first.encode() in text}
         frame = pl.read_csv(
             text,
             has_header=False,
             separator=self.layout.separator,
-            schema={
-                str(at): pl.Float64 if at in numeric else pl.String for at in range(len(self.header.names))
-            },
+            schema={str(at): numeric.get(at, pl.String()) for at in range(len(self.header.names))},
             columns=sorted(set(places)),
             null_values=[mark for mark in marks if mark[0] in firsts] or None,
             decimal_comma=bool(numeric) and self.conventions.plain == ",",
@@ -262,6 +264,3 @@ def _tail_bytes(layout: CsvLayout) -> int:
 def _has_comment(text: bytes) -> bool:
     starts = re.finditer(rb"\n *#.{0,40}", b"\n" + text)
     return any(_COMMENT.match(start[0].decode(errors="replace"), 1) for start in starts)
-
-
-Block = CsvChunk

@@ -18,6 +18,10 @@ class TextChunk(Protocol):
     def last(self) -> bool:
         """Whether the file ends with it."""
 
+    @property
+    def small(self) -> bool:
+        """Whether it is the whole file, and can be searched for totals at little cost."""
+
     def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
         """These columns as text, and the number of rows. Those in `numeric` may come as Float64."""
 

@@ -30,7 +30,7 @@ def needs_survey(last: TextChunk, conventions: Conventions) -> bool:
         return True
     if conventions.options.totals or not (header.figures and header.below):
         return False
-    if getattr(last, "small", True):
+    if last.small:
         return _is_suspect(_figures([last], conventions))
     ending = [row for _, row in tail if len(row) == len(header.names)]
     if not ending:

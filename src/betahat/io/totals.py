@@ -5,6 +5,7 @@ evidence of 3 is one chance in a thousand. A figure of 240 that is a sum of whol
 The columns' evidence adds up, and columns that are not summed, such as years and rates, cost a little.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -24,7 +25,8 @@ _LEVELS = 3  # of totals above one another: the world, a continent, a region
 _GROUPS = 5  # whose subtotals are followed, to see whether a sum comes again
 
 # A label makes nothing a total. It only adds to the evidence, since a small table's figures hold little.
-_TOTAL, _MEAN = r"(?i)\btotals?\b|^\W*sum\W*$|:\s*$", r"(?i)^\W*(mean|average)\W*$"
+_TOTAL = re.compile(r"(?i)\btotals?\b|^\W*sum\W*$|:\s*$")
+_MEAN = re.compile(r"(?i)^\W*(mean|average)\W*$")
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,10 @@ class Numbers:
     def marks(self, rows: Array) -> Mask:
         marks = np.column_stack([np.zeros((len(rows), 2), bool), self.bare[rows]])
         for column in self.labels:
-            cells = column.gather(rows).fill_null("")
+            cells = (column if len(rows) == len(column) else column.gather(rows)).to_list()
             for place, label in enumerate((_TOTAL, _MEAN)):
-                marks[:, place] |= cells.str.contains(label).to_numpy()
+                if found := set(filter(label.search, filter(None, set(cells)))):
+                    marks[:, place] |= [cell in found for cell in cells]
         return marks
 
 
@@ -256,11 +259,16 @@ def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Mat
     """The row among `ats` that is most surely the sum of its run of rows, which ends at its stop."""
     values = figures.values[ats]
     near = _near(values, runs)
+    # Figures of both signs often pass close to their running sum. Most such rows are no larger than others.
     some = np.flatnonzero(near.any(axis=1))
-    if not len(some):
+    hits, size = near[some].sum(axis=1), np.abs(values[some])
+    gaps = np.abs(values[some] - runs[0, some])
+    striking = ((size * runs[2, some] > 1.5 * runs[1, some]) | (gaps < 1e-3 * size)) & near[some]
+    chosen = striking.any(axis=1) | (hits > 1) | (figures.hints[ats[some]] > 0)
+    if not chosen.any():
         return Match()
-    ats, stops, values, (sums, sizes, terms, _) = ats[some], stops[some], values[some], runs[:, some]
-    gaps, size = np.abs(values - sums), np.abs(values)
+    some, size, gaps = some[chosen], size[chosen], gaps[chosen]
+    ats, stops, values, (_, sizes, terms, _) = ats[some], stops[some], values[some], runs[:, some]
     # The terms may have been rounded after they were summed, and the total too.
     rounding = figures.units * np.sqrt(terms) + _units(values) / 2 + 1e-3 * size
     summed = near[some] & (gaps <= rounding)

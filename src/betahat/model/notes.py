@@ -51,11 +51,8 @@ def _on_sandwich(model: FittedModel) -> Iterator[str]:
     estimator, clusters = covariance.estimator, covariance.df + 1
     if slopes > estimator.most_constraints(covariance.df):
         yield f"F is undefined: {clusters} clusters cannot test {slopes} slopes at once."
-    if estimator.clusters and clusters < _FEW_CLUSTERS:
-        yield (
-            f"There are only {clusters} clusters. With fewer than about {_FEW_CLUSTERS}, clustered standard "
-            "errors tend to be too small, and so do p-values."
-        )
+    if estimator.clusters:
+        yield from on_few_clusters(clusters)
     if covariance.inestimable is not None:
         yield (
             f"{estimator.name} cannot judge the error of a row that is fitted exactly (leverage 1), and "
@@ -76,6 +73,14 @@ def _on_sandwich(model: FittedModel) -> Iterator[str]:
                 f"The model fits some {unit}s exactly, as when a group is a single {unit}. The standard "
                 "errors of the estimates that rest on those are too small."
             )
+
+
+def on_few_clusters(clusters: int) -> Iterator[str]:
+    if clusters < _FEW_CLUSTERS:
+        yield (
+            f"There are only {clusters} clusters. With fewer than about {_FEW_CLUSTERS}, clustered standard "
+            "errors tend to be too small, and so do p-values."
+        )
 
 
 def on_dropped_rows(dropped_rows: DroppedRows) -> Iterator[str]:

@@ -119,8 +119,8 @@ def _load(
     notes = []
     if others and options.sheet is None:
         notes.append(
-            f"Sheet {loaded.name!r} of {file.name} was read, and not {listing(list(map(repr, others)), 'or')}; "
-            f"{option('sheet', others[0])} picks another."
+            f"Sheet {loaded.name!r} of {file.name} was read, and not "
+            f"{listing(list(map(repr, others)), 'or')}; {option('sheet', others[0])} picks another."
         )
     numeric = [bool(column.any()) for column in true]
     table = f"sheet {loaded.name!r} in {file.name}"

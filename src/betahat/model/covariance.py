@@ -15,7 +15,7 @@ from betahat.design import Scan
 from betahat.linalg import Block, Solution
 from betahat.linalg.cholesky import divide
 
-_NEGLIGIBLE = 1e-7  # a standard deviation this far below the largest is rounding in the variances
+NEGLIGIBLE = 1e-7  # a standard deviation this far below the largest is rounding in the variances
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Covariance:
         sizes = _lengths(loadings)
         spread[_lengths(spread) < self.floor * sizes] = np.nan
         if self.inestimable is not None:
-            spread[_lengths(loadings @ self.inestimable) > _NEGLIGIBLE * sizes] = np.nan
+            spread[_lengths(loadings @ self.inestimable) > NEGLIGIBLE * sizes] = np.nan
         return spread
 
     def errors(self, loadings: Floats) -> Floats:
@@ -108,18 +108,21 @@ class Covariance:
                 return np.nan
             directions, deviations, _ = np.linalg.svd(spread, full_matrices=False)
             if len(deviations) < len(effects) or deviations[-1] <= max(
-                _NEGLIGIBLE * deviations[0], self.floor
+                NEGLIGIBLE * deviations[0], self.floor
             ):
                 return np.nan
             effects = effects @ directions / deviations
         return float(np.mean(np.square(effects / self.scale)))
 
 
-def rounding_floor(root: Floats, solution: Solution) -> float:
-    """The `floor` of a sandwich whose residuals were scaled to length 1, and so are typically 1/√n."""
-    if solution.perfect:
-        return 0.0
-    return _NEGLIGIBLE * float(_lengths(root.T).max(initial=solution.n**-0.5))
+def rounding_floor(largest: Any, n: Any, perfect: Any) -> Any:
+    """The `floor` of a sandwich whose residuals were scaled to length 1, and so are typically 1/√n.
+    `largest` is the greatest standard deviation in any direction."""
+    return np.where(perfect, 0.0, NEGLIGIBLE * np.maximum(largest, n**-0.5))
+
+
+def floor_of(root: Floats, solution: Solution) -> float:
+    return float(rounding_floor(_lengths(root.T).max(initial=0.0), solution.n, solution.perfect))
 
 
 class RowVariances:

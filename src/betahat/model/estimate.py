@@ -95,11 +95,11 @@ def solve_design(
         summaries.append(seen)
         return result
 
-    solution = solve(over_blocks, *_first_look(scan))
+    solution = solve(over_blocks, *first_look(scan))
     return Estimate(scan, solution, Observed.of(summaries[0], scan.design))
 
 
-def _first_look(scan: Scan) -> tuple[ColumnTraits, Preconditioner]:
+def first_look(scan: Scan) -> tuple[ColumnTraits, Preconditioner]:
     """What the solver is told before its first pass."""
     layout = scan.design.layout
     try:

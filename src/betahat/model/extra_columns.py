@@ -7,7 +7,7 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.data import Column, Factor, Source
 from betahat.design import Chunk, Scan, UnseenLevel
-from betahat.design.columns import select_rows
+from betahat.design.columns import select_rows_again
 from betahat.design.values import Unusable, check_identifiers
 from betahat.errors import DataError
 from betahat.linalg import Solution
@@ -36,7 +36,7 @@ def extra_column(
         return scan, name
     if any(source.lookup(column) != column for column in column_map.values()):
         raise changed(name)
-    wider = Scan(scan.coder, select_rows(scan.design.model_terms, source, [name])[1])
+    wider = Scan(scan.coder, select_rows_again(scan.design, source, name))
     try:
         now = wider.rows.first_pass(lambda: _signature(wider, solution, in_order))
     except UnseenLevel:

@@ -17,7 +17,7 @@ from betahat.design import Scan
 from betahat.errors import BetahatError, DataError, check_choice, check_count, counted, option
 from betahat.linalg import Moments, Solution, accumulate
 from betahat.model.cluster_scores import ClusterScores, total_scores
-from betahat.model.covariance import CLASSICAL, Covariance, Estimator, rounding_floor
+from betahat.model.covariance import CLASSICAL, Covariance, Estimator, floor_of
 from betahat.model.extra_columns import identifiers
 from betahat.model.residuals import ALONE, Residuals, each
 
@@ -91,7 +91,7 @@ class Sandwich(Estimator, ABC):
             root,
             meat.description,
             meat.inestimable,
-            rounding_floor(root, solution),
+            floor_of(root, solution),
         )
 
 

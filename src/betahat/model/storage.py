@@ -21,7 +21,7 @@ from betahat.errors import BetahatError
 from betahat.formula import Node, Terms, parse_expression
 from betahat.linalg.stored import solution_from, solution_parts
 from betahat.model.augment import ResidualSummary
-from betahat.model.covariance import Covariance, rounding_floor
+from betahat.model.covariance import Covariance, floor_of
 from betahat.model.estimate import Observed
 from betahat.model.fitted_model import FittedModel
 from betahat.model.migrations import migrated
@@ -145,7 +145,7 @@ def _restored(body: dict[str, Any]) -> FittedModel:
             root,
             errors["description"],
             inestimable,
-            0.0 if root is None else rounding_floor(root, solution),
+            0.0 if root is None else floor_of(root, solution),
         ),
         Observed(
             gaps, ranges, tuple(map(tuple, seen["counts"])), seen["constant_response"], seen["log_weights"]

@@ -13,7 +13,7 @@ from betahat.linalg.collinearity import made_of, nearly_aliased
 from betahat.model.fitted_model import FittedModel
 
 _MOST = 5  # columns that get a sentence each
-_FEW_CLUSTERS = 30  # below which 95% intervals commonly cover under 92%
+FEW_CLUSTERS = 30  # below which 95% intervals commonly cover under 92%
 _UNITS = {"date": "days since 1970-01-01", "date-time": "seconds since 1970-01-01 UTC", "duration": "seconds"}
 
 
@@ -76,9 +76,9 @@ def _on_sandwich(model: FittedModel) -> Iterator[str]:
 
 
 def on_few_clusters(clusters: int) -> Iterator[str]:
-    if clusters < _FEW_CLUSTERS:
+    if clusters < FEW_CLUSTERS:
         yield (
-            f"There are only {clusters} clusters. With fewer than about {_FEW_CLUSTERS}, clustered standard "
+            f"There are only {clusters} clusters. With fewer than about {FEW_CLUSTERS}, clustered standard "
             "errors tend to be too small, and so do p-values."
         )
 

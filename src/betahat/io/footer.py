@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -14,8 +15,10 @@ from betahat.io.cells import as_numbers
 from betahat.io.chunk import TextChunk
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header, Row, has_figures
+from betahat.io.running_sums import Figures, Numbers
 from betahat.parallel import numerics
 
+_GLANCED_COLUMNS = 32  # of a wide file, whose ends say whether all of it is searched
 _CREDIT = re.compile(r"\W*(?:data )?(?:sources?|notes?|quellen?|fuentes?|fonte|notas?|bron) ?:", re.I)
 _REMARK = re.compile(r"[*#†‡©¹²³]|\(?\w\) |\[\w\]|[^\W\d][\w ]*:(?: |$)|\(\d+ rows?")
 _YEAR = re.compile(r"(?:19|20)\d\d\.?")
@@ -35,8 +38,9 @@ def needs_survey(last: TextChunk, conventions: Conventions) -> bool:
     ending = [row for _, row in tail if len(row) == len(header.names)]
     if not ending:
         return False
+    header = replace(header, figures=header.figures[:: len(header.figures) // _GLANCED_COLUMNS + 1])
     head, end = (
-        totals.Figures.of([_numbers(_columns(rows), header, conventions)]) for rows in (header.below, ending)
+        Figures.of([_numbers(_columns(rows, header), header, conventions)]) for rows in (header.below, ending)
     )
     top, bottom = head.values, end.values
     return (
@@ -68,7 +72,7 @@ def settle(
     return summary + footnotes, notes
 
 
-def _judge(figures: totals.Figures, locate: Callable[[int], str]) -> tuple[int, list[str]]:
+def _judge(figures: Figures, locate: Callable[[int], str]) -> tuple[int, list[str]]:
     """How many rows at the end are summaries, and notes. Other totals are refused."""
     start, evidence = totals.closing_summary(figures)
     last, keep = int(figures.rows[-1]), option("totals", "keep")
@@ -91,7 +95,7 @@ def _judge(figures: totals.Figures, locate: Callable[[int], str]) -> tuple[int, 
     return 0, []
 
 
-def _is_suspect(figures: totals.Figures) -> bool:
+def _is_suspect(figures: Figures) -> bool:
     try:
         return bool(_judge(figures, str)[1])
     except DataError:
@@ -106,13 +110,13 @@ def _locate(chunks: Iterable[TextChunk], row: int) -> str:
     return chunk.locate(row)
 
 
-def _figures(chunks: Iterable[TextChunk], conventions: Conventions) -> totals.Figures:
-    def read(chunk: TextChunk) -> totals.Numbers:
+def _figures(chunks: Iterable[TextChunk], conventions: Conventions) -> Figures:
+    def read(chunk: TextChunk) -> Numbers:
         places = _places(chunk.header)
         columns, _ = chunk.read(places, chunk.header.figures)
         return _numbers(dict(zip(places, columns, strict=True)), chunk.header, conventions)
 
-    return totals.Figures.of(map(read, chunks))
+    return Figures.of(map(read, chunks))
 
 
 def _places(header: Header) -> list[int]:
@@ -120,11 +124,11 @@ def _places(header: Header) -> list[int]:
     return sorted({*header.figures, *range(len(header.names))[:4]})
 
 
-def _columns(rows: Sequence[Sequence[str]]) -> dict[int, pl.Series]:
-    return {place: pl.Series(cells, dtype=pl.String) for place, cells in enumerate(zip(*rows, strict=True))}
+def _columns(rows: Sequence[Sequence[str]], header: Header) -> dict[int, pl.Series]:
+    return {place: pl.Series([row[place] for row in rows], dtype=pl.String) for place in _places(header)}
 
 
-def _numbers(columns: Mapping[int, pl.Series], header: Header, conventions: Conventions) -> totals.Numbers:
+def _numbers(columns: Mapping[int, pl.Series], header: Header, conventions: Conventions) -> Numbers:
     values = np.column_stack([_best_reading(columns[place], conventions) for place in header.figures])
     first = next((place for place, name in enumerate(header.names[:4]) if name), 0)
     if first in header.figures:
@@ -132,7 +136,7 @@ def _numbers(columns: Mapping[int, pl.Series], header: Header, conventions: Conv
     else:
         bare = (columns[first].fill_null("").str.strip_chars() == "").to_numpy()
     labels = [column for place, column in columns.items() if place < 4 and column.dtype == pl.String]
-    return totals.Numbers(values, labels, bare)
+    return Numbers(values, labels, bare)
 
 
 def _best_reading(cells: pl.Series, conventions: Conventions) -> Floats:

@@ -73,7 +73,7 @@ def find_layout(file: File, options: Options) -> tuple[CsvLayout, list[list[str]
     cell_bytes = len(text) / len(lines) / len(header.names)
     # Where every row starts with #, as colours and order numbers do, nothing was commented out.
     full = [row for row in body if len(row) == len(header.names) and "".join(row[1:]).strip()] or body
-    everywhere = all(row[0].startswith("#") or row[0] in options.missing for row in full[:-1] or full)
+    everywhere = all(row[0].startswith("#") or row[0] in options.missing for row in full)
     comment = options.comment or ("none" if everywhere else None)
     return CsvLayout(file, encoding, separator, header, start, seekable, cell_bytes, comment), body
 

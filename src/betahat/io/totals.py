@@ -5,96 +5,21 @@ evidence of 3 is one chance in a thousand. A figure of 240 that is a sum of whol
 The columns' evidence adds up, and columns that are not summed, such as years and rates, cost a little.
 """
 
-import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from betahat.arrays import Array, Floats, Mask
+from betahat.io.running_sums import LAST_ROWS, Figures, rounding_units
 
 SURE, LIKELY, POSSIBLE = 3.0, 2.0, 1.5
 """Evidence that leaves out a last row, that makes it too doubtful to fit, and that is worth a note."""
 
-_FIRST_ROWS = 1000  # are all looked at; further down, only the last rows and those far larger than most
-_LAST_ROWS = 12
-_GIANTS = 64  # in each chunk
 _LEVELS = 3  # of totals above one another: the world, a continent, a region
 _GROUPS = 5  # whose subtotals are followed, to see whether a sum comes again
-
-# A label makes nothing a total. It only adds to the evidence, since a small table's figures hold little.
-_TOTAL = re.compile(r"(?i)\btotals?\b|^\W*sum\W*$|:\s*$")
-_MEAN = re.compile(r"(?i)^\W*(mean|average)\W*$")
-
-
-@dataclass(frozen=True)
-class Numbers:
-    """Consecutive rows of a table's numeric columns."""
-
-    values: Floats
-    """By row and column; NaN where a cell is no number."""
-    labels: Sequence[pl.Series]
-    """The columns of text in which a total would be named."""
-    bare: Mask
-    """Which rows lack their first cell."""
-
-    def marks(self, rows: Array) -> Mask:
-        marks = np.column_stack([np.zeros((len(rows), 2), bool), self.bare[rows]])
-        for column in self.labels:
-            cells = (column if len(rows) == len(column) else column.gather(rows)).to_list()
-            for place, label in enumerate((_TOTAL, _MEAN)):
-                if found := set(filter(label.search, filter(None, set(cells)))):
-                    marks[:, place] |= [cell in found for cell in cells]
-        return marks
-
-
-@dataclass(frozen=True)
-class Figures:
-    """Some rows of a table's numeric columns, each with the sums of all the rows above it."""
-
-    rows: Array
-    """Their places in the table."""
-    values: Floats
-    above: Floats
-    """The sum, the sum of sizes, and the counts of nonzero and of all figures; each by row and column.
-    It has one more row, for the whole table."""
-    marks: Mask
-    """By row: whether it is labelled as a total, is labelled as a mean, and lacks its first cell."""
-
-    @classmethod
-    def of(cls, chunks: Iterable[Numbers]) -> "Figures":
-        start, parts, so_far = 0, [], np.zeros((4, 1, 1))
-        for chunk in chunks:
-            if not len(values := chunk.values):
-                continue
-            present = np.isfinite(values)
-            plain = np.where(present, values, 0)
-            kept = _worth_keeping(np.abs(plain), start)
-            # The sums from each kept row up to the next. The first row is always kept.
-            terms = (plain, np.abs(plain), plain != 0, present)
-            sums = np.array([np.add.reduceat(term, kept, dtype=float) for term in terms])
-            through = so_far + sums.cumsum(axis=1)
-            parts.append((start + kept, np.where(present, values, np.nan)[kept], through, chunk.marks(kept)))
-            start, so_far = start + len(values), through[:, -1:]
-        rows, kept_values, throughs, marks = zip(*parts, strict=True)
-        above = np.concatenate([np.zeros_like(so_far), *throughs], axis=1)
-        return cls(np.concatenate(rows), np.concatenate(kept_values), above, np.concatenate(marks))
-
-    @cached_property
-    def units(self) -> Floats:
-        """What each column is rounded to."""
-        units: Floats = np.nan_to_num(np.fmin.reduce(_units(self.values[:200]), axis=0), nan=1.0)
-        return units
-
-    @cached_property
-    def hints(self) -> Floats:
-        """The evidence that each row's look gives."""
-        total, mean, bare = self.marks.T
-        alone = mean & (mean.sum() == 1)  # Average is also a grade
-        hints: Floats = np.maximum(2.0 * (total | alone), bare & (bare.mean() <= 0.34))
-        return hints
 
 
 @dataclass(frozen=True)
@@ -110,7 +35,9 @@ class Match:
     whole: bool = False
     """Whether every figure in the row is a sum."""
     exact: bool = False
-    sums: tuple[float, ...] = ()
+    """Whether no sum has been rounded."""
+    sums: Mapping[int, float] = field(default_factory=dict)
+    """The figures that are sums, by column."""
 
 
 def closing_summary(figures: Figures) -> tuple[int, float]:
@@ -136,9 +63,17 @@ def inner_total(figures: Figures) -> int | None:
         for start in range(min(_LEVELS, count - 2)):
             if (at := _follow(figures, find, start)) is not None:
                 return int(figures.rows[at])
+    # A subtotal of some later group alone would be the largest row.
+    sizes = np.abs(figures.values) * figures.above[2, -1] / figures.above[1, -1]
+    largest = int(np.nansum(sizes, axis=1).argmax())
+    if largest > _LEVELS:
+        ats = np.full(largest - 2, largest)
+        match = _best_match(figures, ats, ats, figures.above[:, [largest]] - figures.above[:, : largest - 2])
+        if match.exact and match.evidence >= SURE + 2 and match.columns > 1:
+            return int(figures.rows[largest])
     # Beside subtotals, a grand total is half the sum of all the other rows.
     for at, others in ((count - 1, figures.above[:, -2]), (0, figures.above[:, -1] - figures.above[:, 1])):
-        half = _best_match(figures, np.array([at]), np.array([count]), others[:, None] / 2)
+        half = _best_match(figures, np.array([at]), np.array([at or count]), others[:, None] / 2)
         if half.evidence >= 2 * SURE and half.terms > 2:
             return int(figures.rows[at])
     return None
@@ -167,31 +102,10 @@ def has_giant_row(columns: Iterable[pl.Series]) -> bool:
     return giants > len(numeric[:3]) // 3
 
 
-def _worth_keeping(sizes: Floats, start: int) -> Array:
-    kept = np.zeros(len(sizes), bool)
-    kept[: max(_FIRST_ROWS - start, 1)] = kept[-_LAST_ROWS:] = True
-    if not kept.all():
-        typical = sizes.sum(axis=0) / np.maximum((sizes > 0).sum(axis=0), 1)
-        ratios = (sizes / np.where(typical > 0, typical, 1)).max(axis=1)
-        giants = np.flatnonzero(ratios > 10)
-        kept[giants[np.argsort(-ratios[giants])[: min(_GIANTS, len(sizes) // 100 + 1)]]] = True
-    return np.flatnonzero(kept)
-
-
-def _units(values: Floats) -> Floats:
-    """The largest power of ten that each figure is a multiple of, down to its ninth digit. NaN for 0."""
-    sizes = np.where(np.abs(values) > 1e-200, np.abs(values), np.nan)
-    powers = 10.0 ** (np.floor(np.log10(sizes)) - 8)
-    digits = np.rint(sizes / powers)
-    zeros = (digits[..., None] % 10.0 ** np.arange(1, 9) == 0).sum(axis=-1)
-    units: Floats = powers * 10.0**zeros
-    return units
-
-
 def _summary_starts(figures: Figures) -> list[int]:
     """The last rows, from the end up, at or below which some row comes near the sums or means above them."""
     count = len(figures.rows)
-    starts = np.arange(max(count - _LAST_ROWS, 2), count)
+    starts = np.arange(max(count - LAST_ROWS, 2), count)
     rows, runs = figures.values[starts], figures.above[:, starts, None]
     means = (_agrees(rows, runs[0] / runs[3]) | np.isnan(rows)).all(axis=-1) & np.isfinite(rows).any(axis=-1)
     return list(map(int, starts[np.triu(means | _near(rows, runs).any(axis=-1)).any(axis=1)][::-1]))
@@ -241,10 +155,19 @@ def _is_sure(figures: Figures, match: Match) -> bool:
     """Any row could be the one, so more is asked of a single column, a sum of two rows or a rounded sum."""
     if match.at == 0 and match.stop == len(figures.rows):
         return _as_last_total(figures, match) >= LIKELY
-    if figures.hints[match.at]:
+    if figures.hints[match.at] or (match.terms > 2 and _stands_alone(figures, match)):
         return match.evidence >= SURE
     shortfall = 2 * (match.columns < 2) + (match.terms < 3) + 2 * (not match.exact)
     return match.evidence - shortfall >= SURE and (match.columns > 1 or match.terms > 2)
+
+
+def _stands_alone(figures: Figures, match: Match) -> bool:
+    """Whether its sums are far above all the other figures of their columns, which have no long tail."""
+    sizes = np.abs(figures.values[:, list(match.sums)])
+    others = np.delete(sizes, match.at, axis=0)
+    most = np.fmax.reduce(others, axis=0)
+    typical = np.nansum(others, axis=0) / np.isfinite(others).sum(axis=0)
+    return bool(((sizes[match.at] > 2 * most) & (most < 3 * typical)).all())
 
 
 def _as_last_total(figures: Figures, match: Match) -> float:
@@ -270,12 +193,14 @@ def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Mat
     some, size, gaps = some[chosen], size[chosen], gaps[chosen]
     ats, stops, values, (_, sizes, terms, _) = ats[some], stops[some], values[some], runs[:, some]
     # The terms may have been rounded after they were summed, and the total too.
-    rounding = figures.units * np.sqrt(terms) + _units(values) / 2 + 1e-3 * size
+    rounding = figures.units * np.sqrt(terms) + rounding_units(values) / 2 + 1e-3 * size
     summed = near[some] & (gaps <= rounding)
     digits = np.where(summed, np.log10(size / (2 * gaps + figures.units)), 0).clip(0)
-    last, before = (np.abs(figures.values[stops - back] / values) for back in (1, 2))
+    nearest, onward = np.where(ats < stops, ats + 1, stops - 1), np.where(ats < stops, 1, -1)
+    last, before = (np.abs(figures.values[row] / values) for row in (nearest, nearest + onward))
     digits[(terms == 2) & (np.isclose(last, 2 / 3) | np.isclose(last, 1 / 2))] = 0  # 1, 2, 3 and 1, 1, 2
-    # Columns in which the last terms are the same shares of the sum are multiples of each other.
+    digits[np.abs(last - 1 / 2) + np.abs(before - 1 / 4) < 0.02] = 0  # 1, 2, 4, 8, 16
+    # Columns in which the nearest terms are the same shares of the sum are multiples of each other.
     shares = np.where(summed, last + 3 * before, np.nan)
     order = np.argsort(shares, axis=1)
     shares, digits = np.take_along_axis(shares, order, 1), np.take_along_axis(digits, order, 1)
@@ -301,13 +226,13 @@ def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Mat
         int(terms[best][summed[best]].max()),
         not misses[best],
         bool((gaps[best] <= figures.units / 2 + 1e-9 * size[best])[summed[best]].all()),
-        tuple(values[best][summed[best]]),
+        {int(column): values[best, column] for column in np.flatnonzero(summed[best])},
     )
 
 
 def _agrees(row: Floats, statistic: Floats) -> Mask:
     """To the decimals that the row shows."""
-    slack = np.maximum(0.51 * np.fmin(_units(row), 1), 1e-8 * np.abs(row))
+    slack = np.maximum(0.51 * np.fmin(rounding_units(row), 1), 1e-8 * np.abs(row))
     agrees: Mask = np.abs(row - statistic) <= slack
     return agrees
 
@@ -319,7 +244,7 @@ def _as_mean(figures: Figures, at: int, stop: int) -> float:
     if not filled.any() or not (_agrees(row, sums / counts) & known)[filled].all():
         return 0.0
     spread = np.nanstd(figures.values[:stop, filled], axis=0)
-    digits = np.log10(np.maximum(spread / np.fmin(_units(row[filled]), 1), 1)).sum()
+    digits = np.log10(np.maximum(spread / np.fmin(rounding_units(row[filled]), 1), 1)).sum()
     return float(digits + (figures.hints[at] or -3))
 
 

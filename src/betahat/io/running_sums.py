@@ -1,0 +1,108 @@
+"""A table's figures, reduced to the rows that could be totals and the sums of all the rows above them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from betahat.arrays import Array, Floats, Mask
+
+_FIRST_ROWS = 1000  # are all looked at; further down, only the last rows and those far larger than most
+LAST_ROWS = 12
+_GIANTS = 64  # in each chunk
+
+# A label makes nothing a total. It only adds to the evidence, since a small table's figures hold little.
+_TOTAL = re.compile(r"(?i)\btotals?\b|^\W*sum\W*$|:\s*$")
+_MEAN = re.compile(r"(?i)^\W*(mean|average)\W*$")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Consecutive rows of a table's numeric columns."""
+
+    values: Floats
+    """By row and column; NaN where a cell is no number."""
+    labels: Sequence[pl.Series]
+    """The columns of text in which a total would be named."""
+    bare: Mask
+    """Which rows lack their first cell."""
+
+    def marks(self, rows: Array) -> Mask:
+        marks = np.column_stack([np.zeros((len(rows), 2), bool), self.bare[rows]])
+        for column in self.labels:
+            cells = (column if len(rows) == len(column) else column.gather(rows)).to_list()
+            for place, label in enumerate((_TOTAL, _MEAN)):
+                if found := set(filter(label.search, filter(None, set(cells)))):
+                    marks[:, place] |= [cell in found for cell in cells]
+        return marks
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Some rows of a table's numeric columns, each with the sums of all the rows above it."""
+
+    rows: Array
+    """Their places in the table."""
+    values: Floats
+    above: Floats
+    """The sum, the sum of sizes, and the counts of nonzero and of all figures; each by row and column.
+    It has one more row, for the whole table."""
+    marks: Mask
+    """By row: whether it is labelled as a total, is labelled as a mean, and lacks its first cell."""
+
+    @classmethod
+    def of(cls, chunks: Iterable[Numbers]) -> "Figures":
+        start, parts, so_far = 0, [], np.zeros((4, 1, 1))
+        for chunk in chunks:
+            if not len(values := chunk.values):
+                continue
+            present = np.isfinite(values)
+            plain = np.where(present, values, 0)
+            kept = _worth_keeping(np.abs(plain), start)
+            # The sums from each kept row up to the next. The first row is always kept.
+            terms = (plain, np.abs(plain), plain != 0, present)
+            sums = np.array([np.add.reduceat(term, kept, dtype=float) for term in terms])
+            through = so_far + sums.cumsum(axis=1)
+            parts.append((start + kept, np.where(present, values, np.nan)[kept], through, chunk.marks(kept)))
+            start, so_far = start + len(values), through[:, -1:]
+        rows, kept_values, throughs, marks = zip(*parts, strict=True)
+        above = np.concatenate([np.zeros_like(so_far), *throughs], axis=1)
+        return cls(np.concatenate(rows), np.concatenate(kept_values), above, np.concatenate(marks))
+
+    @cached_property
+    def units(self) -> Floats:
+        """What each column is rounded to."""
+        units: Floats = np.nan_to_num(np.fmin.reduce(rounding_units(self.values[:200]), axis=0), nan=1.0)
+        return units
+
+    @cached_property
+    def hints(self) -> Floats:
+        """The evidence that each row's look gives."""
+        total, mean, bare = self.marks.T
+        alone = mean & (mean.sum() == 1)  # Average is also a grade
+        hints: Floats = np.maximum(2.0 * (total | alone), bare & (bare.mean() <= 0.34))
+        return hints
+
+
+def _worth_keeping(sizes: Floats, start: int) -> Array:
+    kept = np.zeros(len(sizes), bool)
+    kept[: max(_FIRST_ROWS - start, 1)] = kept[-LAST_ROWS:] = True
+    if not kept.all():
+        typical = sizes.sum(axis=0) / np.maximum((sizes > 0).sum(axis=0), 1)
+        ratios = (sizes / np.where(typical > 0, typical, 1)).max(axis=1)
+        giants = np.flatnonzero(ratios > 10)
+        kept[giants[np.argsort(-ratios[giants])[: min(_GIANTS, len(sizes) // 100 + 1)]]] = True
+    return np.flatnonzero(kept)
+
+
+def rounding_units(values: Floats) -> Floats:
+    """The largest power of ten that each figure is a multiple of, down to its ninth digit. NaN for 0."""
+    sizes = np.where(np.abs(values) > 1e-200, np.abs(values), np.nan)
+    powers = 10.0 ** (np.floor(np.log10(sizes)) - 8)
+    digits = np.rint(sizes / powers)
+    zeros = (digits[..., None] % 10.0 ** np.arange(1, 9) == 0).sum(axis=-1)
+    units: Floats = powers * 10.0**zeros
+    return units

@@ -15,7 +15,7 @@ from betahat.io.cells import as_numbers
 from betahat.io.chunk import TextChunk
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header, Row, has_figures
-from betahat.io.running_sums import Figures, Numbers
+from betahat.io.running_sums import ChunkFigures, Figures
 from betahat.parallel import numerics
 
 _GLANCED_COLUMNS = 32  # of a wide file, whose ends say whether all of it is searched
@@ -111,7 +111,7 @@ def _locate(chunks: Iterable[TextChunk], row: int) -> str:
 
 
 def _figures(chunks: Iterable[TextChunk], conventions: Conventions) -> Figures:
-    def read(chunk: TextChunk) -> Numbers:
+    def read(chunk: TextChunk) -> ChunkFigures:
         places = _places(chunk.header)
         columns, _ = chunk.read(places, chunk.header.figures)
         return _numbers(dict(zip(places, columns, strict=True)), chunk.header, conventions)
@@ -128,7 +128,7 @@ def _columns(rows: Sequence[Sequence[str]], header: Header) -> dict[int, pl.Seri
     return {place: pl.Series([row[place] for row in rows], dtype=pl.String) for place in _places(header)}
 
 
-def _numbers(columns: Mapping[int, pl.Series], header: Header, conventions: Conventions) -> Numbers:
+def _numbers(columns: Mapping[int, pl.Series], header: Header, conventions: Conventions) -> ChunkFigures:
     values = np.column_stack([_best_reading(columns[place], conventions) for place in header.figures])
     first = next((place for place, name in enumerate(header.names[:4]) if name), 0)
     if first in header.figures:
@@ -136,7 +136,7 @@ def _numbers(columns: Mapping[int, pl.Series], header: Header, conventions: Conv
     else:
         bare = (columns[first].fill_null("").str.strip_chars() == "").to_numpy()
     labels = [column for place, column in columns.items() if place < 4 and column.dtype == pl.String]
-    return Numbers(values, labels, bare)
+    return ChunkFigures(values, labels, bare)
 
 
 def _best_reading(cells: pl.Series, conventions: Conventions) -> Floats:

@@ -20,7 +20,7 @@ _MEAN = re.compile(r"(?i)^\W*(mean|average)\W*$")
 
 
 @dataclass(frozen=True)
-class Numbers:
+class ChunkFigures:
     """Consecutive rows of a table's numeric columns."""
 
     values: Floats
@@ -54,7 +54,7 @@ class Figures:
     """By row: whether it is labelled as a total, is labelled as a mean, and lacks its first cell."""
 
     @classmethod
-    def of(cls, chunks: Iterable[Numbers]) -> "Figures":
+    def of(cls, chunks: Iterable[ChunkFigures]) -> "Figures":
         start, parts, so_far = 0, [], np.zeros((4, 1, 1))
         for chunk in chunks:
             if not len(values := chunk.values):

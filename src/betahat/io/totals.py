@@ -6,7 +6,7 @@ The columns' evidence adds up, and columns that are not summed, such as years an
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -23,7 +23,7 @@ _GROUPS = 5  # whose subtotals are followed, to see whether a sum comes again
 
 
 @dataclass(frozen=True)
-class Match:
+class SumMatch:
     """A row of `Figures` that may be a sum, and the row before which its terms end."""
 
     at: int = 0
@@ -116,24 +116,27 @@ def _near(values: Floats, runs: Floats) -> Mask:
     return near
 
 
-def _total_below(figures: Figures, start: int) -> tuple[Match, int]:
+def _total_below(figures: Figures, start: int) -> tuple[SumMatch, int]:
     """The likeliest total of the rows from `start` down to it, and where the next group would start."""
     stops = np.arange(start + 2, len(figures.rows))
     match = _best_match(figures, stops, stops, figures.above[:, stops] - figures.above[:, [start]])
     return match, match.stop + 1
 
 
-def _total_above(figures: Figures, start: int) -> tuple[Match, int]:
+def _total_above(figures: Figures, start: int) -> tuple[SumMatch, int]:
     """Likewise, where the row at `start` is the total of those below it."""
     stops = np.arange(start + 3, len(figures.rows) + 1)
     runs = figures.above[:, stops] - figures.above[:, [start + 1]]
     match = _best_match(figures, np.full(len(stops), start), stops, runs)
+    if match.terms and match.stop < len(figures.rows):
+        # A running sum of small figures passes any large one sooner or later.
+        match = replace(match, evidence=match.evidence - np.log10(match.terms))
     return match, match.stop
 
 
-def _follow(figures: Figures, find: Callable[[int], tuple[Match, int]], start: int) -> int | None:
+def _follow(figures: Figures, find: Callable[[int], tuple[SumMatch, int]], start: int) -> int | None:
     """The first subtotal from `start`, if it is sure by itself or the groups after it have theirs too."""
-    count, totals, evidence = len(figures.rows), list[Match](), 0.0
+    count, totals, evidence = len(figures.rows), list[SumMatch](), 0.0
     for _ in range(_GROUPS):
         if start >= count - 2:
             break
@@ -151,7 +154,7 @@ def _follow(figures: Figures, find: Callable[[int], tuple[Match, int]], start: i
     return None
 
 
-def _is_sure(figures: Figures, match: Match) -> bool:
+def _is_sure(figures: Figures, match: SumMatch) -> bool:
     """Any row could be the one, so more is asked of a single column, a sum of two rows or a rounded sum."""
     if match.at == 0 and match.stop == len(figures.rows):
         return _as_last_total(figures, match) >= LIKELY
@@ -161,7 +164,7 @@ def _is_sure(figures: Figures, match: Match) -> bool:
     return match.evidence - shortfall >= SURE and (match.columns > 1 or match.terms > 2)
 
 
-def _stands_alone(figures: Figures, match: Match) -> bool:
+def _stands_alone(figures: Figures, match: SumMatch) -> bool:
     """Whether its sums are far above all the other figures of their columns, which have no long tail."""
     sizes = np.abs(figures.values[:, list(match.sums)])
     others = np.delete(sizes, match.at, axis=0)
@@ -170,7 +173,7 @@ def _stands_alone(figures: Figures, match: Match) -> bool:
     return bool(((sizes[match.at] > 2 * most) & (most < 3 * typical)).all())
 
 
-def _as_last_total(figures: Figures, match: Match) -> float:
+def _as_last_total(figures: Figures, match: SumMatch) -> float:
     if figures.hints[match.at]:
         return match.evidence
     if match.terms < 3:
@@ -178,7 +181,7 @@ def _as_last_total(figures: Figures, match: Match) -> float:
     return match.evidence if match.whole or match.evidence >= SURE else min(match.evidence, POSSIBLE)
 
 
-def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Match:
+def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> SumMatch:
     """The row among `ats` that is most surely the sum of its run of rows, which ends at its stop."""
     values = figures.values[ats]
     near = _near(values, runs)
@@ -189,7 +192,7 @@ def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Mat
     striking = ((size * runs[2, some] > 1.5 * runs[1, some]) | (gaps < 1e-3 * size)) & near[some]
     chosen = striking.any(axis=1) | (hits > 1) | (figures.hints[ats[some]] > 0)
     if not chosen.any():
-        return Match()
+        return SumMatch()
     some, size, gaps = some[chosen], size[chosen], gaps[chosen]
     ats, stops, values, (_, sizes, terms, _) = ats[some], stops[some], values[some], runs[:, some]
     # The terms may have been rounded after they were summed, and the total too.
@@ -217,8 +220,8 @@ def _best_match(figures: Figures, ats: Array, stops: Array, runs: Floats) -> Mat
     evidence = digits.sum(axis=1) - choices + rarity + figures.hints[ats]
     best = int(np.where(hits > 0, evidence, -np.inf).argmax())
     if not hits[best]:
-        return Match()
-    return Match(
+        return SumMatch()
+    return SumMatch(
         int(ats[best]),
         int(stops[best]),
         float(evidence[best]),

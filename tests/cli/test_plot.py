@@ -10,7 +10,7 @@ from matplotlib import pyplot
 
 import betahat as bh
 from betahat.cli.app import app
-from betahat.plot.canvas import Sheet
+from betahat.plot.figure import PlotFigure
 
 FORMULA = "body_mass_g ~ flipper_length_mm + sex"
 MODEL = f"'{FORMULA}' example:penguins"
@@ -56,7 +56,7 @@ def test_each_kind_is_the_librarys_picture(line, draw):
     open_before = pyplot.get_fignums()
     assert run(f"plot {line} {MODEL} --dpi 50 -o out.png").exit_code == 0
     assert pyplot.get_fignums() == open_before
-    assert Path("out.png").read_bytes() == draw(bh.lm(FORMULA, "example:penguins"), ax=Sheet()).picture(
+    assert Path("out.png").read_bytes() == draw(bh.lm(FORMULA, "example:penguins"), ax=PlotFigure()).picture(
         "png", 50
     )
 

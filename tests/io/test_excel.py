@@ -213,3 +213,10 @@ def test_open_document():
     far = cell("float", 1, 'table:number-columns-repeated="1000"')
     with pytest.raises(bh.LimitError):
         bh.read(open_document(rows + row(far, times=1_000_000)))
+
+
+def test_each_workbook_shows_its_own_decimal_mark_in_any_row(tmp_path):
+    save(tmp_path / "a.xlsx", [("x", "y"), (900, 9), (1.5, 2)])
+    save(tmp_path / "b.xlsx", [("x", "y"), *[("1.200", 12), ("800", 7)] * 80, ("950,5", 9)])
+    expected = {"x": [900, 1.5, *[1200, 800] * 80, 950.5], "y": [9, 2, *[12, 7] * 80, 9]}
+    assert_same("y ~ x", tmp_path / "*.xlsx", expected)

@@ -35,7 +35,7 @@ def saves_figure(draw: Callable[..., Any]) -> Run:
     )
     @functools.wraps(draw)
     def command(output: str, format: str | None, dpi: int, **options: Any) -> None:
-        from betahat.plot.canvas import Sheet
+        from betahat.plot.figure import PlotFigure
 
         format = format or PurePath(output).suffix.lower().removeprefix(".")
         if format not in _FORMATS:
@@ -43,8 +43,8 @@ def saves_figure(draw: Callable[..., Any]) -> Run:
                 f"Cannot tell a format from {output!r}. End it in .png, .svg or .pdf, or give --format."
             )
         with opened(output) as file:
-            sheet = Sheet()
-            draw(ax=sheet, **options)
-            file.write(sheet.picture(format, dpi))
+            figure = PlotFigure()
+            draw(ax=figure, **options)
+            file.write(figure.picture(format, dpi))
 
     return command

@@ -37,6 +37,7 @@ class _Worksheet:
     """Why the column in this place cannot be used."""
     durations: Collection[int]
     """The places of the columns that hold any."""
+    conventions: Conventions
     last = small = True
 
     def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
@@ -55,8 +56,9 @@ class _Worksheet:
 
 class Workbook(TextTable):
     def __init__(self, files: Sequence[File], options: Options) -> None:
-        first, self.conventions, notes = _load(files[0], options, None)
-        self._sheets = [first, *(_load(file, options, self.conventions)[0] for file in files[1:])]
+        first, notes = _load(files[0], options)
+        self.conventions = first.conventions
+        self._sheets = [first, *(_load(file, options)[0] for file in files[1:])]
         super().__init__(first.header)
         self.notes = [*notes, *self.notes]
 
@@ -96,9 +98,7 @@ class _Loaded:
     markup: Markup | None
 
 
-def _load(
-    file: File, options: Options, known: Conventions | None
-) -> tuple[_Worksheet, Conventions, list[str]]:
+def _load(file: File, options: Options) -> tuple[_Worksheet, list[str]]:
     with file.open() as stream:
         content = stream.read()
     try:
@@ -106,7 +106,7 @@ def _load(
         loaded = _choose(book, markups, options.sheet, file)
         # A true number, unlike one typed as text, can be read as a truth value. It has no decimal mark.
         true = pl.DataFrame(_sheet(book, loaded.name, "boolean")).select(pl.all().is_not_null())
-        conventions = known or Conventions.of(options, "", _typed(loaded.text, true))
+        conventions = Conventions.of(options, "", _typed(loaded.text, true))
         cells = _exact(
             loaded, pl.DataFrame(_sheet(book, loaded.name, "float")), true, conventions.plain or "."
         )
@@ -124,21 +124,21 @@ def _load(
         )
     numeric = [bool(column.any()) for column in true]
     table = f"sheet {loaded.name!r} in {file.name}"
-    return _table(loaded, cells, numeric, options.header, table), conventions, notes
+    return _table(loaded, cells, numeric, conventions, table), notes
 
 
 def _typed(text: pl.DataFrame, true: pl.DataFrame) -> Iterator[str]:
-    """The cells of the first rows that were typed as text."""
-    for cells, numbers in zip(text.head(HEAD_ROWS), true.head(HEAD_ROWS), strict=True):
-        yield from (
-            c for c, number in zip(cells.to_list(), numbers.to_list(), strict=True) if c and not number
-        )
+    """The distinct cells that were typed as text."""
+    for cells, numbers in zip(text, true, strict=True):
+        if cells.null_count() < len(cells):
+            yield from cells.filter(~numbers).drop_nulls().unique().to_list()
 
 
 def _table(
-    loaded: _Loaded, cells: pl.DataFrame, numeric: Sequence[bool], asked: int | None, table: str
+    loaded: _Loaded, cells: pl.DataFrame, numeric: Sequence[bool], conventions: Conventions, table: str
 ) -> _Worksheet:
-    """The header, on row `asked` if that is given, and the rows below it."""
+    """The header, and the rows below it."""
+    asked = conventions.options.header
     markup = loaded.markup or Markup()
     lines = pl.int_range(1, cells.height + 1, eager=True)
     if cells.width > 1:  # in a table of one column, an empty row is a missing value
@@ -152,7 +152,9 @@ def _table(
     below = lines > header.line
     spans = (range(at.left, at.right + 1) for at, _ in markup.durations if at.top > header.line)
     timed = {column - loaded.left for span in spans for column in span}
-    return _Worksheet(header, cells.filter(below), lines.filter(below), _refusals(loaded, header), timed)
+    return _Worksheet(
+        header, cells.filter(below), lines.filter(below), _refusals(loaded, header), timed, conventions
+    )
 
 
 def _rows(cells: pl.DataFrame, lines: pl.Series) -> list[Row]:

@@ -80,22 +80,31 @@ def command() -> None:
 @click.option(
     "--at", metavar="COLUMN=VALUE", multiple=True, callback=pairs, help="Hold a predictor here. Repeatable."
 )
-@click.option("--adjust", is_flag=True, help="Move the rows to the held values, keeping their residuals.")
+@click.option(
+    "--adjust/--no-adjust",
+    default=True,
+    help="Move the rows to the held values, keeping their residuals (the default), or draw them as observed.",
+)
 @click.option(
     "--bands", type=click.Choice(["both", "confidence", "prediction", "none"]), help="Which to draw."
+)
+@click.option(
+    "--new-weights", metavar="NUMBER|COLUMN", help="A new row's weight, for a weighted fit's prediction band."
 )
 @click.option("--line", metavar="INTERCEPT,SLOPE", callback=number_list, help="A line chosen by hand.")
 @click.option("--residuals", type=click.Choice(["fit", "line"]), help="Draw its residuals as segments.")
 @level_option()
 @saves_figure
-def _fit(fit: "Fit", split: str | None, one_line: bool, residuals: Any, **options: Any) -> None:
+def _fit(
+    fit: "Fit", split: str | None, one_line: bool, residuals: Any, new_weights: str | None, **options: Any
+) -> None:
     """The data, with the fitted line and its bands."""
     if split and one_line:
         raise click.UsageError("Give --by or --one-line, not both.")
     if options["line"] is not None and len(options["line"]) != 2:
         raise click.UsageError("--line takes an intercept and a slope, as in --line 2,0.5.")
     segments = residuals if residuals == "line" else residuals is not None
-    betahat.plot.fit(fit, by=False if one_line else split, residuals=segments, **options)
+    betahat.plot.fit(fit, by=False if one_line else split, residuals=segments, weights=new_weights, **options)
 
 
 @command.command("residuals", epilog=examples(f"betahat plot residuals {_LINE} -x order -o residuals.svg"))

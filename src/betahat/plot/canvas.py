@@ -1,3 +1,0 @@
-from betahat.plot.figure import PlotFigure
-
-Sheet = PlotFigure

@@ -90,3 +90,11 @@ def test_a_search_and_its_cross_validation():
     assert_allclose(line(bh.plot.selection(best, criterion="cp").axes[0], "criterion")[1], best.table["cp"])
     with pytest.raises(bh.BetahatError, match="Pass cv"):
         bh.plot.selection(best, show="error")
+
+
+def test_intervals_that_do_not_exist_are_not_said_to_miss():
+    fit = bh.lm("body_mass_g ~ species", PENGUINS, cluster="species")
+    for run in (bh.simulate(fit, reps=50, seed=1), bh.bootstrap(fit, 50, 1)):
+        said = words(bh.plot.sampling(run))
+        assert "cannot give this coefficient a standard error" in said
+        assert "cover" not in said and "nan" not in said

@@ -2,12 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 
 
 @pytest.fixture(autouse=True)
 def one_blas_thread():
-    with single_threaded_blas():
+    with numerics():
         yield
 
 

@@ -1,4 +1,5 @@
 import json
+import pickle
 import tracemalloc
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.resampling import cases
-from betahat.resampling.sample import Clusters, Sample
+from betahat.resampling.cases import CaseRefits
+from betahat.resampling.clusters import Clusters
+from betahat.resampling.qr import FitQR
 
 ORACLE = json.loads((Path(__file__).parents[1] / "oracle" / "bootstrap.json").read_text())
 
@@ -45,14 +47,16 @@ def by_brute_force(fit, frame, weights):
         ("y ~ z * wide", None),
     ],
 )
-def test_each_resample_is_least_squares(frame, formula, weights, cluster, stacked, monkeypatch):
-    monkeypatch.setattr(cases, "_PRODUCT_CELLS", 1 << 24 if stacked else 0)
+def test_each_resample_is_least_squares(frame, formula, weights, cluster, stacked):
     fit = bh.lm(formula, frame, weights=weights)
-    sample = Sample.of(fit)
-    used, clusters = frame[fit.augment()["row"] - 1], cluster and Clusters.of(sample, cluster)
+    qr = FitQR.of(fit._model)
+    used, clusters = frame[fit.augment()["row"] - 1], cluster and Clusters.of(fit._model, cluster)
     units = len(clusters) if cluster else fit.n
     counts = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), 12).astype(float)
-    for got, row in zip(cases.Cases(sample, clusters).refit(counts), counts, strict=True):
+    refits = CaseRefits(qr, clusters)
+    for got, row in zip(
+        refits.refit(counts) if stacked else map(refits.refit_one, counts), counts, strict=True
+    ):
         row = (row[clusters.codes] if cluster else row) * (used["w"].to_numpy() if weights else 1)
         np.testing.assert_allclose(got, by_brute_force(fit, used, row), rtol=1e-7)
 
@@ -61,14 +65,14 @@ def test_each_resample_is_least_squares(frame, formula, weights, cluster, stacke
 def test_a_resample_without_the_outlier_is_not_taken_for_collinear(frame, far):
     frame = frame.with_columns(x=pl.when(pl.int_range(60) == 0).then(far).otherwise("x"))
     fit = bh.lm("y ~ x + z", frame)
-    got = cases.Cases(Sample.of(fit), None).refit(np.array([[0.0, *[1] * 59]]))
+    got = CaseRefits(FitQR.of(fit._model), None).refit(np.array([[0.0, *[1] * 59]]))
     np.testing.assert_allclose(got[0], bh.lm("y ~ x + z", frame[1:]).coef, rtol=1e-9)
 
 
 def test_a_cubic_in_years(frame):
     formula = "y ~ year + I(year^2) + I(year^3)"
     fit, counts = bh.lm(formula, frame), np.arange(60.0) % 3
-    got = cases.Cases(Sample.of(fit), None).refit(counts[None])
+    got = CaseRefits(FitQR.of(fit._model), None).refit(counts[None])
     np.testing.assert_allclose(
         got[0], bh.lm(formula, frame.with_columns(w=counts), weights="w").coef, rtol=1e-9
     )
@@ -146,6 +150,7 @@ def test_a_perfect_fit_never_moves(frame, method):
         ({"cluster": "one"}, "one cluster only"),
         ({"cluster": "F"}, "Did you mean 'f'"),
         ({"cluster": [1, 2]}, "must name one column"),
+        ({"fit": bh.lm("body_mass_g ~ sex", "example:penguins", vcov="HAC")}, "long runs of rows"),
         ({"reps": 2.5}, "reps must be"),
         ({"fit": "y ~ x"}, "takes a fit"),
         ({"fit": bh.lm("y ~ x", {"x": [1, 2], "y": [1, 3]})}, "no more rows"),
@@ -193,3 +198,48 @@ def test_identifiers_that_floats_may_have_merged_are_refused(frame):
     for call in (lambda: bh.bootstrap(fit, cluster="id"), lambda: bh.cv(fit, "id")):
         with pytest.raises(bh.BetahatError, match="identifiers as text"):
             call()
+
+
+def test_a_design_too_large_to_stack_is_resampled_from_its_file_once(tmp_path):
+    random = np.random.default_rng(2)
+    frame = pl.DataFrame(random.normal(size=(42_000, 30))).rename({"column_0": "y"})
+    frame = frame.with_columns(y=pl.when(pl.int_range(42_000) % 9 > 0).then("y"))
+    frame.write_parquet(tmp_path / "rows.parquet")
+    fit = bh.lm("y ~ .", pl.scan_parquet(tmp_path / "rows.parquet"))
+    refits, counts = CaseRefits(FitQR.of(fit._model), None), random.poisson(size=(1, fit.n)).astype(float)
+    expected = by_brute_force(fit, frame.drop_nulls(), counts[0])
+    assert refits.batch_size == 1
+    np.testing.assert_allclose(refits.refit(counts)[0], expected, rtol=1e-7)
+    (tmp_path / "rows.parquet").unlink()
+    np.testing.assert_allclose(refits.refit(counts)[0], expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("in_fit", [True, False])
+@pytest.mark.parametrize(
+    ("formula", "cluster"), [("y ~ f", "f"), ("y ~ half", "half"), ("y ~ half + x", "half")]
+)
+def test_one_cluster_in_each_arm_proves_nothing(frame, formula, cluster, in_fit):
+    frame = frame.with_columns(half=pl.col("z") > 5)
+    run = bh.bootstrap(bh.lm(formula, frame, cluster=cluster if in_fit else None), 200, 1, cluster=cluster)
+    row = run.table.row(1, named=True)
+    assert np.isnan([row[name] for name in ("std_error", "percentile_low", "bca_high")]).all()
+    assert sum(note.startswith("There are only") for note in run.notes) == 1
+    assert "No bootstrap error or interval" in str(run)
+
+
+def test_only_the_terms_without_variation_lose_their_errors(frame):
+    fit = bh.lm("y ~ 0 + rare", frame, vcov="HC0")
+    lacking = np.isnan(bh.bootstrap(fit, 200, 1).se).tolist()
+    assert lacking == np.isnan(fit.se).tolist() == [True] * 4 + [False] * 2
+    assert np.isfinite(bh.bootstrap(fit, 200, 1, method="residuals").se).all()
+
+
+def test_clusters_are_drawn_alike_whatever_their_labels(frame):
+    frame = frame.with_columns(number=-pl.col("wide").rank("dense").cast(float) / 3)
+    text, numbers = (bh.bootstrap(bh.lm("y ~ x", frame), 50, 1, cluster=name) for name in ("wide", "number"))
+    assert text.draws.equals(numbers.draws)
+
+
+def test_a_result_pickles(frame):
+    run = bh.bootstrap(bh.lm("y ~ x + f", frame), 50, 1, cluster="wide")
+    assert str(pickle.loads(pickle.dumps(run))) == str(run)

@@ -1,4 +1,5 @@
 import json
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from scipy import stats
 
 import betahat as bh
-from betahat.resampling import disturbances, theory
+from betahat.resampling import error_distributions, normal_theory
 
 LINE = {"coef": [12, 0.7], "sigma": 2, "seed": 1}
 
@@ -28,6 +29,10 @@ LINE = {"coef": [12, 0.7], "sigma": 2, "seed": 1}
         ("y ~ x + z", {"vcov": "HAC", "lags": 7}),
         ("y ~ x + z", {"cluster": "wide"}),
         ("y ~ x + z + year", {"cluster": "f"}),
+        ("y ~ f", {"cluster": "f"}),
+        ("y ~ 0 + wide", {"cluster": "wide", "weights": "w"}),
+        ("y ~ I(wide == 'k') + I(wide == 'l')", {"cluster": "wide"}),
+        ("y ~ 0 + rare", {"vcov": "HC0"}),
     ],
 )
 @pytest.mark.parametrize("stated", [False, True])
@@ -82,13 +87,15 @@ def test_with_no_true_slopes_r2_is_biased_and_adjusted_r2_is_not():
 
 @pytest.mark.parametrize("noncentrality", [0.0, 1e-30, 3.0, 800.0, 1e5, 1e8, 1e15, np.inf])
 def test_theory_holds_at_any_strength(noncentrality):
-    assert 0.05 - 1e-9 <= theory.power(noncentrality, 3, 20, 0.95) <= 1
-    assert theory.mean_r2(noncentrality, 3, 20) == pytest.approx(1 - 20 / (23 + noncentrality), abs=0.02)
+    assert 0.05 - 1e-9 <= normal_theory.power(noncentrality, 3, 20, 0.95) <= 1
+    assert normal_theory.mean_r2(noncentrality, 3, 20) == pytest.approx(
+        1 - 20 / (23 + noncentrality), abs=0.02
+    )
 
 
-@pytest.mark.parametrize("kind", disturbances.KINDS)
+@pytest.mark.parametrize("kind", error_distributions.KINDS)
 def test_named_errors_have_mean_0_and_variance_1(kind):
-    errors = disturbances.sampler(kind, np.arange(20.0))(np.random.default_rng(0), 50_000)
+    errors = error_distributions.sampler(kind, np.arange(20.0))(np.random.default_rng(0), 50_000)
     assert np.abs(errors.mean(axis=0)).max() < 0.04
     assert errors.var() == pytest.approx(1, abs=0.1 if kind == "heavy" else 0.01)
     lagged = np.corrcoef(errors[:, 0], errors[:, 1])[0, 1]
@@ -187,3 +194,30 @@ def test_fits_that_cannot_be_simulated_as_they_are(frame, tmp_path):
     for function in (bh.simulate, bh.bootstrap):
         with pytest.raises(bh.BetahatError, match="model file holds none"):
             function(bh.load(tmp_path / "model.json"))
+
+
+@pytest.mark.parametrize("response", [True, False])
+def test_one_cluster_in_each_arm_has_no_standard_error(frame, response):
+    data = frame if response else frame.drop("y")
+    run = bh.simulate("y ~ f", data, coef=[0, 0, 0], cluster="f", reps=50, seed=1)
+    assert np.isnan(run.std_errors).all() and np.isnan(run.p_values).all() and np.isnan(run.f).all()
+    assert run.table["power"].is_nan().all() and run.table["sd"].is_finite().all()
+    assert "There are only 3 clusters" in str(run) and "No standard error for" in str(run)
+
+
+def test_a_variance_is_judged_in_each_sample_and_not_by_the_data(frame):
+    flat = frame.with_columns(y=pl.when(pl.col("f") == "a").then(1.0).otherwise("y"))
+    fit = bh.lm("y ~ 0 + f", flat, cluster="wide")
+    assert np.isnan(fit.se["fa"]) and np.isfinite(bh.simulate(fit, reps=20).std_errors).all()
+
+
+def test_codes_keep_their_text_in_a_file_without_a_response(tmp_path):
+    (tmp_path / "design.csv").write_text("month\n" + "01\n02\n" * 4)
+    run = bh.simulate("y ~ factor(month)", tmp_path / "design.csv", coef=[0, 1], reps=5)
+    assert run.terms[1] == "factor(month)02"
+
+
+@pytest.mark.parametrize("made_up", [True, False])
+def test_a_result_pickles(frame, made_up):
+    run = bh.simulate("y ~ x", None if made_up else frame, errors=lambda rng, n: rng.laplace(size=n), **LINE)
+    assert str(pickle.loads(pickle.dumps(run))) == str(run)

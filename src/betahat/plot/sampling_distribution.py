@@ -19,7 +19,7 @@ from betahat.plot.number_format import figures, percent
 from betahat.plot.predictions import Roles, choose_roles, coder, defined_rows, sweep, take_rows
 from betahat.plot.predictors import PredictorSample, name_of
 from betahat.resampling.bootstrap import Bootstrap
-from betahat.resampling.simulation import Simulation
+from betahat.resampling.simulate import Simulation
 
 SHOWS = ("lines", "histogram", "intervals")
 _NO_ERROR = "The data cannot give this coefficient a standard error."

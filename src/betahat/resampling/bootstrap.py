@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Array, Floats, read_only
-from betahat.errors import BetahatError, DataError, check_choice, check_level, listing
+from betahat.arrays import Array, Floats, Mask, read_only
+from betahat.errors import BetahatError, DataError, check_choice, check_level, listing, option
 from betahat.model import Fit, NamedVector
 from betahat.model.arguments import check_fits, chosen_seed
+from betahat.model.covariance import Estimator, rounding_floor
+from betahat.model.notes import on_few_clusters
 from betahat.model.residuals import ALONE
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 from betahat.resampling import intervals
-from betahat.resampling.cases import Cases
+from betahat.resampling.cases import CaseRefits
+from betahat.resampling.clusters import Clusters
+from betahat.resampling.qr import FitQR
 from betahat.resampling.repeat import Work, batch_size, check_reps, repeat
 from betahat.resampling.result import Repetitions
-from betahat.resampling.sample import Clusters, Sample
 from betahat.tables import Column, Element, Notes, Paragraph, Table, numbers
 
 _METHODS = ("cases", "residuals", "clusters")
@@ -25,26 +28,79 @@ _METHODS = ("cases", "residuals", "clusters")
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap(Repetitions):
-    """What `bootstrap` returns."""
+    """What `bootstrap` returns.
+
+    Attributes
+    ----------
+    fit : Fit
+        The fit that was resampled.
+    seed : int
+        Repeats the run.
+    level : float
+        That of the intervals.
+    estimates : ndarray
+        A row for each resample and a column for each term; NaN where a resample cannot estimate the term.
+    method : {"cases", "residuals", "clusters"}
+        What was resampled.
+    cluster : str or None
+        The column of the clusters.
+    units : int
+        The number of rows or clusters in a resample.
+    acceleration : ndarray
+        Each term's constant in the BCa interval.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> run = bh.bootstrap(bh.lm("body_mass_g ~ sex", "example:penguins"), seed=1)
+    >>> run.method, run.units, run.estimates.shape
+    ('cases', 333, (2000, 2))
+    """
 
     method: str
     cluster: str | None
     units: int
-    """The number of rows or clusters in a resample."""
     acceleration: Floats
-    """Each term's constant in the BCa interval."""
+    _invariant: Mask
+    """The terms whose resamples differ by rounding alone, to first order or altogether."""
 
     @property
     def incomplete(self) -> int:
-        """The number of resamples that lost a level, or otherwise could not estimate every coefficient."""
+        """The number of resamples that lost a level, or otherwise could not estimate every coefficient.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> run = bh.bootstrap(bh.lm("body_mass_g ~ sex", "example:penguins"), seed=1)
+        >>> run.incomplete
+        0
+        """
         return int(np.isnan(self.estimates[:, ~np.isnan(self.fit.coef)]).any(axis=1).sum())
 
     @property
     def se(self) -> NamedVector:
+        """The standard deviation of each coefficient's draws; NaN where there is no variation to resample.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> run = bh.bootstrap(bh.lm("body_mass_g ~ sex", "example:penguins"), seed=1)
+        >>> round(run.se["sexmale"], -1)
+        80.0
+        """
         return NamedVector(self.terms, self._by_term["std_error"], "std_error")
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """The fit's notes, and cautions on the resampling.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> run = bh.bootstrap(bh.lm("body_mass_g ~ sex", "example:penguins"), seed=1)
+        >>> run.notes[0][:15]
+        'Dropped 11 rows'
+        """
         notes, used = list(self.fit.notes), self._by_term["reps"].tolist()
         if self.incomplete:
             short = [
@@ -57,11 +113,19 @@ class Bootstrap(Repetitions):
                 f"estimate a coefficient: {listing(short)}. Each one's results use the resamples that "
                 "could estimate it, and so may understate its uncertainty."
             )
-        if self.fit._model.covariance.estimator.serial:
+        if invariant := [term for term, lost in zip(self.terms, self._invariant, strict=True) if lost]:
+            unit = "cluster" if self.cluster else "row"
+            notes.append(
+                f"No bootstrap error or interval for {listing(invariant)}: there is no variation between "
+                f"{unit}s to resample, as when each group is a single {unit}."
+            )
+        if self.cluster:
+            notes.extend(on_few_clusters(self.units))
+        if self.fit._model.covariance.estimator.serial and not self.cluster:
             notes.append("Resampling takes the rows to be independent, which the fit's HAC errors do not.")
         if (self.reps + 1) * (1 - self.level) / 2 < 10:
-            notes.append("Under 10 resamples lie beyond each end of an interval. Raise reps.")
-        return tuple(notes)
+            notes.append(f"Under 10 resamples lie beyond each end of an interval. Raise {option('reps')}.")
+        return tuple(dict.fromkeys(notes))
 
     def blocks(self) -> Iterator[Element]:
         by_term = self._by_term
@@ -101,9 +165,9 @@ class Bootstrap(Repetitions):
     def _by_term(self) -> dict[str, Array]:
         coef = np.array(self.fit.coef)
         found = np.full((6, len(coef)), np.nan)
-        with np.errstate(all="ignore"):
+        with numerics():
             for at, (estimate, column) in enumerate(zip(coef, self.estimates.T, strict=True)):
-                if len(draws := np.sort(column[~np.isnan(column)])) > 1:
+                if len(draws := np.sort(column[~np.isnan(column)])) > 1 and not self._invariant[at]:
                     scale = np.ptp(draws) or 1.0
                     deviations = (draws - estimate) / scale
                     bca = intervals.bca_shares(draws, estimate, self.acceleration[at], self.level)
@@ -129,63 +193,113 @@ def bootstrap(
     cluster: str | None = None,
     level: float = 0.95,
 ) -> Bootstrap:
-    """Refit a model to `reps` resamples of its data.
+    """Refit a model to resamples of its data, as R's `car::Boot` and `boot::boot.ci` do.
 
-    Args:
-        seed: Makes the result repeatable. Without it one is drawn, and reported.
-        method: What is resampled: `"cases"` (rows), `"residuals"` or `"clusters"`. By default clusters,
-            if there is a `cluster` here or in the fit, and otherwise cases.
-        cluster: The column whose values are resampled whole.
-        level: Of the percentile and BCa intervals.
+    Parameters
+    ----------
+    fit : Fit
+        What `lm` returned.
+    reps : int
+        The number of resamples.
+    seed : int, optional
+        Makes the result repeatable. Without it one is drawn, and reported.
+    method : {"cases", "residuals", "clusters"}, optional
+        What is resampled. By default clusters, if there is a `cluster` here or in the fit, and otherwise
+        cases (rows).
+    cluster : str, optional
+        The column whose values are resampled whole.
+    level : float
+        That of the percentile and BCa intervals.
+
+    Returns
+    -------
+    Bootstrap
+        It prints itself, and has `table`, `se` and `draws`.
+
+    Raises
+    ------
+    BetahatError
+        If the fit has Newey-West errors, and neither `method` nor `cluster` says what is independent.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")
+    >>> round(bh.bootstrap(fit, seed=1).se["flipper_length_mm"], 1)
+    1.4
     """
     check_fits("bootstrap", fit)
     check_reps(reps, len(fit.coef))
     check_level(level)
     seed = chosen_seed(seed)
-    method, cluster = _resampled(fit, method, cluster)
-    if not fit.df_resid:
+    model = fit._model
+    method, cluster = _resampled(model.covariance.estimator, method, cluster)
+    if not model.solution.df_resid:
         raise DataError("The fit has no more rows than coefficients, so resampling can tell nothing of it.")
-    with single_threaded_blas(), np.errstate(all="ignore"):
-        sample = Sample.of(fit)
-        clusters = None if cluster is None else Clusters.of(sample, cluster)
+    with numerics():
+        qr = FitQR.of(model)
+        clusters = None if cluster is None else Clusters.of(model, cluster)
         work: Work
         if method == "residuals":
-            pool = _pool(sample)
-            work, size = partial(_residuals, np.asarray(fit.coef), sample, pool), batch_size(fit.n)
-            acceleration = intervals.residual_acceleration(sample, pool)
+            pool = _pool(qr)
+            work, size = partial(_residuals, np.asarray(fit.coef), qr, pool), batch_size(fit.n)
+            acceleration, deviations = intervals.residual_acceleration(qr, pool), None
         else:
-            work = cases = Cases(sample, clusters)
-            size, acceleration = cases.batch_size, intervals.case_acceleration(sample, clusters)
-    estimates = repeat(work, reps, size, seed, "Resampling")["estimates"]
+            work = cases = CaseRefits(qr, clusters)
+            size, (acceleration, deviations) = cases.batch_size, intervals.case_influence(qr, clusters)
+        estimates = repeat(work, reps, size, seed, "Resampling")["estimates"]
+        invariant = (
+            np.zeros(len(fit.coef), bool) if deviations is None else _invariant(qr, estimates, deviations)
+        )
     units = len(clusters) if clusters else fit.n
-    return Bootstrap(fit, seed, level, estimates, method, cluster, units, read_only(acceleration))
+    return Bootstrap(fit, seed, level, estimates, method, cluster, units, read_only(acceleration), invariant)
 
 
-def _resampled(fit: Fit, method: str | None, cluster: str | None) -> tuple[str, str | None]:
+def _invariant(qr: FitQR, estimates: Floats, deviations: Floats) -> Mask:
+    """Where the sandwich of the units resampled is only rounding, as `lm` judges it, or the draws are."""
+    solution = qr.model.solution
+    floor = rounding_floor(np.fmax.reduce(deviations), solution.n, solution.nearly_perfect())
+    ranges = (np.fmax.reduce(estimates) - np.fmin.reduce(estimates)) / qr.unit_errors
+    invariant: Mask = np.fmin(deviations, ranges / solution.residual_norm) < floor
+    return invariant
+
+
+def _resampled(estimator: Estimator, method: str | None, cluster: str | None) -> tuple[str, str | None]:
+    example = option("cluster", "school")
     if cluster is not None and not isinstance(cluster, str):
-        raise BetahatError('cluster must name one column, as in cluster="school".')
+        raise BetahatError(f"{option('cluster')} must name one column, as in {example}.")
+    chosen = next(iter(estimator.clusters), None) if cluster is None else cluster
     if method is None:
-        method = "cases" if cluster is None and fit._model.specification.cluster is None else "clusters"
+        if estimator.serial and chosen is None:
+            raise BetahatError(
+                "The fit's errors allow for correlation between neighbouring rows, which resampling rows "
+                f"would ignore. Resample long runs of rows whole, as in {option('cluster', 'year')}, or "
+                f"choose {option('method', 'cases')} to take the rows as independent."
+            )
+        method = "cases" if chosen is None else "clusters"
     check_choice("method", method, _METHODS)
     if method != "clusters":
         if cluster is not None:
-            raise BetahatError(f"Resampling {method} ignores clusters. Leave out either method or cluster.")
+            raise BetahatError(
+                f"Resampling {method} ignores clusters. Leave out either {option('method')} or "
+                f"{option('cluster')}."
+            )
         return method, None
-    if cluster is None and fit._model.specification.cluster is None:
-        raise BetahatError('Resampling clusters needs their column, as in cluster="school".')
-    return method, fit._model.specification.cluster if cluster is None else cluster
+    if chosen is None:
+        raise BetahatError(f"Resampling clusters needs their column, as in {example}.")
+    return method, chosen
 
 
-def _pool(sample: Sample) -> Floats:
+def _pool(qr: FitQR) -> Floats:
     """Residuals are smaller than the errors, by √(1 - h). A row that is fitted exactly shows none."""
-    leverage = sample.leverage()
-    pool: Floats = sample.residuals[leverage < ALONE] / np.sqrt(1 - leverage[leverage < ALONE])
+    leverage = qr.leverage()
+    pool: Floats = qr.residuals[leverage < ALONE] / np.sqrt(1 - leverage[leverage < ALONE])
     pool -= pool.mean()
     return pool
 
 
 def _residuals(
-    coef: Floats, sample: Sample, pool: Floats, random: np.random.Generator, count: int
+    coef: Floats, qr: FitQR, pool: Floats, random: np.random.Generator, count: int
 ) -> dict[str, Floats]:
-    errors = pool[random.integers(len(pool), size=(count, sample.fit.n))]
-    return {"estimates": coef + errors @ sample.q.T @ sample.loadings.T}
+    errors = pool[random.integers(len(pool), size=(count, len(qr.roots)))]
+    return {"estimates": coef + errors @ qr.q.T @ qr.loadings.T}

@@ -8,49 +8,51 @@ from scipy import special
 
 from betahat.arrays import Floats
 from betahat.model import Residuals
-from betahat.resampling.sample import Clusters, Sample
+from betahat.resampling.clusters import Clusters
+from betahat.resampling.qr import FitQR
 
 
-def case_acceleration(sample: Sample, clusters: Clusters | None) -> Floats:
-    """For each term, a sixth of the skewness of its linear approximation."""
-    factors = sample.roots * (sample.residuals / (sample.fit._model.solution.residual_norm or 1.0))
-    influences = ((rows, pulls * factors[rows]) for rows, pulls in _pulls(sample))
+def case_influence(qr: FitQR, clusters: Clusters | None) -> tuple[Floats, Floats]:
+    """For each term, the acceleration, which is a sixth of the skewness of its linear approximation; and
+    that approximation's standard deviation, in the units of `rounding_floor`."""
+    factors = qr.roots * (qr.residuals / (qr.model.solution.residual_norm or 1.0))
+    influences = ((rows, values * factors[rows]) for rows, values in _sensitivities(qr))
     if clusters is None:
-        return _skewness(values for _, values in influences) / 6
-    sums = np.zeros((len(sample.loadings), len(clusters)))
+        skewness, deviations = _skewness(values for _, values in influences)
+        return skewness / 6, deviations
+    sums = np.zeros((len(qr.loadings), len(clusters)))
     for rows, values in influences:
         for total, term in zip(sums, values, strict=True):
             np.add.at(total, clusters.codes[rows], term)
-    return _skewness([sums]) / 6
+    skewness, deviations = _skewness([sums])
+    return skewness / 6, deviations
 
 
-def residual_acceleration(sample: Sample, pool: Floats) -> Floats:
-    """The same, where each row's error is drawn from the `pool`."""
-    of_pool = _skewness([pool / (np.abs(pool).max() or 1.0)]) * np.sqrt(len(pool))
-    acceleration: Floats = (
-        _skewness(pulls * sample.roots[rows] for rows, pulls in _pulls(sample)) * of_pool / 6
-    )
+def residual_acceleration(qr: FitQR, pool: Floats) -> Floats:
+    """The acceleration where each row's error is drawn from the `pool`."""
+    of_pool = _skewness([pool / (np.abs(pool).max() or 1.0)])[0] * np.sqrt(len(pool))
+    of_design = _skewness(values * qr.roots[rows] for rows, values in _sensitivities(qr))[0]
+    acceleration: Floats = of_design * of_pool / 6
     return acceleration
 
 
-def _pulls(sample: Sample) -> Iterator[tuple[slice, Floats]]:
+def _sensitivities(qr: FitQR) -> Iterator[tuple[slice, Floats]]:
     """Some rows at a time, and their (X'WX)⁻¹x, scaled for each term so that its powers stay in range."""
-    lengths = np.hypot.reduce(sample.loadings, axis=1, keepdims=True, initial=0.0)
-    combinations, done = sample.fit._model.solution.whitener() @ (sample.loadings / lengths).T, 0
-    for pulls in sample.fit._model.each(partial(_times, combinations), len(lengths)):
-        yield slice(done, done + pulls.shape[1]), pulls
-        done += pulls.shape[1]
+    combinations, done = qr.model.solution.whitener() @ (qr.loadings / qr.unit_errors[:, None]).T, 0
+    for values in qr.model.each(partial(_times, combinations), len(qr.loadings)):
+        yield slice(done, done + values.shape[1]), values
+        done += values.shape[1]
 
 
 def _times(combinations: Floats, rows: Residuals) -> Floats:
     return rows.projection.block.times(combinations)
 
 
-def _skewness(pieces: Iterable[Floats]) -> Floats:
-    """Σv³ / (Σv²)^1.5 along the last axis: that of a sum of independent terms that are the size of these."""
+def _skewness(pieces: Iterable[Floats]) -> tuple[Floats, Floats]:
+    """The skewness and the standard deviation of a sum of independent terms that are the size of these:
+    Σv³ / (Σv²)^1.5 and √Σv², along the last axis."""
     squares, cubes = np.sum([(np.vecdot(v, v), np.vecdot(v * v, v)) for v in pieces], axis=0)
-    skewness: Floats = cubes / np.where(squares, squares, 1.0) ** 1.5
-    return skewness
+    return cubes / np.where(squares, squares, 1.0) ** 1.5, np.sqrt(squares)
 
 
 def percentile_shares(level: float) -> Floats:

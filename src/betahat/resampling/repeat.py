@@ -10,8 +10,8 @@ from typing import TypeAlias
 import numpy as np
 
 from betahat.arrays import Array, read_only
-from betahat.errors import LimitError, check_count
-from betahat.parallel import ordered_map
+from betahat.errors import LimitError, check_count, option
+from betahat.parallel import numerics, ordered_map
 from betahat.progress import progress
 
 Work: TypeAlias = Callable[[np.random.Generator, int], Mapping[str, Array]]
@@ -26,7 +26,7 @@ def check_reps(reps: int, coefficients: int) -> None:
     if int(reps) * coefficients > _MOST_DRAWS:
         raise LimitError(
             f"{reps:,} repetitions would make {int(reps) * coefficients:,} estimates, past the limit of "
-            f"{_MOST_DRAWS:,}. Lower reps."
+            f"{_MOST_DRAWS:,}. Lower {option('reps')}."
         )
 
 
@@ -38,7 +38,7 @@ def batch_size(width: int) -> int:
 def repeat(work: Work, reps: int, size: int, seed: int, label: str, threads: bool = True) -> dict[str, Array]:
     def batch(start: int) -> Mapping[str, Array]:
         random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(start // size,)))
-        with np.errstate(all="ignore"):
+        with numerics():
             return work(random, min(size, reps - start))
 
     starts = range(0, reps, size)

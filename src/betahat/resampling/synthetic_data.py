@@ -1,31 +1,28 @@
-"""What a simulation is of: a design, which may have to be made up, and the true model on it."""
+"""The columns that a simulation has to make up: predictors, or a stand-in for the response."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from betahat import formula as formulas
-from betahat.arrays import Floats
 from betahat.data import Rows, Source
 from betahat.data.memory import MemoryRows
 from betahat.data.sampling import join
 from betahat.design.evaluate import FALLBACKS
-from betahat.errors import BetahatError, FormulaError, check_count, suggest
+from betahat.errors import BetahatError, FormulaError, check_count, option, suggest
 from betahat.io.opening import Data, open_source
-from betahat.model import Fit
-from betahat.model.arguments import Coefficients, chosen_coefficients
 
-Predictors: TypeAlias = Mapping[str, Sequence[float] | Sequence[str]]
+PredictorRanges: TypeAlias = Mapping[str, Sequence[float] | Sequence[str]]
 
 _RANGE = (0.0, 10.0)  # positive, so that log and sqrt can be taken
 _STAND_IN = 0.5  # every usual transform of a response is finite here
 
 
-def made_up(text: str, n: int, predictors: Predictors, seed: int) -> dict[str, Any]:
+def made_up_predictors(text: str, n: int, predictors: PredictorRanges, seed: int) -> dict[str, Any]:
     """Predictors for a formula: uniform numbers, or levels in equal shares. The first numbers are sorted."""
     check_count("n", n, 2)
     parsed = _parsed(text)
@@ -33,7 +30,7 @@ def made_up(text: str, n: int, predictors: Predictors, seed: int) -> dict[str, A
         raise BetahatError("With no data, '.' stands for nothing. Name the predictors, as in y ~ x1 + x2.")
     if not isinstance(predictors, Mapping):
         raise BetahatError(
-            'predictors maps names to ranges or levels, as in {"x": (0, 10), "g": ["a", "b"]}.'
+            f'{option("predictors")} maps names to ranges or levels, as in {{"x": (0, 10), "g": ["a", "b"]}}.'
         )
     names = [name for name in parsed.predictors.columns() if name in predictors or name not in FALLBACKS]
     names = [name for name in dict.fromkeys(names) if name not in parsed.response.columns()]
@@ -68,34 +65,22 @@ def with_response(text: str, data: Data) -> tuple[Source, bool]:
     """The data, with a stand-in for the response if it has none; and whether it had one."""
     source = open_source(data)
     absent = [name for name in _parsed(text).response.columns() if source.lookup(name) is None]
-    return (_Completed(source, absent), False) if absent else (source, True)
+    return (_WithResponse(source, absent), False) if absent else (source, True)
 
 
-class _Completed(Source):
+class _WithResponse(Source):
     def __init__(self, source: Source, added: Sequence[str]) -> None:
         self._source, self._added = source, added
         self.names = (*source.names, *dict.fromkeys(added))
         self.output, self.ignore_case = source.output, source.ignore_case
+        self.files, self.index_columns = source.files, source.index_columns
+
+    def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
+        codes, text = ([name for name in names if name not in self._added] for names in (codes, text))
+        return type(self)(self._source.keeping_text(codes, text), self._added)
 
     def select(self, names: Sequence[str]) -> Rows:
         rows = self._source.select([n for n in names if n not in self._added] or self._source.names[:1])
         whole = join(rows.first_pass(lambda: list(rows.map(copy))))
         columns = whole.columns | {name: np.full(whole.size, _STAND_IN) for name in self._added}
         return MemoryRows({name: columns[name] for name in names}, whole.size, rows.notes, rows.locate)
-
-
-def true_coefficients(fit: Fit, coef: Coefficients, others: Floats) -> Floats:
-    """`others` holds the values of those that a mapping leaves out. Aliased coefficients are NaN."""
-    names, aliased = list(fit.coef), np.isnan(fit.coef)
-    truth = chosen_coefficients(coef, names, others, [names[at] for at in np.flatnonzero(aliased)])
-    if (given := aliased & (np.abs(truth) > 0)).any():
-        raise BetahatError(
-            f"{names[given.argmax()]} is aliased, so its effect cannot be estimated. Set its coef to 0."
-        )
-    return np.where(aliased, np.nan, truth)
-
-
-def true_sigma(sigma: object) -> float:
-    if isinstance(sigma, bool) or not isinstance(sigma, Real) or not 0 < float(sigma) < math.inf:
-        raise BetahatError(f"sigma is the errors' standard deviation, a number above 0, not {sigma!r}.")
-    return float(sigma)

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.linalg import solve_banded
 
 from betahat.arrays import Floats
-from betahat.errors import BetahatError, listing
+from betahat.errors import BetahatError, listing, option
 
 Errors: TypeAlias = str | Callable[[np.random.Generator, int], Any]
-Draw: TypeAlias = Callable[[np.random.Generator, int], Floats]
+Sampler: TypeAlias = Callable[[np.random.Generator, int], Floats]
 """Makes so many samples of errors, one in each row."""
 
 _CORRELATION = 0.7
@@ -31,16 +31,16 @@ def describe(errors: Errors) -> str:
         return f"errors from {getattr(errors, '__name__', 'a function')}"
     if not isinstance(errors, str) or errors not in KINDS:
         choices = listing([*map(repr, KINDS), "a function of (rng, n)"], "or")
-        raise BetahatError(f"errors must be {choices}, not {errors!r}.")
+        raise BetahatError(f"{option('errors')} must be {choices}, not {errors!r}.")
     return KINDS[errors]
 
 
-def sampler(errors: Errors, trend: Floats) -> Draw:
+def sampler(errors: Errors, trend: Floats) -> Sampler:
     """`trend` has a value for each row, with which unequal spreads grow."""
     n = len(trend)
     if callable(errors):
         return lambda random, count: np.array([_checked(errors(random, n), n) for _ in range(count)])
-    samplers: dict[str, Draw] = {
+    samplers: dict[str, Sampler] = {
         "normal": lambda random, count: random.standard_normal((count, n)),
         "heavy": lambda random, count: random.standard_t(3, (count, n)) / math.sqrt(3),
         "skewed": lambda random, count: random.standard_exponential((count, n)) - 1,

@@ -1,0 +1,85 @@
+"""Least-squares fits of many responses on one design, which share its factorisation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from betahat.arrays import Floats
+from betahat.linalg.batched import solve_stack
+from betahat.model.covariance import rounding_floor
+from betahat.model.sandwich import Sandwich
+from betahat.resampling.clusters import Clusters
+from betahat.resampling.qr import FitQR
+
+_SCORE_CELLS = 1 << 19
+
+
+class FixedDesignRefits:
+    """Everything is in units of σ and times √w, and has a row for each response."""
+
+    def __init__(self, qr: FitQR, mean: Floats) -> None:
+        solution = qr.model.solution
+        self._qr, self._slopes = qr, solution.slope_directions()
+        if solution.spans_constant:  # a large constant would leave its rounding in the other directions
+            constant = qr.roots / np.linalg.norm(qr.roots)
+            mean = mean - constant * (constant @ mean)
+        self.signal: Floats = self._slopes @ (qr.q @ mean)
+        """The true mean in the directions that F tests."""
+        self._sandwich = _SandwichRefits(qr, self._slopes) if qr.model.covariance.robust else None
+
+    def __call__(self, errors: Floats) -> dict[str, Floats]:
+        """Fits the true mean plus each row of `errors`. A robust fit also gets `std_errors` and `f`."""
+        qr = self._qr
+        effects = errors @ qr.q.T
+        residuals = errors - effects @ qr.q
+        tested = effects @ self._slopes.T + self.signal
+        found = {
+            "deviations": effects @ qr.loadings.T,
+            "residual_norm": np.sqrt(np.einsum("ij,ij->i", residuals, residuals)),
+            "explained_norm": np.sqrt(np.einsum("ij,ij->i", tested, tested)),
+        }
+        if self._sandwich:
+            step = max(1, _SCORE_CELLS // qr.q.size)
+            parts = [
+                self._sandwich(*(each[i : i + step] for each in (residuals, found["residual_norm"], tested)))
+                for i in range(0, len(errors), step)
+            ]
+            found["std_errors"], found["f"] = map(np.concatenate, zip(*parts, strict=True))
+        return found
+
+
+class _SandwichRefits:
+    """Standard errors and Wald tests by the fit's own estimator, which are NaN where those of `lm` are."""
+
+    def __init__(self, qr: FitQR, slopes: Floats) -> None:
+        model, covariance = qr.model, qr.model.covariance
+        assert isinstance(covariance.estimator, Sandwich)
+        self._qr, self._slopes, self._estimator = qr, slopes, covariance.estimator
+        self._leverage = qr.leverage() if self._estimator.uses_leverage else None
+        self._clusters = Clusters.of(model, *self._estimator.clusters) if self._estimator.clusters else None
+        count = len(self._clusters) if self._clusters else None
+        self._correction = self._estimator.correction(model.solution.n, model.solution.df_resid, count)
+        # What the design rules out, whatever the response.
+        unit = replace(covariance, root=np.eye(len(qr.q)), floor=0.0)
+        self._directions = unit.spread(qr.loadings / qr.unit_errors[:, None])
+        self._testable = 0 < len(slopes) <= self._estimator.most_constraints(covariance.df) and bool(
+            np.isfinite(unit.spread(slopes)).all()
+        )
+
+    def __call__(self, residuals: Floats, norms: Floats, tested: Floats) -> tuple[Floats, Floats]:
+        estimator, k = self._estimator, len(self._slopes)
+        scores = self._qr.q * estimator.adjusted(residuals, self._leverage)[:, None]
+        terms = estimator.terms(scores, self._clusters.sums if self._clusters else None)
+        meat = terms @ terms.transpose(0, 2, 1)
+        largest = np.sqrt(np.trace(meat, axis1=1, axis2=2)) / np.where(norms, norms, 1.0)
+        floor = norms * rounding_floor(largest, residuals.shape[1], False)
+        spreads = np.sqrt(np.einsum("rpk,pk->rp", self._directions @ meat, self._directions).clip(0))
+        spreads[spreads < floor[:, None]] = np.nan
+        f = np.full(len(meat), np.nan)
+        if self._testable:
+            grams = np.zeros((k + 1, k + 1, len(meat)))
+            grams[:k, :k], grams[:k, k] = (self._slopes @ meat @ self._slopes.T).transpose(1, 2, 0), tested.T
+            stack = solve_stack(grams)
+            defined = (stack.kept & (stack.lengths > floor))[:k].all(axis=0)
+            f[defined] = stack.explained_squares()[defined] / (k * self._correction)
+        return spreads * np.sqrt(self._correction) * self._qr.unit_errors, f

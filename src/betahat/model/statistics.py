@@ -74,14 +74,19 @@ def penalty(criterion: str, n: Any, rank: Any) -> Any:
     return (2.0 if criterion == "aic" else np.log(n)) * (rank + 1)
 
 
+def confidence_interval(estimate: Floats, error: Floats, df: Any, level: float) -> tuple[Floats, Floats]:
+    margin = t_critical(df, level) * error
+    return estimate - margin, estimate + margin
+
+
 def coefficient_table(estimate: Floats, error: Floats, df: Any, level: float) -> dict[str, Floats]:
     """The t tests and confidence intervals of any estimates."""
-    statistic, margin = estimate / error, t_critical(df, level) * error
+    statistic, (low, high) = estimate / error, confidence_interval(estimate, error, df, level)
     return {
         "estimate": estimate.copy(),
         "std_error": error.copy(),
         "statistic": statistic,
         "p_value": t_p_value(statistic, df),
-        "conf_low": estimate - margin,
-        "conf_high": estimate + margin,
+        "conf_low": low,
+        "conf_high": high,
     }

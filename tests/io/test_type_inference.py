@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 import pytest
+import xlsxwriter
 
 import betahat as bh
 from betahat.data import Factor
@@ -144,3 +145,11 @@ def test_a_job_starts_again_at_most_once():
 
 def test_a_sample_has_the_final_types():
     assert isinstance(cells(*["1"] * 3000, "one").select(["x"]).sample(5).columns["x"], Factor)
+
+
+def test_a_late_comma_in_a_workbook_changes_only_its_text(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, values in enumerate([("x", "z"), *[("3.000", 1), (1.125, 2)] * 90, (7, "0,5")]):
+            sheet.write_row(row, 0, values)
+    assert set(column(bh.read(tmp_path / "a.xlsx"))) == {3000, 1.125, 7}

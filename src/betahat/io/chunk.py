@@ -5,6 +5,7 @@ from typing import Protocol
 
 import polars as pl
 
+from betahat.io.conventions import Conventions
 from betahat.io.header import Header, Row
 
 
@@ -13,6 +14,10 @@ class TextChunk(Protocol):
 
     @property
     def header(self) -> Header: ...
+
+    @property
+    def conventions(self) -> Conventions:
+        """Those of its own file, as far as the first rows show them."""
 
     @property
     def last(self) -> bool:

@@ -42,7 +42,6 @@ class PlacedChunk(NamedTuple):
 
 
 class TextTable(FileSource):
-    conventions: Conventions
     notes: Sequence[str]
     numeric: Collection[str] = ()
     """The columns that look like plain numbers in the first rows."""
@@ -57,9 +56,6 @@ class TextTable(FileSource):
 
     @abstractmethod
     def chunks(self) -> Iterable[TextChunk]: ...
-
-    def conventions_of(self, chunk: TextChunk) -> Conventions:
-        return getattr(chunk, "conventions", self.conventions)
 
     def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
         table = copy(self)
@@ -153,9 +149,7 @@ class _TextRows(StreamedRows[PlacedChunk]):
         file = 0
         for number, chunk in enumerate(self._table.chunks()):
             data = chunk.without(rows) if (rows := self._footers.get(number)) else chunk
-            yield PlacedChunk(
-                data, number, file, self._conventions.get(file, self._table.conventions_of(chunk))
-            )
+            yield PlacedChunk(data, number, file, self._conventions.get(file, chunk.conventions))
             file += chunk.last
 
     def first_pass(self, job: Callable[[], T]) -> T:
@@ -251,7 +245,7 @@ class _TextRows(StreamedRows[PlacedChunk]):
         for index, chunk in enumerate(self._table.chunks()):
             if chunk.last:
                 above = partial(self._between, first, index)
-                self._footers[index], notes = settle(above, chunk, self._table.conventions_of(chunk))
+                self._footers[index], notes = settle(above, chunk, chunk.conventions)
                 self._notes += notes
                 first = index + 1
 

@@ -43,6 +43,32 @@ def sample(seed, n=None):
     return f"y ~ {FORMULAS[seed % len(FORMULAS)]}", pl.DataFrame(data), "w" if seed % 3 == 0 else None
 
 
+def numbers(rows, count, real=0, seed=0, shared=0.5):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, count)) + shared * random.normal(size=(rows, 1))
+    y = x[:, :real].sum(axis=1) + random.normal(size=rows)
+    return pl.DataFrame({"y": y, **{f"x{j}": column for j, column in enumerate(x.T)}})
+
+
+def noise(rows, count, seed=0):
+    values = np.random.default_rng(seed).normal(size=(count + 1, rows))
+    return pl.DataFrame({"y": values[0], **{f"x{j}": column for j, column in enumerate(values[1:])}})
+
+
+def uneven(seed):
+    """Data for terms that differ in width, with effects near what the criteria ask for."""
+    random = np.random.default_rng(seed)
+    n = int(random.integers(60, 90))
+    data = {name: random.normal(size=n) for name in "xzuvt"}
+    codes = {name: random.permutation(n) % levels for name, levels in {"a": 3, "b": 6, "g": 10}.items()}
+    signals = [*data.values(), data["x"] ** 2, data["z"] * (codes["a"] - 1)]
+    signals += [random.normal(size=10)[code] for code in codes.values()]
+    sizes = random.uniform(0, 0.6, 10) * (random.random(10) < random.random())
+    data |= {name: np.char.add(name, code.astype(str)) for name, code in codes.items()}
+    data |= {"twice": 2 * data["x"], "total": data["x"] + data["z"], "half": codes["g"] < 5}
+    return pl.DataFrame({"y": sizes @ np.array(signals) + random.normal(size=n), **data})
+
+
 class Models:
     """Fits any set of a formula's terms from scratch."""
 
@@ -69,6 +95,20 @@ class Models:
             if rss := [self.fit(s).rss for s in sets if self.fit(s).df_resid]:
                 found[size] = min(rss)
         return found
+
+    def scores(self, most=None, keep=()):
+        """For each criterion, the score of every subset. The least is the best."""
+        sizes = range((most or len(self.labels)) + 1)
+        sets = [s for size in sizes for s in combinations(self.labels, size)]
+        fits = {frozenset(s): self.fit(s) for s in sets if self.whole(s) and set(keep) <= set(s)}
+        variance = self.fit(self.labels).rse ** 2
+        rules = {
+            "aic": lambda fit: fit.aic,
+            "bic": lambda fit: fit.bic,
+            "adj_r2": lambda fit: fit.rse,
+            "cp": lambda fit: fit.rss / variance + fit.n - 2 * fit.df_resid,
+        }
+        return {name: {s: rule(fit) for s, fit in fits.items()} for name, rule in rules.items()}
 
     def steps(self, direction, criterion, alpha=None, keep=()):
         """The sets of terms that a stepwise search passes through."""

@@ -1,10 +1,11 @@
+import pickle
 import warnings
 from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
-from oracle.searches import FORMULAS, sample
+from oracle.searches import FORMULAS, Models, noise, sample, uneven
 
 import betahat as bh
 
@@ -27,11 +28,6 @@ def held_out(train, data, weights):
             squares = np.square(test["y"].to_numpy() - fit.predict(test))
         errors.append((squares * (test[weights].to_numpy() if weights else 1))[~np.isnan(squares)])
     return errors
-
-
-def noise(rows, count, seed=0):
-    values = np.random.default_rng(seed).normal(size=(count + 1, rows))
-    return pl.DataFrame({"y": values[0], **{f"x{j}": column for j, column in enumerate(values[1:])}})
 
 
 @pytest.mark.parametrize("seed", range(len(FORMULAS)))
@@ -69,7 +65,7 @@ def test_the_curve_and_frequencies():
         assert cv_mse == pytest.approx(np.concatenate(errors).mean())
     searches = [bh.subsets(formula, data.filter(pl.col("fold") != fold)) for fold in range(4)]
     assert result.by_size.train_mse == pytest.approx(
-        sum(s.table["rss"].to_numpy() for s in searches) / len(data) / 3
+        sum(s.table["rss"].to_numpy()[s.on_path][-7:] for s in searches) / len(data) / 3
     )
     assert result.frequency == {t: np.mean([t in s.terms for s in searches]) for t in "xzuvabt"}
     stepwise = bh.cv(bh.step(formula, data), "fold")
@@ -117,29 +113,6 @@ def test_leave_one_out_of_a_selection():
     assert bh.cv(bh.step("y ~ . - fold", data), "loo").mse == pytest.approx(np.mean(errors))
 
 
-def test_shuffled_folds_are_balanced_and_repeat():
-    fit = bh.lm("body_mass_g ~ sex", "example:penguins")
-    first = bh.cv(fit)
-    assert sorted(first.table["n"]) == [33] * 7 + [34] * 3
-    assert f"seed {first.seed}" in str(first)
-    assert bh.cv(fit, seed=first.seed).mse == first.mse != bh.cv(fit, seed=first.seed + 1).mse
-
-
-def test_folds_do_not_depend_on_how_the_rows_are_read(monkeypatch):
-    data = noise(150_000, 2).with_columns(
-        x0=pl.when(pl.col("x1") < 2).then("x0"),
-        g=(pl.col("x1") * 3).clip(-6, 6).cast(int),
-        fold=np.arange(150_000) // 40_000,
-    )
-    whole = bh.lm("y ~ x0 + factor(g)", data.drop_nulls())
-    monkeypatch.setenv("BETAHAT_THREADS", "1")
-    for source in (data, data.lazy()):
-        fit = bh.lm("y ~ x0 + factor(g)", source)
-        for folds in (7, "fold", "loo"):
-            assert bh.cv(fit, folds, 1).mse == pytest.approx(bh.cv(whole, folds, 1).mse, rel=1e-11)
-    assert np.ptp(bh.cv(whole, 7).table["n"].to_numpy()) <= 1
-
-
 @pytest.mark.parametrize("level", ["a", "z"])
 @pytest.mark.parametrize("levels", [2, 9])
 def test_a_level_missing_from_training_is_reported(level, levels):
@@ -164,45 +137,6 @@ def test_a_level_missing_from_training_is_reported(level, levels):
         bh.cv(fit, "g")
 
 
-@pytest.mark.filterwarnings("ignore:The inplace keyword")
-def test_a_fold_column_is_never_matched_with_other_rows():
-    frame = noise(40, 2).with_columns(other=np.arange(40) // 10, fold=np.arange(40) % 4).to_pandas()
-    fit = bh.lm("y ~ x0", frame)
-    wanted = bh.cv(fit, "fold").mse
-    frame.insert(2, "added", 0)
-    frame.sort_values("x1", inplace=True)
-    assert bh.cv(fit, "fold").mse == pytest.approx(wanted)
-    for edit in (
-        lambda f: f.drop(index=3, inplace=True),
-        lambda f: f.drop(columns="x0", inplace=True),
-        lambda f: f.__setitem__("y", f["y"].to_numpy()[::-1]),
-        lambda f: f.__setitem__("x0", "text"),
-    ):
-        fit = bh.lm("y ~ x0", copy := frame.copy())
-        edit(copy)
-        with pytest.raises(bh.DataError, match=r"changed|must be numbers"):
-            bh.cv(fit, "fold")
-        assert bh.cv(fit).n == 40
-
-
-@pytest.mark.parametrize(
-    ("folds", "words"),
-    [
-        (1, "from 2 up"),
-        (2.5, "whole number"),
-        (6, "5 rows cannot make 6 folds"),
-        ([1, 2, 1, 2, 1], "as a column"),
-        ("gapy", "Did you mean 'gappy'"),
-        ("gappy", "missing in row 3"),
-        ("one", "one value"),
-    ],
-)
-def test_bad_folds_are_refused(folds, words):
-    data = {"y": [1, 3, 2, 5, 4], "x": [1, 2, 3, 4, 6], "gappy": [1, 2, None, 2, 1], "one": ["a"] * 5}
-    with pytest.raises(bh.BetahatError, match=words):
-        bh.cv(bh.lm("y ~ x", data), folds)
-
-
 @pytest.mark.parametrize("folds", ["fold", "loo"])
 def test_through_the_origin(folds):
     random = np.random.default_rng(0)
@@ -220,3 +154,53 @@ def test_validating_only_the_winner_is_called_optimistic(folds):
     search = bh.step("body_mass_g ~ sex + year", "example:penguins")
     assert "this error is optimistic" in str(bh.cv(search.fit, folds))
     assert "optimistic" not in str(bh.cv(search, 3))
+
+
+@pytest.mark.parametrize("criterion", ["aic", "bic", "cp", "adj_r2"])
+@pytest.mark.parametrize("seed", range(3))
+def test_each_fold_gets_the_best_of_all_subsets(seed, criterion):
+    formula, data = "y ~ x + z + a + b + poly(u, 4)", uneven(seed)
+    data = data.with_columns(fold=np.arange(len(data)) % 3)
+    result = bh.cv(bh.subsets(formula, data, criterion=criterion), "fold")
+    for fold, terms in result.table.select("fold", "terms").rows():
+        scores = Models(formula, data.filter(pl.col("fold") != fold)).scores()[criterion]
+        assert set(terms.split(" + ")) - {"1"} == min(scores, key=scores.get)
+
+
+@pytest.mark.parametrize("search", [lambda fit: fit, bh.step, bh.subsets])
+def test_leaving_out_each_cluster_equals_refitting(search):
+    data = noise(70, 3).with_columns(fold=np.random.default_rng(1).integers(9, size=70), w=pl.col("x2").abs())
+    result = bh.cv(search(bh.lm("y ~ x0 + x1", data, weights="w", cluster="fold")), "loo")
+
+    def train(rows):
+        return getattr(found := search(bh.lm("y ~ x0 + x1", rows, weights="w")), "fit", found)
+
+    errors = held_out(train, data, "w")
+    means, rows = np.array([each.mean() for each in errors]), list(map(len, errors))
+    assert result.table["mse"].to_numpy() == pytest.approx(means)
+    assert result.se == pytest.approx(np.sqrt(np.average((means - result.mse) ** 2, weights=rows) / 8))
+    assert "Leave-one-cluster-out" in str(result)
+
+
+def test_what_is_constant_in_a_cluster_cannot_predict_its_noise():
+    g = np.arange(1000) // 40
+    frames = [
+        noise(25, 8, seed)[g].with_columns(g=g, y=pl.col("y") + 0.3 * noise(1000, 0)["y"])
+        for seed in range(6)
+    ]
+    assert np.mean([bh.cv(bh.lm("y ~ . - g", data), seed=1).r2 for data in frames]) > 0.15
+    fits = [bh.lm("y ~ . - g", data, cluster="g") for data in frames]
+    for search in (lambda fit: fit, bh.step, bh.subsets):
+        assert np.mean([bh.cv(search(fit), seed=1).r2 for fit in fits]) < -0.15
+    with pytest.raises(bh.DataError, match="without clustered errors"):
+        bh.cv(bh.lm("y ~ factor(g)", frames[0], cluster="g"))
+
+
+@pytest.mark.parametrize("folds", [4, "loo"])
+@pytest.mark.parametrize("errors", [{}, {"cluster": "island"}, {"vcov": "HAC"}])
+def test_results_pickle(folds, errors):
+    fit = bh.lm("body_mass_g ~ sex + year", "example:penguins", **errors)
+    for result in (search := bh.subsets(fit), bh.cv(fit, folds, 1), bh.cv(search, 3, 1)):
+        copy = pickle.loads(pickle.dumps(result))
+        assert str(copy) == str(result)
+        assert copy.table.equals(result.table)

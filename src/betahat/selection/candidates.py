@@ -15,7 +15,7 @@ import numpy as np
 from betahat.arrays import Mask
 from betahat.design import Design, Layout, Scan
 from betahat.design.model_terms import cached_terms
-from betahat.errors import BetahatError, suggest
+from betahat.errors import BetahatError, option, suggest
 from betahat.formula import Node, Term, Terms
 
 
@@ -118,7 +118,9 @@ def _named(keep: Iterable[str], terms: Terms) -> Mask:
         place = terms.labels.index(name) if name in terms.labels else places.get(_plain(name))
         if place is None:
             advice = suggest(name, terms.labels)
-            raise BetahatError(f"keep names {name!r}, which is not a term of the formula. {advice}".strip())
+            raise BetahatError(
+                f"{option('keep')} names {name!r}, which is not a term of the formula. {advice}".strip()
+            )
         named[place] = True
     return named
 

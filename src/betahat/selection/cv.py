@@ -2,90 +2,84 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, read_only
-from betahat.errors import BetahatError, DataError, check_count, counted
-from betahat.linalg import Solution
-from betahat.linalg.space import Space
+from betahat.arrays import Floats, Indices, read_only
+from betahat.errors import BetahatError, counted
+from betahat.folds import Folds, fold_name, make_folds
+from betahat.linalg.reduced_rows import ReducedRows
 from betahat.model import Fit
-from betahat.model.arguments import chosen_seed
-from betahat.parallel import single_threaded_blas
-from betahat.selection import folds as dealing
-from betahat.selection.folds import Folding, fold_name
+from betahat.parallel import numerics
+from betahat.selection.cv_result import CrossValidation, Curve, caveats
 from betahat.selection.holdout import Holdout
 from betahat.selection.loo import leave_one_out
 from betahat.selection.selection import Selection
-from betahat.selection.training import Searched, Trained, train_fit, train_selection
-from betahat.selection.validated import CrossValidation, Curve, caveats
+from betahat.selection.training import Searched, Trained
 
 
+@numerics()
 def cv(fit_or_selection: Fit | Selection, folds: int | str = 10, seed: int | None = None) -> CrossValidation:
-    """Estimate the error on new rows, by predicting each fold from the others.
+    """Estimate the error on new rows, by predicting each fold from the others, as R's `boot::cv.glm` does.
 
-    Args:
-        fit_or_selection: A fit, or the result of `step` or `subsets`, whose whole search is then repeated
-            without each fold.
-        folds: A number of shuffled folds, `"loo"` to leave out one row at a time, or the column that holds
-            each row's fold.
-        seed: Of the shuffle. Without it one is drawn, and reported as `.seed`.
+    The folds follow the fit's standard errors: clusters are held out whole, and with Newey-West errors each
+    fold is a run of consecutive rows.
+
+    Parameters
+    ----------
+    fit_or_selection : Fit, Steps or Subsets
+        A fit, or the result of `step` or `subsets`, whose whole search is then repeated without each fold.
+    folds : int or str
+        A number of folds, `"loo"` to leave out one row or cluster at a time, or the column that holds each
+        row's fold.
+    seed : int, optional
+        Of the shuffle. Without it one is drawn, and reported as `.seed`.
+
+    Returns
+    -------
+    CrossValidation
+        The pooled `.mse`, its `.se` and `.r2`, and a `.table` of the folds.
+
+    Raises
+    ------
+    DataError
+        If no row can be predicted from the other folds, or a fold column no longer fits the model's rows.
+    LimitError
+        If the folds' cross-products would take over a gigabyte.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")
+    >>> round(bh.cv(fit, "loo").rmse), round(bh.cv(fit, 5, seed=1).r2, 2)
+    (395, 0.76)
     """
-    if not isinstance(fit_or_selection, Fit | Selection):
+    if isinstance(fit_or_selection, Selection):
+        scope = fit_or_selection.scope
+        model = scope.full._model
+        return _of_search(fit_or_selection, make_folds(model, folds, seed, scope.candidates.scan(model.scan)))
+    if not isinstance(fit_or_selection, Fit):
         raise BetahatError(
             f"cv takes a fit or the result of step or subsets, not {type(fit_or_selection).__name__}. "
             'Write cv(lm("y ~ x", data)).'
         )
-    selection = fit_or_selection if isinstance(fit_or_selection, Selection) else None
-    fit = fit_or_selection.full if isinstance(fit_or_selection, Selection) else fit_or_selection
-    scan = fit._model.scan if selection is None else selection.problem.candidates.scan(fit._model.scan)
-    seed = chosen_seed(seed)
-    if fit.n < 2:
-        raise DataError("Cross-validation needs at least 2 rows.")
-    with single_threaded_blas(), np.errstate(all="ignore"):
-        if not isinstance(folds, str):
-            _check_count(folds, fit.n)
-            folding = dealing.by_count(fit, scan, int(folds), seed)
-            return replace(_validate(fit, selection, folding, f"Folds shuffled with seed {seed}"), seed=seed)
-        if folds != "loo":
-            folding = dealing.by_column(fit, scan, folds)
-            return _validate(fit, selection, folding, f"A fold for each value of {folds}", folds)
-        if selection is None:
-            return leave_one_out(fit)
-        return _validate(fit, selection, dealing.by_count(fit, scan, fit.n, None), "Leave-one-out")
+    fit, model = fit_or_selection, fit_or_selection._model
+    made = make_folds(model, folds, seed)
+    if made.single_rows:
+        return leave_one_out(fit, made)
+    holdout = Holdout.of(made, model.solution, ReducedRows.of(model.solution, True))
+    return _result(fit, holdout, holdout.fits())
 
 
-def _check_count(folds: Any, n: int) -> None:
-    if hasattr(folds, "__len__"):
-        raise BetahatError(
-            "folds is a count, 'loo' or a column's name. Add these folds to the data as a column."
-        )
-    check_count("folds", folds, 2)
-    if folds > n:
-        raise BetahatError(f"{counted(n, 'row')} cannot make {folds:,} folds. Use fewer folds, or 'loo'.")
-
-
-def _validate(
-    fit: Fit, selection: Selection | None, folding: Folding, scheme: str, column: str = ""
-) -> CrossValidation:
-    holdout = _holdout(
-        fit, folding, fit._model.solution if selection is None else selection.problem.solution, column
-    )
-    if selection is None:
-        space = Space.of(fit._model.solution, True)
-        outcomes = holdout.each_fold(partial(train_fit, space, fit._model.solution.p), space, True)
-        return _result(fit, holdout, [outcome.model for outcome in outcomes], space, scheme)
-    space = selection.problem.space
-    searches = holdout.each_fold(
-        partial(train_selection, selection), space, fit._model.design.terms.intercept
-    )
-    result = _result(fit, holdout, [search.model for search in searches], space, scheme)
+def _of_search(selection: Selection, folds: Folds) -> CrossValidation:
+    scope = selection.scope
+    holdout = Holdout.of(folds, scope.solution, scope.reduced)
+    searches = holdout.searches(selection)
+    trained = Trained.of([each.residual[None] for each in searches], [each.inestimable for each in searches])
+    result = _result(scope.full, holdout, trained)
     chosen = np.array([search.terms for search in searches])
-    terms = tuple(" + ".join(selection.problem.labels(terms)) for terms in chosen)
-    curve, predicted = _curve(holdout, searches, space)
-    assert isinstance(result.by_fold, dict)
+    curve, predicted = _curve(holdout, searches)
+    assert isinstance(result._by_fold, dict)
     caveat = (
         f"The errors by size cover the {counted(predicted, 'row')} that the models of every size can predict."
     )
@@ -93,62 +87,50 @@ def _validate(
         result,
         fit=selection.fit,
         selection=selection,
-        by_fold={**result.by_fold, "size": chosen.sum(axis=1), "terms": terms},
-        frequency=dict(zip(fit._model.design.terms.labels, chosen.mean(axis=0).tolist(), strict=True)),
+        _by_fold={**result._by_fold, "size": chosen.sum(axis=1), "terms": tuple(map(scope.written, chosen))},
+        frequency=dict(zip(scope.candidates.design.terms.labels, chosen.mean(axis=0).tolist(), strict=True)),
         by_size=curve,
         notes=result.notes if predicted == result.n else (*result.notes, caveat),
     )
 
 
-def _holdout(fit: Fit, folding: Folding, solution: Solution, column: str) -> Holdout:
-    holdout = Holdout.of(folding, solution)
-    if len(holdout.moments) < 2:
-        raise DataError(
-            f"Column {column!r} has one value in the rows used, and there must be two folds or more."
-        )
-    return holdout
-
-
-def _result(
-    fit: Fit, holdout: Holdout, trained: Sequence[Trained], space: Space, scheme: str
-) -> CrossValidation:
-    errors, counts, lost = holdout.errors(trained)
-    notes = (*caveats(fit), *lost.notes(fit, holdout.folding.scan))
-    errors = errors * space.unit * space.unit
+def _result(fit: Fit, holdout: Holdout, trained: Trained) -> CrossValidation:
+    folds, names = holdout.folds, holdout.moments.labels
+    errors, counts, lost = holdout.errors(holdout.with_means(trained))
+    notes = (*caveats(fit), *lost.notes(fit._model, folds.scan), *folds.notes)
     means, spreads = _pooled(errors, counts)
-    names = list(holdout.moments)
     labels = np.array(names) if isinstance(names[0], int | float) else tuple(map(fold_name, names))
     return CrossValidation(
         fit=fit,
-        scheme=f"{scheme} ({len(names):,} folds)",
+        scheme=f"{folds.scheme} ({len(names):,} folds)",
         folds=len(names),
-        seed=None,
+        seed=folds.seed,
         n=int(counts.sum()),
-        mse=float(means[0]),
-        se=float(spreads[0]),
-        null_mse=float(means[1]),
+        mse=means.item(0),
+        se=spreads.item(0),
+        null_mse=means.item(1),
         notes=notes,
-        by_fold={"fold": labels, "n": counts, "mse": errors[:, 0] / counts},
+        _by_fold={"fold": labels, "n": counts, "mse": errors[:, 0] / counts},
     )
 
 
-def _curve(holdout: Holdout, searches: Sequence[Searched], space: Space) -> tuple[Curve, int]:
+def _curve(holdout: Holdout, searches: Sequence[Searched]) -> tuple[Curve, int]:
     """Over the sizes that the search reached in every fold. Also the number of rows predicted."""
     sizes = sorted(set.intersection(*(set(search.sizes) for search in searches)))
-    trained, fitted = [], np.zeros(len(sizes))
+    residuals, fitted, unit = [], np.zeros(len(sizes)), holdout.reduced.unit
     for search in searches:
         places = [search.sizes.index(size) for size in sizes]
-        trained.append(Trained(search.sized.residuals[places], search.sized.blind))
+        residuals.append(search.sized_residuals[places])
         fitted += search.rss[places]
-    errors, counts, _ = holdout.errors(trained)
-    columns = fitted / (holdout.n * (len(trained) - 1)), *_pooled(errors, counts)
-    scaled = (read_only(column * space.unit * space.unit) for column in columns)
-    return Curve(read_only(np.array(sizes)), *scaled), int(counts.sum())
+    errors, counts, _ = holdout.errors(Trained.of(residuals, [each.sized_inestimable for each in searches]))
+    train_mse = fitted / (holdout.moments.total_n * (len(searches) - 1)) * unit * unit
+    return Curve(*map(read_only, (np.array(sizes), train_mse, *_pooled(errors, counts)))), int(counts.sum())
 
 
-def _pooled(errors: Floats, counts: Floats) -> tuple[Floats, Floats]:
+def _pooled(errors: Floats, counts: Indices) -> tuple[Floats, Floats]:
     """From each fold's summed errors (folds × models), their mean over rows and its standard error."""
     errors, counts = errors[counts > 0], counts[counts > 0]
-    mean = errors.sum(axis=0) / counts.sum()
-    variance = counts @ np.square(errors / counts[:, None] - mean) / counts.sum()
-    return mean, np.sqrt(variance / (len(counts) - 1))
+    mean = errors.sum(axis=0) / (n := counts.sum())
+    scale = np.where(mean > 0, mean, 1.0)  # so that the squares stay in range
+    variance = counts @ np.square((errors / counts[:, None] - mean) / scale) / n
+    return mean, np.sqrt(variance / (len(counts) - 1)) * scale

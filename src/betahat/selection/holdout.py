@@ -1,191 +1,135 @@
-"""Each fold's moments, and the errors on it of models that were trained without it."""
+"""Training without each fold, and the errors on it. The rows are read again only where moments fall short."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
+from betahat.data import Column
 from betahat.design import Chunk
-from betahat.errors import BetahatError, LimitError
-from betahat.linalg import Block, Moments, Solution, accumulate
-from betahat.linalg.space import Space
+from betahat.errors import BetahatError
+from betahat.folds import FoldMoments, Folds, fold_moments, fold_name
+from betahat.folds.assignment import distinct
+from betahat.linalg import Block, Solution
+from betahat.linalg.reduced_rows import ReducedRows
 from betahat.model.estimate import solve_design
-from betahat.parallel import numerics
 from betahat.progress import progress
-from betahat.selection.folds import Dealt, Folding, fold_name
-from betahat.selection.training import Outcome, Searched, Trained
+from betahat.selection.selection import Selection
+from betahat.selection.training import Searched, Trained, about_mean, retrain_fit, train_fits, train_selection
 from betahat.selection.unpredictable import Unpredictable
 
-T = TypeVar("T", Outcome, Searched)
-
-_BLIND = 1e-14  # the share of an undetermined direction that makes a row depend on it
+_INESTIMABLE = 1e-14  # the share of an undetermined direction that makes a row depend on it
 _FAINT = 1e-22  # a share of a direction that is more than the rounding of that direction
-_MOST_CELLS = 1 << 27
 
 
 @dataclass(frozen=True)
 class Holdout:
-    folding: Folding
+    folds: Folds
     solution: Solution
-    axes: Floats
-    moments: Mapping[Hashable, Moments]
-    """By fold, in the folds' order."""
-    total: Floats
+    reduced: ReducedRows
+    moments: FoldMoments
 
     @classmethod
-    def of(cls, folding: Folding, solution: Solution) -> Self:
-        found = _fold_moments(folding, solution)[0]
-        names: list[Any] = list(found)
-        names.sort(key=lambda fold: fold.casefold() if isinstance(fold, str) else fold)
-        axes, total = solution.axes(), np.zeros((solution.size, solution.size))
-        for part in found.values():
-            total += part.gram()
-        return cls(folding, solution, axes, {fold: found[fold] for fold in names}, axes.T @ total @ axes)
+    def of(cls, folds: Folds, solution: Solution, reduced: ReducedRows) -> Self:
+        return cls(folds, solution, reduced, fold_moments(folds, solution))
 
-    @property
-    def n(self) -> int:
-        return sum(part.n for part in self.moments.values())
+    def fits(self) -> Trained:
+        """The solution's own model."""
+        p = self.solution.p
+        residuals, inestimable = train_fits(self.reduced, p, self.moments)
+        for at in self._faint(inestimable):
+            residuals[at, 0], inestimable[at] = retrain_fit(self.reduced, p, self._solved_without(at, True))
+        return Trained(residuals, {at: some for at, some in inestimable.items() if len(some)})
 
-    def each_fold(
-        self, train: Callable[[Floats, int, Space | None], T], space: Space, intercept: bool
-    ) -> list[T]:
-        """Trains without each fold in turn. `intercept` is as for `Space.of`."""
-        found, n = dict[Hashable, T](), self.n
+    def searches(self, selection: Selection) -> list[Searched]:
+        moments, found = self.moments, []
 
-        def without(fold: Hashable, exact: Space | None) -> T:
+        def without(at: int, solved: ReducedRows | None) -> Searched:
+            n = moments.total_n - moments.n.item(at)
             try:
-                return train(self._without(fold), n - self.moments[fold].n, exact)
+                return train_selection(selection, moments.training(at), n, solved)
             except BetahatError as error:
-                raise type(error)(f"Without fold {fold_name(fold)}: {error}") from None
+                raise type(error)(f"Without fold {fold_name(moments.labels[at])}: {error}") from None
 
-        with progress("Cross-validating", len(self.moments), "folds") as advance:
-            for fold in self.moments:
-                found[fold] = without(fold, None)
+        with progress("Cross-validating", len(moments.labels), "folds") as advance:
+            for at in range(len(moments.labels)):
+                found.append(without(at, None))
                 advance(1)
-        for fold in self._faint([outcome.unseen for outcome in found.values()]):
-            found[fold] = without(fold, Space.of(self._solved_without(fold), intercept, space.lengths))
-        return list(found.values())
+        for at in self._faint({at: search.unseen for at, search in enumerate(found) if len(search.unseen)}):
+            found[at] = without(at, self._solved_without(at, selection.scope.candidates.intercept))
+        return found
 
-    def _without(self, fold: Hashable) -> Floats:
-        """The moments of a training set, in the coordinates of the solution's space."""
-        return self.total - self.axes.T @ self.moments[fold].gram() @ self.axes
+    def with_means(self, trained: Trained) -> Trained:
+        """These models, and then the mean alone."""
+        constant = self.reduced.vectors[self.reduced.constant]
+        means = about_mean(self.reduced, self.moments.total @ constant - self.moments.held_out @ constant)
+        return Trained(np.concatenate([trained.residuals, means[:, None]], axis=1), trained.inestimable)
 
-    def _faint(self, unseen: Sequence[Floats]) -> list[Hashable]:
+    def errors(self, trained: Trained) -> tuple[Floats, Indices, Unpredictable]:
+        """The summed squared errors as folds × models, the rows behind them, and the rows left out."""
+        moments, lost, rows = self.moments, Unpredictable(), list[Indices]()
+        if trained.inestimable:
+            for more, numbers in self._pass(_unpredictable, trained.inestimable):
+                lost.add(more)
+                rows += numbers
+        if rows:
+            moments = fold_moments(self.folds, self.solution, np.concatenate(rows)).only(moments.labels)
+        unit = self.reduced.unit
+        return moments.squared_errors(trained.residuals) * unit * unit, moments.n, lost
+
+    def _faint(self, unseen: Mapping[int, Floats]) -> list[int]:
         """The folds whose training sets do hold a little of a direction that they seemed to lack.
 
         That is the mark of a far outlier, beside which the other rows are lost in the moments' rounding.
         """
-        suspects = {f: self.axes @ u.T for f, u in zip(self.moments, unseen, strict=True) if len(u)}
-        if not suspects:
+        if not unseen:
             return []
-        shares = sum(
-            self.folding.scan.map(
-                partial(_shares, self.solution, self.folding.deal, suspects), self.solution.exact
-            ),
-            np.zeros(len(suspects)),
-        )
-        return [fold for fold, share in zip(suspects, shares, strict=True) if share > _FAINT]
+        shares = sum(self._pass(_training_shares, unseen), np.zeros(len(unseen)))
+        return [at for at, share in zip(unseen, shares, strict=True) if share > _FAINT]
 
-    def _solved_without(self, fold: Hashable) -> Solution:
-        """The solution for one training set, from passes over its rows."""
-        with numerics():
-            return solve_design(self.folding.scan, partial(_others, self.folding.deal, fold)).solution
+    def _pass(self, work: Callable[..., Any], directions: Mapping[int, Floats]) -> Iterator[Any]:
+        axes, labels = self.solution.axes(), self.moments.labels
+        combinations = {labels[at]: axes @ some.T for at, some in directions.items()}
+        work = partial(work, self.solution, self.folds.assign, combinations)
+        return self.folds.scan.map(work, self.solution.exact)
 
-    def errors(self, trained: Sequence[Trained]) -> tuple[Floats, Floats, Unpredictable]:
-        """The summed squared errors as folds × models, the rows behind them, and the rows left out."""
-        moments, lost = self.moments, Unpredictable()
-        blind = {f: self.axes @ t.blind.T for f, t in zip(moments, trained, strict=True) if len(t.blind)}
-        if blind:
-            fewer, lost = _fold_moments(self.folding, self.solution, blind)
-            moments = {**moments, **fewer}
-        errors = [
-            _squared_errors(models.residuals @ self.axes.T, part.gram())
-            for part, models in zip(moments.values(), trained, strict=True)
-        ]
-        return np.array(errors), np.array([part.n for part in moments.values()]), lost
+    def _solved_without(self, at: int, intercept: bool) -> ReducedRows:
+        """One training set, from passes over its rows. `intercept` is as for `ReducedRows.of`."""
+        others = partial(_others, self.folds.assign, self.moments.labels[at])
+        return ReducedRows.of(solve_design(self.folds.scan, others).solution, intercept, self.reduced.lengths)
 
 
-def _squared_errors(residuals: Floats, moments: Floats) -> Floats:
-    squares: Floats = np.maximum(np.vecdot(residuals @ moments, residuals), 0.0)
-    return squares
+def _unpredictable(
+    solution: Solution, assign: Callable[[Chunk], Column], inestimable: Mapping[Any, Floats], chunk: Chunk
+) -> tuple[Unpredictable, list[Indices]]:
+    """The rows that depend on a combination which is inestimable without their fold, and their numbers."""
+    block, (labels, codes) = solution.project(chunk.block).block, distinct(assign(chunk))
+    lost, numbers = Unpredictable(), []
+    for code, fold in enumerate(labels):
+        if fold in inestimable:
+            rows = np.flatnonzero(codes == code)
+            if len(rows := rows[_row_shares(block.take(rows), inestimable[fold]) > _INESTIMABLE]):
+                lost.add(Unpredictable.of(chunk, rows, fold))
+                numbers.append(chunk.rows[rows])
+    return lost, numbers
 
 
-def _fold_moments(
-    folding: Folding, solution: Solution, blind: Mapping[Hashable, Floats] | None = None
-) -> tuple[dict[Hashable, Moments], Unpredictable]:
-    """One pass. Given `blind` combinations, it covers only those folds, less the rows that depend on them."""
-    totals, lost, cells = dict[Hashable, Moments](), Unpredictable(), 0
-    work = partial(_chunk_moments, solution, folding.deal, blind)
-    for moments, more in folding.scan.map(work, solution.exact):
-        lost.add(more)
-        for fold, part in moments.items():
-            if fold in totals:
-                totals[fold].merge(part)
-            elif (cells := cells + 200 + sum(piece.size for piece in part.pieces)) <= _MOST_CELLS:
-                totals[fold] = part
-            else:
-                raise _too_many(len(totals), solution.p)
-    return totals, lost
-
-
-def _too_many(folds: int, columns: int) -> LimitError:
-    return LimitError(
-        f"More than {folds:,} folds of {columns:,} columns would need over a gigabyte. Use fewer folds."
-    )
-
-
-def _chunk_moments(
-    solution: Solution,
-    deal: Callable[[Chunk], Dealt],
-    blind: Mapping[Hashable, Floats] | None,
-    chunk: Chunk,
-) -> tuple[dict[Hashable, Moments], Unpredictable]:
-    block = replace(solution.project(chunk.block, consume=True).block, low=None)
-    moments, lost, cells = dict[Hashable, Moments](), Unpredictable(), 0
-    for fold, rows in _grouped(*deal(chunk)):
-        if blind is not None:
-            if fold not in blind:
-                continue
-            if (depends := _row_shares(block.take(rows), blind[fold]) > _BLIND).any():
-                lost.add(Unpredictable.of(chunk, rows[depends], fold))
-                rows = rows[~depends]
-        moments[fold] = accumulate(block.take(rows), consume=True)
-        if (cells := cells + sum(piece.size for piece in moments[fold].pieces)) > _MOST_CELLS:
-            raise _too_many(len(moments), block.size - 1)
-    return moments, lost
-
-
-def _shares(
-    solution: Solution,
-    deal: Callable[[Chunk], Dealt],
-    suspects: Mapping[Hashable, Floats],
-    chunk: Chunk,
+def _training_shares(
+    solution: Solution, assign: Callable[[Chunk], Column], unseen: Mapping[Any, Floats], chunk: Chunk
 ) -> Floats:
-    block, held = solution.project(chunk.block).block, dict(_grouped(*deal(chunk)))
-    shares = np.zeros(len(suspects))
-    for at, (fold, combinations) in enumerate(suspects.items()):
-        squares = _row_shares(block, combinations)
-        squares[held.get(fold, [])] = 0.0
-        shares[at] = squares.sum()
-    return shares
-
-
-def _others(deal: Callable[[Chunk], Dealt], fold: Hashable, chunk: Chunk) -> Block:
-    return chunk.block.take(
-        np.delete(np.arange(chunk.block.rows), dict(_grouped(*deal(chunk))).get(fold, []))
+    block, (labels, codes) = solution.project(chunk.block).block, distinct(assign(chunk))
+    places = {fold: code for code, fold in enumerate(labels)}
+    return np.array(
+        [_row_shares(block, some).sum(where=codes != places.get(fold, -1)) for fold, some in unseen.items()]
     )
 
 
-def _grouped(folds: Sequence[Hashable], codes: Indices) -> Iterator[tuple[Hashable, Indices]]:
-    order = codes.astype(np.min_scalar_type(len(folds))).argsort(kind="stable")  # narrow codes sort by radix
-    ordered = codes[order]
-    edges = [0, *((ordered[1:] != ordered[:-1]).nonzero()[0] + 1).tolist(), len(order)]
-    for start, stop in pairwise(edges):
-        yield folds[ordered[start]], order[start:stop]
+def _others(assign: Callable[[Chunk], Column], fold: Any, chunk: Chunk) -> Block:
+    labels, codes = distinct(assign(chunk))
+    return chunk.block.take(np.flatnonzero(codes != (labels.index(fold) if fold in labels else -1)))
 
 
 def _row_shares(block: Block, combinations: Floats) -> Floats:

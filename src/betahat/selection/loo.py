@@ -10,43 +10,44 @@ import numpy as np
 from betahat.arrays import Floats, Indices, Mask
 from betahat.data import Frame
 from betahat.design import Chunk
-from betahat.linalg.space import Space
+from betahat.folds import Folds, fold_moments
+from betahat.linalg.reduced_rows import ReducedRows
 from betahat.model import Fit, Residuals
-from betahat.selection.folds import Dealt, Folding, by_count
+from betahat.model.fitted_model import FittedModel
+from betahat.selection.cv_result import CrossValidation, caveats
 from betahat.selection.holdout import Holdout
-from betahat.selection.training import about_mean, train_fit
+from betahat.selection.training import about_mean
 from betahat.selection.unpredictable import Unpredictable
-from betahat.selection.validated import CrossValidation, caveats
 
 
-def leave_one_out(fit: Fit) -> CrossValidation:
-    space = Space.of(fit._model.solution, True)
-    constant = space.vectors[space.constant]
-    moments = np.eye(len(constant))
-    if not fit._model.solution.spans_constant:  # only the rows know the sum of its residuals
-        moments = Holdout.of(by_count(fit, fit._model.scan, 1, None), fit._model.solution).total
-    directions = [about_mean(space, moments) * space.unit, constant / np.linalg.norm(constant)]
-    mean_only = fit._model.solution.axes() @ np.transpose(directions)
-    singles = [np.equal(counts, 1) for counts in fit._model.observed.counts]
+def leave_one_out(fit: Fit, folds: Folds) -> CrossValidation:
+    model, solution = fit._model, fit._model.solution
+    reduced = ReducedRows.of(solution, True)
+    constant = weighted = reduced.vectors[reduced.constant]
+    if not solution.spans_constant:  # only the rows know the sum of its residuals
+        weighted = fold_moments(replace(folds, assign=_one_fold), solution).total @ constant
+    directions = [about_mean(reduced, weighted) * reduced.unit, constant / np.linalg.norm(constant)]
+    mean_only = solution.axes() @ np.transpose(directions)
+    singles = [np.equal(counts, 1) for counts in model.observed.counts]
 
     def totals(refitted: Mapping[int, float]) -> tuple[Floats, Unpredictable, list[int]]:
         sums, lost, doubtful = np.zeros(3), Unpredictable(), []
-        for part, more, rows in fit._model.each(partial(_sums, mean_only, fit.mse, singles, refitted)):
+        for part, more, rows in model.each(partial(_sums, mean_only, fit.mse, singles, refitted)):
             sums += part
             lost.add(more)
             doubtful += rows
         return sums, lost, doubtful
 
     sums, lost, doubtful = totals({})
-    if refitted := _refitted(fit, space, doubtful) if doubtful else {}:
+    if refitted := _refitted(model, folds, reduced, doubtful) if doubtful else {}:
         sums, lost, _ = totals(refitted)
-    notes = (*caveats(fit), *lost.notes(fit, fit._model.scan))
+    notes = (*caveats(fit), *lost.notes(model, model.scan), *folds.notes)
     n = fit.n - lost.count
     mse, spread, null_mse = (sums / n).tolist()
     variance = max(spread - (mse - fit.mse) * (mse - fit.mse), 0.0)
     se = math.sqrt(variance / (n - 1)) if n > 1 else math.nan
     table = partial(_table, fit, refitted)
-    return CrossValidation(fit, "Leave-one-out", fit.n, None, n, mse, se, null_mse, notes, table)
+    return CrossValidation(fit, folds.scheme, fit.n, None, n, mse, se, null_mse, notes, table)
 
 
 def _errors(rows: Residuals, refitted: Mapping[int, float]) -> Floats:
@@ -74,17 +75,20 @@ def _sums(
     return np.array([errors.sum(), np.square(errors - centre).sum(), null.sum()]), lost, doubtful
 
 
-def _refitted(fit: Fit, space: Space, rows: list[int]) -> dict[int, float]:
+def _refitted(model: FittedModel, folds: Folds, reduced: ReducedRows, rows: list[int]) -> dict[int, float]:
     """A far outlier's leverage rounds to 1, though the other rows can predict it. Each gets a fold."""
-    holdout = Holdout.of(Folding(fit._model.scan, partial(_own_folds, np.array(rows))), fit._model.solution)
-    holdout = replace(holdout, moments={row: holdout.moments[row] for row in rows})
-    outcomes = holdout.each_fold(partial(train_fit, space, fit._model.solution.p), space, True)
-    errors, counts, _ = holdout.errors([outcome.model for outcome in outcomes])
-    return {row: errors[at, 0] * space.unit * space.unit for at, row in enumerate(rows) if counts[at]}
+    holdout = Holdout.of(replace(folds, assign=partial(_own_folds, np.array(rows))), model.solution, reduced)
+    holdout = replace(holdout, moments=holdout.moments.only(rows))
+    errors, counts, _ = holdout.errors(holdout.fits())
+    return {row: errors[at, 0] for at, row in enumerate(rows) if counts[at]}
 
 
-def _own_folds(rows: Indices, chunk: Chunk) -> Dealt:
-    return [*rows.tolist(), -1], np.where(np.isin(chunk.rows, rows), rows.searchsorted(chunk.rows), len(rows))
+def _one_fold(chunk: Chunk) -> Indices:
+    return np.zeros(chunk.block.rows, np.intp)
+
+
+def _own_folds(rows: Indices, chunk: Chunk) -> Indices:
+    return np.where(np.isin(chunk.rows, rows), chunk.rows, -1)
 
 
 def _numbered(refitted: Mapping[int, float], rows: Residuals) -> tuple[Indices, Floats]:

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Mask
-from betahat.errors import BetahatError, check_choice, check_count, check_level, counted
+from betahat.errors import BetahatError, check_choice, check_count, check_level, counted, option
 from betahat.io.opening import Data
-from betahat.linalg.space import Space
+from betahat.linalg.reduced_rows import ReducedRows
 from betahat.model import Fit
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 from betahat.progress import progress
-from betahat.selection.problem import Model, Problem, full_fit, term_names
-from betahat.selection.selection import NAMES, Selection
-from betahat.selection.stepwise import Stepwise, p_values
+from betahat.selection.criteria import NAMES
+from betahat.selection.scope import Scope, Submodel, full_fit, term_names
+from betahat.selection.selection import Selection
+from betahat.selection.stepwise_rule import StepwiseRule, p_values
 from betahat.tables import Element, Table
 
 _METHODS = {"backward": "backward elimination", "forward": "forward selection", "both": "stepwise selection"}
@@ -36,21 +37,46 @@ def step(
     weights: str | None = None,
     reference: Mapping[str, object] | None = None,
 ) -> "Steps":
-    """Choose terms by dropping or adding one at a time.
+    """Choose terms by dropping or adding one at a time, as R's `step` does.
 
     Terms move whole, an interaction keeps the terms that it contains, and every model uses the rows that are
     complete for the full formula.
 
-    Args:
-        formula: The largest model to consider, or a fit of it.
-        data: As for `lm`, and so are `weights` and `reference`.
-        direction: `"backward"` from the full model, `"forward"` from the intercept, or `"both"` ways from
-            the full model.
-        criterion: `"aic"`, `"bic"`, `"adj_r2"`, or `"p"`, which moves terms by p-value until adjusted R²
-            stops improving.
-        alpha: With `"p"`, go on until this threshold instead.
-        keep: Terms that stay in every model.
-        max_steps: Stop after this many.
+    Parameters
+    ----------
+    formula : str or Fit
+        The largest model to consider, or a fit of it, whose kind of standard errors the chosen fit keeps.
+    data : path, table or mapping, optional
+        As for `lm`. A fit brings its own.
+    direction : {"backward", "forward", "both"}
+        Backward from the full model, forward from the intercept, or both ways from the full model.
+    criterion : {"aic", "bic", "adj_r2", "p"}
+        `"p"` moves terms by p-value until adjusted R² stops improving. It needs classical errors.
+    alpha : float, optional
+        With `"p"`, go on until this threshold instead.
+    keep : str or list of str, optional
+        Terms that stay in every model.
+    max_steps : int, optional
+        Stop after this many.
+    weights, reference : optional
+        As for `lm`.
+
+    Returns
+    -------
+    Steps
+        The chosen `.fit` and its `.terms`, and a `.table` of the steps.
+
+    Raises
+    ------
+    DataError
+        If the response is constant, or the starting model fits every row exactly.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> search = bh.step("body_mass_g ~ species + sex + year", "example:penguins", criterion="bic")
+    >>> search.fit.formula, round(search.fit.r2, 3)
+    ('body_mass_g ~ species + sex', 0.847)
     """
     check_choice("direction", direction, tuple(_METHODS))
     check_choice("criterion", criterion, ("aic", "bic", "adj_r2", "p"))
@@ -58,33 +84,38 @@ def step(
         check_level(alpha, "alpha")
         if criterion != "p":
             raise BetahatError(
-                f"alpha is a threshold for p-values, so the criterion must be 'p', not {criterion!r}."
+                f"{option('alpha')} is a threshold for p-values, so {option('criterion')} must be 'p', "
+                f"not {criterion!r}."
             )
     if max_steps is not None:
         check_count("max_steps", max_steps, 1)
-    rule = Stepwise(direction, criterion, alpha, max_steps)
-    with single_threaded_blas():
-        problem = Problem.of(full_fit(formula, data, weights, reference), term_names(keep))
-        if criterion == "p" and problem.full._model.covariance.robust:
+    rule = StepwiseRule(direction, criterion, alpha, max_steps)
+    with numerics():
+        scope = Scope.of(full_fit(formula, data, weights, reference), term_names(keep))
+        if criterion == "p" and scope.full._model.covariance.robust:
             raise BetahatError(
                 "The search's p-values are classical, and this fit's standard errors are not. "
-                "Choose another criterion, or start from a fit with classical errors."
+                f"Choose another {option('criterion')}, or start from a fit with classical errors."
             )
         models = []
         with progress("Selecting", None, "steps") as advance:
-            for position in rule.walk(rule.start(problem.space, problem.candidates)):
-                models.append(position.model())
+            for current in rule.walk(rule.start(scope.reduced, scope.candidates)):
+                models.append(current.model())
                 advance(1)
-        steps = Steps(problem, models, criterion, rule)
+        steps = Steps(scope, models, criterion, rule)
         _ = steps.fit  # now, while the data is as it was
     return steps
 
 
 @dataclass(frozen=True, eq=False)
 class Steps(Selection):
-    """What `step` returns. Its table has a row for the starting model, then one for each step."""
+    """What `step` returns.
 
-    rule: Stepwise
+    Its table has a row for the starting model, then one for each step: `step, action, term, size, df,
+    p_value`, and the model's `df_resid, rss, rse, r2, adj_r2, aic, bic` after it.
+    """
+
+    rule: StepwiseRule
 
     @property
     def method(self) -> str:
@@ -96,6 +127,15 @@ class Steps(Selection):
 
     @property
     def stopping_rule(self) -> str:
+        """How the search moved and when it stopped, in words.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> search = bh.step("body_mass_g ~ species + sex + year", "example:penguins")
+        >>> search.stopping_rule
+        'drop the term that lowers AIC most, until none lowers it'
+        """
         rule, direction = self.rule, self.rule.direction
         if self.criterion == "p":
             drop, add = "drop the term with the highest p-value", "add the term with the lowest p-value"
@@ -114,14 +154,16 @@ class Steps(Selection):
 
     @cached_property
     def columns(self) -> Mapping[str, Any]:
-        numbers = self.problem.numbers(self.models)
+        statistics, labels = self.scope.statistics(self.models), self.scope.candidates.design.terms.labels
         inside = np.array([model.terms for model in self.models])
-        rank, space = np.array([model.rank for model in self.models]), self.problem.space
-        moved, labels = (
+        moved, df_resid = (
             (inside[1:] ^ inside[:-1]).argmax(axis=1).tolist(),
-            self.full._model.design.terms.labels,
+            statistics["df_resid"].astype(np.intp),
         )
-        rss = np.square(numbers["rse"] / space.unit) * numbers["df_resid"]
+        p = np.full(len(inside), np.nan)
+        if not self.full._model.covariance.robust:
+            rss = np.square(statistics["rse"] / self.scope.reduced.unit) * df_resid
+            p[1:] = p_values(rss[1:], df_resid[1:], rss[:-1], df_resid[:-1])
         return {
             "step": np.arange(len(inside)),
             "action": (
@@ -130,32 +172,33 @@ class Steps(Selection):
             ),
             "term": ("", *(labels[term] for term in moved)),
             "size": inside.sum(axis=1),
-            "df": np.append(0, np.abs(np.diff(rank))),
-            "p_value": np.append(np.nan, p_values(rss[1:], rank[1:], rss[:-1], rank[:-1], space.n)),
-            **{name: values for name, values in numbers.items() if name != "cp"},
+            "df": np.append(0, np.abs(np.diff(df_resid))),
+            "p_value": p,
+            **statistics,
         }
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        notes = list(self.fit.notes)
+    def _caveats(self) -> Iterator[str]:
+        yield from super()._caveats()
         if self.fit.df_resid == 1 and self.rule.direction == "forward" and not self.chosen.all():
-            notes.append(
+            yield (
                 "The search ended because the rows allow no more terms, and so it has fitted their noise. "
                 "Limit the steps, and choose their number by cross-validation."
             )
         if self.full._model.covariance.robust:
-            notes.append("The p-values of the steps are classical, unlike those of the chosen fit.")
-        return tuple(notes)
+            yield (
+                "The steps have no p-values, since theirs would be classical and this fit's standard errors "
+                "are not. Test a term with anova."
+            )
 
-    def repeat(self, space: Space) -> tuple[Model, list[Model]]:
+    def repeat(self, reduced: ReducedRows) -> tuple[Submodel, list[Submodel]]:
         rule, models = self.rule, []
-        for position in rule.walk(rule.start(space, self.problem.candidates)):
-            models.append(position.model())
+        for current in rule.walk(rule.start(reduced, self.scope.candidates)):
+            models.append(current.model())
         chosen = models[-1]
         most = None
         if rule.direction == "forward":
             most = max(0, (rule.max_steps or len(self.models) + _FURTHER) - len(models) + 1)
-        models += (further.model() for further in islice(rule.beyond(position), most))
+        models += (further.model() for further in islice(rule.beyond(current), most))
         # Going both ways, a search can pass through a size more than once. Its later model is the better.
         return chosen, list({int(model.terms.sum()): model for model in models}.values())
 

@@ -1,4 +1,4 @@
-"""One regression in a space, held so that a column enters or leaves it in a single update.
+"""One regression on reduced rows, held so that a column enters or leaves it in a single update.
 
 This is the sweep operator in square-root form. It works on vectors and not on their cross-products, so it
 loses half as many digits. The vector that it holds for a column is
@@ -16,14 +16,14 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.linalg.space import Space, squared_lengths
+from betahat.linalg.reduced_rows import ReducedRows, squared_lengths
 
-_WORN = 1e8  # the variance inflation past which an update loses more digits than starting afresh does
+_ILL_CONDITIONED = 1e8  # the variance inflation past which an update loses more digits than a new start
 
 
 @dataclass(slots=True)
 class Tableau:
-    space: Space
+    reduced: ReducedRows
     columns: Mask
     """The model's columns."""
     basic: Mask
@@ -33,35 +33,39 @@ class Tableau:
     squares: Floats = field(init=False)
     """The vectors' squared lengths."""
     rss: float = field(init=False)
-    worn: bool = field(init=False)
+    ill_conditioned: bool = field(init=False)
     """Whether some columns are so nearly collinear that their vectors have lost half their digits."""
 
     @classmethod
-    def of(cls, space: Space, columns: Mask) -> Self:
-        basic = columns & space.independent
-        vectors = space.vectors.copy()
+    def of(cls, reduced: ReducedRows, columns: Mask) -> Self:
+        basic = columns & reduced.independent
+        vectors = reduced.vectors.copy()
         if rank := int(np.count_nonzero(basic)):
             orthonormal, triangle = factorised(vectors[basic])
             vectors -= (vectors @ orthonormal) @ orthonormal.T
             vectors[basic] = blas.dtrsm(1.0, triangle, orthonormal.T)
-        tableau = cls(space, columns, basic, vectors, rank)
+        tableau = cls(reduced, columns, basic, vectors, rank)
         tableau._complete()
         return tableau
 
+    @property
+    def df_resid(self) -> int:
+        return int(self.reduced.df_resid(self.rank))
+
     def residual(self, column: int = -1) -> Floats:
-        """What remains of a column outside the model, as a combination of the space's vectors."""
-        combination: Floats = self.vectors.dot(self.space.vectors[column])
+        """What remains of a column outside the model, as a combination of the reduced rows' vectors."""
+        combination: Floats = self.vectors.dot(self.reduced.vectors[column])
         combination *= self.basic
         combination[column] = -1.0
         return np.negative(combination, out=combination)
 
     def aliased(self, columns: Indices) -> Mask:
         """Which of these columns, all outside the model, are combinations of those in it."""
-        space = self.space
-        if not space.deficient:
+        reduced = self.reduced
+        if not reduced.deficient:
             return np.zeros(len(columns), bool)
-        coefficients = space.vectors[columns] @ self.vectors[self.basic].T
-        rounding = space.slack[columns] + np.abs(coefficients) @ space.slack[self.basic]
+        coefficients = reduced.vectors[columns] @ self.vectors[self.basic].T
+        rounding = reduced.slack[columns] + np.abs(coefficients) @ reduced.slack[self.basic]
         found: Mask = squared_lengths(self.vectors[columns]) <= np.square(rounding)
         found |= self.rank == self.vectors.shape[1]
         return found
@@ -70,21 +74,21 @@ class Tableau:
         """How far the RSS moves if each column alone leaves or enters. Aliased ones give nonsense."""
         vectors = self.vectors
         products = vectors.dot(vectors[-1])
-        np.putmask(products, self.basic, vectors.dot(self.space.vectors[-1]))
+        np.putmask(products, self.basic, vectors.dot(self.reduced.vectors[-1]))
         changes: Floats = products * products / (self.squares + 1e-300)
         return changes
 
     def change(self, columns: slice) -> float:
         """The same for several columns together, where none of them and none of the model's is aliased."""
-        target = self.space.vectors[-1] if self.basic[columns.start] else self.vectors[-1]
+        target = self.reduced.vectors[-1] if self.basic[columns.start] else self.vectors[-1]
         return float(squared_lengths(target @ factorised(self.vectors[columns])[0]))
 
     def moved(self, columns: Mask) -> "Tableau":
         """The regression on these columns instead."""
         leaving = (self.basic > columns).nonzero()[0]
-        if len(leaving) and self.worn:
-            return Tableau.of(self.space, columns)
-        tableau = Tableau(self.space, columns, self.basic.copy(), self.vectors.copy(), self.rank)
+        if len(leaving) and self.ill_conditioned:
+            return Tableau.of(self.reduced, columns)
+        tableau = Tableau(self.reduced, columns, self.basic.copy(), self.vectors.copy(), self.rank)
         for column in leaving.tolist():
             tableau._pivot(column)
         tableau._complete()
@@ -93,13 +97,13 @@ class Tableau:
     def _complete(self) -> None:
         """Brings in each of the model's columns that is still outside, unless it is aliased."""
         for column in (self.columns ^ self.basic).nonzero()[0].tolist():
-            if not (self.space.deficient and self.aliased(np.array([column]))[0]):
+            if not (self.reduced.deficient and self.aliased(np.array([column]))[0]):
                 self._pivot(column)
         self.squares = squares = squared_lengths(self.vectors)
-        self.rss, self.worn = squares.item(-1), squares.item(squares.argmax()) > _WORN
+        self.rss, self.ill_conditioned = squares.item(-1), squares.item(squares.argmax()) > _ILL_CONDITIONED
 
     def _pivot(self, column: int) -> None:
-        vectors, originals, basic = self.vectors, self.space.vectors, self.basic
+        vectors, originals, basic = self.vectors, self.reduced.vectors, self.basic
         own = vectors[column]
         leaves = bool(basic[column])
         shares = vectors.dot(own)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from betahat.arrays import Indices
 from betahat.design import Chunk, Scan
 from betahat.errors import DataError, counted, listing
-from betahat.model import Fit
-from betahat.selection.folds import fold_name
+from betahat.folds import fold_name
+from betahat.model.fitted_model import FittedModel
 
 
 @dataclass
@@ -32,14 +32,12 @@ class Unpredictable:
             found.levels.update((fold, factor, code) for code in codes[chunk.within][rows].tolist())
         return found
 
-    def notes(self, fit: Fit, scan: Scan) -> Iterator[str]:
+    def notes(self, model: FittedModel, scan: Scan) -> Iterator[str]:
         """Refuses if no other row is left."""
         if self.first is None:
             return
-        layout, totals = (
-            scan.design.layout,
-            dict(zip(fit._model.design.layout.factors, fit._model.observed.counts, strict=True)),
-        )
+        layout = scan.design.layout
+        totals = dict(zip(model.design.layout.factors, model.observed.counts, strict=True))
         causes, explained = [], 0
         for (fold, factor, level), count in self.levels.items():
             node = layout.factors[factor]
@@ -50,10 +48,14 @@ class Unpredictable:
         if explained < self.count:
             causes.append("some rows have a combination of values that is unlike any in the other folds")
         cause = listing(causes, most=5)
-        if self.count == fit.n:
-            raise DataError(
-                f"No row can be predicted from the other folds: {cause}. Use other folds, or fewer terms."
-            )
+        if self.count == model.solution.n:
+            advice = "Use other folds, or fewer terms."
+            if model.covariance.estimator.clusters:
+                advice = (
+                    "Leave out the terms that tell clusters apart or, for the error on more rows of the same "
+                    "clusters, validate a fit without clustered errors."
+                )
+            raise DataError(f"No row can be predicted from the other folds: {cause}. {advice}")
         yield (
             f"Left out {counted(self.count, 'row')} that cannot be predicted from the other folds, starting "
             f"at {scan.rows.locate(self.first)}: {cause}."

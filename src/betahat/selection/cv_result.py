@@ -40,50 +40,114 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation(Result):
-    """What `cv` returns. Each squared error is multiplied by its row's weight, as in `fit.mse`."""
+    """What `cv` returns. Each squared error is multiplied by its row's weight, as in `fit.mse`.
+
+    Attributes
+    ----------
+    fit : Fit
+        The model that was validated, or the one that the selection chose on all the rows.
+    scheme : str
+        How the folds were made, in words.
+    folds : int
+        Their number.
+    seed : int or None
+        That of the shuffle, if there was one.
+    n : int
+        The rows that were predicted.
+    mse : float
+        The mean squared error of predicting each row from the other folds, pooled over rows.
+    se : float
+        Its standard error, from the spread among the folds.
+    null_mse : float
+        The same error for predicting by the mean alone.
+    notes : tuple of str
+        What happened to the data, and the caveats.
+    selection : Steps, Subsets or None
+        The search that was repeated without each fold, if one was.
+    frequency : mapping or None
+        For a selection, the share of the folds in which each term was chosen.
+    by_size : Curve or None
+        For a selection, the columns of `curve` as arrays.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> result = bh.cv(bh.step("body_mass_g ~ species + sex", "example:penguins"), "year")
+    >>> result.folds, result.n, result.seed, result.mse < result.null_mse
+    (3, 333, None, True)
+    >>> result.frequency, result.by_size.size.tolist()
+    ({'species': 1.0, 'sex': 1.0}, [0, 1, 2])
+    """
 
     fit: Fit
-    """The model that was validated, or the one that the selection chose on all the rows."""
     scheme: str
     folds: int
     seed: int | None
-    """That of the shuffle, if there was one."""
     n: int
-    """The rows that were predicted."""
     mse: float
-    """The mean squared error of predicting each row from the other folds, pooled over rows."""
     se: float
-    """Its standard error, from the spread among the folds."""
     null_mse: float
-    """The same error for predicting by the mean alone."""
     notes: tuple[str, ...]
-    by_fold: Mapping[str, Any] | Callable[[], Frame]
+    _by_fold: Mapping[str, Any] | Callable[[], Frame]
     """The columns of `table`, or for a fold per row, what makes it."""
     selection: Selection | None = None
     frequency: Mapping[str, float] | None = None
-    """For a selection, the share of the folds in which each term was chosen."""
     by_size: Curve | None = None
-    """For a selection, the columns of `curve` as arrays."""
 
     @property
     def rmse(self) -> float:
+        """The root of `mse`, in the response's units.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> result = bh.cv(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins"), "year")
+        >>> round(result.rmse)
+        408
+        """
         return math.sqrt(self.mse)
 
     @property
     def r2(self) -> float:
-        """The share of the mean's error that the model saves on unseen rows. It can be negative."""
+        """The share of the mean's error that the model saves on unseen rows. It can be negative.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> result = bh.cv(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins"), "year")
+        >>> round(result.r2, 2)
+        0.74
+        """
         return 1 - self.mse / self.null_mse if self.null_mse else math.nan
 
     @cached_property
     def table(self) -> Frame:
-        """A row per fold: `fold, n, mse`, and for a selection the `size` and `terms` chosen without it."""
+        """A row per fold: `fold, n, mse`, and for a selection the `size` and `terms` chosen without it.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> result = bh.cv(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins"), "year")
+        >>> result.table["n"].to_list()
+        [109, 114, 119]
+        """
         return (
-            self.by_fold() if callable(self.by_fold) else self.fit._model.output.table(deepcopy(self.by_fold))
+            self._by_fold()
+            if callable(self._by_fold)
+            else self.fit._model.output.table(deepcopy(self._by_fold))
         )
 
     @property
     def curve(self) -> Frame:
-        """For a selection, a row per number of terms: `size, train_mse, cv_mse, cv_se`."""
+        """For a selection, a row per number of terms: `size, train_mse, cv_mse, cv_se`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> search = bh.subsets("body_mass_g ~ species + sex", "example:penguins")
+        >>> bh.cv(search, "year").curve["size"].to_list()
+        [1, 2]
+        """
         if self.by_size is None:
             raise BetahatError(
                 "Only a selection has an error for each size. Pass cv the result of step or subsets."
@@ -106,11 +170,11 @@ class CrossValidation(Result):
             f"MSE of the mean alone: {null}, cross-validated R-squared: {numbers.number(self.r2)}",
             f"On the rows it was fitted to, MSE: {own}, R-squared: {numbers.number(self.fit.r2)}",
         )
-        if not callable(self.by_fold):
+        if not callable(self._by_fold):
             labels, shown = {"n": "Rows", "mse": "MSE"}, self.folds <= _MOST_SHOWN
             columns = [
                 Column(name, values, label=labels.get(name, name.capitalize()), shown=shown)
-                for name, values in self.by_fold.items()
+                for name, values in self._by_fold.items()
             ]
             yield Table(columns, name="by_fold", nan="NA", gap=2)
         if self.frequency is not None:

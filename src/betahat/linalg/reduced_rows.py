@@ -1,7 +1,7 @@
 """A model's columns as short vectors, among which every regression gives what it would on the rows."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _CANCELLING = 1e3  # terms this much longer than their sum cost it three digits
 
 
 @dataclass(frozen=True, slots=True)
-class Space:
+class ReducedRows:
     vectors: Floats
     """As rows of length near 1 or 0: the columns, a constant if they lack one, and the response."""
     low: Floats | None
@@ -32,6 +32,8 @@ class Space:
     """Whether any column is left out of those."""
     constant: int
     n: int
+    absorbed: int
+    """The degrees of freedom that every model has used on effects that are in no column."""
     unit: float
     """The length, in the response's units, that 1 stands for."""
     perfect: bool
@@ -56,9 +58,14 @@ class Space:
             deficient=not real[:-1].all(),
             constant=0 if solution.intercept else solution.p,
             n=solution.n,
+            absorbed=solution.n - solution.rank - solution.df_resid,
             unit=float(lengths[-1]) / solution._response_scale,
             perfect=solution.perfect,
         )
+
+    def df_resid(self, rank: Any) -> Any:
+        """Of one model, or of many."""
+        return self.n - self.absorbed - rank
 
     def rss(self, combinations: Floats) -> Floats:
         """The squared length of each residual, given as a combination of the vectors.

@@ -12,7 +12,8 @@ E ≥ vv' for v = Eb / √(b'Eb). So B ≤ λI - vv', whose blocks have a known 
 
 The second part is what correlated terms lose together beyond what they lose apart. Without it, many real
 predictors of similar strength leave nearly the whole tree standing. For t terms, each of the three sums is
-at least that of its t smallest entries. A node is pruned if it can set no record for any t.
+at least that of its t smallest entries. A node is pruned if for no t can it beat an incumbent:
+that of its size, or that of a criterion at the least rank which dropping t terms could leave.
 """
 
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ import numpy as np
 
 from betahat.arrays import Array, Floats, Indices, Mask
 from betahat.selection.candidates import Candidates
-from betahat.selection.records import Records
+from betahat.selection.incumbents import Incumbents
 
 _BATCH_CELLS = 1 << 17
 _NODE_WORK = 60  # what a node costs besides its matrix
@@ -36,6 +37,8 @@ class Nodes(NamedTuple):
     inverse: Array
     kept: Array
     """How many terms each has for certain."""
+    rank: Array
+    """That of the model with only those."""
     allowed: Array
     """For every term, whether the node has neither dropped it nor a term that it contains."""
 
@@ -47,10 +50,10 @@ class Nodes(NamedTuple):
         return Nodes(*(array[..., some] for array in self))
 
 
-class Branching:
+class BranchAndBound:
     def __init__(
         self,
-        records: Records,
+        incumbents: Incumbents,
         candidates: Candidates,
         kept: Mask,
         free: Indices,
@@ -58,7 +61,7 @@ class Branching:
         effects: Floats,
     ) -> None:
         """`duals` is the inverse of the free columns' triangle, and `effects` is the response's column."""
-        self.records, self.candidates, self.kept = records, candidates, kept
+        self.incumbents, self.candidates, self.kept = incumbents, candidates, kept
         blocks = np.split(duals, candidates.widths[free].cumsum()[:-1])
         # Any basis serves for a term's columns. In this one, its diagonal block of B is the identity.
         whitened = {
@@ -73,12 +76,15 @@ class Branching:
         duals = np.concatenate([whitened[term] for term in self.order.tolist()])
         self.b, self.inverse, self.tops = duals @ effects, duals @ duals.T, dict[int, float]()
 
-    def run(self, rss: float, least: int) -> None:
-        """Searches the models of `least` terms or more. `rss` is that of the model with every free term."""
+    def run(self, rss: float, rank: int, least: int) -> None:
+        """Searches the models of `least` terms or more.
+
+        `rss` is that of the model with every free term, and `rank` that of the model with none.
+        """
         allowed, depths = self.kept.copy(), len(self.order)
         allowed[self.order] = True
-        self.records.offer(allowed, rss)
-        root = (rss, self.b, self.inverse, self.kept.sum(), allowed)
+        self.incumbents.offer(allowed, rss, rank + self.edges[-1])
+        root = (rss, self.b, self.inverse, self.kept.sum(), rank, allowed)
         waiting: list[list[Nodes]] = [[] for _ in range(depths)]
         waiting[0].append(Nodes(*(np.asarray(part)[..., None] for part in root)))
         batch = np.maximum(_BATCH_CELLS // (np.square(self.edges[-1] - self.edges[:-1]) + _NODE_WORK), 16)
@@ -92,7 +98,7 @@ class Branching:
                 waiting[depth].append(nodes.within(slice(batch[depth], None)))
                 nodes = nodes.within(slice(batch[depth]))
             counts[depth] -= len(nodes.rss)
-            self.records.spend(nodes.inverse.size + _NODE_WORK * len(nodes.rss))
+            self.incumbents.spend(nodes.inverse.size + _NODE_WORK * len(nodes.rss))
             if children := self._children(nodes, depth, least):
                 waiting[depth + 1].append(children)
                 counts[depth + 1] += len(children.rss)
@@ -110,7 +116,9 @@ class Branching:
             inverse = inverse[1:, 1:] - shares[:, None] * column if remaining else inverse[1:, 1:]
         allowed = np.concatenate([nodes.allowed] * 2, axis=1)
         allowed[[term, *self.candidates.outer[self.candidates.inner == term]], count:] = False
-        self._offer(allowed[:, count:], rss, nodes.kept + left)
+        self._offer(
+            allowed[:, count:], rss, nodes.kept + left, nodes.rank + (self.edges[-1] - self.edges[depth + 1])
+        )
         if not left:
             return None
 
@@ -118,13 +126,11 @@ class Branching:
         products = [np.einsum("ijn,jn->in", *pair) for pair in [(same, nodes.b[width:]), (inverse, b)]]
         products[1] -= shares * np.einsum("in,in->n", column, b)
         kept = np.concatenate([nodes.kept + 1, nodes.kept])
+        rank = np.concatenate([nodes.rank + width, nodes.rank])
         rss, b = np.concatenate([nodes.rss, rss]), np.concatenate([nodes.b[width:], b], axis=1)
         bounds = self._bounds(b, np.concatenate(products, axis=1), allowed, depth + 1)
-        bars = np.full(self.candidates.count + 1, -np.inf)
-        bars[least : self.records.most + 1] = self.records.bars[least:]
-        sizes = np.arange(left)[::-1, None] + np.arange(len(bars) - left)  # by terms dropped and terms kept
         bounds += rss
-        alive = (bounds < bars[sizes].take(kept, 1)).any(axis=0)
+        alive: Array = np.logical_or.reduce(bounds < self._bars(kept, rank, depth + 1, least))
         alive[:count] &= nodes.allowed[term]
         if not len(places := alive.nonzero()[0]):
             return None
@@ -133,16 +139,39 @@ class Branching:
         dropped = inverse.take(dropping, 2)
         dropped -= shares.take(dropping, 1)[:, None] * column.take(dropping, 1)
         matrices = np.concatenate([same.take(keeping, 2), dropped], axis=2)
-        return Nodes(rss[places], b.take(places, 1), matrices, kept[places], allowed.take(places, 1))
+        return Nodes(
+            rss[places], b.take(places, 1), matrices, kept[places], rank[places], allowed.take(places, 1)
+        )
 
-    def _offer(self, allowed: Array, rss: Floats, sizes: Indices) -> None:
-        records = self.records
-        better = ((rss < records.bars.take(sizes, mode="clip")) & (sizes <= records.most)).nonzero()[0]
+    def _offer(self, allowed: Array, rss: Floats, sizes: Indices, ranks: Indices) -> None:
+        incumbents = self.incumbents
+        self._offer_least(allowed, rss, sizes, ranks, sizes, incumbents.size_bars)
+        if incumbents.criteria:
+            self._offer_least(allowed, rss, sizes, ranks, ranks, incumbents.rank_bars)
+
+    def _offer_least(
+        self, allowed: Array, rss: Floats, sizes: Indices, ranks: Indices, kinds: Indices, bars: Floats
+    ) -> None:
+        """Of each kind, the model of least RSS, if that is under the kind's bar."""
+        better = ((rss < bars.take(kinds, mode="clip")) & (sizes <= self.incumbents.most)).nonzero()[0]
         if len(better):
             better = better[allowed[:, better].sum(axis=0) == sizes[better]]
             better = better[rss[better].argsort()]
-            for at in better[np.unique(sizes[better], return_index=True)[1]]:
-                records.offer(allowed[:, at].copy(), rss[at])
+            for at in better[np.unique(kinds[better], return_index=True)[1]]:
+                self.incumbents.offer(allowed[:, at].copy(), rss[at], ranks[at])
+
+    def _bars(self, kept: Indices, rank: Indices, depth: int, least: int) -> Floats:
+        """Row t is the RSS that each node must be under to be wanted, once it has dropped t + 1 terms."""
+        incumbents, left = self.incumbents, len(self.order) - depth
+        by_size = np.full(self.candidates.count + 1, -np.inf)
+        by_size[least : incumbents.most + 1] = incumbents.size_bars[least:]
+        sizes = np.arange(left)[::-1, None] + np.arange(len(by_size) - left)  # by terms dropped and kept
+        bars: Floats = by_size[sizes].take(kept, 1)
+        if incumbents.criteria:
+            narrowest = np.append(0, np.sort(np.diff(self.edges[depth:]))[:-1].cumsum())
+            by_rank = incumbents.rank_bars.take(narrowest[::-1, None] + rank)
+            np.maximum(bars, by_rank, out=bars, where=bars > -np.inf)
+        return bars
 
     def _bounds(self, b: Floats, product: Floats, allowed: Mask, depth: int) -> Floats:
         """Row t is the least that dropping t + 1 terms can add to each node's RSS. `product` is Bb."""

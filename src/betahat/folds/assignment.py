@@ -1,0 +1,221 @@
+"""Which fold each row is in. Rows whose errors a fit takes to be correlated are held out together."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from betahat.arrays import Indices, read_only
+from betahat.data import Column, Factor, RowError
+from betahat.data.columns import is_missing
+from betahat.data.convert import label_of
+from betahat.data.factorize import factorize, key_values
+from betahat.design import Chunk, Scan
+from betahat.errors import BetahatError, DataError, check_count, counted, option
+from betahat.model.arguments import chosen_seed
+from betahat.model.extra_columns import identifiers
+from betahat.model.fitted_model import FittedModel
+
+_SHUFFLED_TOGETHER = 1 << 16  # rows, so that no table is too long to shuffle
+_SHORT_RUN = 5  # consecutive rows of a fold, below which most have a close neighbour in another
+
+
+@dataclass(frozen=True)
+class Folds:
+    scan: Scan
+    assign: Callable[[Chunk], Column]
+    """The label of each row's fold. It refers to no rows, so that it can be sent to other machines."""
+    scheme: str
+    """How they were made, in words."""
+    seed: int | None = None
+    """That of the shuffle, if there was one."""
+    notes: tuple[str, ...] = ()
+    single_rows: bool = False
+    """Whether each row is a fold of its own."""
+    column: str | None = None
+    """The one that holds the folds, if any does."""
+
+
+def make_folds(model: FittedModel, folds: int | str, seed: int | None, scan: Scan | None = None) -> Folds:
+    """From the arguments `folds` and `seed`. `scan` may code the model's rows in other columns."""
+    scan, n, estimator = scan or model.scan, model.solution.n, model.covariance.estimator
+    drawn = chosen_seed(seed)
+    if n < 2:
+        raise DataError("Cross-validation needs at least 2 rows.")
+    if not isinstance(folds, str):
+        _check_count(folds, n)
+    if isinstance(folds, str) and folds != "loo":
+        wider, name = model.extra_column(folds, in_order=False)
+        scan = scan if wider.rows is scan.rows else Scan(scan.coder, wider.rows)
+        made = Folds(scan, partial(_fold_column, name), f"A fold for each value of {folds}", column=folds)
+        made = replace(made, notes=tuple(_on_split_clusters(made, estimator.clusters)))
+    elif estimator.clusters:
+        [cluster] = estimator.clusters
+        made = _by_cluster(scan, cluster, None if folds == "loo" else int(folds), drawn)
+    elif folds == "loo":
+        made = Folds(scan, _row_numbers, "Leave-one-out", single_rows=True)
+    elif estimator.serial:
+        scheme = "Folds of consecutive rows, since the errors may be serially correlated"
+        made = Folds(scan, KFold.of(scan, n, int(folds), None), scheme)
+    else:
+        made = Folds(scan, KFold.of(scan, n, int(folds), drawn), f"Folds shuffled with seed {drawn}", drawn)
+    notes = list(made.notes)
+    if estimator.serial and n < _SHORT_RUN * _runs(made):
+        notes.append(
+            "These folds predict rows from their near neighbours, whose errors the fit takes to be "
+            "correlated with theirs, so this error is optimistic. A small count of folds holds out longer "
+            "runs of consecutive rows."
+        )
+    if seed is not None and made.seed is None:
+        notes.append(f"These folds are not shuffled, so {option('seed')} has no effect.")
+    return replace(made, notes=tuple(notes))
+
+
+def fold_name(fold: Hashable) -> str:
+    return str(fold) if isinstance(fold, str | np.datetime64 | np.timedelta64) else label_of(fold)
+
+
+def in_order(labels: Iterable[Any]) -> list[Any]:
+    """The same however the rows were read."""
+    return sorted(labels, key=lambda label: (label.casefold(), label) if isinstance(label, str) else label)
+
+
+def _check_count(folds: Any, n: int) -> None:
+    if hasattr(folds, "__len__"):
+        raise BetahatError(
+            f"{option('folds')} is a count, 'loo' or a column's name. Add these folds to the data as a "
+            "column."
+        )
+    check_count("folds", folds, 2)
+    if folds > n:
+        raise BetahatError(f"{counted(n, 'row')} cannot make {folds:,} folds. Use fewer folds, or 'loo'.")
+
+
+def distinct(column: Column) -> tuple[list[Any], Indices]:
+    """The labels that occur, and each row's place among them."""
+    codes, [keys] = factorize([column])
+    return _labels(keys), codes
+
+
+def _labels(column: Column) -> list[Any]:
+    if isinstance(column, Factor):
+        return [column.labels[code] for code in column.codes.tolist()]
+    return list(column) if column.dtype.kind in "mM" else list(column.tolist())
+
+
+def _row_numbers(chunk: Chunk) -> Indices:
+    return chunk.rows + 1
+
+
+@dataclass(frozen=True)
+class KFold:
+    """Folds whose sizes differ by one at most: shuffled or, with no seed, of consecutive rows.
+
+    A row's fold depends only on the seed and on its place among the rows used, however they are read.
+    """
+
+    n: int
+    count: int
+    seed: int | None
+    before: Mapping[int, int] | None
+    """The rows used before each batch, by its first row. None if every earlier row is used."""
+
+    @staticmethod
+    def of(scan: Scan, n: int, count: int, seed: int | None) -> "KFold":
+        before: dict[int, int] | None = None
+        if scan.rows.whole is None and scan.rows.count != n:
+            before, total = {}, 0
+            for start, rows in scan.map(_extent):
+                before.setdefault(start, total)
+                total += rows
+        return KFold(n, count, seed, before)
+
+    def __call__(self, chunk: Chunk) -> Indices:
+        frame, within = chunk.frame, chunk.within
+        first = within.start if isinstance(within, slice) else np.searchsorted(frame.usable, within[0])  # type: ignore[arg-type]
+        first = int(first) + (frame.batch.start if self.before is None else self.before[frame.batch.start])
+        stop = first + chunk.block.rows
+        if self.seed is None:
+            return np.arange(first, stop) * self.count // self.n + 1
+        starts = range(first - first % _SHUFFLED_TOGETHER, stop, _SHUFFLED_TOGETHER)
+        folds = np.concatenate([_shuffled(self.n, self.count, self.seed, start) for start in starts])
+        return folds[first - starts[0] : stop - starts[0]]
+
+
+def _extent(chunk: Chunk) -> tuple[int, int]:
+    return chunk.frame.batch.start, chunk.block.rows
+
+
+@lru_cache(maxsize=8)
+def _shuffled(n: int, count: int, seed: int, start: int) -> Indices:
+    folds = np.arange(start, min(start + _SHUFFLED_TOGETHER, n)) % count + 1
+    np.random.default_rng([seed, start]).shuffle(folds)
+    return read_only(folds)
+
+
+def _fold_column(name: str, chunk: Chunk) -> Column:
+    column = identifiers(chunk, name)
+    if (missing := is_missing(column)).any():
+        raise RowError(
+            f"Column {name!r} is missing in {{row}}, so that row is in no fold. Fill it in, or "
+            "remove the row and fit again.",
+            int(chunk.rows[missing.argmax()]) - chunk.frame.batch.start,
+        )
+    return column
+
+
+def _by_cluster(scan: Scan, cluster: str, count: int | None, seed: int) -> Folds:
+    """Each fold has as many clusters as any other, give or take one. With no count it has one."""
+    clusters = partial(identifiers, name=scan.coder.column_map[cluster])
+    one_each = Folds(scan, clusters, f"Leave-one-cluster-out, by {cluster}")
+    if count is None:
+        return one_each
+    labels = in_order(label for (label,) in _combinations(scan, clusters))
+    if len(labels) < count:
+        note = f"The {len(labels):,} clusters of {cluster} cannot make {count:,} folds, so each is a fold."
+        return replace(one_each, notes=(note,))
+    folds = np.random.default_rng(seed).permutation(len(labels)) % count + 1
+    assign = partial(_cluster_folds, clusters, dict(zip(labels, folds.tolist(), strict=True)))
+    return Folds(scan, assign, f"Whole clusters of {cluster}, shuffled into folds with seed {seed}", seed)
+
+
+def _cluster_folds(clusters: Callable[[Chunk], Column], folds: Mapping[Any, int], chunk: Chunk) -> Indices:
+    labels, codes = distinct(clusters(chunk))
+    return np.array([folds[label] for label in labels])[codes]
+
+
+def _combinations(scan: Scan, *columns: Callable[[Chunk], Column]) -> set[tuple[Any, ...]]:
+    """Those that occur among the rows used."""
+    found = set[tuple[Any, ...]]()
+    for keys in scan.map(partial(_chunk_combinations, columns)):
+        found.update(zip(*keys, strict=True))
+    return found
+
+
+def _chunk_combinations(columns: Iterable[Callable[[Chunk], Column]], chunk: Chunk) -> list[list[Any]]:
+    return [_labels(keys) for keys in factorize([column(chunk) for column in columns]).keys]
+
+
+def _on_split_clusters(folds: Folds, clusters: Iterable[str]) -> Iterator[str]:
+    for cluster in clusters:
+        labels = partial(identifiers, name=folds.scan.coder.column_map[cluster])
+        spread = Counter(label for label, _ in _combinations(folds.scan, labels, folds.assign))
+        if split := sum(count > 1 for count in spread.values()):
+            yield (
+                f"These folds split {split:,} of the {len(spread):,} clusters of {cluster}. So this is the "
+                "error on more rows of clusters already seen, and is optimistic for new clusters. A count of "
+                "folds keeps each cluster whole."
+            )
+
+
+def _runs(folds: Folds) -> int:
+    """How many runs of consecutive rows of one fold there are."""
+    return 1 + sum(folds.scan.map(partial(_changes, folds.assign)))
+
+
+def _changes(assign: Callable[[Chunk], Column], chunk: Chunk) -> int:
+    labels = key_values(assign(chunk))
+    return int(np.count_nonzero(labels[1:] != labels[:-1]))

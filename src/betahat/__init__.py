@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from betahat.resampling.bootstrap import bootstrap as bootstrap
     from betahat.resampling.simulate import simulate as simulate
     from betahat.selection.cv import cv as cv
-    from betahat.selection.steps import step as step
+    from betahat.selection.stepwise import step as step
     from betahat.selection.subsets import subsets as subsets
 
 # Each name is imported on first use, so that a command pays only for what it runs.
@@ -49,7 +49,7 @@ _HOMES = {
     "bootstrap": "resampling.bootstrap",
     "simulate": "resampling.simulate",
     "cv": "selection.cv",
-    "step": "selection.steps",
+    "step": "selection.stepwise",
     "subsets": "selection.subsets",
     "plot": "plot",
     "report": "reporting",

@@ -12,9 +12,9 @@ from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.figure import BLUE, GREY, RED, LegendEntries, Target
 from betahat.plot.number_format import figures
 from betahat.plot.predictors import name_of
+from betahat.selection.cv_result import CrossValidation, Curve
 from betahat.selection.selection import Selection
-from betahat.selection.steps import Steps
-from betahat.selection.validated import CrossValidation, Curve
+from betahat.selection.stepwise import Steps
 
 SHOWS = ("criterion", "error")
 _CRITERIA = {

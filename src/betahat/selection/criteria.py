@@ -22,12 +22,12 @@ class Criterion(NamedTuple):
     def of(cls, name: str, reduced: ReducedRows) -> Self:
         """`name` is "aic", "bic" or "adj_r2"."""
         ranks = np.arange(len(reduced.vectors))
-        slope: Floats
         if name == "adj_r2":  # the residual variance, which compares centred and uncentred models too
             slope = 1 / np.maximum(reduced.df_resid(ranks), 0.5)
         else:  # -2 log L is n log RSS and a constant
             slope = np.exp(penalty(name, reduced.n, np.minimum(ranks, reduced.n)) / reduced.n)
-        return cls(slope, np.zeros(len(ranks)))
+        offset: Floats = np.zeros_like(slope)
+        return cls(slope, offset)
 
     @classmethod
     def cp(cls, reduced: ReducedRows, variance: float) -> Self:

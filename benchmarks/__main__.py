@@ -12,6 +12,7 @@ import click
 
 from benchmarks import (
     fits,
+    groups,
     inference,
     memory,
     nist,
@@ -27,7 +28,7 @@ from benchmarks.scoreboard import Scoreboard, score
 
 WORKLOADS = {
     w.name: w
-    for family in (fits, inference, selection, processes, variants, prediction, repeated, reports)
+    for family in (fits, inference, selection, processes, variants, prediction, repeated, groups, reports)
     for w in family.WORKLOADS
 }
 GROUPS = {

@@ -2,7 +2,9 @@
 
 import datetime
 import json
+import pickle
 import warnings
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -10,10 +12,10 @@ import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.by_group import fitting, split, together
+from betahat.by_group import batched, fitting, split
 from betahat.data import lazy
 from betahat.model.fitting import fit_specification
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 
 GROUPS = 40
 
@@ -46,7 +48,7 @@ def handed(monkeypatch):
     return calls
 
 
-@single_threaded_blas()
+@numerics()
 def assert_like_lm(formula, frame, by="g", data=None, digits=12, **options):
     fits = bh.lm_by(formula, frame if data is None else data, by, **options)
     by = list(fits.by)
@@ -213,11 +215,119 @@ def test_a_group_that_cannot_be_fitted_is_reported():
         fits.tidy()
 
 
-@pytest.mark.parametrize(
-    "options", [{"reference": {"f": "d"}}, {"vcov": "HC3"}, {"vcov": "HAC", "lags": 2}, {"cluster": "wide"}]
+ROBUST = pytest.mark.parametrize(
+    "options",
+    [
+        *({"vcov": vcov} for vcov in ("HC0", "HC1", "HC2", "HC3", "HAC")),
+        {"vcov": "HAC", "lags": 3},
+        {"cluster": "wide"},
+    ],
+    ids=lambda options: " ".join(map(str, options.values())),
 )
-def test_the_options_of_lm(options):
-    assert_like_lm("y ~ x + f", table(), digits=11, **options)  # a sandwich keeps fewer
+
+
+def test_a_chosen_baseline():
+    assert_like_lm("y ~ x + f", table(), reference={"f": "d"})
+
+
+@ROBUST
+@pytest.mark.parametrize(
+    ("formula", "weights"),
+    [
+        ("y ~ x + f", None),
+        ("y ~ x * z", "w"),
+        ("y ~ 0 + f + x", "w"),
+        ("y ~ 0 + x + z", None),
+        ("y ~ 1", None),
+    ],
+)
+def test_robust_errors_need_no_fit_of_each_group(formula, weights, options, handed):
+    # A sandwich keeps fewer digits.
+    assert_like_lm(formula, table(900, groups=15), digits=11, weights=weights, **options)
+    assert not handed
+
+
+@ROBUST
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"x": pl.col("x") + pl.col("g") * 1e8},
+        {"z": pl.col("x") + pl.col("z") * 1e-5},
+        {"z": pl.col("z") * (pl.col("g") % 2)},
+        {"y": pl.col("g") * 0.1},
+    ],
+    ids=["far means", "nearly", "zero", "flat"],
+)
+def test_robust_errors_of_awkward_groups(change, options, handed):
+    assert_like_lm("y ~ x + z", table(600, groups=8).with_columns(**change), digits=11, **options)
+    assert not handed
+
+
+@ROBUST
+def test_robust_errors_of_groups_with_hardly_any_rows(options, handed):
+    fits = assert_like_lm("y ~ x + z", table(200, groups=45), digits=9, **options)
+    assert len(handed) == len(fits.failures)
+
+
+def test_a_clustered_variance_that_is_only_rounding(handed):
+    frame = table(600, groups=6).with_columns(arm=pl.col("z") > 5)
+    frame = frame.with_columns(
+        school=pl.when(pl.col("g") < 3).then(pl.col("arm").cast(str)).otherwise("wide")
+    )
+    fits = assert_like_lm("y ~ arm", frame, digits=11, cluster="school")
+    assert fits.tidy()["std_error"].is_nan().to_list() == [True] * 6 + [False] * 6
+    assert fits.glance()["f"].is_nan().to_list() == [True] * 3 + [False] * 3 and not handed
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("options", [{"vcov": "HC3"}, {"vcov": "HAC"}, {"cluster": "wide"}])
+def test_robust_errors_over_many_batches(options, ordered, handed):
+    frame = table(150_000, groups=100).with_columns(g=pl.col("g").sqrt().floor())
+    assert_like_lm(
+        "y ~ x + z", frame.sort("g", maintain_order=True) if ordered else frame, digits=10, **options
+    )
+    assert not handed
+
+
+def test_many_groups_that_cannot_be_coded():
+    frame = table().with_columns(x=pl.when(pl.col("g") < 12).then(1e308).otherwise("x"))
+    assert list(assert_like_lm("y ~ x:z", frame).failures) == list(range(12))
+
+
+@pytest.mark.parametrize("formula", ["y ~ poly(z, 2, raw = T)", "y ~ x + cut(z, c(0, 5, 9))"])
+def test_transforms_that_learn_nothing_are_common_to_the_groups(formula, handed):
+    assert_like_lm(formula, table(600, groups=6))
+    assert not handed
+
+
+@pytest.mark.parametrize("formula", ["y ~ cut(z, 2)", "y ~ cut(z, c(0, median(z), 9))"])
+def test_breaks_are_learnt_within_each_group(formula):
+    assert_like_lm(formula, table(600, groups=6))
+
+
+@pytest.mark.parametrize("pandas", [False, True])
+def test_keys_keep_their_time_zone(pandas):
+    zone = ZoneInfo("Europe/Oslo")
+    hours = pl.datetime(2023, 10, 28, 23, time_zone="UTC") + pl.duration(hours="g")  # clocks go back
+    frame = table(400, groups=4).with_columns(g=hours.dt.convert_time_zone(zone.key))
+    fits = bh.lm_by("y ~ x", frame.to_pandas() if pandas else frame, "g")
+    keys, sizes = frame.group_by("g").len().sort("g")
+    assert (pl.from_pandas(fits.glance()) if pandas else fits.glance())["g"].equals(keys, check_dtypes=True)
+    assert [key.hour for key in fits] == [1, 2, 2, 3] and next(iter(fits)).tzinfo == zone
+    assert [fit.n for fit in dict(fits).values()] == [fits[key].n for key in keys] == sizes.to_list()
+    three = datetime.datetime(2023, 10, 29, 3)
+    assert fits[three].n == fits[three.replace(hour=2, tzinfo=datetime.UTC)].n == sizes[3]
+    assert "2023-10-29 03:00:00+01:00" in str(fits)
+
+
+def test_a_group_of_a_file(tmp_path):
+    path = tmp_path / "sites.csv"
+    frame = table(300, groups=3).with_columns(pl.col("g").replace_strict({0: "01", 1: "1", 2: "1.0"}))
+    frame.write_csv(path)
+    fits = pickle.loads(pickle.dumps(bh.lm_by("y ~ x", path, "g")))
+    assert list(fits) == ["01", "1", "1.0"]
+    fit, alone = pickle.loads(pickle.dumps(fits["01"])), bh.lm("y ~ x", frame.filter(g="01"))
+    assert bh.cv(fit, "wide").mse == pytest.approx(bh.cv(alone, "wide").mse)
 
 
 def test_several_keys_with_gaps():
@@ -279,7 +389,7 @@ def test_a_key_named_like_a_result_gives_way():
 
 @pytest.mark.parametrize("ordered", [False, True])
 def test_many_batches_and_a_late_level(ordered, monkeypatch):
-    monkeypatch.setattr(together, "_STACK_CELLS", 1000)
+    monkeypatch.setattr(batched, "PASS_CELLS", 1000)
     frame = table(150_000, groups=30).with_columns(x=pl.col("x") + pl.col("g") * 1e6)
     frame = frame.sort("g", "x") if ordered else frame
     frame = frame.with_columns(
@@ -290,7 +400,7 @@ def test_many_batches_and_a_late_level(ordered, monkeypatch):
 
 @pytest.mark.parametrize("formula", ["y ~ x + f", "y ~ poly(x, 2) + f"])
 def test_streamed_data(formula, tmp_path, monkeypatch):
-    monkeypatch.setattr(split, "_HELD_CELLS", 1000)
+    monkeypatch.setattr(split, "HELD_CELLS", 1000)
     monkeypatch.setattr(lazy, "HELD_CELLS", 4000)
     monkeypatch.setattr(lazy, "BATCH_CELLS", 4000)
     frame = table(6000, groups=6).with_columns(g="site " + pl.col("g").cast(pl.String)).sort("f")

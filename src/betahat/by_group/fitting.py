@@ -1,27 +1,29 @@
 """Fitting one model to each group of a table's rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Indices
+from betahat.by_group.batched import fit_batched
+from betahat.by_group.common_design import common_designs
+from betahat.by_group.estimates import GroupEstimates
 from betahat.by_group.fits import GroupFits
 from betahat.by_group.keys import Grouping
-from betahat.by_group.numbers import Numbers
-from betahat.by_group.shared import shared_design
-from betahat.by_group.split import Group, Keyless, Split
-from betahat.by_group.together import fit_together
-from betahat.data import Rows, Source
+from betahat.by_group.split import GroupedTable, KeyedSource, OneGroup
+from betahat.data import Source
 from betahat.design import Coder, DroppedRows, ModelTerms, Scan, UnseenLevel
 from betahat.design.columns import select_rows
 from betahat.design.dropped_rows import no_rows
-from betahat.errors import BetahatError, DataError, counted, listing
+from betahat.errors import BetahatError, DataError, counted, listing, option
 from betahat.io.opening import Data, open_source
-from betahat.model.fit import Fit
 from betahat.model.fitting import fit_specification, model_terms_of
 from betahat.model.specification import Specification
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 from betahat.progress import progress
 
 
@@ -35,101 +37,115 @@ def lm_by(
     vcov: str = "classical",
     cluster: str | None = None,
     lags: int | None = None,
+    client: Any = None,
 ) -> GroupFits:
-    """Fit a linear model to each group of rows. Each answer is that of `lm` on the group's rows alone.
+    """Fit a linear model to each group of rows, as R's `nlme::lmList(pool = FALSE)` does.
 
-    Args:
-        formula: As in `lm`, except that `.` leaves out the `by` columns.
-        data: As in `lm`.
-        by: The column, or a list of the columns, whose values name the groups.
-        weights, reference, vcov, cluster, lags: As in `lm`.
+    Each answer is that of `lm` on the group's rows alone. A group that cannot be fitted stops no other.
+
+    Parameters
+    ----------
+    formula : str
+        As in `lm`, except that `.` leaves out the `by` columns.
+    data : path, table or mapping
+        As in `lm`.
+    by : str or list of str
+        The column, or the columns, whose values name the groups.
+    weights, reference, vcov, cluster, lags : optional
+        As in `lm`, within each group.
+    client : distributed.Client, optional
+        Its workers read the files or partitions.
+
+    Returns
+    -------
+    GroupFits
+        A mapping from each key to its `Fit`, with tables of all the groups.
+
+    Raises
+    ------
+    FormulaError
+        If the formula cannot be understood, or names no column.
+    DataError
+        If the data cannot be read, or no group can be fitted.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fits = bh.lm_by("body_mass_g ~ flipper_length_mm", "example:penguins", by="species")
+    >>> list(fits)
+    ['Adelie', 'Chinstrap', 'Gentoo']
+    >>> round(fits["Gentoo"].coef["flipper_length_mm"], 2)
+    54.62
     """
     specification = Specification(formula, weights, reference, vcov, cluster, lags)
-    whole = open_source(data)
-    source = Keyless(whole, _key_columns(by, whole))
+    return fit_by(specification, open_source(data, client), by)
+
+
+@numerics()
+def fit_by(specification: Specification, whole: Source, by: str | Sequence[str]) -> GroupFits:
+    source = KeyedSource(whole, _key_columns(by, whole))
     model_terms = model_terms_of(specification, source)
+    if specification.cluster:
+        specification = replace(specification, cluster=source.find(specification.cluster))
     names, rows = select_rows(model_terms, source, source.keys)
-    grouping = rows.first_pass(lambda: Grouping(source.keys, rows))
+    grouping = rows.first_pass(partial(Grouping, source.keys, rows))
     if not len(grouping):
         if not grouping.keyless:
             raise no_rows(DroppedRows())
         raise DataError(
             f"Every row is missing {listing([repr(k) for k in source.keys], 'or')}, so none is in a group."
         )
+    table = GroupedTable(source, rows, grouping)
 
-    classical = vcov == "classical" and cluster is None
-    parts, dropped_rows = (
-        _together(model_terms, names, rows, grouping, reference or {}) if classical else ([], None)
-    )
+    parts, dropped_rows = _at_once(specification, model_terms, names, table)
     others = np.ones(len(grouping), bool)
     for part in parts:
         others[part.groups] = False
-    fit = partial(fit_specification, specification)
-    split = partial(Split, source, rows, grouping)
-    alone, problems, lost = _one_by_one(fit, split, np.flatnonzero(others))
+    alone, failures, lost = _one_by_one(specification, table, np.flatnonzero(others))
     if not parts and not alone:
         raise DataError(
-            f"None of the {counted(len(grouping), 'group')} can be fitted. In the first: {problems[0]}"
+            f"None of the {counted(len(grouping), 'group')} can be fitted. In the first: {failures[0]}"
         )
-    numbers = Numbers.joined(parts + alone)
-    return GroupFits(
-        formula,
-        grouping,
-        numbers,
-        problems,
-        dropped_rows or lost,
-        tuple(rows.notes),
-        whole.output,
-        fit,
-        split,
-    )
+    estimates = GroupEstimates.joined(parts + alone)
+    return GroupFits(specification, table, estimates, failures, dropped_rows or lost)
 
 
 def _key_columns(by: str | Sequence[str], source: Source) -> list[str]:
     names = [by] if isinstance(by, str) else by
     if not isinstance(names, list | tuple) or not names or not all(isinstance(name, str) for name in names):
-        raise BetahatError('by must name a column or several, as in by="site" or by=["site", "year"].')
+        raise BetahatError(
+            f"{option('by')} must name a column or several, as in {option('by', 'site')} or "
+            f"{option('by', ['site', 'year'])}."
+        )
     found = [source.find(name) for name in names]
     if len(set(found)) < len(found):
-        raise BetahatError(f"by names {max(found, key=found.count)!r} twice.")
+        raise BetahatError(f"{option('by')} names {max(found, key=found.count)!r} twice.")
     return found
 
 
-def _together(
-    model_terms: ModelTerms,
-    names: Mapping[str, str],
-    rows: Rows,
-    grouping: Grouping,
-    reference: Mapping[str, object],
-) -> tuple[list[Numbers], DroppedRows | None]:
-    def attempt(sure: bool) -> tuple[list[Numbers], DroppedRows | None]:
-        design = shared_design(model_terms, names, rows, reference, sure)
-        return fit_together(Scan(Coder(design, names), rows), grouping, reference) if design else ([], None)
-
-    try:
-        return attempt(sure=False)
-    except UnseenLevel:
-        return attempt(sure=True)
+def _at_once(
+    specification: Specification, model_terms: ModelTerms, names: Mapping[str, str], table: GroupedTable
+) -> tuple[list[GroupEstimates], DroppedRows | None]:
+    for design in common_designs(model_terms, names, table.rows, specification.reference or {}):
+        with suppress(UnseenLevel):
+            return fit_batched(specification, Scan(Coder(design, names), table.rows), table.grouping)
+    return [], None
 
 
 def _one_by_one(
-    fit: Callable[[Source], Fit], split: Callable[[Indices], Split], members: Indices
-) -> tuple[list[Numbers], dict[int, str], DroppedRows]:
-    parts, problems, dropped_rows = list[Numbers](), dict[int, str](), DroppedRows()
+    specification: Specification, table: GroupedTable, members: Indices
+) -> tuple[list[GroupEstimates], dict[int, str], DroppedRows]:
+    parts, failures, dropped_rows = list[GroupEstimates](), dict[int, str](), DroppedRows()
     if len(members):
-        gathered = split(members)
-        with single_threaded_blas(), progress("Fitting", len(members), "groups") as advance:
+        rows = table.sorted(members)
+        with progress("Fitting", len(members), "groups") as advance:
             for group in members.tolist():
                 try:
-                    fitted = fit(Group(gathered, group))
+                    model = fit_specification(specification, OneGroup(rows, group))._model
                 except BetahatError as error:
-                    problems[group] = str(error)
+                    failures[group] = str(error)
                 else:
-                    parts.append(Numbers.of(group, fitted))
-                    dropped_rows = (
-                        dropped_rows.plus(fitted._model.observed.dropped_rows)
-                        if fitted._model.observed.dropped_rows != DroppedRows()
-                        else dropped_rows
-                    )
+                    parts.append(GroupEstimates.of(group, model))
+                    dropped_rows = dropped_rows.plus(model.observed.dropped_rows)
                 advance(1)
-    return parts, problems, dropped_rows
+    return parts, failures, dropped_rows

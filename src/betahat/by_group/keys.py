@@ -1,14 +1,16 @@
 """The groups that some columns make: found in one pass, numbered in order, and recognised in any batch."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Array, Indices
-from betahat.data import Batch, Column, Factor, Rows
+from betahat.data import Batch, Column, Factor, Rows, Zoned
 from betahat.data.columns import concatenate
+from betahat.data.convert import label_of
 from betahat.data.factorize import Numbering, all_whole, complete_rows, factorize, key_values
 from betahat.design.levels import alphabetical
 from betahat.errors import DataError
@@ -16,39 +18,39 @@ from betahat.errors import DataError
 _PENDING = 1 << 20  # keys from separate batches that may wait to be merged
 
 
-class _Tally(NamedTuple):
+class _KeyCounts(NamedTuple):
     keys: list[Column]
     sizes: Array
 
 
-def _distinct(columns: list[Column], sizes: Array | None = None) -> _Tally:
+def _distinct(columns: list[Column], sizes: Array | None = None) -> _KeyCounts:
     codes, keys = factorize(columns)
-    return _Tally(keys, np.bincount(codes, sizes))
+    return _KeyCounts(keys, np.bincount(codes, sizes))
 
 
-def _tally(names: Sequence[str], batch: Batch) -> _Tally:
+def _key_counts(names: Sequence[str], batch: Batch) -> _KeyCounts:
     columns = [batch.columns[name] for name in names]
     rows = complete_rows(columns)
     return _distinct(columns if rows is None else [column[rows] for column in columns])
 
 
-def _merged(tallies: list[_Tally]) -> _Tally:
-    columns = [concatenate(pieces) for pieces in zip(*(tally.keys for tally in tallies), strict=True)]
-    return _distinct(columns, np.concatenate([tally.sizes for tally in tallies]))
+def _merged(counts: list[_KeyCounts]) -> _KeyCounts:
+    columns = [concatenate(pieces) for pieces in zip(*(each.keys for each in counts), strict=True)]
+    return _distinct(columns, np.concatenate([each.sizes for each in counts]))
 
 
 class Grouping:
     """Groups are in the order of a factor's levels. It holds no rows, so it can be sent to other machines."""
 
     def __init__(self, names: Sequence[str], rows: Rows) -> None:
-        tallies, pending = list[_Tally](), 0
-        for tally in rows.map(partial(_tally, names)):
-            tallies.append(tally)
-            if (pending := pending + len(tally.sizes)) > _PENDING + len(tallies[0].sizes):
-                tallies, pending = [_merged(tallies)], 0
-        found = _merged(tallies)
-        self.names = names
-        self._levels = [_Levels(column) if isinstance(column, Factor) else None for column in found.keys]
+        counts, pending = list[_KeyCounts](), 0
+        for each in rows.map(partial(_key_counts, names)):
+            counts.append(each)
+            if (pending := pending + len(each.sizes)) > _PENDING + len(counts[0].sizes):
+                counts, pending = [_merged(counts)], 0
+        found = _merged(counts)
+        self.names, self._zones = names, [rows.zones.get(name) for name in names]
+        self._levels = [_KeyLevels(column) if isinstance(column, Factor) else None for column in found.keys]
         arrays = self._arrays(found.keys)
         self._numbering = Numbering(arrays)
         order = self._numbering.codes.argsort()
@@ -73,9 +75,37 @@ class Grouping:
         codes[rows] = self._numbering(self._arrays([column[rows] for column in columns]))
         return codes
 
+    def columns(self, groups: Indices | slice = slice(None)) -> list[Column | Zoned]:
+        """The keys of these groups, as the columns of a result."""
+        return [
+            Zoned(key[groups], zone) if zone and not isinstance(key, Factor) else key[groups]
+            for key, zone in zip(self.keys, self._zones, strict=True)
+        ]
+
     def plain_keys(self) -> list[list[Any]]:
         """Each key column as Python's own values."""
-        return [_plain(column) for column in self.keys]
+        return [_plain(column) for column in self.columns()]
+
+    def index(self) -> dict[tuple[Any, ...], int]:
+        """The groups by their `comparable` keys, and by their text: 2007 and "2007" both find a year."""
+        plain = self.plain_keys()
+        labels = (
+            column.labels() if isinstance(column, Zoned) else map(label_of, values)
+            for column, values in zip(self.columns(), plain, strict=True)
+        )
+        spelt = {key: group for group, key in enumerate(zip(*labels, strict=True))}
+        return spelt | {self.comparable(key): group for group, key in enumerate(zip(*plain, strict=True))}
+
+    def comparable(self, key: tuple[Any, ...]) -> tuple[Any, ...]:
+        """With its zoned times in UTC. A time without a zone is taken to be in that of its column."""
+        if not any(self._zones) or len(key) != len(self._zones):
+            return key
+        return tuple(
+            part.replace(tzinfo=part.tzinfo or column.tzinfo()).astimezone(UTC)
+            if isinstance(column, Zoned) and isinstance(part, datetime)
+            else part
+            for part, column in zip(key, self.columns(slice(0)), strict=True)
+        )
 
     def _arrays(self, columns: list[Column]) -> list[Array]:
         return [
@@ -84,7 +114,7 @@ class Grouping:
         ]
 
 
-class _Levels:
+class _KeyLevels:
     """A text column's labels in order. Each batch of a file has labels of its own."""
 
     def __init__(self, factor: Factor) -> None:
@@ -113,7 +143,15 @@ def _numbers(name: str, values: Column) -> Column:
     return values.astype(np.int64) if all_whole(values) else values
 
 
-def _plain(column: Column) -> list[Any]:
+def _plain(column: Column | Zoned) -> list[Any]:
+    if isinstance(column, Zoned):
+        if not isinstance((times := _plain(column.utc))[0], datetime):
+            return times
+        # Within a zone, Python takes the two of an hour that comes twice to be equal. An offset parts them.
+        return [
+            t.astimezone(timezone(t.utcoffset() or timedelta())) if t and t.fold else t
+            for t in column.datetimes()
+        ]
     values = column
     if isinstance(values, Factor):
         values = values.codes == 1 if values.kind == "logical" else values.text()

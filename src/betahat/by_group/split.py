@@ -2,11 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,42 +16,65 @@ from betahat.data import Batch, Column, Factor, Rows, Source
 from betahat.data.memory import MemoryRows
 from betahat.data.output import PandasOutput
 from betahat.errors import DataError
+from betahat.linalg.grouped import sorting_order
 from betahat.model.extra_columns import changed
 
-_HELD_CELLS = 1 << 23  # of a streamed table; more than that go to a temporary file
+HELD_CELLS = 1 << 23
+"""Of a streamed table. More than that go to a temporary file."""
 
 
-class Keyless(Source):
+class KeyedSource(Source):
     """A table in which `.` does not stand for the key columns. A formula can still name them."""
 
-    def __init__(self, source: Source, keys: Sequence[str]) -> None:
-        self.whole, self.keys, self.output = source, keys, source.output
-        self.names = tuple(name for name in source.names if name not in keys)
+    def __init__(self, whole: Source, keys: Sequence[str]) -> None:
+        self.whole, self.keys = whole, keys
+        self.output, self.files, self.index_columns = whole.output, whole.files, whole.index_columns
+        self.names = tuple(name for name in whole.names if name not in keys)
 
     def lookup(self, name: str) -> str | None:
         return self.whole.lookup(name)
 
+    def reopened(self) -> Self:
+        return self._over(self.whole.reopened())
+
+    def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
+        return self._over(self.whole.keeping_text(codes, text))
+
     def select(self, names: Sequence[str]) -> Rows:
         """The keys come too."""
-        return self.whole.select(list(dict.fromkeys([*names, *self.keys])))
+        return self.whole.keeping_text(self.keys).select(list(dict.fromkeys([*names, *self.keys])))
+
+    def _over(self, whole: Source) -> Self:
+        source = copy(self)
+        source.whole = whole
+        return source
 
 
-class Split:
+class GroupedTable(NamedTuple):
+    source: KeyedSource
+    rows: Rows
+    grouping: Grouping
+
+    def sorted(self, members: Indices) -> "SortedRows":
+        return SortedRows(self, members)
+
+
+class SortedRows:
     """The rows of the groups that are `members`, gathered in one pass."""
 
-    def __init__(self, source: Keyless, rows: Rows, grouping: Grouping, members: Indices) -> None:
-        self.source, self.rows, self.grouping = source, rows, grouping
+    def __init__(self, table: GroupedTable, members: Indices) -> None:
+        self.source, self.rows, self.grouping = _, rows, grouping = table
         sizes = np.zeros(len(grouping) + 1, np.intp)
         sizes[members] = grouping.sizes[members]
         self._starts = sizes.cumsum() - sizes
-        self._places = np.empty(0, np.intp)
-        self._columns: dict[str, _Gathered] = {}
+        self._places, self._zones = np.empty(0, np.intp), dict(rows.zones)
+        self._columns: dict[str, _SortedColumn] = {}
         filled, total = self._starts.copy(), int(sizes.sum())
         for groups, places, batch in rows.map(partial(_in_order, grouping, sizes > 0)):
             if not self._columns:
-                spill = rows.streamed and total * (len(batch.columns) + 1) > _HELD_CELLS
+                spill = rows.streamed and total * (len(batch.columns) + 1) > HELD_CELLS
                 self._places = _empty(total, np.intp, spill)
-                self._columns = {name: _Gathered(c, total, spill) for name, c in batch.columns.items()}
+                self._columns = {name: _SortedColumn(c, total, spill) for name, c in batch.columns.items()}
             targets = filled[groups] + np.arange(len(groups)) - np.searchsorted(groups, groups)
             np.add.at(filled, groups, 1)
             self._places[targets] = places
@@ -68,35 +91,32 @@ class Split:
     def select(self, group: int, names: Sequence[str]) -> Rows:
         span, places = self._span(group), self.places(group)
         columns: dict[str, Any] = {name: self._columns[name].get(span) for name in names}
-        return MemoryRows(columns, len(places), self.rows.notes, partial(_located, self.rows, places))
+        return MemoryRows(
+            columns, len(places), self.rows.notes, partial(_located, self.rows, places), self._zones
+        )
 
     def _span(self, group: int) -> slice:
         return slice(*self._starts[group : group + 2].tolist())
 
 
-class Group(Keyless):
+class OneGroup(KeyedSource):
     """One group's rows, as a table."""
 
-    def __init__(self, split: Split, group: int) -> None:
-        super().__init__(split.source.whole, split.source.keys)
-        self._split, self._group = split, group
+    def __init__(self, rows: SortedRows, group: int) -> None:
+        super().__init__(rows.source.whole, rows.source.keys)
+        self._sorted, self._group = rows, group
         if isinstance(self.output, PandasOutput) and self.output.index is not None:
-            self.output = PandasOutput(self.output.index[split.places(group)])
-
-    def reopened(self) -> Source:
-        group = copy(self)
-        group.whole = self.whole.reopened()
-        return group
+            self.output = PandasOutput(self.output.index[rows.places(group)])
 
     def select(self, names: Sequence[str]) -> Rows:
-        split = self._split
-        if not split.holds(names):  # a column outside the model: group the table again, as it is now
+        held = self._sorted
+        if not held.holds(names):  # a column outside the model: group the table again, as it is now
             rows = super().select([self.find(name) for name in (*names, *self.keys)])
-            grouping = rows.first_pass(lambda: Grouping(self.keys, rows))
-            if not np.array_equal(grouping.sizes, split.grouping.sizes):
+            grouping = rows.first_pass(partial(Grouping, self.keys, rows))
+            if not np.array_equal(grouping.sizes, held.grouping.sizes):
                 raise changed(names[-1])
-            split = Split(self, rows, grouping, np.array([self._group]))
-        return split.select(self._group, names)
+            held = GroupedTable(self, rows, grouping).sorted(np.array([self._group]))
+        return held.select(self._group, names)
 
 
 def _located(rows: Rows, places: Indices, row: int) -> str:
@@ -106,11 +126,11 @@ def _located(rows: Rows, places: Indices, row: int) -> str:
 def _in_order(grouping: Grouping, wanted: Array, batch: Batch) -> tuple[Indices, Indices, Batch]:
     groups = grouping.codes(batch)
     rows = np.flatnonzero(wanted[groups])
-    rows = rows[groups[rows].astype(np.min_scalar_type(len(wanted))).argsort(kind="stable")]
+    rows = rows[sorting_order(groups[rows])]
     return groups[rows], rows + batch.start, batch.take(rows)
 
 
-class _Gathered:
+class _SortedColumn:
     """A column that is filled in a batch at a time."""
 
     def __init__(self, like: Column, size: int, spill: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.by_group.numbers import Numbers
+from betahat.by_group.estimates import GroupEstimates
 from betahat.design.layout import distinct
 from betahat.errors import check_count, check_level, counted, listing
 from betahat.tables import Column, Element, Notes, Paragraph, Result, Table, numbers
@@ -25,8 +25,8 @@ _MODEL_LABELS = {
 class GroupSummary(Result):
     formula: str
     keys: Mapping[str, list[Any]]
-    numbers: Numbers
-    problems: Mapping[int, str]
+    estimates: GroupEstimates
+    reasons: Mapping[int, str]
     notes: tuple[str, ...]
     level: float | None
     most: int | None
@@ -38,14 +38,14 @@ class GroupSummary(Result):
             check_count("most", self.most, 1)
 
     def blocks(self) -> Iterator[Element]:
-        found, level = self.numbers, self.level or 0.95
+        found, level = self.estimates, self.level or 0.95
         groups, widths = found.groups[: self.most], found.widths[: self.most]
         shown = "" if len(groups) == len(found.groups) else f"; the first {len(groups):,} are shown"
         yield Paragraph(
             f"{self.formula}, by {listing(list(self.keys))}",
             f"{counted(len(found.groups), 'group')} fitted{shown}",
         )
-        tidy = {name: values[: widths.sum()] for name, values in found.tidy(level).items()}
+        tidy = {name: values[: widths.sum()] for name, values in found.coefficient_table(level).items()}
         tail, intervals = 50 * (1 - level), self.level is not None
         coefficients = [
             Column("term", found.terms.text()[: widths.sum()], label=""),
@@ -71,19 +71,19 @@ class GroupSummary(Result):
                 label=_MODEL_LABELS.get(name),
                 shown=name in _MODEL_LABELS,
             )
-            for name, values in found.glance().items()
+            for name, values in found.model_table().items()
         ]
         yield self._table("groups", "Groups:", groups.tolist(), models)
-        failed = list(self.problems)[: self.most]
+        failed = list(self.reasons)[: self.most]
         names = [
             ", ".join(f"{name} = {values[group]}" for name, values in self.keys.items()) for group in failed
         ]
-        yield Notes([*self.notes, *(f"{n}: {self.problems[g]}" for n, g in zip(names, failed, strict=True))])
+        yield Notes([*self.notes, *(f"{n}: {self.reasons[g]}" for n, g in zip(names, failed, strict=True))])
 
     def facts(self) -> Mapping[str, Any]:
         failures = [
             {"key": {name: values[group] for name, values in self.keys.items()}, "reason": reason}
-            for group, reason in self.problems.items()
+            for group, reason in self.reasons.items()
         ]
         return {
             "formula": self.formula,

@@ -5,6 +5,7 @@ from betahat.linalg.batched import Stack, solve_stack
 from betahat.linalg.block import NOWHERE, Block, Coded
 from betahat.linalg.double_double import DoubleDouble, high
 from betahat.linalg.grouped import GroupedMoments, moments_by
+from betahat.linalg.grouped_solve import GroupedProjection, GroupedSolution, solve_by
 from betahat.linalg.moments import Moments, Products, accumulate, add_products, products_between
 from betahat.linalg.pilot import PILOT_COLUMNS, first_preconditioner, rows_repeat
 from betahat.linalg.preconditioner import Preconditioner
@@ -21,6 +22,8 @@ __all__ = [
     "ColumnTraits",
     "DoubleDouble",
     "GroupedMoments",
+    "GroupedProjection",
+    "GroupedSolution",
     "Moments",
     "Pass",
     "Preconditioner",
@@ -38,6 +41,7 @@ __all__ = [
     "quantiles",
     "rows_repeat",
     "solve",
+    "solve_by",
     "solve_stack",
     "submodel",
     "submodel_effects",

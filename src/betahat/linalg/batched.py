@@ -56,6 +56,12 @@ class Stack:
         squares: Floats = np.square(self.triangle[:-1, -1]).sum(axis=0)
         return squares
 
+    def inverse_trace(self) -> Floats:
+        """Of the kept predictors' cross-products. Its reciprocal is at most their least eigenvalue."""
+        squares = np.einsum("ijc,ijc->jc", self.remainders, self.remainders) / np.square(self.lengths)
+        trace: Floats = squares.sum(axis=0, where=self.kept)
+        return trace
+
     def accurate(
         self,
         n: Indices | int,

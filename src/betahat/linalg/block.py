@@ -1,7 +1,7 @@
 """Some rows of a design matrix, in which wide factors are codes instead of dummy columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -121,6 +121,12 @@ class Block:
     def in_order(self) -> Floats:
         """The same, but uncopied where `dense` is that already."""
         return self.dense if np.array_equal(self.places, np.arange(self.size)) else self.expanded()
+
+    def rounding(self) -> "Block":
+        """What rounding to float64 took from a block in extended precision."""
+        assert self.low is not None
+        coded = (replace(g, values=g.values.low) for g in self.coded if isinstance(g.values, DoubleDouble))
+        return Block(self.size, self.low, self.places, tuple(coded))
 
     def nonzero_columns(self) -> Mask:
         nonzero = np.zeros(self.size + 1, bool)

@@ -128,6 +128,15 @@ class GroupedMoments:
         """The sum of the two, either of which may be overwritten."""
         return self._complete()._add(other)
 
+    def _stacked(self) -> tuple[Floats, Floats, Floats]:
+        """The cross-products, squares and shifts, with the groups along the last axis."""
+        whole = self._complete()
+        grams = np.ascontiguousarray(whole._products.transpose(1, 2, 0))
+        if whole._shift is not None:
+            grams = (grams + grams.transpose(1, 0, 2)) / 2
+        squares = np.maximum(np.diagonal(grams).T, whole._squares.T, order="C")
+        return grams, squares, np.zeros(squares.shape) if whole._shift is None else whole._shift.T.copy()
+
     def _complete(self) -> "GroupedMoments":
         if len(self._groups) == self.count:
             return self

@@ -1,67 +1,64 @@
 """One design for all the groups, and the columns of it that each group's own design would have."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Floats, Mask
-from betahat.data import Batch, Factor, Rows
-from betahat.data.memory import MemoryRows
+from betahat.arrays import Indices, Mask
+from betahat.data import Factor, Rows
 from betahat.design import Design, ModelTerms, Scan
-from betahat.design.evaluate import resolve
+from betahat.design.evaluate import FALLBACKS, resolve
 from betahat.design.learn import guess, survey
 from betahat.design.model_terms import cached_terms
 from betahat.design.transform_state import TransformState, learn_transforms
 from betahat.errors import LimitError
 from betahat.formula import Node
-
-MILD = 1e3
-"""Cancellation up to this factor cannot be mistaken for rounding."""
+from betahat.linalg.rank import CLEAR
 
 _FIFTEEN_DIGITS = 5e-15
 _MOST_COLUMNS = 64  # past this, a fit of its own is quicker for each group
 
 
-class _Learns(Exception):
-    """A transform asked for its column's values."""
+def common_designs(
+    model_terms: ModelTerms, column_map: Mapping[str, str], rows: Rows, reference: Mapping[str, object]
+) -> Iterator[Design]:
+    """With the levels that a sample suggests, and then with all of the table's.
 
-
-class _Unread(MemoryRows):
-    def map(self, work: Callable[[Batch], Any]) -> Iterator[Any]:
-        raise _Learns
-
-
-def shared_design(
-    model_terms: ModelTerms,
-    column_map: Mapping[str, str],
-    rows: Rows,
-    reference: Mapping[str, object],
-    sure: bool,
-) -> Design | None:
-    """None if it would be too wide, or if a transform learns from the data and so differs by group.
-
-    Unless it must be `sure`, its levels may be only those of a sample.
+    There is none if it would be too wide, or if a transform learns from the rows and so differs by group.
     """
-    with np.errstate(all="ignore"):
-        try:
-            state = learn_transforms(model_terms, column_map, _Unread(dict(rows.sample(0).columns), 0))
-            design = None if sure else guess(state, rows, reference)
-            if design is None:  # without the weights, so that a wrong one stops its own group only
-                unweighted = TransformState(
-                    cached_terms(model_terms.terms, None, ()), column_map, state.learned
-                )
-                design = replace(survey(unweighted, rows, reference), model_terms=model_terms)
-        except (_Learns, LimitError):
-            return None
-    return design if 0 < design.layout.p <= _MOST_COLUMNS else None
+    if any(_learns(node, model_terms, column_map, rows) for node in model_terms.transforms):
+        return
+    try:
+        state = learn_transforms(model_terms, column_map, rows)
+        if design := guess(state, rows, reference):
+            if not _suits(design):
+                return
+            yield design
+        # Without the weights, so that a wrong one stops its own group only.
+        unweighted = replace(state, model_terms=cached_terms(model_terms.terms, None, ()))
+        if _suits(design := survey(unweighted, rows, reference)):
+            yield replace(design, model_terms=model_terms)
+    except LimitError:
+        return
 
 
-def own_columns(
-    design: Design, levels: list[Floats], count: int, reference: Mapping[str, object]
-) -> tuple[Mask, Mask]:
-    """Which columns each group has (p × count), and the groups whose factors `lm` would not refuse.
+def _suits(design: Design) -> bool:
+    return 0 < design.layout.p <= _MOST_COLUMNS
+
+
+def _learns(transform: Node, model_terms: ModelTerms, column_map: Mapping[str, str], rows: Rows) -> bool:
+    """All do, but for raw powers and a cut at given breaks."""
+    call = resolve(transform)
+    argument = call.named.get({"poly": "raw", "cut": "breaks"}.get(call.function, ""))
+    if argument is None or column_map.keys() & argument.columns():
+        return True
+    value = TransformState(model_terms, column_map, dict(FALLBACKS)).evaluator(rows.sample(0)).value(argument)
+    return not (value is True or (isinstance(value, tuple) and len(value) > 1))
+
+
+def own_columns(design: Design, levels: list[Indices], count: int, reference: Mapping[str, object]) -> Mask:
+    """Which columns each group has, as count × p. One whose factors `lm` would refuse has none.
 
     A group has no column for a level that it lacks. If it lacks the baseline, its first level takes over.
     """
@@ -79,7 +76,7 @@ def own_columns(
         for span in layout.spans:
             own = {at: level for at in span for part, level in layout.parts[at] if part is node}
             present[list(own)] &= (used if 0 in own.values() else contrasted)[list(own.values())]
-    return present, regular
+    return (present & regular).T
 
 
 def _chosen_baseline(node: Node, reference: Mapping[str, object]) -> bool:
@@ -90,7 +87,7 @@ def _chosen_baseline(node: Node, reference: Mapping[str, object]) -> bool:
 def safe_cancellation(scan: Scan) -> float:
     """The cancellation among the predictors that rounding in the data could not come near causing."""
     if not all(_is_product(part) for node in scan.design.layout.numeric for part in node.walk()):
-        return MILD  # a difference, or a function, can magnify its columns' rounding any number of times
+        return CLEAR  # a difference, or a function, can magnify its columns' rounding any number of times
     types = (
         column.dtype for column in scan.rows.sample(0).columns.values() if not isinstance(column, Factor)
     )

@@ -15,6 +15,7 @@ from betahat.io.cells import as_numbers
 from betahat.io.chunk import TextChunk
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header, Row, has_figures
+from betahat.io.options import MISSING
 from betahat.io.running_sums import ChunkFigures, Figures
 from betahat.parallel import numerics
 
@@ -141,6 +142,10 @@ def _numbers(columns: Mapping[int, pl.Series], header: Header, conventions: Conv
 
 def _best_reading(cells: pl.Series, conventions: Conventions) -> Floats:
     """With the decimal mark under which more cells are numbers."""
+    if conventions.plain == "." and conventions.options.missing == MISSING:
+        plain = cells.cast(pl.Float64, strict=False)
+        if plain.null_count() == cells.null_count():
+            return plain.to_numpy()
     if cells.dtype == pl.String and cells.head(20).str.contains(r"\d[-/:]\d").any():  # dates and times
         return np.full(len(cells), np.nan)
     first = conventions.likely or conventions.plain or ","

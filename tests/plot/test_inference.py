@@ -98,3 +98,14 @@ def test_intervals_that_do_not_exist_are_not_said_to_miss():
         said = words(bh.plot.sampling(run))
         assert "cannot give this coefficient a standard error" in said
         assert "cover" not in said and "nan" not in said
+
+
+def test_a_chosen_subset_that_is_narrower_than_the_best_of_its_size_lies_off_the_line():
+    random, g = np.random.default_rng(1), np.arange(90) % 15
+    x = random.normal(size=90)
+    y = 0.4 * x + 0.3 * random.normal(size=15)[g] + random.normal(size=90)
+    search = bh.subsets("y ~ x + factor(g)", {"x": x, "g": g, "y": y})
+    criterion, error = bh.plot.selection(bh.cv(search, 5, seed=1)).axes
+    assert (np.diff(line(criterion, "criterion")[0]) > 0).all()
+    assert_allclose(line(criterion, "chosen"), line(criterion, "narrower"))
+    assert not marks(error, "chosen")

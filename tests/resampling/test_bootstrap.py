@@ -216,7 +216,14 @@ def test_a_design_too_large_to_stack_is_resampled_from_its_file_once(tmp_path):
 
 @pytest.mark.parametrize("in_fit", [True, False])
 @pytest.mark.parametrize(
-    ("formula", "cluster"), [("y ~ f", "f"), ("y ~ half", "half"), ("y ~ half + x", "half")]
+    ("formula", "cluster"),
+    [
+        ("y ~ f", "f"),
+        ("y ~ half", "half"),
+        ("y ~ half + x", "half"),
+        ("y ~ f + x", "f"),
+        ("y ~ I(wide == 'k')", "wide"),
+    ],
 )
 def test_one_cluster_in_each_arm_proves_nothing(frame, formula, cluster, in_fit):
     frame = frame.with_columns(half=pl.col("z") > 5)
@@ -225,6 +232,11 @@ def test_one_cluster_in_each_arm_proves_nothing(frame, formula, cluster, in_fit)
     assert np.isnan([row[name] for name in ("std_error", "percentile_low", "bca_high")]).all()
     assert sum(note.startswith("There are only") for note in run.notes) == 1
     assert "No bootstrap error or interval" in str(run)
+
+
+def test_a_slope_within_clusters_keeps_its_error(frame):
+    errors = bh.bootstrap(bh.lm("y ~ x + twice + wide", frame), 200, 1, cluster="wide").se
+    assert [term for term, error in errors.items() if error > 0] == ["x"]
 
 
 def test_only_the_terms_without_variation_lose_their_errors(frame):

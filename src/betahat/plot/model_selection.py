@@ -1,5 +1,7 @@
 """A search among models: its criterion, and its error on rows that it did not see."""
 
+from itertools import compress
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -105,7 +107,13 @@ def _draw_criterion(
     values, along = np.asarray(search.columns[criterion]), "step" if isinstance(search, Steps) else "size"
     chosen = max(at for at, model in enumerate(search.models) if np.array_equal(model.terms, search.chosen))
     x, y = (values, categories.middles) if categories else (np.asarray(search.columns[along]), values)
-    ax.plot(x, y, "o-", color=BLUE, markersize=5, linewidth=1.5, gid="criterion")
+    path, others = search.on_path, []
+    (line,) = ax.plot(x[path], y[path], "o-", color=BLUE, markersize=5, linewidth=1.5, gid="criterion")
+    if not path.all():
+        (dots,) = ax.plot(
+            x[~path], y[~path], "D", color=BLUE, markerfacecolor="white", markersize=5, gid="narrower"
+        )
+        others = [(line, "Least RSS of its size"), (dots, "Fewer coefficients")]
     ring = _ring(ax, x[chosen], y[chosen])
     ax.margins(0.07)
     ax.ticklabel_format(useOffset=False)
@@ -117,7 +125,7 @@ def _draw_criterion(
         ax.locator_params("x", integer=True, min_n_ticks=1)
         figure.label(ax, "Step" if along == "step" else "Number of terms", _CRITERIA[criterion])
     figure.title(ax, search.method[0].upper() + search.method[1:])
-    return [ring]
+    return [ring, *others]
 
 
 def _draw_errors(ax: Axes, search: Selection, curve: Curve) -> LegendEntries:
@@ -127,7 +135,10 @@ def _draw_errors(ax: Axes, search: Selection, curve: Curve) -> LegendEntries:
     )
     (unseen,) = ax.plot(size, error, "o-", color=BLUE, markersize=5, linewidth=1.5, gid="cross-validated")
     ax.vlines(size, error - margin, error + margin, BLUE, linewidth=1, gid="standard errors")
-    rings = [_ring(ax, size[at], error[at]) for at in np.flatnonzero(size == len(search.terms))]
+    drawn = any(
+        np.array_equal(model.terms, search.chosen) for model in compress(search.models, search.on_path)
+    )
+    rings = [_ring(ax, size[at], error[at]) for at in np.flatnonzero(size == len(search.terms)) if drawn]
     ax.margins(0.07)
     ax.locator_params("x", integer=True, min_n_ticks=1)
     # The first few terms often remove most of the error, which would flatten the part that decides the size.

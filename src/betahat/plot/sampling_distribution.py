@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from betahat.arrays import Floats
 from betahat.design.values import floats
 from betahat.errors import BetahatError, check_choice, check_count, suggest
+from betahat.model.notes import on_few_clusters
 from betahat.parallel import numerics
 from betahat.plot import figure
 from betahat.plot.figure import BLUE, INK, RED, SKY, LegendEntries, Target
@@ -173,9 +174,8 @@ def _draw_histogram(ax: Axes, result: Simulation | Bootstrap, column: int) -> Le
     figure.title(ax, f"Estimates from {len(draws):,} {_noun(result)}")
     figure.label(ax, f"Coefficient of {name}", "Density")
     ax.locator_params("x", nbins=6)
-    sd = figures(
-        math.hypot(*(draws - draws.mean())) / math.sqrt(len(draws) - 1) if len(draws) > 1 else np.nan, 3
-    )
+    rounding = margin > 0 and len(near) == len(draws)
+    sd = figures(0.0 if rounding else math.hypot(*(draws - draws.mean())) / math.sqrt(len(draws) - 1), 3)
     beyond = f"{len(draws) - len(near):,} lie beyond the axis." * (len(near) < len(draws))
     expected = "the fit has no standard error" if np.isnan(spread) else f"theory says {figures(spread, 3)}"
     figure.note(ax, f"Their SD is {sd}; {expected}.", beyond)
@@ -225,5 +225,7 @@ def _draw_bootstrap_intervals(ax: Axes, result: Bootstrap, column: int) -> Legen
     ax.locator_params("x", nbins=6)
     figure.title(ax, f"{percent(result.level)} intervals")
     figure.label(ax, f"Coefficient of {result.terms[column]}", "")
-    figure.note(ax, _NO_ERROR if np.isnan(low[1]) else "")
+    figure.note(
+        ax, _NO_ERROR if np.isnan(low[1]) else "", *on_few_clusters(result.units) if result.cluster else ()
+    )
     return [(line, "Fit")]

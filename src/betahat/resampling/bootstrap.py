@@ -62,7 +62,7 @@ class Bootstrap(Repetitions):
     units: int
     acceleration: Floats
     _invariant: Mask
-    """The terms whose resamples differ by rounding alone, to first order or altogether."""
+    """The terms whose error the resamples cannot show: they differ by rounding, or all share one cluster."""
 
     @property
     def incomplete(self) -> int:
@@ -117,7 +117,7 @@ class Bootstrap(Repetitions):
             unit = "cluster" if self.cluster else "row"
             notes.append(
                 f"No bootstrap error or interval for {listing(invariant)}: there is no variation between "
-                f"{unit}s to resample, as when each group is a single {unit}."
+                f"{unit}s to resample, as when a group is a single {unit}."
             )
         if self.cluster:
             notes.extend(on_few_clusters(self.units))
@@ -251,6 +251,8 @@ def bootstrap(
         invariant = (
             np.zeros(len(fit.coef), bool) if deviations is None else _invariant(qr, estimates, deviations)
         )
+        if clusters and np.isnan(estimates).any():
+            invariant |= cases.resting_on_one_cluster()
     units = len(clusters) if clusters else fit.n
     return Bootstrap(fit, seed, level, estimates, method, cluster, units, read_only(acceleration), invariant)
 

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from betahat.arrays import Array, Floats
+from betahat.arrays import Array, Floats, Mask
 from betahat.data import Column
 from betahat.data.memory import MemoryRows
 from betahat.design import Chunk, Scan
@@ -14,6 +14,7 @@ from betahat.linalg.reweighted import reweighted_changes
 from betahat.model import Residuals
 from betahat.model.augment import gather
 from betahat.model.estimate import solve_design
+from betahat.model.residuals import ALONE
 from betahat.resampling.clusters import Clusters
 from betahat.resampling.qr import FitQR
 from betahat.resampling.repeat import batch_size
@@ -70,6 +71,20 @@ class CaseRefits:
             estimates[used[solution.combine(np.eye(len(used))).inestimable()]] = np.nan
         return estimates
 
+    def resting_on_one_cluster(self) -> Mask:
+        """The coefficients that the other clusters cannot estimate without it. Every resample that has such
+        a coefficient has that cluster's error in it, so the draws show nothing of that error."""
+        assert self._clusters is not None
+        (leverage,) = gather(self._model.scan, self._model.solution, _leverage)
+        # Only a cluster whose leverages add up to 1 can decide a direction alone, and at most `rank` do.
+        heavy = np.flatnonzero(self._clusters.sums(np.asarray(leverage)) > ALONE)
+        lost = np.zeros(len(self._coef), bool)
+        for start in range(0, len(heavy), self.batch_size):
+            without = np.arange(self._units) != heavy[start : start + self.batch_size, None]
+            lost |= np.isnan(self.refit(without.astype(np.float64))).any(axis=0)
+        lost[np.isnan(self._coef)] = False
+        return lost
+
     def _by_row(self, counts: Floats) -> Floats:
         return counts if self._clusters is None else counts[..., self._clusters.codes]
 
@@ -81,6 +96,10 @@ class CaseRefits:
         columns = gather(scan, solution, partial(_columns, names))
         rows = MemoryRows(dict(zip(names, columns, strict=True)), solution.n)
         return Scan(replace(scan.coder, drops_rows=False), rows)
+
+
+def _leverage(rows: Residuals) -> tuple[Column, ...]:
+    return (rows.leverage(),)
 
 
 def _columns(names: list[str], rows: Residuals) -> tuple[Column, ...]:

@@ -28,7 +28,7 @@ class FixedDesignRefits:
         self._sandwich = _SandwichRefits(qr, self._slopes) if qr.model.covariance.robust else None
 
     def __call__(self, errors: Floats) -> dict[str, Floats]:
-        """Fits the true mean plus each row of `errors`. A robust fit also gets `std_errors` and `f`."""
+        """Fits the true mean plus each row of `errors`. A robust fit also gets its Wald `f`."""
         qr = self._qr
         effects = errors @ qr.q.T
         residuals = errors - effects @ qr.q
@@ -45,6 +45,9 @@ class FixedDesignRefits:
                 for i in range(0, len(errors), step)
             ]
             found["std_errors"], found["f"] = map(np.concatenate, zip(*parts, strict=True))
+        else:
+            rse = found["residual_norm"] / np.sqrt(qr.model.solution.df_resid)
+            found["std_errors"] = rse[:, None] * qr.unit_errors
         return found
 
 

@@ -17,7 +17,7 @@ from betahat.io.opening import Data
 from betahat.model import Fit, NamedVector, lm
 from betahat.model.arguments import Coefficients, chosen_coefficients, chosen_seed
 from betahat.model.notes import on_dropped_rows, on_few_clusters
-from betahat.model.statistics import Statistics, coefficient_table, fit_statistics
+from betahat.model.statistics import Statistics, coefficient_table, confidence_interval, fit_statistics
 from betahat.parallel import numerics
 from betahat.resampling import error_distributions, normal_theory, synthetic_data
 from betahat.resampling.fixed_design import FixedDesignRefits
@@ -51,8 +51,6 @@ class Simulation(Repetitions):
         Those that `lm` gives for each sample.
     theory_se : mapping
         The estimates' standard deviations if the errors are independent, with variance σ²/w.
-    rse, r2, adj_r2, f, f_p_value : ndarray
-        Those that `lm` gives for each sample.
     noncentrality : float
         That of the F statistic: the true mean's sum of squares over σ².
     remarks : tuple of str
@@ -71,13 +69,12 @@ class Simulation(Repetitions):
     errors: str
     std_errors: Floats
     theory_se: NamedVector
-    rse: Floats
-    r2: Floats
-    adj_r2: Floats
-    f: Floats
-    f_p_value: Floats
     noncentrality: float
     remarks: tuple[str, ...]
+    _norms: tuple[Floats, Floats]
+    """The roots of each sample's residual and explained sums of squares, over σ."""
+    _wald: Floats | None
+    """Each sample's F, if the covariance is robust."""
 
     @property
     def df(self) -> int:
@@ -103,7 +100,7 @@ class Simulation(Repetitions):
         >>> round(float(run.conf_low[:, 1].mean()), 1)
         0.4
         """
-        return self._tests["conf_low"]
+        return self._intervals[0]
 
     @property
     def conf_high(self) -> Floats:
@@ -116,7 +113,7 @@ class Simulation(Repetitions):
         >>> round(float(run.conf_high[:, 1].mean()), 1)
         1.0
         """
-        return self._tests["conf_high"]
+        return self._intervals[1]
 
     @cached_property
     def covered(self) -> Mask:
@@ -146,7 +143,7 @@ class Simulation(Repetitions):
         with numerics():
             return read_only((self.estimates - np.asarray(self.truth)) / self.std_errors)
 
-    @property
+    @cached_property
     def p_values(self) -> Floats:
         """Those of the tests that each coefficient is 0.
 
@@ -157,7 +154,74 @@ class Simulation(Repetitions):
         >>> round(float((run.p_values[:, 1] < 0.05).mean()), 1)
         1.0
         """
-        return self._tests["p_value"]
+        with numerics():
+            table = coefficient_table(self.estimates, self.std_errors, self.df, self.level)
+        return read_only(table["p_value"])
+
+    @cached_property
+    def rse(self) -> Floats:
+        """Each sample's residual standard error.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> run = bh.simulate("y ~ x", coef=[12, 0.7], sigma=2, n=30, seed=1)
+        >>> round(float(run.rse.mean()), 1)
+        2.0
+        """
+        return read_only(self.sigma * self._by_sample.rse)
+
+    @property
+    def r2(self) -> Floats:
+        """Each sample's R².
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> run = bh.simulate("y ~ x", coef=[12, 0.7], sigma=2, n=30, seed=1)
+        >>> round(float(run.r2.mean()), 1)
+        0.5
+        """
+        return read_only(self._by_sample.r2)
+
+    @property
+    def adj_r2(self) -> Floats:
+        """Each sample's adjusted R².
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> run = bh.simulate("y ~ x", coef=[12, 0.7], sigma=2, n=30, seed=1)
+        >>> bool((run.adj_r2 < run.r2).all())
+        True
+        """
+        return read_only(self._by_sample.adj_r2)
+
+    @property
+    def f(self) -> Floats:
+        """Each sample's overall F statistic; with a robust covariance, that of the Wald test.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> run = bh.simulate("y ~ x", coef=[12, 0.7], sigma=2, n=30, seed=1)
+        >>> run.f.shape
+        (1000,)
+        """
+        return read_only(self._by_sample.f)
+
+    @property
+    def f_p_value(self) -> Floats:
+        """The p-value of each sample's F.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> run = bh.simulate("y ~ x", coef=[12, 0.7], sigma=2, n=30, seed=1)
+        >>> round(float((run.f_p_value < 0.05).mean()), 1)
+        1.0
+        """
+        return read_only(self._by_sample.f_p_value)
 
     @property
     def statistics(self) -> Frame:
@@ -270,10 +334,14 @@ class Simulation(Repetitions):
         return {"formula": self.fit.formula, "n": self.fit.n, **own}
 
     @cached_property
-    def _tests(self) -> dict[str, Floats]:
+    def _by_sample(self) -> Statistics:
         with numerics():
-            table = coefficient_table(self.estimates, self.std_errors, self.df, self.level)
-        return {name: read_only(table[name]) for name in ("p_value", "conf_low", "conf_high")}
+            found = _statistics(self.fit, *self._norms)
+            return found if self._wald is None else found.with_f(self._wald, self.df)
+
+    @cached_property
+    def _intervals(self) -> list[Floats]:
+        return [*map(read_only, confidence_interval(self.estimates, self.std_errors, self.df, self.level))]
 
     @cached_property
     def _by_term(self) -> dict[str, Floats]:
@@ -435,11 +503,7 @@ def simulate(
             "Simulating",
             threads=not callable(errors),
         )
-        names, overall = list(fit.coef), _statistics(fit, found["residual_norm"], found["explained_norm"])
-        if fit._model.covariance.robust:
-            overall, std_errors = overall.with_f(found["f"], fit._model.covariance.df), found["std_errors"]
-        else:
-            std_errors = overall.rse[:, None] * qr.unit_errors
+        names, norms = list(fit.coef), (found["residual_norm"], found["explained_norm"])
         return Simulation(
             fit=fit,
             truth=NamedVector(names, truth, "truth"),
@@ -448,15 +512,12 @@ def simulate(
             seed=seed,
             level=level,
             estimates=read_only(truth + sigma * found["deviations"]),
-            std_errors=read_only(sigma * std_errors),
+            std_errors=read_only(sigma * found["std_errors"]),
             theory_se=NamedVector(names, sigma * qr.unit_errors, "theory_se"),
-            rse=read_only(sigma * overall.rse),
-            r2=read_only(overall.r2),
-            adj_r2=read_only(overall.adj_r2),
-            f=read_only(overall.f),
-            f_p_value=read_only(overall.f_p_value),
             noncentrality=float(refits.signal @ refits.signal),
             remarks=(*fit._model.remarks, *on_dropped_rows(fit._model.observed.dropped_rows)),
+            _norms=norms,
+            _wald=found.get("f"),
         )
 
 

@@ -155,3 +155,42 @@ def test_in_a_browser(tmp_path):
         if case == "names":
             assert all(f"{name} is " in shown for name in (*AWKWARD, LONG, "Доход $x^$"))
             assert "</code>&amp;" in shown
+
+
+def opening(page):
+    return text(re.search(r'<p class="lead">.*?</p>', page, re.S)[0])
+
+
+def test_strong_influence_is_in_the_opening():
+    data = {"x": [8, 8, 8, 19, 8, 8], "y": [6.6, 5.8, 7.7, 12.5, 8.8, 8.5]}
+    made = bh.report(bh.lm("y ~ x", data)).html
+    assert "Row 4 alone sets the slope of x" in opening(made) and "No single row" not in made
+
+
+def test_independence_is_in_the_opening_only_in_an_order_that_was_declared():
+    days = np.datetime64("2020-01-01") + np.arange(200)
+    fit = bh.lm("y ~ 1", {"day": days, "y": np.sin(np.arange(200) / 3)})
+    plain, ordered = bh.report(fit).html, bh.report(fit, order="day").html
+    assert "independence" not in opening(plain) and "Newey" not in text(plain)
+    assert "independence" in opening(ordered)
+    assert "Residuals against day" in text(ordered) and 'order="day")' in text(ordered)
+
+
+def test_a_missing_standard_error_is_explained():
+    data = {"g": np.repeat([0, 1], 20), "y": np.random.default_rng(0).normal(size=40)}
+    said = text(bh.report(bh.lm("y ~ g", data, cluster="g")).html)
+    assert "a group is a single cluster" in said and "With no standard error" in said
+    assert "less than 95% of samples" in said and "better than chance" not in said
+    assert not re.search(r"\bnan\b", said, re.I)
+
+
+def test_a_weighted_fit_promises_no_one_band_for_its_rows():
+    said = text(bh.report(bh.lm("body_mass_g ~ flipper_length_mm", PENGUINS, weights="1/year")).html)
+    assert "the less their weight" in said and "95% of single rows" not in said
+
+
+def test_it_never_replaces_the_data(tmp_path):
+    (path := tmp_path / "data").write_text(rows := "x,y\n1,3\n2,1\n3,4\n4,9\n")
+    with pytest.raises(bh.BetahatError, match="replace the data"):
+        bh.report(bh.lm("y ~ x", path), path)
+    assert path.read_text() == rows

@@ -2,42 +2,76 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from betahat.data import Frame, Output
-from betahat.diagnostics import assumptions
-from betahat.diagnostics.assumptions import TESTS, Assumption
+from betahat.diagnostics.assumption import TESTS, Assumption, untested
+from betahat.diagnostics.breusch_pagan import constant_variance
+from betahat.diagnostics.independence import independence
+from betahat.diagnostics.influence import InfluenceFinding, InfluentialRow, influential_rows
+from betahat.diagnostics.normality import normality
 from betahat.diagnostics.remedies import Remedies
-from betahat.diagnostics.sums import InfluentialRow, summed
+from betahat.diagnostics.reset import linearity
+from betahat.diagnostics.residual_sums import residual_sums
+from betahat.diagnostics.row_order import RowOrder
 from betahat.diagnostics.vif import vif
-from betahat.errors import BetahatError, check_level, counted, listing, suggest
+from betahat.errors import BetahatError, check_level, counted, suggest
 from betahat.model import Fit
 from betahat.model.arguments import check_fits
+from betahat.model.fitted_model import FittedModel
 from betahat.model.result_frames import frame
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Preformatted, Result, Table, numbers
 
-_LARGE_COOKS_D = 0.5
 _LINE = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Check(Result):
-    """`result["linearity"]` is one of the `assumptions`."""
+    """What `check` returns. `result["linearity"]` is one of its `assumptions`, and iterating gives each.
+
+    Attributes
+    ----------
+    formula : str
+        The fit's.
+    assumptions : tuple of Assumption
+        Linearity, independence, constant variance and normality.
+    influential : tuple of InfluentialRow
+        Up to five rows of leverage 1. Then, largest Cook's distance first, the five of largest distance and
+        up to five whose leverage is 0.9 or more.
+    influence_verdict : str
+        What those rows mean for the fit.
+    strong_influence : str
+        The part of that verdict that casts doubt on the fit. It is empty if no row has such influence.
+    collinear : mapping
+        The strongly collinear terms, and their VIFs.
+    notes : tuple of str
+        The fit's notes, and then those on the tests.
+    shell : bool
+        Whether the remedies print as commands, instead of Python.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> result = bh.check(bh.lm("y ~ x", {"x": [8, 8, 8, 8, 19], "y": [6.6, 5.8, 7.7, 8.8, 12.5]}))
+    >>> [assumption.name for assumption in result]
+    ['linearity', 'independence', 'constant variance', 'normality']
+    >>> result.influential[0].row, result.collinear
+    (5, {})
+    >>> print(result.strong_influence)
+    Row 5 alone sets the slope of x (leverage 1): the other rows can neither estimate nor check that.
+    """
 
     formula: str
     assumptions: tuple[Assumption, ...]
     influential: tuple[InfluentialRow, ...]
-    """The five rows of largest Cook's distance, largest first."""
+    influence_verdict: str
+    strong_influence: str
     collinear: Mapping[str, float]
-    """The strongly collinear terms, and their VIFs."""
     notes: tuple[str, ...]
     _output: Output
     shell: bool = False
-    """Whether to print the remedies as commands, instead of Python."""
 
     def __getitem__(self, name: str) -> Assumption:
         if name not in TESTS:
@@ -49,6 +83,19 @@ class Check(Result):
 
     @property
     def table(self) -> Frame:
+        """A row for each assumption.
+
+        Returns
+        -------
+        table
+            `assumption, test, statistic, p_value, verdict, status, size`, as in `Assumption`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> list(bh.check(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")).table["test"])
+        ['RESET', 'Durbin-Watson', 'Breusch-Pagan', 'Shapiro-Wilk']
+        """
         return frame(self._output, self._columns())
 
     def blocks(self) -> Iterator[Element]:
@@ -66,8 +113,8 @@ class Check(Result):
                     InfluentialRow._fields, zip(*self.influential, strict=True), strict=True
                 )
             ]
-            yield Table(columns, name="influential", caption="Most influential rows:", gap=2)
-            yield Paragraph(self.influence_verdict)
+            yield Table(columns, name="influential", caption="Most influential rows:", nan="", gap=2)
+        yield Paragraph(self.influence_verdict)
         if self.collinear:
             columns = [
                 Column("term", list(self.collinear), label=""),
@@ -78,18 +125,26 @@ class Check(Result):
         yield Notes(self.notes)
 
     @property
-    def influence_verdict(self) -> str:
-        large = [f"{row.row}" for row in self.influential if row.cooks_d > _LARGE_COOKS_D]
-        if not large:
-            return f"No single row moves the fit much: no Cook's distance is above {_LARGE_COOKS_D}."
-        subject = f"Row {large[0]} moves" if len(large) == 1 else f"Rows {listing(large)} each move"
-        return f"{subject} the fit a good deal. Look for errors in the data, and see what changes without."
-
-    @property
     def collinearity_verdict(self) -> str:
+        """What the `collinear` terms mean for the fit.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> bh.check(bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")).collinearity_verdict
+        'No terms are strongly collinear.'
+        """
         if not self.collinear:
             return "No terms are strongly collinear."
-        verdict = "Such terms' own coefficients are poorly determined, though predictions are not harmed."
+        verdict = (
+            "Such terms' own coefficients are much less precise than they would be if the terms were "
+            "unrelated. Predictions are not harmed, for rows in which the terms move together as they do "
+            "here."
+        )
         if any(mark in term for term in self.collinear for mark in ":^"):
             verdict += " In powers and interactions, centring the numbers removes much of this."
         return verdict
@@ -106,13 +161,9 @@ class Check(Result):
         rendered = super().render(format)
         if format != "text":
             return rendered
-        prose = (
-            *(f"{name.capitalize()}: " for name in TESTS),
-            self.collinearity_verdict,
-            self.influence_verdict,
-        )
-        lines = rendered.split("\n")
-        return "\n".join(textwrap.fill(line, _LINE) if line.startswith(prose) else line for line in lines)
+        prose = {line for block in self.blocks() if isinstance(block, Paragraph) for line in block.lines}
+        wrap = textwrap.TextWrapper(_LINE, break_long_words=False, break_on_hyphens=False).fill
+        return "\n".join(wrap(line) if line in prose else line for line in rendered.split("\n"))
 
     def _remedies(self, assumption: Assumption) -> list[tuple[str, str]]:
         return [
@@ -137,38 +188,96 @@ class Check(Result):
         ]
 
 
-@single_threaded_blas()
-def check(fit: Fit, alpha: float = 0.05) -> Check:
-    """Test linearity, independence, constant variance and normality, in one pass over the rows.
+def check(fit: Fit, alpha: float = 0.05, *, order: str | None = None) -> Check:
+    """Test linearity, independence, constant variance and normality, and find influential rows.
 
-    An assumption is violated if its test rejects at the level `alpha` and the departure is large enough to
+    The tests equal R's `lmtest::resettest`, `dwtest(alternative = "two.sided", order.by = )`, `bptest` and
+    `shapiro.test`. An assumption is violated if its test rejects and the departure is large enough to
     matter. The result then offers remedies, as calls that can be pasted.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `lm`. A loaded model has no rows to check.
+    alpha : float, default 0.05
+        The level at which a test rejects.
+    order : str, optional
+        The column of numbers or dates that orders the rows, such as time. It need not be in the model.
+        Without it, independence is tested in the table's order, and a rejection is only `"unclear"`, unless
+        the fit has declared that order by `vcov="HAC"`.
+
+    Returns
+    -------
+    Check
+
+    Raises
+    ------
+    DataError
+        If `order` names no column, or one that holds text, has one value, or is missing in a row used.
+    LimitError
+        If a streamed table is too large to be put in that order. A sorted one can be of any size.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> result = bh.check(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins"))
+    >>> result["linearity"].status, result["normality"].status
+    ('violated', 'ok')
+    >>> result["linearity"].remedies[0].advice
+    'Add I(flipper_length_mm^2) + I(flipper_length_mm^3)'
+
+    In the order of a column:
+
+    >>> days = [(7 * k) % 60 for k in range(60)]
+    >>> fit = bh.lm("sales ~ 1", {"day": days, "sales": [day % 20 for day in days]})
+    >>> bh.check(fit, order="day")["independence"].status
+    'violated'
     """
     check_fits("check", fit)
     check_level(alpha, "alpha")
-    formula, collinear, notes = fit._model.specification.line, vif(fit).collinear, list(fit.notes)
-    if not fit.df_resid or fit._model.solution.residual_norm <= 1e-13 * fit._model.solution.explained_norm():
-        found = [
-            assumptions.untested(name, "the fit is exact, so it has no errors to examine") for name in TESTS
-        ]
-        return Check(formula, tuple(found), (), collinear, tuple(notes), fit._model.output)
-    with np.errstate(all="ignore"):
-        sums, serial = summed(fit)
-        found = [
-            assumptions.linearity(fit, sums, alpha),
-            assumptions.independence(fit, sums, serial, alpha),
-            assumptions.constant_variance(fit, sums, alpha),
-            assumptions.normality(fit, sums, alpha),
-        ]
-        remedies = Remedies(fit, sums, assumptions.shape(fit.n, sums)[0])
-        found = [replace(a, remedies=remedies.of(a.name)) if a.status == "violated" else a for a in found]
-    if fit._model.design.model_terms.weights:
-        notes.append("The tests are of the residuals times the root of their weights.")
-    if fit._model.covariance.description:
-        notes.append(f"These tests use the classical covariance, not {fit._model.covariance.description}.")
-    if sums.exact_rows:
-        notes.append(
-            f"The fit passes exactly through {counted(sums.exact_rows, 'row')} of leverage 1. Such a row "
-            "decides a coefficient alone, and has no Cook's distance."
+    with numerics():
+        return check_in_order(fit, alpha, None if order is None else RowOrder.of(fit._model, order))
+
+
+@numerics()
+def check_in_order(fit: Fit, alpha: float, order: RowOrder | None) -> Check:
+    model, notes = fit._model, list(fit.notes)
+    solution, estimator = model.solution, model.covariance.estimator
+    if not solution.df_resid or solution.residual_norm <= 1e-13 * solution.explained_norm():
+        found = [untested(name, "the fit is exact, so it has no errors to examine") for name in TESTS]
+        influence = InfluenceFinding(
+            (), "Influence is not judged, since the fit passes through every row.", ""
         )
-    return Check(formula, tuple(found), tuple(sums.influential), collinear, tuple(notes), fit._model.output)
+    else:
+        sums, durbin_watson = residual_sums(model, order)
+        serial = independence(model, durbin_watson, sums.powers[1], order, alpha)
+        spread = constant_variance(model, sums, alpha)
+        doubts = estimator.robust or "violated" in (serial.status, spread.status)
+        found = [linearity(model, sums, alpha, doubts), serial, spread, normality(model, sums, alpha)]
+        found = list(map(Remedies(model, sums).added_to, found))
+        influence = influential_rows(model, sums.influence)
+        notes += _notes(model, order, sums.influence.exact)
+    formula = model.specification.line
+    return Check(formula, tuple(found), *influence, vif(fit).collinear, tuple(notes), model.output)
+
+
+def _notes(model: FittedModel, order: RowOrder | None, exact_rows: int) -> Iterator[str]:
+    estimator = model.covariance.estimator
+    if model.design.model_terms.weights:
+        yield "The tests are of the residuals times the root of their weights."
+    if model.covariance.description:
+        yield f"These tests use the classical covariance, not {model.covariance.description}."
+    if estimator.clusters or estimator.serial:
+        yield "Where errors are correlated, the tests of the other three assumptions reject too often."
+    if order and order.ranks is not None and estimator.serial:
+        yield (
+            "The fit's Newey-West errors use the rows' order in the table, which is not that of "
+            f"{order.column}. Sort the table by {order.column}, and fit it again."
+        )
+    if order and order.ties:
+        yield f"Rows that tie in {order.column} keep the table's order ({counted(order.ties, 'tie')})."
+    if exact_rows:
+        yield (
+            f"The fit passes exactly through {counted(exact_rows, 'row')} of leverage 1. Such a row has no "
+            "Cook's distance, and its residual of 0 can upset the tests of variance and normality."
+        )

@@ -14,7 +14,7 @@ from betahat.linalg.descriptive import correlations
 from betahat.model import Fit, Residuals
 from betahat.model.arguments import check_fits
 from betahat.model.result_frames import frame
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 from betahat.tables import Column, Element, Notes, Paragraph, Result, Table, numbers
 
 _REDUNDANT = 0.9
@@ -24,13 +24,29 @@ _MOST_PAIRS = 10
 
 @dataclass(frozen=True, eq=False)
 class Correlations(Result):
-    """`result["a", "b"]` is one correlation, and `np.asarray(result)` all of them."""
+    """What `cor` returns. `result["a", "b"]` is one correlation, and `np.asarray(result)` all of them.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The response, `fitted`, then the model's columns but the intercept.
+    matrix : ndarray
+        The correlations, in that order. They are NaN for what is constant.
+    notes : tuple of str
+        What to know in reading them.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> found = bh.cor(bh.lm("body_mass_g ~ sex", "example:penguins"))
+    >>> found.names, found.matrix.shape, found.notes
+    (('body_mass_g', 'fitted', 'sexmale'), (3, 3), ())
+    """
 
     names: tuple[str, ...]
-    """The response, `fitted`, then the model's columns but the intercept."""
     matrix: Floats
     notes: tuple[str, ...]
-    _reading: str
+    _explanation: str
     _output: Output
 
     def __getitem__(self, pair: tuple[str, str]) -> float:
@@ -46,18 +62,44 @@ class Correlations(Result):
 
     @property
     def table(self) -> Frame:
+        """The matrix, with its names.
+
+        Returns
+        -------
+        table
+            `term`, and then a column for each of the `names`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> list(bh.cor(bh.lm("body_mass_g ~ sex", "example:penguins")).table.columns)
+        ['term', 'body_mass_g', 'fitted', 'sexmale']
+        """
         return frame(self._output, self._columns())
 
     @property
     def redundant(self) -> list[tuple[str, str, float]]:
-        """The pairs of predictors correlated beyond ±0.9, strongest first."""
+        """The pairs of predictors correlated beyond ±0.9, strongest first.
+
+        Returns
+        -------
+        list of (str, str, float)
+            Two names and their correlation.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ bill_depth_mm + log(bill_depth_mm)", "example:penguins")
+        >>> [(one, other, round(r, 3)) for one, other, r in bh.cor(fit).redundant]
+        [('bill_depth_mm', 'log(bill_depth_mm)', 0.998)]
+        """
         pairs = np.argwhere(np.triu(np.abs(self.matrix[2:, 2:]) > _REDUNDANT, 1)) + 2
         found = [(self.names[a], self.names[b], float(self.matrix[a, b])) for a, b in pairs]
         return sorted(found, key=lambda pair: -abs(pair[2]))
 
     def blocks(self) -> Iterator[Element]:
         yield Table(self._columns(), name="correlations", caption="Correlations:", gap=2)
-        lines = [self._reading]
+        lines = [self._explanation]
         if pairs := [f"{a} and {b} ({r:.3f})" for a, b, r in self.redundant]:
             lines.append(f"Largely redundant: {listing(pairs, 'also', _MOST_PAIRS)}.")
         if len(self.names) > _MOST_COLUMNS:
@@ -74,34 +116,54 @@ class Correlations(Result):
         return [Column(heading, self.names, label=""), *columns]
 
 
-@single_threaded_blas()
+@numerics()
 def cor(fit: Fit) -> Correlations:
-    """The correlations among the response, the fitted values and the model's columns, in the rows used."""
+    """The correlations among the response, the fitted values and the model's columns, in the rows used.
+
+    They equal R's `cor`, or for a weighted fit `cov.wt(cor = TRUE)`.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `lm` or `load`.
+
+    Returns
+    -------
+    Correlations
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + bill_length_mm", "example:penguins")
+    >>> round(bh.cor(fit)["body_mass_g", "fitted"] ** 2, 3), round(fit.r2, 3)
+    (0.76, 0.76)
+    """
     check_fits("cor", fit)
-    solution, terms = fit._model.solution, fit._model.design.terms
+    model = fit._model
+    solution, terms = model.solution, model.design.terms
     # Residuals through the origin do not sum to zero, and the solution does not hold their sum.
-    unknown = not (solution.spans_constant or fit._model.has_rows)
-    total = 0.0 if solution.spans_constant else np.nan if unknown else sum(fit._model.each(_residual_sum))
+    unknown = not (solution.spans_constant or model.has_rows)
+    total = 0.0 if solution.spans_constant else np.nan if unknown else sum(model.each(_residual_sum))
     matrix, first = correlations(solution, total), int(solution.intercept)
 
     name = " - ".join([terms.response.text, *(node.text for node in terms.offsets)])
-    name, *predictors, label = distinct([name, *fit._model.design.layout.names[first:], "fitted"])
+    name, *predictors, label = distinct([name, *model.design.layout.names[first:], "fitted"])
     names = (name, label, *predictors)
-    notes, reading = [], ""
+    notes, explanation = [], ""
     if not solution.spans_constant:
         notes.append("The fit goes through the origin, so its R-squared is not a squared correlation.")
     elif not np.isnan(r := matrix[0, 1]):
-        reading = f"R-squared is the squared correlation of {name} with the fitted values: "
-        reading += f"{numbers.number(r)}^2 = {numbers.number(r * r)}."
-    if fit._model.design.model_terms.weights:
-        notes.append(f"The correlations are weighted by {fit._model.design.model_terms.weights.text}.")
+        explanation = f"R-squared is the squared correlation of {name} with the fitted values: "
+        explanation += f"{numbers.number(r)}^2 = {numbers.number(r * r)}."
+    if model.design.model_terms.weights:
+        notes.append(f"The correlations are weighted by {model.design.model_terms.weights.text}.")
     if unknown:
         notes.append(
             "Its model file does not hold the response's mean, which the response's correlations need."
         )
     if flat := [names[at] for at in np.flatnonzero(np.isnan(matrix.diagonal())) if at or not unknown]:
         notes.append(f"What is constant has no correlations: {listing(flat)}.")
-    return Correlations(names, read_only(matrix), tuple(notes), reading, fit._model.output)
+    return Correlations(names, read_only(matrix), tuple(notes), explanation, model.output)
 
 
 def _residual_sum(rows: Residuals) -> float:

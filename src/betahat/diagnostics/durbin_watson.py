@@ -17,7 +17,7 @@ from betahat.linalg import Block, Products, Solution, add_products, products_bet
 _EXACT_ROWS = 100  # fewer than this, as in R's lmtest
 
 
-class Neighbours(NamedTuple):
+class LaggedProducts(NamedTuple):
     """What one chunk gives."""
 
     lagged: list[Products]
@@ -27,17 +27,17 @@ class Neighbours(NamedTuple):
     """Its first two and last two rows, or all of a few, each with its residual in the response's place."""
 
 
-def neighbours(block: Block, residuals: Floats) -> Neighbours:
+def lagged_products(block: Block, residuals: Floats) -> LaggedProducts:
     count = block.rows
     lagged = [products_between(block.view(slice(lag, None)), block.view(slice(-lag))) for lag in (1, 2)]
     places = np.arange(count) if count < _EXACT_ROWS else np.array([0, 1, count - 2, count - 1])
     ends = block.take(places).expanded().T
     ends[:, -1] = residuals[places]
     steps = np.diff(residuals)
-    return Neighbours(lagged, float(steps @ steps), ends)
+    return LaggedProducts(lagged, float(steps @ steps), ends)
 
 
-class Serial:
+class DurbinWatson:
     """Joins the chunks, which must come in order."""
 
     def __init__(self, solution: Solution) -> None:
@@ -45,7 +45,7 @@ class Serial:
         self._lagged = np.zeros((2, solution.size + 1, solution.size + 1))
         self._first = self._last = np.zeros((0, solution.size))
 
-    def add(self, chunk: Neighbours) -> None:
+    def add(self, chunk: LaggedProducts) -> None:
         self._differences += chunk.differences
         for total, pieces in zip(self._lagged, chunk.lagged, strict=True):
             add_products(total, pieces)
@@ -68,7 +68,7 @@ class Serial:
             eigenvalues = np.square(np.linalg.svd(np.diff(free, axis=0), compute_uv=False))
             eigenvalues = np.pad(eigenvalues, (0, free.shape[1] - len(eigenvalues)))
             mean = float(eigenvalues.mean())
-            tail = _below_zero((eigenvalues - statistic) * (1 if statistic < mean else -1))
+            tail = probability_below_zero((eigenvalues - statistic) * (1 if statistic < mean else -1))
             return statistic, mean, 2 * min(tail, 1 - tail) if np.ptp(eigenvalues) > 1e-9 else np.nan
         mean, variance = self._moments(whitener)
         return statistic, mean, float(2 * special.ndtr(-abs(statistic - mean) / np.sqrt(variance)))
@@ -85,12 +85,12 @@ class Serial:
         total, squares, df = (
             2 * (n - 1) - qaq.trace(),
             2 * (3 * n - 4) - 2 * qaaq + np.vdot(qaq, qaq),
-            n - rank,
+            self._solution.df_resid,
         )
         return float(total / df), float(2 * (squares - total * total / df) / (df * (df + 2)))
 
 
-def _below_zero(weights: Floats) -> float:
+def probability_below_zero(weights: Floats) -> float:
     """P(Σwχ²₁ < 0), with full relative precision even far in the tail.
 
     This inverts the Laplace transform along the vertical line through its saddle point. On a logarithmic

@@ -1,105 +1,87 @@
 """What to do about a violated assumption, as calls that can be pasted."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from betahat import formula
-from betahat.diagnostics.suggestions import Leads
-from betahat.diagnostics.sums import Sums
-from betahat.model import Fit
+from betahat.diagnostics.assumption import Assumption, Remedy
+from betahat.diagnostics.breusch_pagan import HC3, HIGH_LEVERAGE
+from betahat.diagnostics.residual_sums import ResidualSums
+from betahat.diagnostics.suggestions import Suggestions
+from betahat.model.fitted_model import FittedModel
 
-_MOST_RESAMPLED = 100_000  # rows, beyond which the bootstrap would only slowly repeat the robust errors
 
-
-@dataclass(frozen=True, slots=True)
-class Remedy:
-    advice: str
-    """What it does, as a sentence without its full stop."""
-    formula: str
-    options: Mapping[str, Any]
-    """The keywords of `lm`."""
-    call: str
-    """In Python, after `import betahat as bh`."""
-    command: str
-    """In a POSIX shell."""
-    path: str | None
-    """The data's path. Without one, the call names a variable, `data`."""
+def remedy(model: FittedModel, advice: str, **changes: Any) -> Remedy:
+    """The model with these changes to its specification."""
+    wanted, source = replace(model.specification, **changes), model.source
+    return Remedy(
+        advice, wanted.line, wanted.options(), wanted.call(source), wanted.command(source), source.path
+    )
 
 
 class Remedies:
-    def __init__(self, fit: Fit, sums: Sums, skewness: float) -> None:
-        self.fit, self.leads, self.skewed = fit, Leads(fit), skewness > 0.5
-        terms = fit._model.design.terms
-        plain = terms.response.kind == "name" and terms.response.value not in fit._model.design.times
+    """For the shape and spread of the residuals. Those for their correlation are in `independence`."""
+
+    def __init__(self, model: FittedModel, sums: ResidualSums) -> None:
+        self._model, self._influence, self._terms = model, sums.influence, model.design.terms
+        response = self._terms.response
+        plain = response.kind == "name" and response.value not in model.design.times
         # Through the origin, a model of the log would claim that the response is 1 there.
-        self.loggable = (
-            sums.least_response > 0 and plain and not terms.offsets and fit._model.solution.spans_constant
+        self._transformable = (
+            sums.least_response > 0 and plain and not self._terms.offsets and model.solution.spans_constant
         )
-        self.robust = "HC1" if sums.exact_rows else "HC3"  # HC3 divides by 1 - leverage
-        parsed = formula.parse(fit.formula)
-        written = terms.written_out()[len(f"{terms.response.text} ~ ") :]
-        self.right = parsed.predictors.text if formula.has_dot(parsed) else written
 
-    def of(self, assumption: str) -> tuple[Remedy, ...]:
-        find = {
-            "linearity": self._linearity,
-            "independence": self._independence,
-            "constant variance": self._constant_variance,
-            "normality": self._normality,
-        }
-        return tuple(find[assumption]())
+    def added_to(self, found: Assumption) -> Assumption:
+        offers = {"linearity": self._curve, "constant variance": self._spread, "normality": self._skewness}
+        if found.status != "violated" or found.name not in offers:
+            return found
+        return replace(found, remedies=tuple(offers[found.name]()))
 
-    def _linearity(self) -> Iterator[Remedy]:
-        response, terms = self.fit._model.design.terms.response.text, self.fit._model.design.terms
-        if not self.fit._model.solution.spans_constant:
-            right = " + ".join([*terms.labels, *(node.text for node in terms.offsets)])
-            yield self._remedy("Add an intercept", f"{response} ~ {right}")
-        if term := self.leads.term():
-            yield self._remedy(f"Add {term}", f"{response} ~ {self.right} + {term}")
-        if self.loggable and self.leads.straightens(np.log):
-            yield self._logged()
-        elif self.loggable and not term and self.leads.straightens(np.square):
-            yield self._remedy("Model the square of the response", f"I({response}^2) ~ {self.right}")
+    @cached_property
+    def _suggestions(self) -> Suggestions:
+        return Suggestions(self._model)
 
-    def _independence(self) -> Iterator[Remedy]:
-        if self.fit._model.covariance.estimator.name not in ("HAC", "cluster"):
-            yield self._remedy(
-                "Use Newey-West errors (or, if the rows come in groups, cluster them)", vcov="HAC"
+    def _curve(self) -> Iterator[Remedy]:
+        response = self._terms.response.text
+        if not self._model.solution.spans_constant:
+            right = " + ".join([*self._terms.labels, *(node.text for node in self._terms.offsets)])
+            yield remedy(self._model, "Add an intercept", formula=f"{response} ~ {right}")
+        if term := self._suggestions.term():
+            yield remedy(self._model, f"Add {term}", formula=f"{response} ~ {self._right_side()} + {term}")
+        if self._transformable and self._suggestions.lessens("curve", np.log):
+            yield self._transformed("log", "log({})")
+        elif self._transformable and not term and self._suggestions.lessens("curve", np.square):
+            yield self._transformed("square", "I({}^2)")
+
+    def _spread(self) -> Iterator[Remedy]:
+        estimator, high = self._model.covariance.estimator, self._influence.leverage > HIGH_LEVERAGE
+        if not estimator.robust or (
+            high and estimator != HC3 and not (estimator.serial or estimator.clusters)
+        ):
+            advice = "Use HC3 standard errors, which do not assume equal variance"
+            advice += ", though at this leverage they too can be a little small" * high
+            advice += " (an estimate that rests on a row of leverage 1 gets none)" * bool(
+                self._influence.exact
             )
+            yield remedy(self._model, advice, vcov=HC3.name)
+        if self._model.design.model_terms.weights is None and (weights := self._suggestions.weights()):
+            yield remedy(self._model, "Give the noisier rows less weight", weights=weights)
+        if self._transformable and self._suggestions.lessens("spread", np.log):
+            yield self._transformed("log", "log({})")
 
-    def _constant_variance(self) -> Iterator[Remedy]:
-        if not self.fit._model.covariance.robust:
-            yield self._remedy("Use robust standard errors", vcov=self.robust)
-        if self.fit._model.design.model_terms.weights is None and (weights := self.leads.weights()):
-            yield self._remedy("Give the noisier rows less weight", weights=weights)
-        if self.loggable and self.leads.widens():
-            yield self._logged()
+    def _skewness(self) -> Iterator[Remedy]:
+        if self._transformable and self._suggestions.lessens("skewness", np.log):
+            yield self._transformed("log", "log({})")
 
-    def _normality(self) -> Iterator[Remedy]:
-        if self.loggable and self.skewed:
-            yield self._logged()
-        if self.fit.n <= _MOST_RESAMPLED and not self.fit._model.covariance.estimator.serial:
-            yield self._remedy("Get intervals that do not assume normality", bootstrap=True)
+    def _transformed(self, name: str, form: str) -> Remedy:
+        text = f"{form.format(self._terms.response.text)} ~ {self._right_side()}"
+        return remedy(self._model, f"Model the {name} of the response", formula=text)
 
-    def _logged(self) -> Remedy:
-        response = self.fit._model.design.terms.response.text
-        return self._remedy("Model the log of the response", f"log({response}) ~ {self.right}")
-
-    def _remedy(self, advice: str, text: str = "", bootstrap: bool = False, **changes: Any) -> Remedy:
-        model = self.fit._model
-        wanted = replace(model.specification, formula=text or self.fit.formula, **changes)
-        call, command = (
-            wanted.call(model.source),
-            wanted.command(model.source, "bootstrap" if bootstrap else "fit"),
-        )
-        return Remedy(
-            advice,
-            wanted.line,
-            wanted.options(),
-            f"bh.bootstrap({call})" if bootstrap else call,
-            command,
-            model.source.path,
-        )
+    def _right_side(self) -> str:
+        parsed = formula.parse(self._model.specification.formula)
+        written = self._terms.written_out()[len(f"{self._terms.response.text} ~ ") :]
+        return parsed.predictors.text if formula.has_dot(parsed) else written

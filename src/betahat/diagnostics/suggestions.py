@@ -1,172 +1,147 @@
-"""Which new term would take up a curve, and which weights would even out the variance, judged on a sample."""
+"""Which term, weights or transform a remedy should name, judged by small regressions on a sample of rows."""
 
 from collections.abc import Callable, Iterator
 from copy import copy
-from functools import cached_property, partial
-from itertools import combinations
+from functools import partial
+from itertools import combinations, islice
+from typing import Literal
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Array, Floats
 from betahat.data import Batch, Factor
 from betahat.design import Chunk
 from betahat.design.values import Matrix, floats
 from betahat.formula import Node, quote
 from betahat.linalg import high
-from betahat.model import Fit, Residuals
+from betahat.model import Fit, Residuals, lm
+from betahat.model.fitted_model import FittedModel
 
 _SAMPLE_ROWS = 5000
+_FIRST_CHUNKS = 4  # that stand in for a sample with hardly a usable row
 _MOST_CROSSED = 25  # variables whose products are tried
+_MOST_CELLS = 100  # in an interaction that is tried
 _WORTHWHILE = 4.0  # twice the gain in log likelihood that chance seldom gives
-_STRAIGHTER = 0.75  # the most that a transform worth offering leaves of a curve
+_LESSENED = 0.75  # the most that a transform worth offering leaves of a fault
 _LEAST = 1e-50  # powers of values from here to its inverse stay in range
+_WEIGHTS = {"1/{}^2": -2, "1/{}": -1, "{}": 1, "{}^2": 2}
 
 
-class Leads:
-    def __init__(self, fit: Fit) -> None:
-        self.fit = fit
-
-    def term(self) -> str | None:
-        """The power or interaction that accounts for most of the residuals, beyond what chance would."""
-        labels = {frozenset(node.text for node in term) for term in self.fit._model.design.terms.terms}
-        gains = {
-            text: gain - 2 * df
-            for text, variables, gain, df in self._candidates()
-            if frozenset(variables) not in labels
-        }
-        return max((text for text in gains if gains[text] > 0), key=gains.__getitem__, default=None)
-
-    def weights(self) -> str | None:
-        """The power of a positive predictor that, as weights, raises the normal likelihood most."""
-        squares, gains = np.square(self._z), {}
-        for text, values in self._numbers.items():
-            if values.min() > _LEAST:
-                logs = np.log(values) - np.log(values).mean()
-                for form, power in {
-                    "1/{}^2": -2,
-                    "1/{}": -1,
-                    "I({})" if "`" in text else "{}": 1,
-                    "{}^2": 2,
-                }.items():
-                    gains[form, text] = len(logs) * np.log(squares.sum() / (squares @ np.exp(power * logs)))
-        best = sorted((key for key in gains if gains[key] > _WORTHWHILE), key=gains.__getitem__, reverse=True)
-        return next((form.format(text) for form, text in best if self._is_positive(text)), None)
-
-    def widens(self) -> bool:
-        """Whether the residuals spread out as the fitted values grow."""
-        return bool(np.square(self._z) @ self._fitted > 0)
-
-    def straightens(self, transform: Callable[[Floats], Floats]) -> bool:
-        """Whether this function of the response curves clearly less against the fitted values."""
-        response = np.concatenate([rows.chunk.response for rows in self._rows])
-        response = response / response.max()
-        return self._curve(transform(response)) < _STRAIGHTER * self._curve(response)
-
-    def _curve(self, values: Floats) -> float:
-        """Of what a line in the fitted values leaves, the share that a cubic takes up."""
-        powers = np.linalg.qr(np.vander(self._fitted, 4, increasing=True) * self._roots[:, None]).Q
-        left = values * self._roots
-        left -= powers[:, :2] @ (left @ powers[:, :2])
-        return float(np.square(left @ powers[:, 2:]).sum() / (left @ left))
-
-    def _candidates(self) -> Iterator[tuple[str, list[str], float, int]]:
-        """Each term's text, its variables, a lower bound of the χ² that it would gain, and its columns."""
-        labels = self.fit._model.design.terms.labels
-        numbers = {text: _standardised(values) for text, values in self._numbers.items()}
-        for text, x in numbers.items():
-            square, cube = f"I({text}^2)", f"I({text}^3)"
-            yield square, [square], self._gain(x * x, x), 1
-            lower = f"{square} + " if text in labels and square not in labels else ""
-            yield lower + cube, [cube], self._gain(x**3, x, x * x) + (self._gain(x * x, x) if lower else 0), 3
-        alone = [text for text in numbers if text in labels][:_MOST_CROSSED]
-        for one, other in combinations(alone, 2):
-            x, y = numbers[one], numbers[other]
-            yield f"{one}:{other}", [one, other], self._gain(x * y, x, y), 1
-        factors = {text: codes for text, codes in self._factors.items() if text in labels}
-        for factor, codes in list(factors.items())[:_MOST_CROSSED]:
-            weights, count = np.square(self._roots), int(codes.max()) + 1
-            totals = np.bincount(codes, weights).clip(1e-300)
-            for text in alone:  # a slope within each level
-                x = (
-                    numbers[text] - (np.bincount(codes, weights * numbers[text]) / totals)[codes]
-                ) * self._roots
-                gain = np.square(np.bincount(codes, x * self._z)) / (np.bincount(codes, x * x) + 1e-9)
-                yield f"{text}:{factor}", [text, factor], float(gain.sum()), count - 1
-        for one, other in combinations(list(factors)[:_MOST_CROSSED], 2):
-            sizes = int(factors[one].max()), int(factors[other].max())
-            if (sizes[0] + 1) * (sizes[1] + 1) <= 100:  # a mean within each cell
-                cells = factors[one] * (sizes[1] + 1) + factors[other]
-                totals = np.bincount(cells, np.square(self._roots)) + 1e-9
-                gain = np.square(np.bincount(cells, self._roots * self._z)) / totals
-                yield f"{one}:{other}", [one, other], float(gain.sum()), sizes[0] * sizes[1]
-
-    def _gain(self, column: Floats, *others: Floats) -> float:
-        known = np.array([np.ones(len(column)), *others]) * self._roots
-        column = column * self._roots
-        left = column - np.linalg.lstsq(known @ known.T, known @ column)[0] @ known
-        return float((left @ self._z) ** 2 / (left @ left)) if left @ left > 1e-9 * (column @ column) else 0.0
-
-    @cached_property
-    def _rows(self) -> list[Residuals]:
-        fit, exact = self.fit, self.fit._model.solution.exact
+class Suggestions:
+    def __init__(self, model: FittedModel) -> None:
+        self._model, solution, scan = model, model.solution, model.scan
         # Where few of the table's rows are usable, more must be drawn.
-        most = min(_SAMPLE_ROWS * (fit._model.scan.rows.count or fit.n) // fit.n, 50 * _SAMPLE_ROWS)
-        chunks = list(fit._model.scan.sample(most, exact)) or [next(fit._model.scan.map(copy, exact))]
-        return [Residuals(fit._model.solution, chunk) for chunk in chunks]
-
-    @cached_property
-    def _z(self) -> Floats:
-        return np.concatenate([rows.weighted_residuals() for rows in self._rows]) / self.fit.rse
-
-    @cached_property
-    def _fitted(self) -> Floats:
-        return _standardised(np.concatenate([rows.fitted() for rows in self._rows]))
-
-    @cached_property
-    def _roots(self) -> Floats:
-        if self.fit._model.design.model_terms.weights is None:
-            return np.ones(len(self._z))
-        weights = np.concatenate([rows.weights for rows in self._rows if rows.weights is not None])
-        return np.asarray(np.sqrt(weights / weights.max()))
-
-    @cached_property
-    def _factors(self) -> dict[str, Indices]:
-        chunks = [rows.chunk for rows in self._rows]
-        return {
+        most = min(_SAMPLE_ROWS * (scan.rows.count or solution.n) // solution.n, 50 * _SAMPLE_ROWS)
+        chunks = list(scan.sample(most, solution.exact))
+        if 10 * sum(chunk.block.rows for chunk in chunks) < min(solution.n, _SAMPLE_ROWS):
+            chunks = list(islice(scan.map(copy, solution.exact), _FIRST_CHUNKS))
+        rows = [Residuals(solution, chunk) for chunk in chunks]
+        self._response = np.concatenate([chunk.response for chunk in chunks])
+        self._residuals = np.concatenate([part.residuals for part in rows]) / model.statistics.rse
+        self._weights = np.concatenate(
+            [np.ones(len(r.residuals)) if r.weights is None else r.weights for r in rows]
+        )
+        self._fitted = _standardised(np.concatenate([part.fitted() for part in rows]))
+        self._numbers = dict(_numeric_variables(model, chunks))
+        self._factors = {
             node.text: np.concatenate([chunk.frame.codes[at][chunk.within] for chunk in chunks])
-            for at, node in enumerate(self.fit._model.design.layout.factors)
+            for at, node in enumerate(model.design.layout.factors)
             if node.kind in ("name", "call")
         }
 
-    @cached_property
-    def _numbers(self) -> dict[str, Floats]:
-        """The numeric variables as a formula spells them. poly(x, 2) and its like stand for x."""
-        found = {}
-        for variable in filter(None, map(self._variable, self.fit._model.design.layout.numeric)):
-            values = np.concatenate([_values(rows.chunk, variable) for rows in self._rows])
+    def term(self) -> str | None:
+        """The power or interaction that would lower the AIC most, if any would."""
+        gains = dict(self._powers()) | dict(self._interactions())
+        return max((text for text in gains if gains[text] > 0), key=gains.__getitem__, default=None)
+
+    def weights(self) -> str | None:
+        """The power of a positive column that, as weights, raises the normal likelihood most."""
+        squares, gains = np.square(self._residuals), {}
+        for text, values in self._numbers.items():
+            logs = np.log(values) - np.log(values).mean()
+            for form, power in _WEIGHTS.items():
+                gains[form, text] = len(logs) * np.log(squares.sum() / (squares @ np.exp(power * logs)))
+        best = sorted((key for key in gains if gains[key] > _WORTHWHILE), key=gains.__getitem__, reverse=True)
+        found = next((form.format(text) for form, text in best if _is_positive(self._model, text)), None)
+        return f"I({found})" if found in self._numbers and "`" in found else found
+
+    def lessens(
+        self, fault: Literal["curve", "spread", "skewness"], transform: Callable[[Floats], Floats]
+    ) -> bool:
+        """Whether this function of the response has clearly less of a fault, against the fitted values."""
+
+        def size(values: Floats) -> float:
+            cubic = self._regress(values, "poly(a, 3, raw = TRUE)", self._fitted)
+            if fault == "curve":
+                return 1 - float(np.divide(cubic.rss, self._regress(values, "a", self._fitted).rss))
+            z = np.asarray(cubic.residuals) * np.sqrt(self._weights) / cubic.rse
+            return float(
+                abs(np.mean(z**3) if fault == "skewness" else np.corrcoef(z * z, self._fitted)[0, 1])
+            )
+
+        response = self._response / self._response.max()
+        return bool(size(transform(response)) < _LESSENED * size(response))
+
+    def _powers(self) -> Iterator[tuple[str, float]]:
+        labels = self._model.design.terms.labels
+        for text, values in self._numbers.items():
+            x, square, cube = _standardised(values), f"I({text}^2)", f"I({text}^3)"
+            second, third = (self._gain(f"poly(a, {degree}, raw = TRUE)", x) for degree in (2, 3))
+            if square not in labels:
+                yield square, second - 2
+            if cube not in labels:
+                both = text in labels and square not in labels
+                yield (f"{square} + {cube}", third - 6) if both else (cube, third - second - 6)
+
+    def _interactions(self) -> Iterator[tuple[str, float]]:
+        terms = self._model.design.terms
+        present = {frozenset(node.text for node in term) for term in terms.terms}
+        numbers = [(t, "{}", _standardised(x), 1) for t, x in self._numbers.items() if t in terms.labels]
+        factors = [
+            (t, "factor({})", x, len(np.unique(x)) - 1) for t, x in self._factors.items() if t in terms.labels
+        ]
+        variables: list[tuple[str, str, Array, int]]  # each one's text, form, values and degrees of freedom
+        variables = [*numbers[:_MOST_CROSSED], *factors[:_MOST_CROSSED]]
+        for (one, first, a, a_df), (other, second, b, b_df) in combinations(variables, 2):
+            if {one, other} not in present and a_df * b_df and (a_df + 1) * (b_df + 1) <= _MOST_CELLS:
+                gain = self._gain(f"{first.format('a')} * {second.format('b')}", a, b)
+                yield f"{one}:{other}", gain - 2 * a_df * b_df
+
+    def _gain(self, terms: str, *columns: Array) -> float:
+        """What these terms explain of the residuals, which is at most the χ² that adding them would gain."""
+        fit = self._regress(self._residuals, terms, *columns)
+        return fit.tss - fit.rss
+
+    def _regress(self, response: Floats, terms: str, *columns: Array) -> Fit:
+        data = {"y": response, "w": self._weights, **dict(zip("ab", columns, strict=False))}
+        return lm(f"y ~ {terms}", data, weights="w" if self._model.design.model_terms.weights else None)
+
+
+def _numeric_variables(model: FittedModel, chunks: list[Chunk]) -> Iterator[tuple[str, Floats]]:
+    """As a formula spells them. poly(x, 2) and its like stand for x."""
+    layout = model.design.layout
+    for node in layout.numeric:
+        names = [part for part in node.walk() if part.kind == "name" and part.value in model.observed.ranges]
+        if isinstance(chunks[0].frame.evaluator.value(node), Matrix):
+            variables = names[:1]
+        else:  # a transform is a variable of its own, unless its columns are in the model as they stand
+            variables = (
+                [] if node.kind != "name" and all(name.value in layout.plain for name in names) else [node]
+            )
+        for variable in variables:
+            values = np.concatenate([_values(chunk, variable) for chunk in chunks])
             if values.min() < values.max() and np.abs(values).max() < 1 / _LEAST:
-                found[variable.text] = values
-        return found
+                yield variable.text, values
 
-    def _variable(self, node: Node) -> Node | None:
-        ranges, plain = self.fit._model.observed.ranges, self.fit._model.design.layout.plain
-        names = [part for part in node.walk() if part.kind == "name" and part.value in ranges]
-        if isinstance(self._rows[0].chunk.frame.evaluator.value(node), Matrix):
-            return names[0] if names else None
-        # A transform is a variable of its own, unless its columns are in the model as they stand.
-        return None if node.kind != "name" and all(name.value in plain for name in names) else node
 
-    def _is_positive(self, text: str) -> bool:
-        """Whether this is a column that is positive in every row, since even a dropped row needs a weight."""
-        fit = self.fit
-        name = next((name for name in fit._model.observed.ranges if quote(name) == text), None)
-        if name is None or name in fit._model.design.times or fit._model.observed.ranges[name][0] < _LEAST:
-            return False
-        column = fit._model.scan.coder.column_map[name]
-        return not (
-            fit._model.observed.dropped_rows.dropped
-            and any(list(fit._model.scan.rows.map(partial(_not_positive, column))))
-        )
+def _is_positive(model: FittedModel, text: str) -> bool:
+    """Whether this is a column that is positive in every row, since even a dropped row needs a weight."""
+    ranges = model.observed.ranges
+    name = next((name for name in ranges if quote(name) == text), None)
+    if name is None or name in model.design.times or ranges[name][0] < _LEAST:
+        return False
+    faulty = partial(_not_positive, model.scan.coder.column_map[name])
+    return not (model.observed.dropped_rows.dropped and any(list(model.scan.rows.map(faulty))))
 
 
 def _not_positive(column: str, batch: Batch) -> bool:
@@ -183,4 +158,4 @@ def _values(chunk: Chunk, node: Node) -> Floats:
 
 def _standardised(values: Floats) -> Floats:
     centred = values - values.mean()
-    return np.asarray(centred / np.abs(centred).max())
+    return np.asarray(centred / (np.abs(centred).max() or 1.0))

@@ -13,15 +13,31 @@ from betahat.linalg.collinearity import centred_r_factor, dependencies
 from betahat.model import Fit, NamedVector
 from betahat.model.arguments import check_fits
 from betahat.model.result_frames import frame
-from betahat.parallel import single_threaded_blas
+from betahat.parallel import numerics
 from betahat.tables import Column, Element, Notes, Table
 
 STRONG = 10.0
 """The VIF, per degree of freedom, above which a term counts as strongly collinear."""
 
 
-class Inflation(NamedVector):
-    """A read-only mapping from each term to its VIF."""
+class VarianceInflation(NamedVector):
+    """What `vif` returns: a read-only mapping from each term to its VIF, which `np.asarray` accepts too.
+
+    Attributes
+    ----------
+    collinear : dict
+        The terms whose standard errors are more than √10 times what uncorrelated predictors would give,
+        and their VIFs.
+    notes : tuple of str
+        What to know in reading them.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> found = bh.vif(bh.lm("body_mass_g ~ flipper_length_mm + I(flipper_length_mm^2)", "example:penguins"))
+    >>> list(found.collinear), found.notes
+    (['flipper_length_mm', 'I(flipper_length_mm^2)'], ())
+    """
 
     def __init__(
         self, terms: Sequence[str], values: Floats, df: Indices, notes: Sequence[str], output: Output
@@ -35,10 +51,23 @@ class Inflation(NamedVector):
             for term, factor in zip(terms, self._se_factors, strict=True)
             if factor**2 > STRONG
         }
-        """The terms whose standard errors are more than √10 times what uncorrelated predictors would give."""
 
     @property
     def table(self) -> Frame:
+        """A row for each term.
+
+        Returns
+        -------
+        table
+            `term, vif, df, se_factor`. The last is GVIF^(1/(2·df)): how many times wider the term's
+            intervals are than uncorrelated predictors would make them.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> list(bh.vif(bh.lm("body_mass_g ~ flipper_length_mm + species", "example:penguins")).table["df"])
+        [1, 2]
+        """
         return frame(self._output, self._columns())
 
     def blocks(self) -> Iterator[Element]:
@@ -54,39 +83,52 @@ class Inflation(NamedVector):
         ]
 
 
-@single_threaded_blas()
-def vif(fit: Fit) -> Inflation:
+@numerics()
+def vif(fit: Fit) -> VarianceInflation:
     """How many times each term's variance is multiplied by its correlation with the others.
 
-    For one column this is 1/(1 - R²) of its regression on the rest. It describes the predictors alone, so the
-    fit's `vcov` does not change it.
+    For one column this is 1/(1 - R²) of its regression on the rest, and for several it is the generalised
+    VIF, as from R's `car::vif`. It describes the predictors alone, so the fit's `vcov` does not change it.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `lm` or `load`.
+
+    Returns
+    -------
+    VarianceInflation
+        A mapping from terms to VIFs. A term in an exact dependency with another has an infinite one.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + bill_length_mm", "example:penguins")
+    >>> round(bh.vif(fit)["flipper_length_mm"], 2)
+    1.76
     """
     check_fits("vif", fit)
-    solution, labels, spans = (
-        fit._model.solution,
-        fit._model.design.terms.labels,
-        fit._model.design.layout.spans,
-    )
+    model = fit._model
+    solution, labels, spans = model.solution, model.design.terms.labels, model.design.layout.spans
     columns, triangle = centred_r_factor(solution)
     inverse = lapack.dtrtri(triangle)[0] if len(columns) else triangle
     values, df = np.full(len(labels), np.inf), np.zeros(len(labels), np.intp)
     tied = _tied(solution, spans)
-    with np.errstate(all="ignore"):
-        for at, span in enumerate(spans):
-            own = slice(*columns.searchsorted([span.start, span.stop]))
-            df[at] = own.stop - own.start
-            if df[at] and at not in tied:  # det of the term's block of X'X, times that of its inverse
-                values[at] = np.exp(max(_log_det(triangle[:, own]) + _log_det(inverse[own].T), 0.0))
+    for at, span in enumerate(spans):
+        own = slice(*columns.searchsorted([span.start, span.stop]))
+        df[at] = own.stop - own.start
+        if df[at] and at not in tied:  # det of the term's block of X'X, times that of its inverse
+            values[at] = np.exp(max(_log_det(triangle[:, own]) + _log_det(inverse[own].T), 0.0))
     notes = []
     if exact := [label for label, value in zip(labels, values, strict=True) if value == np.inf]:
         notes.append(f"The VIF is infinite where a term is part of an exact dependency: {listing(exact)}.")
     if not solution.spans_constant:
         notes.append("The fit goes through the origin, so these VIFs are uncentred.")
-    if any(len(term) > 1 for term in fit._model.design.terms.terms):
+    if any(len(term) > 1 for term in model.design.terms.terms):
         notes.append(
             "An interaction inflates its own variables' VIFs, by an amount that centring them changes."
         )
-    return Inflation(labels, values, df, notes, fit._model.output)
+    return VarianceInflation(labels, values, df, notes, model.output)
 
 
 def _tied(solution: Solution, spans: Sequence[range]) -> set[int]:

@@ -1,26 +1,34 @@
 """The verdicts of `check`, each beside the plot that shows what it tests."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from matplotlib import dates
 from matplotlib.axes import Axes
 
-from betahat.diagnostics.assumptions import Assumption
-from betahat.diagnostics.check import Check, check
-from betahat.errors import listing
-from betahat.model import Fit
+from betahat.design.values import floats
+from betahat.diagnostics.assumption import Assumption
+from betahat.diagnostics.check import Check, check_in_order
+from betahat.diagnostics.row_order import RowOrder, order_values
+from betahat.errors import listing, naming_flags
+from betahat.model import Fit, Residuals
 from betahat.plot import figure, residual, scatter
 from betahat.plot.number_format import figures, p_text
-from betahat.plot.points import Points
-from betahat.reporting.phrases import named
+from betahat.plot.points import Points, Quantities, collect
+from betahat.plot.predictors import AxisVariable
 from betahat.reporting.pictures import Picture, picture
+from betahat.reporting.variables import named
 from betahat.tables import visible
 
+_ALPHA = 0.05
 _LABELS = 3
+_FLAGS = {name: f"--{name}" for name in ("order", "cluster", "vcov", "lags")}
 _BADGES = {
     "ok": "no sign of trouble",
     "slight": "slight departure",
     "violated": "in doubt",
+    "unclear": "depends on the order of the rows",
     "untested": "not tested",
 }
 
@@ -46,7 +54,7 @@ _TOPICS = {
         "There should be no runs, waves or drift.",
     ),
     "constant variance": _Topic(
-        "The fit assumes that the errors are equally spread everywhere.",
+        "The fit assumes that the errors are equally spread everywhere, once any weights are allowed for.",
         residual.draw_spread,
         "The size of the residuals against fitted values",
         "The orange smoother should be level.",
@@ -62,7 +70,7 @@ _INFLUENCE = _Topic(
     "A few unusual rows, or predictors that move together, can decide the coefficients.",
     residual.draw_leverage,
     "Residuals against leverage",
-    "A row that is both far to the right and far from 0 pulls hardest on the fit.",
+    "A row pulls hardest if it is far to the right and far from 0, or has a leverage near 1.",
 )
 
 
@@ -77,9 +85,24 @@ class Finding(NamedTuple):
     remedies: Sequence[tuple[str, str]] = ()
 
 
-def findings(fit: Fit) -> list[Finding]:
-    """The four assumptions, and then influence and collinearity."""
-    checked, points = check(fit), residual.diagnostic_points(fit, _LABELS)
+class Findings(NamedTuple):
+    assumptions: Sequence[Finding] = ()
+    influence: Finding | None = None
+    """With collinearity."""
+    strong_influence: str = ""
+    notes: Sequence[str] = ()
+    """On the tests."""
+
+
+def findings(fit: Fit, order: RowOrder | None) -> Findings:
+    # Verdicts name options as the remedies beside them do: as flags if the data is a file.
+    with naming_flags(_FLAGS if fit._model.source.path else None):
+        checked = check_in_order(fit, _ALPHA, order)
+    points, topics = residual.diagnostic_points(fit, _LABELS), dict(_TOPICS)
+    if order:
+        topics["independence"] = _TOPICS["independence"]._replace(
+            draw=partial(_draw_in_order, order), description=f"Residuals against {visible(order.column)}"
+        )
 
     def shown(topic: _Topic) -> Picture:
         caption = f"{topic.description}. {topic.look_for} "
@@ -92,9 +115,25 @@ def findings(fit: Fit) -> list[Finding]:
             caption.strip(),
         )
 
-    found = [_finding(part, shown(_TOPICS[part.name])) for part in checked.assumptions]
-    verdicts = [checked.influence_verdict, _collinearity(checked)]
-    return [*found, Finding("Influence and collinearity", _INFLUENCE.claim, shown(_INFLUENCE), verdicts)]
+    verdicts = [visible(checked.influence_verdict), _collinearity(checked)]
+    return Findings(
+        [_finding(part, shown(topics[part.name])) for part in checked.assumptions],
+        Finding("Influence and collinearity", _INFLUENCE.claim, shown(_INFLUENCE), verdicts),
+        visible(checked.strong_influence),
+        [visible(note) for note in checked.notes[len(fit.notes) :]],
+    )
+
+
+def _draw_in_order(order: RowOrder, ax: Axes, fit: Fit, _: Points, labels: int) -> None:
+    axis = AxisVariable(order.column, (order.column,), time="date" if order.dated else None)
+    points = collect(Fit(order.model), partial(_in_order, order.column), [("x", "residual")], labels)
+    residual._draw_residuals(ax, fit, points, labels, "x", axis)
+
+
+def _in_order(column: str, rows: Residuals) -> Quantities:
+    values = order_values(column, rows.chunk)
+    x = dates.date2num(values) if values.dtype.kind == "M" else floats(values)  # type: ignore[no-untyped-call]
+    return {"x": x, "residual": rows.weighted_residuals()}
 
 
 def _finding(part: Assumption, shown: Picture) -> Finding:

@@ -16,17 +16,21 @@ from markupsafe import Markup, escape
 
 from betahat import plot
 from betahat.atomic import atomic_write
-from betahat.errors import BetahatError, DataError, check_level, counted, listing
+from betahat.diagnostics.breusch_pagan import has_few_clusters
+from betahat.diagnostics.row_order import RowOrder
+from betahat.errors import BetahatError, DataError, check_level, counted, listing, option
 from betahat.model import Fit
+from betahat.model.fitted_model import FittedModel
+from betahat.parallel import numerics
 from betahat.plot.number_format import alike, figures, p_text, percent
 from betahat.plot.points import check_fit
 from betahat.plot.predictors import name_of
-from betahat.reporting.accuracy import measures
-from betahat.reporting.assumptions import Finding, findings
-from betahat.reporting.phrases import CLOSE, OPEN, Response, named, was_selected
+from betahat.reporting.assumptions import Findings, findings
+from betahat.reporting.goodness_of_fit import measures
+from betahat.reporting.interpretation import interpretations
 from betahat.reporting.pictures import Picture, picture
-from betahat.reporting.reading import readings
-from betahat.reporting.recipe import recipe
+from betahat.reporting.reproduction import reproduction
+from betahat.reporting.variables import CLOSE, OPEN, ResponseWording, named, was_selected
 from betahat.tables import visible
 
 _MOST_IN_EQUATION = 100
@@ -34,7 +38,22 @@ _MOST_IN_EQUATION = 100
 
 @dataclass(frozen=True)
 class Report:
-    """What `report` returns. A notebook shows the page."""
+    """What `report` returns. A notebook shows the page.
+
+    Attributes
+    ----------
+    html : str
+        The whole page.
+    path : str or None
+        Where it was written, if it was.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> made = bh.report(bh.lm("body_mass_g ~ sex", "example:penguins"))
+    >>> made.html.splitlines()[0], made.path
+    ('<!DOCTYPE html>', None)
+    """
 
     html: str = field(repr=False)
     path: str | None
@@ -54,22 +73,52 @@ class _Coefficient(NamedTuple):
 
 
 def report(
-    fit: Fit, path: str | os.PathLike[str] | None = None, *, title: str | None = None, level: float = 0.95
+    fit: Fit,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    title: str | None = None,
+    level: float = 0.95,
+    order: str | None = None,
 ) -> Report:
     """Explain a fit in one HTML file, which needs no network and runs no scripts.
 
-    Args:
-        path: Where to write it. Without one, the page is only returned, as `.html`.
-        title: Its heading.
-        level: The confidence level of its intervals and bands.
+    Parameters
+    ----------
+    fit : Fit
+        From `lm` or `load`. The report of a loaded model has neither pictures nor checks.
+    path : path, optional
+        Where to write it, whole or not at all. Without one, the page is only returned, as `.html`.
+    title : str, optional
+        Its heading.
+    level : float, default 0.95
+        The confidence level of its intervals and bands.
+    order : str, optional
+        The column of numbers or dates that orders the rows, as in `check`.
+
+    Returns
+    -------
+    Report
+
+    Raises
+    ------
+    BetahatError
+        If `path` is the fit's own data, is named as another kind of file, or cannot be written.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> fit = bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")
+    >>> bh.report(fit, "penguins.html", title="Body mass").path
+    'penguins.html'
     """
+    check_fit(fit)
     if path is None:
-        return Report(page(fit, "report.html", title, level), None)
+        return Report(page(fit, "report.html", title, level, order), None)
     if not isinstance(path, str | os.PathLike):
         raise BetahatError(f'path must name a file, as in "report.html", not be {type(path).__name__}.')
     check_suffix(name := os.fspath(path))
-    with atomic_write(name) as file:
-        text = page(fit, name, title, level)
+    with atomic_write(name, fit._model.source.files if fit._model.has_rows else ()) as file:
+        text = page(fit, name, title, level, order)
         file.write(text.encode())
     return Report(text, name)
 
@@ -81,35 +130,39 @@ def check_suffix(path: str) -> None:
         )
 
 
-def page(fit: Fit, path: str, title: str | None, level: float) -> str:
+def page(fit: Fit, path: str, title: str | None, level: float, order: str | None = None) -> str:
     check_fit(fit)
     check_level(level)
     if not isinstance(title, str | None):
-        raise BetahatError(f"title must be text, not {title!r}.")
-    has_rows = fit._model.has_rows
-    response = Response.of(fit, has_rows)
-    checked = findings(fit) if has_rows and fit.df_resid and not fit._model.solution.perfect else []
+        raise BetahatError(f"{option('title')} must be text, not {title!r}.")
+    model = fit._model
+    has_rows, response = model.has_rows, ResponseWording.of(model)
+    with numerics():
+        row_order = None if order is None else RowOrder.of(model, order)
+    checkable = has_rows and model.solution.df_resid and not model.solution.perfect
+    checked = findings(fit, row_order) if checkable else Findings()
     fitted, unpictured = _fitted(fit, level) if has_rows else (None, "")
     facts: dict[str, Any] = {
         "title": visible(title or f"Regression of {name_of(response.node)}"),
-        "formula": visible(fit._model.specification.line),
-        "overview": _overview(fit, response, checked),
-        "rows": _rows(fit, has_rows),
+        "formula": visible(model.specification.line),
+        "overview": _overview(model, response, checked),
+        "rows": _rows(model),
         "notes": [visible(note) for note in fit.notes],
-        "variables": list(_variables(fit)),
+        "variables": list(_variables(model)),
         "equation": _equation(fit),
         "fitted": fitted,
         "unpictured": unpictured,
         "level": percent(level),
-        "intervals": _on_intervals(fit, response, level),
+        "intervals": _on_intervals(model, response, level),
         "coefficients": list(_coefficients(fit, response, level)),
         "measures": list(measures(fit, response, level)),
-        "assumptions": checked[:-1],
-        "robust": fit._model.covariance.robust,
-        "influence": checked[-1] if checked else None,
+        "assumptions": checked.assumptions,
+        "test_notes": checked.notes,
+        "robust": model.covariance.robust,
+        "influence": checked.influence,
         "unchecked": "They cannot be checked, since "
         + ("the fit passes through every row." if has_rows else "a saved model holds none of its rows."),
-        "recipe": recipe(fit, has_rows, os.path.basename(path), level, title),
+        "reproduction": reproduction(model, os.path.basename(path), level, title, order),
         "version": metadata.version("betahat"),
     }
     # A lone surrogate, as in a file name that is not UTF-8, could not be written.
@@ -134,40 +187,41 @@ def _marked(sentence: str) -> Markup:
     return escape(sentence).replace(OPEN, Markup("<code>")).replace(CLOSE, Markup("</code>"))
 
 
-def _overview(fit: Fit, response: Response, checked: list[Finding]) -> str:
-    columns = [name for node in fit._model.design.layout.coding for name in node.columns()]
-    names = [named(name) for name in dict.fromkeys(columns) if name not in fit._model.design.learned]
+def _overview(model: FittedModel, response: ResponseWording, checked: Findings) -> str:
+    columns = [name for node in model.design.layout.coding for name in node.columns()]
+    names = [named(name) for name in dict.fromkeys(columns) if name not in model.design.learned]
     on = (
         listing(names) if 1 <= len(names) <= 4 else f"{len(names):,} predictors" if names else "no predictors"
     )
-    text = f"A least-squares fit of {named(response.node)} on {on}, from {counted(fit.n, 'row')}."
-    if was_selected(fit):
+    text = f"A least-squares fit of {named(response.node)} on {on}, from {counted(model.solution.n, 'row')}."
+    if was_selected(model):
         text += " A search of the same rows chose its terms, so it looks better here than it is."
-    if doubted := [part.name.lower() for part in checked if part.status == "violated"]:
-        return f"{text} The checks below raise doubts about {listing(doubted)}."
-    return text
+    if doubted := [part.name.lower() for part in checked.assumptions if part.status == "violated"]:
+        text += f" The checks below raise doubts about {listing(doubted)}."
+    return f"{text} {checked.strong_influence}".rstrip()
 
 
-def _rows(fit: Fit, has_rows: bool) -> str:
-    gaps, path = fit._model.observed.dropped_rows, fit._model.source.path if has_rows else None
-    total = fit.n + gaps.dropped + gaps.weightless
-    used = f"all {counted(total, 'row')}" if total == fit.n else f"{fit.n:,} of the {total:,} rows"
+def _rows(model: FittedModel) -> str:
+    n = model.solution.n
+    gaps, path = model.observed.dropped_rows, model.source.path if model.has_rows else None
+    total = n + gaps.dropped + gaps.weightless
+    used = f"all {counted(total, 'row')}" if total == n else f"{n:,} of the {total:,} rows"
     text = f"The fit uses {used} of {named(path) if path and path != '-' else 'the data'}."
     return (
         f"{text} They are weighted by {named(weights)}."
-        if (weights := fit._model.design.model_terms.weights)
+        if (weights := model.design.model_terms.weights)
         else text
     )
 
 
-def _variables(fit: Fit) -> Iterator[tuple[str, str]]:
+def _variables(model: FittedModel) -> Iterator[tuple[str, str]]:
     """What each predictor covers, in the rows used."""
-    layout = fit._model.design.layout
-    for name, ends in fit._model.observed.ranges.items():
-        unit = {"date": "D", "date-time": "s"}.get(fit._model.design.times.get(name, ""))
+    layout = model.design.layout
+    for name, ends in model.observed.ranges.items():
+        unit = {"date": "D", "date-time": "s"}.get(model.design.times.get(name, ""))
         texts = [str(np.array(int(end), f"datetime64[{unit}]")) if unit else figures(end) for end in ends]
         yield named(name), "From {} to {}".format(*texts)
-    for node, counts in zip(layout.factors, fit._model.observed.counts, strict=True):
+    for node, counts in zip(layout.factors, model.observed.counts, strict=True):
         levels = zip(layout.coding[node].levels, counts, strict=True)
         yield named(node), listing([f"{visible(level)} ({count:,})" for level, count in levels], most=8)
 
@@ -183,10 +237,14 @@ def _fitted(fit: Fit, level: float) -> tuple[Picture | None, str]:
     """The picture of the fit, or else why there is none."""
     caption = "The rows and the fit."
     if fit.df_resid:
-        caption += (
-            " Confidence limits show how well the mean is known. Prediction limits, where drawn, show where "
-            f"about {percent(level)} of single rows should fall."
-        )
+        caption += " Confidence limits show how well the mean is known."
+        if fit._model.design.model_terms.weights:
+            caption += " Single rows scatter more widely, and the more so the less their weight."
+        else:
+            caption += (
+                f" Prediction limits, where drawn, should hold about {percent(level)} of single rows, if the "
+                "errors are normal and equally spread."
+            )
     # With other predictors in play, the rows as they stand would not scatter about the line that is drawn.
     draw = partial(plot.fit, fit, level=level, adjust=True)
     try:
@@ -198,20 +256,40 @@ def _fitted(fit: Fit, level: float) -> tuple[Picture | None, str]:
         )
 
 
-def _on_intervals(fit: Fit, response: Response, level: float) -> str:
-    sentences = []
-    if fit.df_resid and was_selected(fit):
+def _on_intervals(model: FittedModel, response: ResponseWording, level: float) -> str:
+    sentences, covariance, (coef, errors) = [], model.covariance, model.estimates
+    if model.solution.df_resid and was_selected(model):
         sentences.append(
             "The intervals and p-values take no account of the search that chose the terms, so the intervals "
             "miss more often than their level says, and the p-values are too small."
         )
-    elif fit.df_resid:
+    elif model.solution.df_resid:
+        holding = (
+            "If the assumptions below hold, intervals like these hold the true coefficient in "
+            f"{percent(level)} of samples."
+        )
+        if has_few_clusters(covariance):
+            holding = (
+                "With so few clusters, intervals like these tend to hold the true coefficient in less than "
+                f"{percent(level)} of samples."
+            )
+        elif covariance.robust:
+            holding = (
+                f"Robust intervals like these hold the true coefficient in about {percent(level)} of large "
+                "samples, and less often where the rows are few, or a few of them carry much of the fit."
+            )
         sentences += [
-            f"Intervals like these hold the true coefficient in {percent(level)} of samples.",
+            holding,
             "A p-value is the chance of an estimate at least this far from 0, if the true value were 0.",
         ]
-    if fit._model.covariance.description:
-        sentences.append(f"Standard errors: {visible(fit._model.covariance.description)}.")
+    if covariance.description:
+        sentences.append(f"Standard errors: {visible(covariance.description)}.")
+    if covariance.robust and model.solution.df_resid and (np.isnan(errors) & ~np.isnan(coef)).any():
+        unit = "cluster" if covariance.estimator.clusters else "row"
+        sentences.append(
+            f"A dash beside an estimate means that it has no standard error: it rests on {unit}s that the "
+            f"model fits exactly, as when a group is a single {unit}."
+        )
     if response.log:
         sentences.append(
             f"“Typical” refers to the geometric mean of {response.log.of}, since its log is modelled."
@@ -219,15 +297,17 @@ def _on_intervals(fit: Fit, response: Response, level: float) -> str:
     return " ".join(sentences)
 
 
-def _coefficients(fit: Fit, response: Response, level: float) -> Iterator[_Coefficient]:
+def _coefficients(fit: Fit, response: ResponseWording, level: float) -> Iterator[_Coefficient]:
     table = fit.tidy(level)
     columns = [
         np.asarray(table[name]) for name in ("estimate", "std_error", "conf_low", "conf_high", "p_value")
     ]
-    said = readings(fit, response, (columns[2] < 0) & (columns[3] > 0))
+    said = interpretations(fit._model, response, (columns[2] < 0) & (columns[3] > 0))
     for term, reading, *numbers, p in zip(fit.coef, said, *columns, strict=True):
         estimate, error, low, high = alike(numbers, numbers[1])
         tested = not math.isnan(numbers[1])
+        if reading and not tested and not math.isnan(numbers[0]):
+            reading += " With no standard error, the data cannot say how far this is from the truth."
         yield _Coefficient(
             term=visible(term),
             estimate="–" if math.isnan(numbers[0]) else estimate,

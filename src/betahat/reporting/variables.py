@@ -12,7 +12,8 @@ import numpy as np
 from betahat.data import Factor
 from betahat.design.evaluate import resolve
 from betahat.formula import Node
-from betahat.model import Fit
+from betahat.model.fitted_model import FittedModel
+from betahat.parallel import numerics
 from betahat.plot.number_format import figures
 from betahat.plot.predictors import name_of
 from betahat.tables import visible
@@ -29,9 +30,8 @@ def named(name: str | Node) -> str:
     return OPEN + visible(name if isinstance(name, str) else name_of(name)) + CLOSE
 
 
-def was_selected(fit: Fit) -> bool:
-    """Whether a search chose its terms. Its notes are the record of that, also in a model file."""
-    return fit._model.specification.selected_by is not None
+def was_selected(model: FittedModel) -> bool:
+    return model.specification.selected_by is not None
 
 
 class Logarithm(NamedTuple):
@@ -39,7 +39,7 @@ class Logarithm(NamedTuple):
     base: float
 
 
-class Step(NamedTuple):
+class Increment(NamedTuple):
     """A rise in a variable: how much that adds to its column, and the words for it."""
 
     size: float
@@ -86,30 +86,30 @@ def is_power(node: Node) -> bool:
     return node.kind == "name"
 
 
-def step(fit: Fit, node: Node) -> Step:
+def increment(model: FittedModel, node: Node) -> Increment:
     """A rise of a size that the data could show."""
     if log := logarithm(node):
         ratio, words = {2: (2, "twice as large"), 10: (10, "ten times as large")}.get(
             log.base, (1.1, "10% higher")
         )  # type: ignore[call-overload]
-        return Step(math.log(ratio, log.base), f"{log.of} is {words}")
+        return Increment(math.log(ratio, log.base), f"{log.of} is {words}")
     if _function(node) == "scale" and len(node.parts) == 1:
-        return Step(1, f"{named(node.parts[0])} is one standard deviation higher")
+        return Increment(1, f"{named(node.parts[0])} is one standard deviation higher")
     if _function(node) == "center" and len(node.parts) == 1:
         node = node.parts[0]
     node = _bare(node) if _bare(node).kind == "name" else node
-    least, most = fit._model.observed.ranges.get(node.value, (0, 1)) if node.kind == "name" else (0, 1)
+    least, most = model.observed.ranges.get(node.value, (0, 1)) if node.kind == "name" else (0, 1)
     span = most - least
-    if node.kind == "name" and (time := fit._model.design.times.get(node.value)):
+    if node.kind == "name" and (time := model.design.times.get(node.value)):
         seconds = _DAY if time == "date" else 1
         unit = [u for u, size in _SPELLS.items() if seconds <= size <= max(span * seconds / 3, seconds)][-1]
         words = f"{named(node)} is one {unit} {'longer' if time == 'duration' else 'later'}"
-        return Step(_SPELLS[unit] / seconds, words)
+        return Increment(_SPELLS[unit] / seconds, words)
     size = 1.0 if 1 <= span <= 1000 or not 0 < span < math.inf else 10.0 ** (math.floor(math.log10(span)) - 1)
-    return Step(size, f"{named(node)} is {figures(size)} higher")
+    return Increment(size, f"{named(node)} is {figures(size)} higher")
 
 
-def zero(fit: Fit, node: Node) -> str:
+def zero(model: FittedModel, node: Node) -> str:
     """Words for a numeric variable being 0."""
     if log := logarithm(node):
         return f"{log.of} is 1"
@@ -117,23 +117,23 @@ def zero(fit: Fit, node: Node) -> str:
         return f"{named(node.parts[0])} is at its mean"
     if is_power(node):
         (name,) = node.columns()
-        dated = fit._model.design.times.get(name, "").startswith("date")
+        dated = model.design.times.get(name, "").startswith("date")
         return f"{named(name)} is {'1970-01-01' if dated else 0}"
     return f"{named(node)} is 0"
 
 
-def unseen(fit: Fit, node: Node) -> bool:
+def unseen(model: FittedModel, node: Node) -> bool:
     """Whether the variable's 0 is known to lie outside the data."""
     origin = 0.0
     if _function(node := _bare(node)) in ("log", "log2", "log10"):
         node, origin = _bare(resolve(node).named["x"]), 1.0
-    if not is_power(node) or not (limits := fit._model.observed.ranges.get(node.columns()[0])):
+    if not is_power(node) or not (limits := model.observed.ranges.get(node.columns()[0])):
         return False
     return not limits[0] <= origin <= limits[1]
 
 
 @dataclass(frozen=True)
-class Response:
+class ResponseWording:
     node: Node
     log: Logarithm | None
     truth: bool
@@ -141,13 +141,13 @@ class Response:
     unit: str
 
     @staticmethod
-    def of(fit: Fit, has_rows: bool) -> "Response":
-        node = fit._model.design.terms.response
-        with np.errstate(all="ignore"):
-            chunk = next(fit._model.scan.sample(100), None) if has_rows else None
+    def of(model: FittedModel) -> "ResponseWording":
+        node = model.design.terms.response
+        with numerics():
+            chunk = next(model.scan.sample(100), None) if model.has_rows else None
             truth = chunk is not None and isinstance(chunk.frame.evaluator.value(node), Factor)
-        time = fit._model.design.times.get(node.value) if node.kind == "name" else None
-        return Response(
+        time = model.design.times.get(node.value) if node.kind == "name" else None
+        return ResponseWording(
             node, logarithm(node), truth, "" if not time else " days" if time == "date" else " seconds"
         )
 

@@ -6,23 +6,25 @@ from typing import NamedTuple
 
 from betahat.model import Fit
 from betahat.plot.number_format import figures, p_text
-from betahat.reporting.phrases import Response, named, was_selected
+from betahat.reporting.variables import ResponseWording, named, was_selected
+
+_ROBUST_DF = 10  # for each slope, below which a robust F test rejects far more often than its level
 
 
-class Measure(NamedTuple):
+class FitMeasure(NamedTuple):
     name: str
     value: str
     meaning: str
 
 
-def measures(fit: Fit, response: Response, level: float) -> Iterator[Measure]:
+def measures(fit: Fit, response: ResponseWording, level: float) -> Iterator[FitMeasure]:
     """Those that the fit defines."""
     if math.isfinite(fit.rse):
-        yield Measure("Residual standard error", figures(fit.rse), _rse(fit, response))
+        yield FitMeasure("Residual standard error", figures(fit.rse), _rse(fit, response))
     if fit.df_model and math.isfinite(fit.r2):
-        yield Measure("R²", _share(fit.r2, 1, 3), _r2(fit, response))
+        yield FitMeasure("R²", _share(fit.r2, 1, 3), _r2(fit, response))
     if not math.isnan(fit.f):
-        yield Measure("F statistic", figures(fit.f), _f(fit, response, 1 - level))
+        yield FitMeasure("F statistic", figures(fit.f), _f(fit, response, 1 - level))
 
 
 def _share(value: float, whole: int, places: int) -> str:
@@ -32,8 +34,9 @@ def _share(value: float, whole: int, places: int) -> str:
     return f"{value * whole:z.{places}f}".replace("-", "−")
 
 
-def _rse(fit: Fit, response: Response) -> str:
-    weighted = fit._model.design.model_terms.weights is not None
+def _rse(fit: Fit, response: ResponseWording) -> str:
+    model = fit._model
+    weighted = model.design.model_terms.weights is not None
     size = (
         f"{figures(fit.rse, 3)}{response.unit} from its fitted value, in the units of {named(response.node)}"
     )
@@ -48,46 +51,47 @@ def _rse(fit: Fit, response: Response) -> str:
     return f"{row} typically lies about {size}. This rests on {fit.df_resid:,} degrees of freedom."
 
 
-def _subject(fit: Fit, response: Response) -> str:
+def _subject(fit: Fit, response: ResponseWording) -> str:
     return named(response.node) + " less its offset" * bool(fit._model.design.terms.offsets)
 
 
-def _r2(fit: Fit, response: Response) -> str:
+def _r2(fit: Fit, response: ResponseWording) -> str:
+    model = fit._model
     spread = (
-        "variation in"
-        if fit._model.solution.spans_constant
-        else "sum of squares, about 0 and not the mean, of"
+        "variation in" if model.solution.spans_constant else "sum of squares, about 0 and not the mean, of"
     )
-    weighted = "weighted " * bool(fit._model.design.model_terms.weights)
+    weighted = "weighted " * bool(model.design.model_terms.weights)
     share, subject = _share(fit.r2, 100, 1), _subject(fit, response)
     text = f"The model accounts for {share}% of the {weighted}{spread} {subject}."
     if math.isfinite(fit.adj_r2):
         adjusted = _share(fit.adj_r2, 1, 3)
         text += f" Even a useless term tends to raise R²; adjusted for the number of terms, it is {adjusted}."
-    if was_selected(fit):
+    if was_selected(model):
         text += " Expect less on new rows, since these rows chose the terms."
     return text
 
 
-def _f(fit: Fit, response: Response, alpha: float) -> str:
-    subject = _subject(fit, response)
-    level = "the same in every row" if fit._model.solution.spans_constant else "always 0"
+def _f(fit: Fit, response: ResponseWording, alpha: float) -> str:
+    model, subject = fit._model, _subject(fit, response)
+    level = "the same in every row" if model.solution.spans_constant else "always 0"
     null = f"the mean of {subject} were {level}"
-    if was_selected(fit):
+    if was_selected(model):
         return (
             f"If {null}, F would be near 1 for terms chosen in advance. These were chosen because they fit "
             "these rows, which makes F large even for pure noise, so it does not show that the model does "
             "better than chance. Cross-validating the search would tell."
         )
-    verdict = (
-        "So the model as a whole does better than chance, though it may not need every term."
-        if fit.f_p_value < alpha
-        else "So the data give no clear evidence that the model does better than chance."
-    )
-    if fit.df_model == 1 and fit.f_p_value < alpha:
-        verdict = "So the model does better than chance."
+    if fit.f_p_value >= alpha:
+        verdict = "So the data give no clear evidence that the model does better than chance."
+    elif model.covariance.robust and model.covariance.df < _ROBUST_DF * max(fit.df_model, 3):
+        units = "clusters" if model.covariance.estimator.clusters else "rows"
+        verdict = f"But a robust F from so few {units} is often large by chance, so treat that with caution."
+    else:
+        whole = " as a whole" * (fit.df_model > 1)
+        verdict = f"So, if the assumptions below hold, the model{whole} does better than chance"
+        verdict += ", though it may not need every term." if whole else "."
     return (
         f"If {null}, F would be near 1, and the chance of one this large would be "
-        f"{p_text(fit.f_p_value, '')} (on {fit.df_model:,} and {fit._model.covariance.df:,} degrees of "
+        f"{p_text(fit.f_p_value, '')} (on {fit.df_model:,} and {model.covariance.df:,} degrees of "
         "freedom). " + verdict
     )

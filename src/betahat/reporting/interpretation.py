@@ -10,35 +10,36 @@ from betahat.arrays import Mask
 from betahat.design.layout import Parts
 from betahat.errors import listing
 from betahat.formula import Node
-from betahat.model import Fit
+from betahat.model.fitted_model import FittedModel
+from betahat.parallel import numerics
 from betahat.plot.number_format import figures
 from betahat.plot.predictors import factor_name
-from betahat.reporting import phrases
+from betahat.reporting import variables
 from betahat.reporting.contrasts import Contrast, Contrasts
-from betahat.reporting.phrases import Response, named
+from betahat.reporting.variables import ResponseWording, named
 
-MOST_READ = 100
+MOST_INTERPRETED = 100
 """The coefficients of one term that get a sentence."""
 
 _TOGETHER = "It has no reading on its own: compare predictions instead."
 
 
-def readings(fit: Fit, response: Response, doubtful: Mask) -> list[str]:
+def interpretations(model: FittedModel, response: ResponseWording, doubtful: Mask) -> list[str]:
     """One for each coefficient. It is empty where an earlier one speaks for it.
 
     `doubtful` marks those whose intervals include 0.
     """
-    reader, layout = _Reader(fit, response, doubtful), fit._model.design.layout
-    terms = [range(1)] * fit._model.design.terms.intercept + list(layout.spans)
-    return [sentence for term in terms for sentence in reader.of_term(term)]
+    interpreter, layout = _Interpreter(model, response, doubtful), model.design.layout
+    terms = [range(1)] * model.design.terms.intercept + list(layout.spans)
+    return [sentence for term in terms for sentence in interpreter.of_term(term)]
 
 
-class _Reader:
-    def __init__(self, fit: Fit, response: Response, doubtful: Mask) -> None:
+class _Interpreter:
+    def __init__(self, model: FittedModel, response: ResponseWording, doubtful: Mask) -> None:
         self.doubtful = doubtful
-        self.fit, self.response, self.layout = fit, response, fit._model.design.layout
-        self.coef, self.contrasts = np.asarray(fit.coef), Contrasts(self.layout)
-        self.offsets = [offset.parts[0] for offset in fit._model.design.terms.offsets]
+        self.model, self.response, self.layout = model, response, model.design.layout
+        self.coef, self.contrasts = model.estimates[0], Contrasts(self.layout)
+        self.offsets = [offset.parts[0] for offset in model.design.terms.offsets]
         self.variables = [*self.layout.coding, *self.offsets]
         uses = Counter(name for node in self.variables for name in self._columns(node))
         self.shared = {name for name, count in uses.items() if count > 1}
@@ -46,22 +47,22 @@ class _Reader:
 
     def of_term(self, term: range) -> Iterator[str]:
         said = ""
-        for column in term[:MOST_READ]:
+        for column in term[:MOST_INTERPRETED]:
             sentence = self._sentence(column, term)
             yield "" if sentence == said else sentence
             said = sentence
-        if rest := len(term[MOST_READ:]):
+        if rest := len(term[MOST_INTERPRETED:]):
             yield from ["The rest of this term's coefficients are of the same kind.", *[""] * (rest - 1)]
 
     def _columns(self, node: Node) -> list[str]:
-        return [name for name in node.columns() if name not in self.fit._model.design.learned]
+        return [name for name in node.columns() if name not in self.model.design.learned]
 
     def _tied(self, column: int) -> bool:
         """Whether its value depends on which of some dependent columns was dropped."""
-        solution = self.fit._model.solution
+        solution = self.model.solution
         if solution.rank == solution.p:
             return False
-        with np.errstate(all="ignore"):
+        with numerics():
             return bool(solution.combine(np.eye(1, solution.p, column)).inestimable()[0])
 
     def _sentence(self, column: int, term: range) -> str:
@@ -88,7 +89,7 @@ class _Reader:
 
     def _inseparable(self, node: Node, interacting: bool) -> str | None:
         columns = listing([named(name) for name in self._columns(node)])
-        if kind := phrases.curve(node):
+        if kind := variables.curve(node):
             shape = f"shape the {kind} in {columns}{', as it varies with the rest of the term' * interacting}"
             return f"This term's coefficients together {shape}. Read the curve, not the single numbers."
         if shared := self.shared.intersection(node.columns()):
@@ -103,8 +104,8 @@ class _Reader:
         nodes = [node for node, _ in contrast.where] + ([] if contrast.across else self.offsets)
         uses = Counter(name for node in nodes for name in self._columns(node))
         return not any(
-            phrases.curve(node)
-            or (any(uses[name] > 1 for name in node.columns()) and not phrases.is_power(node))
+            variables.curve(node)
+            or (any(uses[name] > 1 for name in node.columns()) and not variables.is_power(node))
             for node in nodes
         )
 
@@ -112,7 +113,7 @@ class _Reader:
         said = (
             f"{named(factor_name(node))} is {self._level_name(node, k)}"
             if node in self.layout.codes
-            else phrases.zero(self.fit, node)
+            else variables.zero(self.model, node)
             for node, k in where
         )
         return list(dict.fromkeys(said))
@@ -121,7 +122,7 @@ class _Reader:
         return named(self.layout.coding[node].levels[k])
 
     def _caution(self, where: Parts) -> str:
-        if any(node not in self.layout.codes and phrases.unseen(self.fit, node) for node, _ in where):
+        if any(node not in self.layout.codes and variables.unseen(self.model, node) for node, _ in where):
             return " No row of the data is like that, so this number only anchors the fit."
         return ""
 
@@ -141,7 +142,7 @@ class _Reader:
     def _among(self, contrast: Contrast) -> str:
         """The rows that the comparison is made among. It is empty if that is all of them."""
         fixed = {node for node, _ in contrast.across + contrast.where}
-        settled = {name for node in fixed if phrases.is_power(node) for name in node.columns()}
+        settled = {name for node in fixed if variables.is_power(node) for name in node.columns()}
         others = [name for node in self.variables if node not in fixed for name in self._columns(node)]
         same = [named(name) for name in dict.fromkeys(others) if name not in settled]
         conditions = self._conditions(contrast.where)
@@ -157,7 +158,7 @@ class _Reader:
         if node in self.layout.codes:
             level, baseline = self._level_name(node, k), self._level_name(node, 0)
             return 1, f"where {named(factor_name(node))} is {level} than where it is {baseline}"
-        size, words = phrases.step(self.fit, node)
+        size, words = variables.increment(self.model, node)
         return size, f"where {words}"
 
     def _difference(self, column: int, contrast: Contrast) -> str:

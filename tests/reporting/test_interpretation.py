@@ -12,8 +12,8 @@ import pytest
 
 import betahat as bh
 from betahat.reporting.contrasts import Contrasts
-from betahat.reporting.phrases import CLOSE, OPEN, Response
-from betahat.reporting.reading import readings
+from betahat.reporting.interpretation import interpretations
+from betahat.reporting.variables import CLOSE, OPEN, ResponseWording
 
 random = np.random.default_rng(1)
 N = 240
@@ -48,7 +48,7 @@ BASE = {
 
 def read(formula):
     fit = bh.lm(formula, DATA)
-    said = readings(fit, Response.of(fit, True), np.zeros(len(fit.coef), bool))
+    said = interpretations(fit._model, ResponseWording.of(fit._model), np.zeros(len(fit.coef), bool))
     return fit, {
         name: re.sub(f"[{OPEN}{CLOSE}]", "", text) for name, text in zip(fit.coef, said, strict=True)
     }
@@ -152,7 +152,7 @@ def test_no_number_is_read_where_none_would_be_true(formula, term, words):
 
 def test_a_column_that_an_aliased_one_depends_on_is_not_read():
     fit = bh.lm("y ~ x + twice + z", DATA.with_columns(twice=2 * pl.col("x")))
-    _, x, twice, z = readings(fit, Response.of(fit, True), np.ones(4, bool))
+    _, x, twice, z = interpretations(fit._model, ResponseWording.of(fit._model), np.ones(4, bool))
     assert "cannot tell this column apart" in x and "Not estimated" in twice
     assert "1 higher" in z and "direction is uncertain" in z
 

@@ -1,0 +1,52 @@
+"""Normal errors: by Shapiro-Wilk, whose p-value holds up to 5,000 rows, and beyond by Jarque-Bera."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from betahat.diagnostics.assumption import Assumption, judged, percent, status_of, untested
+from betahat.diagnostics.residual_sums import TAIL, ResidualSums
+from betahat.diagnostics.shapiro_wilk import shapiro_wilk
+from betahat.model.fitted_model import FittedModel
+
+_NAME = "normality"
+
+
+def normality(model: FittedModel, sums: ResidualSums, alpha: float) -> Assumption:
+    n = model.solution.n
+    skewness, kurtosis = _skewness_and_kurtosis(n, sums)
+    if n < 3 or model.solution.df_resid < 2:
+        return untested(_NAME, "there are too few rows")
+    if not math.isfinite(skewness + kurtosis):
+        return untested(_NAME, "the residuals are all the same")
+    if sums.residuals:
+        statistic, p_value = shapiro_wilk(np.concatenate(sums.residuals))
+    else:
+        statistic = n * (skewness**2 / 6 + kurtosis**2 / 24)
+        p_value = special.chdtrc(2, statistic)
+    if abs(skewness) >= abs(kurtosis) / 2:
+        size, form = skewness, f"are skewed to the {'right' if skewness > 0 else 'left'}"
+    else:
+        size, form = kurtosis / 2, f"have {'heavier' if kurtosis > 0 else 'lighter'} tails than the normal"
+    below, above = (percent(count / n) for count in sums.tails)
+    found = judged(
+        _NAME,
+        (statistic, p_value, size),
+        status_of(_NAME, p_value, size, alpha),
+        "No sign that the errors are not normal.",
+        f"the residuals {form} (skewness {skewness:z.2f}, excess kurtosis {kurtosis:z.2f})",
+        "Prediction intervals rest on normality however many rows there are: they expect 2.5% of rows "
+        f"beyond {TAIL} standard deviations on each side, and here {below} lie below and {above} above. The "
+        "coefficients' intervals and p-values suffer much less, unless one rests on a few rows.",
+    )
+    return found if sums.residuals else replace(found, test="Jarque-Bera")
+
+
+def _skewness_and_kurtosis(n: int, sums: ResidualSums) -> tuple[float, float]:
+    mean, second, third, fourth = sums.powers / n
+    variance = second - mean**2
+    skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+    kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
+    return float(skewness), float(kurtosis)

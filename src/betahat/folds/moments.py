@@ -63,12 +63,16 @@ def fold_moments(folds: Folds, solution: Solution, without: Indices | None = Non
     work = partial(_chunk_moments, solution, folds.assign, without)
     for labels, counts, products in folds.scan.map(work, solution.exact):
         at = [places.setdefault(label, len(places)) for label in labels]
+        if not len(n):
+            n, grams = counts, products
+            continue
         if len(places) > len(n):
             _check_memory(len(places), size)
             room = max(len(places), min(2 * len(n), _most_folds(size)))
             n, grams = _extended(n, room), _extended(grams, room)
-        n[at] += counts
-        grams[at] += products
+        where = slice(len(at)) if at == list(range(len(at))) else at  # a slice is added to without a copy
+        n[where] += counts
+        grams[where] += products
     if len(places) < 2 and folds.column is not None:
         raise DataError(
             f"Column {folds.column!r} has one value in the rows used, and there must be two folds or more."

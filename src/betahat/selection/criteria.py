@@ -26,16 +26,18 @@ class Criterion(NamedTuple):
             slope = 1 / np.maximum(reduced.df_resid(ranks), 0.5)
         else:  # -2 log L is n log RSS and a constant
             slope = np.exp(penalty(name, reduced.n, np.minimum(ranks, reduced.n)) / reduced.n)
-        offset: Floats = np.zeros_like(slope)
-        return cls(slope, offset)
+        return cls(slope, np.zeros(len(ranks)))
 
     @classmethod
     def cp(cls, reduced: ReducedRows, variance: float) -> Self:
         """Mallows' Cp, plus n."""
-        parameters = reduced.absorbed + np.arange(len(reduced.vectors))
+        parameters: Floats = np.arange(len(reduced.vectors), dtype=np.float64) + reduced.absorbed
         return cls(np.full(len(parameters), 1 / variance), 2.0 * parameters)
 
-    def scores(self, rss: Floats | float, rank: Indices | int) -> Floats:
+    def score(self, rss: float, rank: int) -> float:
+        return max(rss, FLOOR) * self.slope.item(rank) + self.offset.item(rank)
+
+    def scores(self, rss: Floats, rank: Indices) -> Floats:
         scores: Floats = np.maximum(rss, FLOOR) * self.slope[rank] + self.offset[rank]
         return scores
 

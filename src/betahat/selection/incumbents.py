@@ -45,7 +45,7 @@ class Incumbents:
         if rss < self.rank_bars[rank]:
             for at in (rss < self._criterion_bars[:, rank]).nonzero()[0].tolist():
                 criterion = self.criteria[at]
-                bars = criterion.rss_at(float(criterion.scores(rss, rank))) * (1 - _TIE)
+                bars = criterion.rss_at(criterion.score(rss, rank)) * (1 - _TIE)
                 self._criterion_bars[at], self.by_criterion[at] = np.where(bars > FLOOR, bars, -np.inf), terms
             self.rank_bars = self._criterion_bars.max(axis=0)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices, Mask
+from betahat.arrays import Floats, Mask
 from betahat.errors import BetahatError, DataError, option
 from betahat.io.opening import Data
 from betahat.linalg import Solution
@@ -28,7 +28,8 @@ class Submodel(NamedTuple):
     """As a combination of the reduced rows' vectors."""
     centred: bool
     """Whether its columns span a constant."""
-    aliased: Indices
+    aliased: bool
+    """Whether any of its columns is."""
 
     @property
     def size(self) -> int:
@@ -38,7 +39,7 @@ class Submodel(NamedTuple):
     def of(cls, terms: Mask, tableau: Tableau) -> Self:
         constant = tableau.reduced.constant
         centred = tableau.columns[constant] or tableau.aliased(np.array([constant]))[0]
-        aliased = (tableau.columns ^ tableau.basic).nonzero()[0]
+        aliased = tableau.reduced.deficient and bool((tableau.columns ^ tableau.basic).any())
         return cls(terms, tableau.rank, tableau.residual(), bool(centred), aliased)
 
 

@@ -98,7 +98,7 @@ class StepwiseRule:
 
 
 def _improves(score: float, tableau: Tableau, criterion: Criterion) -> bool:
-    return bool(score * (1 + _TIE) < criterion.scores(tableau.rss, tableau.rank))
+    return bool(score * (1 + _TIE) < criterion.score(tableau.rss, tableau.rank))
 
 
 def p_values(rss: Floats, df_resid: Indices, other_rss: Floats, other_df_resid: Indices) -> Floats:

@@ -84,7 +84,7 @@ def train_selection(selection: Selection, moments: Floats, n: int, solved: Reduc
     chosen, models = selection.repeat(training)
 
     def inestimable(some: Sequence[Submodel]) -> Floats:
-        tableaus = (Tableau.of(training, candidates.columns(m.terms)) for m in some if len(m.aliased))
+        tableaus = (Tableau.of(training, candidates.columns(m.terms)) for m in some if m.aliased)
         return np.array([direction for tableau in tableaus for direction in _inestimable(tableau, reduced)])
 
     combinations = np.array([model.residual for model in models])

@@ -181,3 +181,23 @@ def test_the_shell_predicts_for_codes(tmp_path):
     words = [sys.executable, "-m", "betahat", "predict", "m.json", "new.csv"]
     written = subprocess.run(words, cwd=tmp_path, capture_output=True, check=True).stdout
     assert pl.read_csv(written)["fit"].to_list() == pytest.approx([10, 0], abs=1e-9)
+
+
+@pytest.mark.parametrize("cells", [["7.1", "7.10", "7.2", "7.20"], [10**19 + step for step in range(4)]])
+def test_clusters_groups_and_folds(cells):
+    letters = table(["a", "b", "c", "d"])
+    assert bh.lm("y ~ 1", table(cells), cluster="k").se == pytest.approx(
+        bh.lm("y ~ 1", letters, cluster="k").se
+    )
+    groups = bh.lm_by("y ~ 1", table(cells), by="k")
+    assert groups.tidy()["k"].to_list() == list(map(str, cells))
+    assert groups[str(cells[1])].coef["(Intercept)"] == pytest.approx(10)
+    scores = [bh.cv(bh.lm("y ~ 1", data), folds="k").mse for data in (table(cells), letters)]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+def test_folds_after_a_search_has_dropped_the_number():
+    rows = (f"0{1 + i % 3},{i % 4},{9 * (i % 3 == 1) + i % 5}\n" for i in range(60))
+    fit = bh.step("y ~ factor(k) + k", io.BytesIO(("k,fold,y\n" + "".join(rows)).encode())).fit
+    assert list(fit.coef) == ["(Intercept)", "factor(k)2", "factor(k)3"]
+    assert bh.cv(fit, folds="fold").r2 > 0.8

@@ -35,6 +35,8 @@ def run(line):
             ),
         ),
         ("residuals -x order --labels 1", lambda fit, ax: bh.plot.residuals(fit, "order", labels=1, ax=ax)),
+        ("fit --no-adjust", lambda fit, ax: bh.plot.fit(fit, adjust=False, ax=ax)),
+        ("fit", bh.plot.fit),
         ("diagnostics", bh.plot.diagnostics),
         (
             "coefficients --beside 'body_mass_g ~ sex'",
@@ -106,3 +108,9 @@ def test_a_reports_own_command_makes_it_again():
     assert run(command.removeprefix("betahat ")).exit_code == 0
     assert Path("r.html").read_text(encoding="utf-8") == first
     assert "<h1>&lt;b&gt; &amp; co</h1>" in first
+
+
+def test_the_weight_of_a_new_row_has_a_flag_of_its_own():
+    line = f"plot fit {MODEL} --weights year --bands prediction --dpi 50 -o out.png"
+    assert "Give --new-weights a number" in run(line).stderr
+    assert run(f"{line} --new-weights 2008").exit_code == 0

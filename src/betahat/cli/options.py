@@ -69,6 +69,12 @@ def level_option(default: float | None = 0.95, help: str = "The confidence level
     return click.option("--level", type=float, default=default, show_default=True, callback=_level, help=help)
 
 
+order_option = click.option(
+    "--order",
+    metavar="COLUMN",
+    help="The numbers or dates that order the rows, for the test of independence.",
+)
+
 design_options = together(
     click.option(
         "--weights",

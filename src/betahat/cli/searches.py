@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import betahat
+from betahat.cli.inputs import take_lm_options
 from betahat.cli.options import together
+from betahat.errors import option
 
 if TYPE_CHECKING:
     from betahat.selection.selection import Selection
@@ -42,10 +44,13 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def searched(method: str, formula: str, data: Any, **options: Any) -> "Selection":
+    """`options` are those of a search and of `lm`."""
+    of_lm = take_lm_options(options)
     options = given(options)
     for name in _STEP_ONLY if method == "subsets" else _SUBSETS_ONLY:
         if name in options:
-            raise click.UsageError(f"--{name.replace('_', '-')} does not apply to the method {method}.")
+            raise click.UsageError(f"{option(name)} does not apply to the method {method}.")
+    fit = betahat.lm(formula, data, **of_lm)
     if method == "subsets":
-        return betahat.subsets(formula, data, **options)
-    return betahat.step(formula, data, method, **options)
+        return betahat.subsets(fit, **options)
+    return betahat.step(fit, direction=method, **options)

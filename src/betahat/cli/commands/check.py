@@ -8,7 +8,7 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
-from betahat.cli.options import examples
+from betahat.cli.options import examples, order_option
 from betahat.cli.output import prints_result
 from betahat.tables import Result
 
@@ -25,11 +25,12 @@ if TYPE_CHECKING:
 @click.option(
     "--alpha", type=float, default=0.05, show_default=True, help="The level at which a test rejects."
 )
+@order_option
 @prints_result
-def command(fit: "Fit", alpha: float) -> Result:
+def command(fit: "Fit", alpha: float, order: str | None) -> Result:
     """Test the four assumptions, and offer remedies.
 
     They are linearity, independence, constant variance and normal errors. Below them come the most
     influential rows and any strongly collinear terms.
     """
-    return replace(betahat.check(fit, alpha), shell=True)
+    return replace(betahat.check(fit, alpha, order=order), shell=True)

@@ -6,10 +6,11 @@ import click
 
 import betahat
 from betahat.cli.command import Command
-from betahat.cli.inputs import data_argument
-from betahat.cli.options import count_or_name, design_options, examples
+from betahat.cli.inputs import data_argument, take_lm_options
+from betahat.cli.options import count_or_name, covariance_options, design_options, examples
 from betahat.cli.output import prints_result
 from betahat.cli.searches import METHODS, given, search_options, searched
+from betahat.errors import option
 from betahat.tables import Result
 
 
@@ -29,23 +30,22 @@ from betahat.tables import Result
     show_default=True,
     metavar="COUNT|loo|COLUMN",
     callback=count_or_name,
-    help="A number of shuffled folds, leave-one-out, or the column that holds each row's fold.",
+    help="A number of folds, leave-one-out, or the column that holds each row's fold. Clusters are kept whole.",
 )
 @click.option("--seed", type=int, help="Repeat a shuffle. Without it a seed is drawn, and printed.")
 @click.option("--select", "--method", type=METHODS, help="Repeat this search for terms without each fold.")
 @search_options
 @design_options
+@covariance_options
 @data_argument()
 @prints_result
 def command(
     formula: str, data: Any, folds: int | str, seed: int | None, select: str | None, **options: Any
 ) -> Result:
     """Estimate the error on new rows by cross-validation."""
-    design = {name: options.pop(name) for name in ("weights", "reference")}
+    design = take_lm_options(options)
     if select is None and (names := list(given(options))):
-        raise click.UsageError(
-            f"--{names[0].replace('_', '-')} is an option of a search. Add --select METHOD."
-        )
+        raise click.UsageError(f"{option(names[0])} is an option of a search. Add --select METHOD.")
     model = (
         searched(select, formula, data, **options, **design)
         if select

@@ -20,7 +20,7 @@ from betahat.cli.options import (
 )
 from betahat.cli.pictures import saves_figure
 from betahat.cli.searches import METHODS, search_options, searched
-from betahat.errors import suggest
+from betahat.errors import command_flags, naming_flags, suggest
 
 if TYPE_CHECKING:
     from betahat.model import Fit
@@ -89,7 +89,9 @@ def command() -> None:
     "--bands", type=click.Choice(["both", "confidence", "prediction", "none"]), help="Which to draw."
 )
 @click.option(
-    "--new-weights", metavar="NUMBER|COLUMN", help="A new row's weight, for a weighted fit's prediction band."
+    "--new-weights",
+    metavar="NUMBER|EXPRESSION",
+    help="A new row's weight, for a weighted fit's prediction band.",
 )
 @click.option("--line", metavar="INTERCEPT,SLOPE", callback=number_list, help="A line chosen by hand.")
 @click.option("--residuals", type=click.Choice(["fit", "line"]), help="Draw its residuals as segments.")
@@ -104,7 +106,10 @@ def _fit(
     if options["line"] is not None and len(options["line"]) != 2:
         raise click.UsageError("--line takes an intercept and a slope, as in --line 2,0.5.")
     segments = residuals if residuals == "line" else residuals is not None
-    betahat.plot.fit(fit, by=False if one_line else split, residuals=segments, weights=new_weights, **options)
+    with naming_flags({**(command_flags() or {}), "weights": "--new-weights"}):  # --weights are the fit's
+        betahat.plot.fit(
+            fit, by=False if one_line else split, residuals=segments, weights=new_weights, **options
+        )
 
 
 @command.command("residuals", epilog=examples(f"betahat plot residuals {_LINE} -x order -o residuals.svg"))
@@ -235,6 +240,7 @@ def _sampling(fit: "Fit", bootstrap: bool, errors: str | None, **options: Any) -
 @_seed
 @click.option("--show", type=click.Choice(["criterion", "error"]), help="Only this panel.")
 @design_options
+@covariance_options
 @data_argument()
 @saves_figure
 def _selection(folds: int | str | None, seed: int | None, show: str | None, ax: Any, **options: Any) -> None:

@@ -6,7 +6,7 @@ import click
 
 from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
-from betahat.cli.options import examples, level_option
+from betahat.cli.options import examples, level_option, order_option
 from betahat.cli.output import opened
 from betahat.cli.pictures import required_file
 
@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 )
 @fitted_model
 @click.option("--title", metavar="TEXT", help="The page's heading.")
+@order_option
 @level_option()
 @required_file("The HTML file to write, whole or not at all.")
-def command(fit: "Fit", title: str | None, level: float, output: str) -> None:
+def command(fit: "Fit", title: str | None, order: str | None, level: float, output: str) -> None:
     """Explain a model in one HTML file.
 
     It holds the data's notes, the equation, each coefficient in plain words, the four assumptions with their
@@ -36,4 +37,4 @@ def command(fit: "Fit", title: str | None, level: float, output: str) -> None:
 
     check_suffix(output)
     with opened(output) as file:
-        file.write(page(fit, "report.html" if output == "-" else output, title, level).encode())
+        file.write(page(fit, "report.html" if output == "-" else output, title, level, order).encode())

@@ -8,7 +8,7 @@ import click
 
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
-from betahat.cli.options import design_options, examples
+from betahat.cli.options import covariance_options, design_options, examples
 from betahat.cli.output import prints_result, save_model, save_option
 from betahat.cli.searches import METHODS, search_options, searched
 from betahat.tables import Element, Notes, Result
@@ -52,6 +52,7 @@ class _WithSummary(Result):
 @search_options
 @save_option
 @design_options
+@covariance_options
 @data_argument()
 @prints_result
 def command(save: str | None, **options: Any) -> Result:

@@ -81,3 +81,19 @@ def test_an_earlier_result_is_replaced():
     done = CliRunner().invoke(app, ["fit", "y ~ x", "parts", "-o", "train.csv", "--save", "model.json"])
     assert done.exit_code == 0 and Path("train.csv").read_text().startswith("term,")
     assert bh.load("model.json").n == 8
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda: bh.lm("y ~ x", "parts").save("parts/b.csv"),
+        lambda: bh.step("y ~ x", "~/train.csv").fit.save("twin.csv"),
+        lambda: bh.lm_by("y ~ 1", "parts", "x")[1].save("parts/a.csv"),
+        lambda: bh.report(bh.lm("y ~ x", "page.html"), "page.html"),
+    ],
+)
+def test_python_protects_a_fits_data_too(write):
+    before = contents()
+    with pytest.raises(bh.BetahatError, match="would replace the data"):
+        write()
+    assert contents() == before

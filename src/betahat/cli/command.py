@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from betahat.cli.messages import rewording
 from betahat.cli.output import check_outputs_differ
 from betahat.errors import naming_flags
 
@@ -29,7 +28,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         check_outputs_differ()
-        with rewording(self), naming_flags(self._flags()):
+        with naming_flags(self._flags()):
             return super().invoke(ctx)
 
     def _flags(self) -> dict[str, str]:

@@ -30,7 +30,7 @@ from betahat.tables import Result
     show_default=True,
     metavar="COUNT|loo|COLUMN",
     callback=count_or_name,
-    help="A number of folds, leave-one-out, or the column that holds each row's fold. Clusters are kept whole.",
+    help="A number of folds, leave-one-out, or the column of each row's fold. Clusters are kept whole.",
 )
 @click.option("--seed", type=int, help="Repeat a shuffle. Without it a seed is drawn, and printed.")
 @click.option("--select", "--method", type=METHODS, help="Repeat this search for terms without each fold.")

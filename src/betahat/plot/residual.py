@@ -50,7 +50,7 @@ def residuals(fit: Fit, x: str = "fitted", *, labels: int = 3, ax: Target = None
     axis = None if x == "fitted" else ORDER if x == "order" else PredictorSample(fit).find("x", x)
     points = collect(fit, partial(_against, axis), [("x", "residual")], labels)
     (ax,) = figure.panels(ax)
-    _draw_residuals(ax, fit, points, labels, "x", axis)
+    draw_residuals(ax, fit, points, labels, "x", axis)
     figure.note(ax, scatter.density_note(points))
     return figure.figure_of(ax)
 
@@ -126,7 +126,7 @@ def _fitted_label(fit: Fit) -> str:
     return f"Fitted {name_of(fit._model.design.terms.response)}"
 
 
-def _draw_residuals(
+def draw_residuals(
     ax: Axes, fit: Fit, points: Points, labels: int, x: str, axis: AxisVariable | None
 ) -> None:
     scatter.draw_rows(ax, points, x, "residual")
@@ -141,11 +141,11 @@ def _draw_residuals(
 
 
 def draw_fitted(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
-    _draw_residuals(ax, fit, points, labels, "fitted", None)
+    draw_residuals(ax, fit, points, labels, "fitted", None)
 
 
 def draw_order(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
-    _draw_residuals(ax, fit, points, labels, "order", ORDER)
+    draw_residuals(ax, fit, points, labels, "order", ORDER)
 
 
 def draw_quantiles(ax: Axes, fit: Fit, points: Points, labels: int) -> None:

@@ -127,7 +127,7 @@ def findings(fit: Fit, order: RowOrder | None) -> Findings:
 def _draw_in_order(order: RowOrder, ax: Axes, fit: Fit, _: Points, labels: int) -> None:
     axis = AxisVariable(order.column, (order.column,), time="date" if order.dated else None)
     points = collect(Fit(order.model), partial(_in_order, order.column), [("x", "residual")], labels)
-    residual._draw_residuals(ax, fit, points, labels, "x", axis)
+    residual.draw_residuals(ax, fit, points, labels, "x", axis)
 
 
 def _in_order(column: str, rows: Residuals) -> Quantities:

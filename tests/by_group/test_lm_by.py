@@ -289,6 +289,15 @@ def test_robust_errors_over_many_batches(options, ordered, handed):
     assert not handed
 
 
+def test_many_wide_groups_that_are_scattered_over_the_batches():
+    frame = table(120_000, groups=6000).with_columns(g=pl.when(pl.col("z") > 1.1).then(pl.format("g{}", "g")))
+    formula = "y ~ x * z + wide"
+    tidy = bh.lm_by(formula, frame, "g", vcov="HAC").tidy()
+    for key in ("g0", "g77", "g5999"):
+        got, want = tidy.filter(g=key), bh.lm(formula, frame.filter(g=key), vcov="HAC").tidy()
+        np.testing.assert_allclose(got[:, 2:4].to_numpy(), want[:, 1:3].to_numpy(), rtol=1e-9)
+
+
 def test_many_groups_that_cannot_be_coded():
     frame = table().with_columns(x=pl.when(pl.col("g") < 12).then(1e308).otherwise("x"))
     assert list(assert_like_lm("y ~ x:z", frame).failures) == list(range(12))

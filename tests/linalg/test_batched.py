@@ -39,10 +39,10 @@ def test_the_loss_bounds_the_error_and_mixing_wins_it_back():
     exact = np.array([np.linalg.qr(one, mode="r") for one in rows])
     exact = (exact * np.sign(np.diagonal(exact, axis1=1, axis2=2))[..., None]).transpose(1, 2, 0)
     stack = solve_stack(grams(rows))
-    assert stack.worst_loss[0] < 100 and stack.worst_loss[-1] > 1e9
+    assert stack.loss[:-1, 0].max() < 100 and stack.loss[1, -1] > 1e9
     assert (np.abs(stack.lengths[1] / exact[1, 1] - 1) < 1e-15 * stack.loss[1]).all()
     mixed = solve_stack(grams(rows @ stack.remainders.transpose(2, 0, 1)))
-    assert mixed.worst_loss.max() < 1.01
+    assert mixed.loss[:-1].max() < 1.01
     np.testing.assert_allclose(mixed.unmixed(stack.remainders).triangle, exact, atol=1e-9)
 
 

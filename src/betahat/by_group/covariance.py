@@ -15,9 +15,10 @@ from betahat.arrays import Floats, Indices, Mask
 from betahat.by_group.scan import GroupScan
 from betahat.design import Chunk
 from betahat.errors import BetahatError
-from betahat.linalg import Block, GroupedMoments, GroupedProjection, GroupedSolution, moments_by, solve_stack
+from betahat.linalg import Block, GroupedMoments, GroupedProjection, GroupedSolution, moments_by
+from betahat.model.batched_covariance import sandwich_tests
 from betahat.model.cluster_scores import ClusterScores, total_scores
-from betahat.model.covariance import NEGLIGIBLE, Estimator, rounding_floor
+from betahat.model.covariance import NEGLIGIBLE, Estimator
 from betahat.model.extra_columns import identifiers
 from betahat.model.residuals import ALONE
 from betahat.model.sandwich import NeweyWest, Sandwich
@@ -61,40 +62,16 @@ def group_errors(groups: GroupScan, solution: GroupedSolution, estimator: Estima
     scale = norm * np.sqrt(estimator.correction(solution.n, df_resid, meat.clusters))
 
     units = solution.loadings / np.where(sizes, sizes, 1.0)[:, :, None]
-    deviations = np.sqrt(np.einsum("cij,cij->ci", units @ meat.products, units).clip(0))
     directions = solution.slope_directions()
-    tested, variances = _lengths(directions) > 0, directions @ meat.products @ directions.transpose(0, 2, 1)
-    squares, least = _wald_squares(np.einsum("cij,cj->ci", directions, solution.effects), variances, tested)
-
-    # The trace bounds the largest variance, and settles most groups without their eigenvalues.
-    trace, perfect = np.einsum("cii->c", meat.products), solution.residual_norm == 0
-    floor = rounding_floor(np.sqrt(trace), solution.n, perfect)
-    near = np.minimum(least, deviations.min(axis=1, where=solution.used, initial=np.inf)) < floor
-    largest = np.linalg.eigvalsh(meat.products[near])[:, -1]
-    floor[near] = rounding_floor(np.sqrt(largest.clip(0)), solution.n[near], perfect[near])
-    untested = (~tested[near] * trace[near, None])[:, :, None] * np.eye(tested.shape[1])
-    least[near] = np.sqrt(np.linalg.eigvalsh(variances[near] + untested)[:, 0].clip(0))
-
-    deviations[deviations < floor[:, None]] = np.nan
-    constraints = tested.sum(axis=1)
-    singular = (least <= floor) | (constraints > estimator.most_constraints(df))
+    effects, perfect = np.einsum("cij,cj->ci", directions, solution.effects), solution.residual_norm == 0
+    deviations, squares = sandwich_tests(meat.products, units, directions, effects, solution.n, perfect)
+    constraints = solution.rank - solution.spans_constant
+    singular = constraints > estimator.most_constraints(df)
     if meat.alone is not None:
         deviations[_inestimable(units, *meat.alone)] = np.nan
         singular |= _inestimable(directions, *meat.alone).any(axis=1)
     wald = np.where(singular, np.nan, squares / np.square(scale) / constraints)
     return GroupErrors(scale[:, None] * deviations * sizes, df, wald, meat.defined)
-
-
-def _wald_squares(effects: Floats, variances: Floats, tested: Mask) -> tuple[Floats, Floats]:
-    """t'V⁻¹t, and a bound from below on the least standard deviation in any tested direction."""
-    count, p = effects.shape
-    bordered = np.zeros((p + 1, p + 1, count))
-    bordered[:p, :p], bordered[:p, p] = variances.transpose(1, 2, 0), effects.T
-    stack = solve_stack(bordered, tested.T)
-    whole = (stack.kept[:p] == tested.T).all(axis=0)
-    return np.where(whole, stack.explained_squares(), np.nan), np.where(
-        whole, stack.inverse_trace() ** -0.5, 0
-    )
 
 
 def _inestimable(units: Floats, codes: Indices, loadings: Floats) -> Mask:
@@ -124,7 +101,7 @@ def _meat(groups: GroupScan, solution: GroupedSolution, estimator: Sandwich) -> 
         windows = (moments_by(*terms, count) for terms in _windows(each(_in_full), solution.n, lags, p))
         return _GroupMeat(reduce(GroupedMoments.merge, windows, moments).grams(), lags >= 0)
     codes, loadings = list[Indices](), list[Floats]()
-    for more, lone_codes, lone_loadings in each(partial(_row_products, count)):
+    for more, lone_codes, lone_loadings in each(_row_products):
         moments = moments.merge(more)
         codes.append(lone_codes)
         loadings.append(lone_loadings)
@@ -139,30 +116,31 @@ def _on_scores(
     codes: Indices,
 ) -> T:
     rows = solution.project(chunk.block, codes)
-    shares = rows.residuals / np.where(solution.residual_norm, solution.residual_norm, 1.0).take(rows.codes)
     leverage = rows.leverage() if estimator.uses_leverage else None
     alone = np.empty(0, np.intp) if leverage is None else np.flatnonzero(leverage > ALONE)
-    return work(chunk, _Scores(rows, estimator.adjusted(shares, leverage), alone))
+    return work(chunk, _Scores(rows, estimator.adjusted(rows.residuals, leverage), alone))
 
 
-def _block(columns: Floats, weights: Floats | None = None) -> Block:
-    return Block(len(columns), columns, np.arange(len(columns)), weights=weights)
+def _block(columns: Floats) -> Block:
+    return Block(len(columns), columns, np.arange(len(columns)))
 
 
-def _row_products(count: int, chunk: Chunk, scores: _Scores) -> tuple[GroupedMoments, Indices, Floats]:
+def _row_products(chunk: Chunk, scores: _Scores) -> tuple[GroupedMoments, Indices, Floats]:
     rows, multipliers, alone = scores
-    moments = moments_by(_block(rows.q, np.square(multipliers)), rows.codes, count)
-    return moments, rows.codes[alone], rows.q[:, alone]
+    return rows.moments(multipliers), rows.codes(alone), rows.q[:, alone]
 
 
 def _cluster_scores(names: list[str], chunk: Chunk, scores: _Scores) -> ClusterScores:
-    rows = scores.rows
-    keys = [rows.codes, *(identifiers(chunk, name)[rows.order] for name in names)]
-    return ClusterScores.of(keys, _block(rows.q), scores.multipliers)
+    rows, multipliers, _ = scores
+    places, order = rows.in_order()
+    keys = [rows.codes(places), *(identifiers(chunk, name)[order] for name in names)]
+    return ClusterScores.of(keys, _block(rows.q.take(places, axis=1)), multipliers.take(places))
 
 
 def _in_full(chunk: Chunk, scores: _Scores) -> tuple[Indices, Floats]:
-    return scores.rows.codes, scores.rows.q * scores.multipliers
+    rows, multipliers, _ = scores
+    places, _ = rows.in_order()
+    return rows.codes(places), (rows.q * multipliers).take(places, axis=1)
 
 
 def _lags(estimator: NeweyWest, n: Indices) -> Indices:

@@ -128,7 +128,8 @@ def _at_once(
 ) -> tuple[list[GroupEstimates], DroppedRows | None]:
     for design in common_designs(model_terms, names, table.rows, specification.reference or {}):
         with suppress(UnseenLevel):
-            return fit_batched(specification, Scan(Coder(design, names), table.rows), table.grouping)
+            scan = Scan(Coder(design, names), table.rows_for_moments(design.layout.size))
+            return fit_batched(specification, scan, table.grouping)
     return [], None
 
 

@@ -44,8 +44,11 @@ class Grouping:
 
     def __init__(self, names: Sequence[str], rows: Rows) -> None:
         counts, pending = list[_KeyCounts](), 0
+        self.appearances = 0
+        """The batches that each group has rows in, summed over the groups."""
         for each in rows.map(partial(_key_counts, names)):
             counts.append(each)
+            self.appearances += len(each.sizes)
             if (pending := pending + len(each.sizes)) > _PENDING + len(counts[0].sizes):
                 counts, pending = [_merged(counts)], 0
         found = _merged(counts)

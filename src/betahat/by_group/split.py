@@ -58,6 +58,16 @@ class GroupedTable(NamedTuple):
     def sorted(self, members: Indices) -> "SortedRows":
         return SortedRows(self, members)
 
+    def rows_for_moments(self, size: int) -> Rows:
+        """A sorted copy of rows in memory, if the batches' moments of `size` columns would outweigh it."""
+        grouping = self.grouping
+        scattered = grouping.appearances > max(3 * len(grouping), 2 * grouping.sizes.sum() / size)
+        return (
+            self.sorted(np.arange(len(grouping))).every()
+            if scattered and not self.rows.streamed
+            else self.rows
+        )
+
 
 class SortedRows:
     """The rows of the groups that are `members`, gathered in one pass."""
@@ -89,7 +99,13 @@ class SortedRows:
         return self._columns.keys() >= set(names)
 
     def select(self, group: int, names: Sequence[str]) -> Rows:
-        span, places = self._span(group), self.places(group)
+        return self._rows(self._span(group), names)
+
+    def every(self) -> Rows:
+        return self._rows(slice(None), list(self._columns))
+
+    def _rows(self, span: slice, names: Sequence[str]) -> Rows:
+        places = self._places[span]
         columns: dict[str, Any] = {name: self._columns[name].get(span) for name in names}
         return MemoryRows(
             columns, len(places), self.rows.notes, partial(_located, self.rows, places), self._zones

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.linalg.double_double import DoubleDouble, high
+from betahat.linalg.double_double import DoubleDouble
 from betahat.linalg.precision import keeps_digits
 from betahat.linalg.rank import is_resolved
 
@@ -32,13 +32,7 @@ class Stack:
     @property
     def lengths(self) -> Floats:
         """size × count: of the remainders. The response's is the root of the RSS."""
-        return np.diagonal(self.triangle).T
-
-    @property
-    def worst_loss(self) -> Floats:
-        """Among each problem's kept predictors."""
-        worst: Floats = self.loss.max(axis=0, where=self.kept, initial=1.0)
-        return worst
+        return np.diagonal(self.triangle).T.copy()
 
     def coefficients(self) -> Floats:
         """(size - 1) × count, with 0 for the columns that are not kept."""
@@ -84,25 +78,26 @@ class Stack:
 
         Its terms cancel as those of X·mix did, so it is `exact`, in extended precision, if that was.
         """
-        columns: list[DoubleDouble | Floats] = []
+        triangle, columns = self.triangle.copy(), list[DoubleDouble]()
         for j in range(len(mix)):  # solves R·mix = triangle
-            column: DoubleDouble | Floats = (
-                DoubleDouble.of(self.triangle[:, j]) if exact else self.triangle[:, j]
-            )
-            for k, earlier in enumerate(columns):
-                column = column - earlier * mix[k, j]
-            columns.append(column)
-        triangle = np.stack([high(column) for column in columns], axis=1)
-        return replace(self, triangle=triangle, remainders=np.einsum("ikc,kjc->ijc", mix, self.remainders))
+            if exact:
+                columns.append(
+                    sum((c * -mix[k, j] for k, c in enumerate(columns)), DoubleDouble.of(triangle[:, j]))
+                )
+                triangle[:, j] = columns[-1].high
+            else:
+                triangle[:j, j] -= np.einsum("ikc,kc->ic", triangle[:j, :j], mix[:j, j])
+        remainders = np.empty(mix.shape)
+        for i, row in enumerate(mix):
+            np.einsum("kc,kjc->jc", row[i:], self.remainders[i:], out=remainders[i])
+        return replace(self, triangle=triangle, remainders=remainders)
 
 
 def solve_stack(grams: Floats, wanted: Mask | None = None, squares: Floats | None = None) -> Stack:
     """Factorises size × size × count cross-products, of which only the upper triangles are read.
 
-    Args:
-        wanted: size × count: the columns that each problem has, if not all.
-        squares: size × count: what the rounding in each column's sum of squares is relative to, if that is
-            more than the sum itself.
+    `wanted` (size × count) are the columns that each problem has, if not all. `squares` (the same) are what
+    the rounding in each column's sum of squares is relative to, if that is more than the sum itself.
     """
     size, _, count = grams.shape
     squares = np.diagonal(grams).T if squares is None else squares

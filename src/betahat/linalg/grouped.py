@@ -43,29 +43,37 @@ class Strips:
         starts = (self._ends - sizes)[self.owners]
         later = self.owners[len(sizes) :]
         starts[len(sizes) :] += (np.arange(len(later)) - self._further[later] + 1) * length
-        self._places = starts[:, None] + np.arange(length)
-        self.filled = self._places < self._ends[self.owners, None]
+        self._starts, steps = starts, np.arange(length)
+        self.filled = steps < (self._ends[self.owners] - starts)[:, None]
         """strips × length: where there is a row, and not padding."""
-        self._rows = self.order.take(np.where(self.filled, self._places, starts[:, None]))
+        self.rows: Indices = self.order.take(starts[:, None] + steps, mode="clip")
+        """strips × length: the row at each place. Any row serves as padding."""
 
     def cut(self, columns: Floats) -> Floats:
-        """columns × rows as columns × strips × length. The padding repeats a row of the strip."""
-        strips = np.empty((len(columns), *self._rows.shape))
-        for column, into in zip(columns, strips, strict=True):
-            column.take(self._rows, out=into, mode="clip")  # any other mode would copy twice
+        """columns × rows as columns × strips × length."""
+        return _taken(columns, self.rows)
+
+    def weigh(self, strips: Floats, weights: Floats | None) -> Floats:
+        """Multiplies the rows by the root of their weights, in place, and the padding by 0."""
+        if weights is not None:
+            strips *= np.sqrt(weights).take(self.rows) * self.filled
+        elif not self.filled.all():
+            strips *= self.filled.astype(np.float64)
         return strips
 
-    def joined(self, strips: Floats) -> Floats:
-        """The reverse of `cut`, but with the rows left in their sorted `order`."""
-        cells = np.empty(len(self.order), np.intp)
-        cells[self._places[self.filled]] = np.flatnonzero(self.filled)
-        return strips.reshape(len(strips), -1).take(cells, axis=1)
+    def unpadded(self) -> Indices:
+        """The places of the rows in their sorted `order`, counting through all the strips."""
+        counts = np.minimum(self._ends[self.owners] - self._starts, self.filled.shape[1])
+        strips = self._starts.argsort(kind="stable")
+        gaps = (np.arange(len(counts)) * self.filled.shape[1] - self._starts)[strips]
+        places: Indices = np.arange(len(self.order)) + gaps.repeat(counts[strips])
+        return places
 
     def centres(self, columns: Floats) -> Floats:
         """columns × groups: the means of a few rows, which for a constant column are exactly its value."""
         few = min(max(len(self.order) // len(self.sizes) // 4, 3), _SHIFT_ROWS)
         rows = self.order.take(self._ends - 1 - np.arange(few)[:, None] * (self.sizes - 1) // (few - 1))
-        values = np.array([column.take(rows) for column in columns])
+        values = _taken(columns, rows)
         centres: Floats = values[:, 0] + (values - values[:, :1]).sum(axis=1) / few
         return centres
 
@@ -76,12 +84,8 @@ class Strips:
             totals[self._long] += np.add.reduceat(further, self._further[self._long])
         return totals
 
-    def moments(self, strips: Floats, weights: Floats | None, count: int) -> "GroupedMoments":
-        """Of columns that have been `cut`, and are overwritten."""
-        if weights is not None:
-            strips *= np.sqrt(weights).take(self._rows) * self.filled
-        elif not self.filled.all():
-            strips *= self.filled.astype(np.float64)
+    def moments(self, strips: Floats, count: int) -> "GroupedMoments":
+        """Of columns that have been `cut` and weighed."""
         size, stack = len(strips), strips.transpose(1, 0, 2)
         products = np.empty((len(stack), size, size))
         # Without its first row, a strip is not multiplied by its own transpose, which is slower.
@@ -179,13 +183,22 @@ def moments_by(block: Block, codes: Indices, count: int, centred: bool = False) 
     columns = block.in_order()
     cut = strips.cut(columns)
     if not centred:
-        return strips.moments(cut, block.weights, count)
+        return strips.moments(strips.weigh(cut, block.weights), count)
     shift = strips.centres(columns)
     shift[0] = 0.0
     cut[1:] -= shift[1:, strips.owners, None]
-    moments = strips.moments(cut, block.weights, count)
+    moments = strips.moments(strips.weigh(cut, block.weights), count)
     moments._shift = np.ascontiguousarray(shift.T)
     return moments
+
+
+def _taken(columns: Floats, rows: Indices) -> Floats:
+    if columns.flags.c_contiguous:  # else NumPy would copy them whole first
+        return columns.take(rows, axis=1, mode="clip")
+    taken = np.empty((len(columns), *rows.shape))
+    for column, into in zip(columns, taken, strict=True):
+        column.take(rows, out=into, mode="clip")  # any other mode would copy twice
+    return taken
 
 
 def sorting_order(codes: Indices) -> Indices:

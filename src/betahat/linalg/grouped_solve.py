@@ -7,7 +7,7 @@ or range is settled here: such a group is left out, for the caller to give to `s
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -38,7 +38,8 @@ class GroupedPreconditioner:
     exact: bool = False
 
     def take(self, some: Indices) -> "GroupedPreconditioner":
-        return replace(self, shift=self.shift[:, some], mix=None if self.mix is None else self.mix[..., some])
+        mix = None if self.mix is None else self.mix.take(some, axis=-1)
+        return replace(self, shift=self.shift.take(some, axis=-1), mix=mix)
 
     def apply(self, block: Block, strips: Strips) -> Floats:
         """The working columns, cut into strips."""
@@ -55,7 +56,7 @@ class GroupedPreconditioner:
 
     def moments(self, block: Block, codes: Indices) -> GroupedMoments:
         strips = Strips(codes)
-        return strips.moments(self.apply(block, strips), block.weights, self.shift.shape[1])
+        return strips.moments(strips.weigh(self.apply(block, strips), block.weights), self.shift.shape[1])
 
     def constants(self) -> Floats:
         """The first column's share of each working column, with the shift undone."""
@@ -65,18 +66,36 @@ class GroupedPreconditioner:
         return sum(terms, DoubleDouble.of(self.mix[0])).high  # these may cancel
 
 
-class GroupedProjection(NamedTuple):
-    """A block's rows, sorted by group and times the root of their weights."""
+class GroupedProjection:
+    """A block's rows as their groups' solutions see them, times the root of their weights.
 
-    order: Indices
-    codes: Indices
-    q: Floats
-    """p × rows: their part of their group's Q."""
-    residuals: Floats
+    They come in no particular order, and with rows of zeros among them.
+    """
+
+    def __init__(self, strips: Strips, columns: Floats, count: int) -> None:
+        self._strips, self._count = strips, count
+        self.q: Floats = columns[:-1].reshape(len(columns) - 1, -1)
+        """p × rows: their part of their group's Q."""
+        self.residuals: Floats = columns[-1].ravel()
+        """Over the root of their group's RSS."""
 
     def leverage(self) -> Floats:
         leverage: Floats = np.einsum("ij,ij->j", self.q, self.q)
         return leverage
+
+    def codes(self, places: Indices) -> Indices:
+        """The groups of some of these rows."""
+        strips = self._strips
+        codes: Indices = strips.groups[strips.owners].take(places // strips.rows.shape[1])
+        return codes
+
+    def in_order(self) -> tuple[Indices, Indices]:
+        """Where the real rows are, here and in the block: by group, and then in the block's order."""
+        return self._strips.unpadded(), self._strips.order
+
+    def moments(self, multipliers: Floats) -> GroupedMoments:
+        """Of `q` times a multiplier for each row."""
+        return self._strips.moments((self.q * multipliers).reshape(-1, *self._strips.rows.shape), self._count)
 
 
 @dataclass(frozen=True)
@@ -101,7 +120,7 @@ class GroupedSolution:
     """The constant's direction among the effects, if the columns span one."""
     _preconditioner: GroupedPreconditioner
     _axes: Floats
-    """groups × (p + 1) × size: the combinations of the working columns that are Q's, and the residual."""
+    """groups × (p + 1) × size: the combinations of the working columns that are Q's, then the residuals'."""
 
     @property
     def rank(self) -> Indices:
@@ -136,10 +155,8 @@ class GroupedSolution:
         """`codes` are the rows' places in `groups`."""
         strips = Strips(codes)
         working = self._preconditioner.apply(block, strips)
-        columns = strips.joined(_combined(working, self._axes[strips.groups[strips.owners]]))
-        if block.weights is not None:
-            columns *= np.sqrt(block.weights).take(strips.order)
-        return GroupedProjection(strips.order, strips.groups.repeat(strips.sizes), columns[:-1], columns[-1])
+        columns = _combined(working, self._axes.take(strips.groups[strips.owners], axis=0))
+        return GroupedProjection(strips, strips.weigh(columns, block.weights), len(self.groups))
 
 
 def solve_by(
@@ -171,19 +188,20 @@ def solve_by(
     first = _Factorised(columns, np.arange(len(n)), n, squares, judged, GroupedPreconditioner(shift), stack)
     sure = regular & first.accurate() & first.clear(cancellation, _NEARLY_PERFECT)
     if (sure & ~(mild := first.clear(CLEAR, CLEAR))).any():
-        sure &= mild | first.well_formed()
+        sure &= mild | first.well_formed
     if sure.any():
         yield first.solution(np.flatnonzero(sure))
 
     # What remains of each column is nearly orthogonal to the others, so its moments lose no digits.
     if len(again := np.flatnonzero(regular & ~sure)):
-        exact, wanted = not first.well_formed()[again].all(), wanted[:, again]
-        better = GroupedPreconditioner(shift[:, again], stack.remainders[..., again], exact)
+        exact = not first.well_formed[again].all()
+        wanted, judged = wanted.take(again, axis=1), judged.take(again, axis=1)
+        better = GroupedPreconditioner(shift, stack.remainders, exact).take(again)
         grams, working, _ = reduce(GroupedMoments.merge, over_blocks(again, better.moments, exact))._stacked()
         stack = solve_stack(grams, wanted, working)
-        second = _Factorised(columns, again, n[again], squares[:, again], judged[:, again], better, stack)
+        second = _Factorised(columns, again, n[again], squares.take(again, axis=1), judged, better, stack)
         sure = (stack.kept == wanted).all(axis=0) & second.accurate()
-        sure &= second.clear(cancellation, _NEARLY_PERFECT) & (exact or second.well_formed())
+        sure &= second.clear(cancellation, _NEARLY_PERFECT) & (exact or second.well_formed)
         if sure.any():
             yield second.solution(np.flatnonzero(sure))
 
@@ -211,6 +229,7 @@ class _Factorised:
             enough &= np.sqrt(self.squares[-1]) <= allowed_loss(self.n, len(self.squares)) * total
         return enough
 
+    @cached_property
     def well_formed(self) -> Mask:
         """Whether float64 is enough to form the remainders from the columns."""
         spread = self._spread(self.squares + self.columns.rounded[:, None] * self._raw_squares)
@@ -230,21 +249,20 @@ class _Factorised:
 
     def solution(self, some: Indices) -> GroupedSolution:
         p, working = self.columns.p, self.working
-        axes = np.concatenate(
-            [working.remainders[:, :p] * self._pivots, working.remainders[:, -1:] * self.judged[-1]], axis=1
-        )
+        unit = np.where(self._residual_norm, 1 / self._residual_norm, 0.0)
+        axes = working.remainders.take([*range(p), -1], axis=1) * np.vstack([self._pivots, unit])
         return GroupedSolution(
             self.groups[some],
             self.n[some],
             working.kept[:p].T[some],
             self._coefficients.T[some],
-            self._loadings.transpose(2, 0, 1)[some],
+            self._loadings.transpose(2, 0, 1).take(some, axis=0),
             self._effects.T[some],
             self._residual_norm[some],
             self.columns.spans_constant,
             self._constant.T[some],
             self.preconditioner.take(some),
-            axes.transpose(2, 1, 0)[some],
+            axes.transpose(2, 1, 0).take(some, axis=0),
         )
 
     @cached_property
@@ -268,8 +286,7 @@ class _Factorised:
 
     @cached_property
     def _loadings(self) -> Floats:
-        kept = self.working.kept[: self.columns.p, None]
-        return self._unshifted[:, : self.columns.p] * self._pivots * kept
+        return self._unshifted[:, : self.columns.p] * self._pivots
 
     @property
     def _effects(self) -> Floats:
@@ -291,7 +308,9 @@ class _Factorised:
         return np.where(self.judged[-1], self.working.residual_norms(), 0.0)
 
     def _least_statistic(self) -> Floats:
-        errors = np.sqrt(np.square(self._loadings).sum(axis=1) / self.n) * self._residual_norm
+        errors = (
+            np.sqrt(np.einsum("ijc,ijc->ic", self._loadings, self._loadings) / self.n) * self._residual_norm
+        )
         least: Floats = np.fmin.reduce(np.abs(self._coefficients) / errors)
         return least
 
@@ -307,7 +326,8 @@ class _Factorised:
 
     def _spread(self, squares: Floats) -> Floats:
         """The summed squares of the terms that cancel to leave each remainder."""
-        spread: Floats = np.einsum("ic,ijc->jc", squares, np.square(self._shifted.remainders))
+        remainders = self._shifted.remainders
+        spread: Floats = np.einsum("ic,ijc,ijc->jc", squares, remainders, remainders)
         return spread
 
 

@@ -186,7 +186,7 @@ def test_a_missing_standard_error_is_explained():
 
 def test_a_weighted_fit_promises_no_one_band_for_its_rows():
     said = text(bh.report(bh.lm("body_mass_g ~ flipper_length_mm", PENGUINS, weights="1/year")).html)
-    assert "the less their weight" in said and "95% of single rows" not in said
+    assert "95% of rows that have the weight stated" in said and "95% of single rows" not in said
 
 
 def test_it_never_replaces_the_data(tmp_path):
@@ -194,3 +194,12 @@ def test_it_never_replaces_the_data(tmp_path):
     with pytest.raises(bh.BetahatError, match="replace the data"):
         bh.report(bh.lm("y ~ x", path), path)
     assert path.read_text() == rows
+
+
+def test_a_robust_f_from_few_clusters_for_each_slope_is_not_trusted():
+    random, g = np.random.default_rng(1), np.arange(32).repeat(5)
+    data = {name: random.normal(size=32)[g] for name in ["y", *(f"x{k}" for k in range(12))]}
+    fit = bh.lm("y ~ . - g", data | {"g": g}, cluster="g")
+    assert fit.f_p_value < 0.05
+    said = text(bh.report(fit).html)
+    assert "can be large by chance" in said and "does better than chance" not in said

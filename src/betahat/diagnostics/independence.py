@@ -40,13 +40,16 @@ def independence(
         )
         return judged(_NAME, numbers, "unclear", ok, finding, meaning)
     if not order and not model.covariance.estimator.serial:
-        naming = f"If a column such as time orders the rows, name it with {_order_option()}."
+        naming = f"If a column such as time orders the rows, name it with {option('order', 'COLUMN')}."
         ok += f" Related rows that lie apart would not show. {naming}"
-        meaning = (
-            "What that means depends on how the rows came to be in this order. Sorting by the response "
-            "causes it, and does no harm. In rows sorted by a predictor or listed by group, it points to a "
-            f"curve or a group that the model leaves out. {_on_groups(model)} {naming}"
+        causes = (
+            "Sorting by the response causes it, and does no harm. In rows sorted by a predictor or listed by "
+            "group, it points to a curve or a group that the model leaves out."
+            if correlation > 0
+            else "In rows that alternate between kinds, it points to a difference that the model leaves out."
         )
+        meaning = f"What that means depends on how the rows came to be in this order. {causes}"
+        meaning += f" {_on_groups(model)} {naming}"
         # Within large groups even a small correlation matters, so none is called slight.
         return judged(_NAME, numbers, "ok" if status == "ok" else "unclear", ok, finding, meaning)
     found = judged(_NAME, numbers, status, ok, finding, _harm(model, order, correlation))
@@ -64,10 +67,6 @@ def coverage(correlation: float, n: int, lags: int) -> float:
     taken_in = 1 + 2 * ((1 - apart / (lags + 1)) * rho**apart).sum()
     share = taken_in * (1 - rho) / (1 + rho) * (1 - (lags + 1) / n) ** 2
     return float(2 * special.stdtr(1.5 * n / (lags + 1), 1.96 * math.sqrt(share)) - 1)
-
-
-def _order_option() -> str:
-    return option("order", "COLUMN")
 
 
 def _on_groups(model: FittedModel) -> str:
@@ -113,7 +112,7 @@ def _with_remedy(found: Assumption, model: FittedModel, order: RowOrder | None) 
             f"then fit with {option('vcov', 'HAC')} and {option('lags', lags)}."
         )
     else:
-        advice = f"Use Newey-West errors with {lags:,} lags, for intervals that hold in {_roughly(best)}"
+        advice = f"Use Newey-West errors with {lags:,} lags, which make that {_roughly(best)}"
         return replace(found, remedies=(remedy(model, advice, vcov="HAC", lags=lags),))
     return replace(found, verdict=f"{found.verdict} {advice}")
 

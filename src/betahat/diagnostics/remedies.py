@@ -69,7 +69,7 @@ class Remedies:
             )
             yield remedy(self._model, advice, vcov=HC3.name)
         if self._model.design.model_terms.weights is None and (weights := self._suggestions.weights()):
-            yield remedy(self._model, "Give the noisier rows less weight", weights=weights)
+            yield remedy(self._model, "Give the noisier rows less weight, and check again", weights=weights)
         if self._transformable and self._suggestions.lessens("spread", np.log):
             yield self._transformed("log", "log({})")
 

@@ -8,7 +8,7 @@ from betahat.model import Fit
 from betahat.plot.number_format import figures, p_text
 from betahat.reporting.variables import ResponseWording, named, was_selected
 
-_ROBUST_DF = 10  # for each slope, below which a robust F test rejects far more often than its level
+_ROBUST_DF = 30  # for each slope, below which a robust F test can reject far more often than its level
 
 
 class FitMeasure(NamedTuple):
@@ -83,9 +83,9 @@ def _f(fit: Fit, response: ResponseWording, alpha: float) -> str:
         )
     if fit.f_p_value >= alpha:
         verdict = "So the data give no clear evidence that the model does better than chance."
-    elif model.covariance.robust and model.covariance.df < _ROBUST_DF * max(fit.df_model, 3):
+    elif model.covariance.robust and model.covariance.df < _ROBUST_DF * fit.df_model:
         units = "clusters" if model.covariance.estimator.clusters else "rows"
-        verdict = f"But a robust F from so few {units} is often large by chance, so treat that with caution."
+        verdict = f"But a robust F from so few {units} can be large by chance, so treat that with caution."
     else:
         whole = " as a whole" * (fit.df_model > 1)
         verdict = f"So, if the assumptions below hold, the model{whole} does better than chance"

@@ -20,6 +20,7 @@ from betahat.diagnostics.breusch_pagan import has_few_clusters
 from betahat.diagnostics.row_order import RowOrder
 from betahat.errors import BetahatError, DataError, check_level, counted, listing, option
 from betahat.model import Fit
+from betahat.model.covariance import Covariance
 from betahat.model.fitted_model import FittedModel
 from betahat.parallel import numerics
 from betahat.plot.number_format import alike, figures, p_text, percent
@@ -153,7 +154,7 @@ def page(fit: Fit, path: str, title: str | None, level: float, order: str | None
         "fitted": fitted,
         "unpictured": unpictured,
         "level": percent(level),
-        "intervals": _on_intervals(model, response, level),
+        "intervals": " ".join(_on_intervals(model, response, level)),
         "coefficients": list(_coefficients(fit, response, level)),
         "measures": list(measures(fit, response, level)),
         "assumptions": checked.assumptions,
@@ -238,13 +239,11 @@ def _fitted(fit: Fit, level: float) -> tuple[Picture | None, str]:
     caption = "The rows and the fit."
     if fit.df_resid:
         caption += " Confidence limits show how well the mean is known."
-        if fit._model.design.model_terms.weights:
-            caption += " Single rows scatter more widely, and the more so the less their weight."
-        else:
-            caption += (
-                f" Prediction limits, where drawn, should hold about {percent(level)} of single rows, if the "
-                "errors are normal and equally spread."
-            )
+        rows = "rows that have the weight stated" if fit._model.design.model_terms.weights else "single rows"
+        caption += (
+            f" Prediction limits, where drawn, should hold about {percent(level)} of {rows}, if the "
+            "assumptions below are met."
+        )
     # With other predictors in play, the rows as they stand would not scatter about the line that is drawn.
     draw = partial(plot.fit, fit, level=level, adjust=True)
     try:
@@ -256,45 +255,39 @@ def _fitted(fit: Fit, level: float) -> tuple[Picture | None, str]:
         )
 
 
-def _on_intervals(model: FittedModel, response: ResponseWording, level: float) -> str:
-    sentences, covariance, (coef, errors) = [], model.covariance, model.estimates
-    if model.solution.df_resid and was_selected(model):
-        sentences.append(
+def _on_intervals(model: FittedModel, response: ResponseWording, level: float) -> Iterator[str]:
+    covariance, (coef, errors), df_resid = model.covariance, model.estimates, model.solution.df_resid
+    unit = "cluster" if covariance.estimator.clusters else "row"
+    if df_resid and was_selected(model):
+        yield (
             "The intervals and p-values take no account of the search that chose the terms, so the intervals "
             "miss more often than their level says, and the p-values are too small."
         )
-    elif model.solution.df_resid:
-        holding = (
-            "If the assumptions below hold, intervals like these hold the true coefficient in "
-            f"{percent(level)} of samples."
-        )
-        if has_few_clusters(covariance):
-            holding = (
-                "With so few clusters, intervals like these tend to hold the true coefficient in less than "
-                f"{percent(level)} of samples."
-            )
-        elif covariance.robust:
-            holding = (
-                f"Robust intervals like these hold the true coefficient in about {percent(level)} of large "
-                "samples, and less often where the rows are few, or a few of them carry much of the fit."
-            )
-        sentences += [
-            holding,
-            "A p-value is the chance of an estimate at least this far from 0, if the true value were 0.",
-        ]
+    elif df_resid:
+        yield _on_coverage(covariance, unit, percent(level))
+        yield "A p-value is the chance of an estimate at least this far from 0, if the true value were 0."
     if covariance.description:
-        sentences.append(f"Standard errors: {visible(covariance.description)}.")
-    if covariance.robust and model.solution.df_resid and (np.isnan(errors) & ~np.isnan(coef)).any():
-        unit = "cluster" if covariance.estimator.clusters else "row"
-        sentences.append(
+        yield f"Standard errors: {visible(covariance.description)}."
+    if covariance.robust and df_resid and (np.isnan(errors) & ~np.isnan(coef)).any():
+        yield (
             f"A dash beside an estimate means that it has no standard error: it rests on {unit}s that the "
             f"model fits exactly, as when a group is a single {unit}."
         )
     if response.log:
-        sentences.append(
-            f"“Typical” refers to the geometric mean of {response.log.of}, since its log is modelled."
-        )
-    return " ".join(sentences)
+        yield f"“Typical” refers to the geometric mean of {response.log.of}, since its log is modelled."
+
+
+def _on_coverage(covariance: Covariance, unit: str, level: str) -> str:
+    claim = "intervals like these hold the true coefficient in"
+    if not covariance.robust:
+        return f"If the assumptions below are met, {claim} {level} of samples."
+    if has_few_clusters(covariance):
+        return f"With so few clusters, {claim} less than {level} of samples, as a rule."
+    strong = " or strongly correlated" * covariance.estimator.serial
+    return (
+        f"Robust {claim} about {level} of large samples, and less often where the {unit}s are few{strong}, "
+        "or a few of them carry much of the fit."
+    )
 
 
 def _coefficients(fit: Fit, response: ResponseWording, level: float) -> Iterator[_Coefficient]:

@@ -198,7 +198,7 @@ def test_it_never_replaces_the_data(tmp_path):
 
 def test_a_robust_f_from_few_clusters_for_each_slope_is_not_trusted():
     random, g = np.random.default_rng(1), np.arange(32).repeat(5)
-    data = {name: random.normal(size=32)[g] for name in ["y", *(f"x{k}" for k in range(12))]}
+    data = {name: random.normal(size=32)[g] for name in ["y", *(f"x{k}" for k in range(20))]}
     fit = bh.lm("y ~ . - g", data | {"g": g}, cluster="g")
     assert fit.f_p_value < 0.05
     said = text(bh.report(fit).html)

@@ -43,6 +43,10 @@ class Zoned:
         return UTC if self.zone == "UTC" else ZoneInfo(self.zone)
 
 
+def time_labels(times: Array, zone: str | None) -> list[str]:
+    return Zoned(times, zone).labels() if zone else np.datetime_as_string(times, unit="auto").tolist()
+
+
 def zone_of(values: Any) -> str | None:
     """The zone of date-times that are held by polars, pandas, Arrow or Python, if they have one."""
     if isinstance(values, pl.Series):

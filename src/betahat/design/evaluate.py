@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from betahat.design import operators
 from betahat.design.functions import FUNCTIONS, canonical
 from betahat.design.levels import NUMBER
 from betahat.design.transforms import TRANSFORMS, widened
-from betahat.design.values import Matrix, NotNumbers, Numbers, Unusable, Value, numbers
+from betahat.design.values import Matrix, NotNumbers, Numbers, Unusable, Value, as_factor, numbers
 from betahat.errors import BetahatError, DataError, suggest
 from betahat.formula import Node
 from betahat.linalg import high
@@ -26,6 +26,7 @@ _KNOWN = (*FUNCTIONS, *TRANSFORMS)
 _ARITHMETIC = {"+", "-", "*", "/", "^", "I", "offset", "poly", "power", "scale", "center"}
 _STEPS = {"<", "<=", ">", ">=", "==", "!=", "%in%", "%%", "%/%", "&", "|", "!"}
 _STEPS |= {"floor", "ceiling", "trunc", "round", "sign", "as.integer", "cut", "factor", "relevel", "C"}
+_LABELLING = {"factor", "relevel", "C", "as.character"}
 
 
 class Call(NamedTuple):
@@ -60,6 +61,13 @@ def resolve(node: Node) -> Call:
     except TypeError as error:
         raise Unusable(f"{node.value}() cannot be called like this: {error}.") from None
     return Call(name, tuple(unnamed), named)
+
+
+def learn_zones(nodes: Iterable[Node], zones: Mapping[str, str]) -> dict[str, Any]:
+    """The time zone of each call that makes levels of a zoned column. New data is labelled in it too."""
+    calls = {part.text: resolve(part) for node in nodes for part in node.walk() if part.kind == "call"}
+    columns = {text: call.named["x"] for text, call in calls.items() if call.function in _LABELLING}
+    return {t: {"zone": zones[x.value]} for t, x in columns.items() if x.kind == "name" and x.value in zones}
 
 
 def _operations(node: Node) -> tuple[str, ...]:
@@ -106,6 +114,8 @@ class Evaluator:
             x = widened(self.value(call.named["x"]), self.exact)
             return TRANSFORMS[call.function].apply(x, **self.learned[node.text])
         named = {parameter: self.value(part) for parameter, part in call.named.items()}
+        if call.function in _LABELLING and node.text in self.learned:
+            named["x"] = as_factor(named["x"], **self.learned[node.text])
         return FUNCTIONS[call.function](*[self.value(part) for part in call.positional], **named)
 
     def numeric(self, node: Node) -> list[Numbers]:

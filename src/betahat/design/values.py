@@ -9,6 +9,7 @@ from betahat.arrays import Array, Floats
 from betahat.data.columns import Factor
 from betahat.data.convert import label_of
 from betahat.data.factorize import factorize
+from betahat.data.zones import time_labels
 from betahat.linalg import DoubleDouble
 
 Numbers: TypeAlias = Floats | DoubleDouble
@@ -74,7 +75,8 @@ def is_date(value: Value) -> bool:
     return is_time(value) and np.datetime_data(value.dtype)[0] == "D"
 
 
-def as_factor(value: Value) -> Factor:
+def as_factor(value: Value, zone: str | None = None) -> Factor:
+    """Date-times are labelled with the time in `zone`, or else in UTC."""
     if isinstance(value, Factor):
         return value
     array: Array = value.high if isinstance(value, DoubleDouble) else value
@@ -84,7 +86,7 @@ def as_factor(value: Value) -> Factor:
     codes, (distinct,) = factorize([array])
     assert isinstance(distinct, np.ndarray)
     if array.dtype.kind == "M":
-        return relabel(Factor(codes, ()), np.datetime_as_string(distinct, unit="auto").tolist())
+        return relabel(Factor(codes, ()), time_labels(distinct, zone))
     if array.dtype.kind == "m":
         distinct = numbers(distinct)
     # As Python's own, numbers are spelt far sooner; but a float32 would gain digits.

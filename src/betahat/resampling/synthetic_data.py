@@ -83,4 +83,6 @@ class _WithResponse(Source):
         rows = self._source.select([n for n in names if n not in self._added] or self._source.names[:1])
         whole = join(rows.first_pass(lambda: list(rows.map(copy))))
         columns = whole.columns | {name: np.full(whole.size, _STAND_IN) for name in self._added}
-        return MemoryRows({name: columns[name] for name in names}, whole.size, rows.notes, rows.locate)
+        return MemoryRows(
+            {name: columns[name] for name in names}, whole.size, rows.notes, rows.locate, rows.zones
+        )

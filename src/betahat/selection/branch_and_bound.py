@@ -69,7 +69,8 @@ class BranchAndBound:
             for term, block in zip(free.tolist(), blocks, strict=True)
         }
         strength = np.zeros(candidates.count)
-        strength[free] = [np.square(block @ effects).mean() for block in whitened.values()]
+        # Wide terms count for more: until they are decided, a node's rank is only loosely bounded.
+        strength[free] = [np.square(block @ effects).sum() * len(block) for block in whitened.values()]
         np.maximum.at(strength, candidates.inner, strength[candidates.outer])  # margins before interactions
         self.order = free[np.argsort(-strength[free], kind="stable")]
         self.edges = np.append(0, candidates.widths[self.order].cumsum())

@@ -45,6 +45,8 @@ class Submodel(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Scope:
+    """The largest model of a search, in the forms that the search needs."""
+
     full: Fit
     candidates: Candidates
     solution: Solution

@@ -113,6 +113,20 @@ class Steps(Selection):
 
     Its table has a row for the starting model, then one for each step: `step, action, term, size, df,
     p_value`, and the model's `df_resid, rss, rse, r2, adj_r2, aic, bic` after it.
+
+    Attributes
+    ----------
+    criterion : str
+        What the search compared models by.
+    rule : StepwiseRule
+        Its `direction`, `criterion`, `alpha` and `max_steps`.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> search = bh.step("body_mass_g ~ species + sex + year", "example:penguins", "forward")
+    >>> search.criterion, search.rule.direction, search.table["term"].to_list()
+    ('aic', 'forward', ['', 'species', 'sex'])
     """
 
     rule: StepwiseRule

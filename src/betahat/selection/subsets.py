@@ -187,12 +187,26 @@ class Subsets(Selection):
 
     Its table has `size, terms, rss, r2, adj_r2, cp, aic, bic` for the model of least RSS with each number of
     terms, from 1 up, and for any other model that is the best by a criterion.
+
+    Attributes
+    ----------
+    criterion : str
+        What chose `fit`.
+    max_size : int
+        The most terms that a model could have.
+    budget : float
+        The work that the search was allowed.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> search = bh.subsets("body_mass_g ~ .", "example:penguins", max_size=2)
+    >>> search.criterion, search.max_size, search.table["terms"].to_list()
+    ('bic', 2, ['flipper_length_mm', 'species + sex'])
     """
 
     max_size: int
-    """The most terms that a model could have."""
     budget: float
-    """The work that the search was allowed."""
     _best: BestModels
 
     @property

@@ -82,11 +82,11 @@ def test_nothing_to_choose_is_refused(search):
 @pytest.mark.parametrize("search", [bh.step, bh.subsets])
 def test_degrees_of_freedom_used_outside_the_columns_count_as_parameters(search):
     """Taking a factor's means out of every column gives the search that keeps the factor."""
-    data = numbers(40, 8, real=1).with_columns(g=np.arange(40) % 20)
+    data = numbers(60, 16, real=1).with_columns(g=np.arange(60) % 30)
     within = data.select(pl.exclude("g") - pl.exclude("g").mean().over("g"))
     kept = search("y ~ . - g + factor(g)", data, criterion="adj_r2", keep="factor(g)")
     plain = search("y ~ .", within, criterion="adj_r2")
-    scope = replace(plain.scope, reduced=replace(plain.scope.reduced, absorbed=19))
+    scope = replace(plain.scope, reduced=replace(plain.scope.reduced, absorbed=29))
     chosen, _ = plain.repeat(scope.reduced)
     assert scope.labels(chosen.terms) == kept.terms[:-1] != plain.terms
     for name in ("df_resid", "rse", "aic", "bic"):

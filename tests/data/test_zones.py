@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import betahat as bh
 from betahat.data import Zoned
 from betahat.io.opening import open_source
 
@@ -52,3 +53,13 @@ def test_a_fixed_offset_is_a_zone(convert):
     times = Zoned(rows.whole.columns["t"], rows.zones["t"])
     assert times.labels() == ["2024-01-01T09:00"]
     assert source.output.table({"t": times})["t"][0] == dt.datetime(2024, 1, 1, 12, 30, tzinfo=dt.UTC)
+
+
+@pytest.mark.parametrize("call", ["factor", "as.factor", "C", "as.character"])
+def test_levels_are_named_in_the_zone_and_matched_by_instant(call, tmp_path):
+    frame = pd.DataFrame({"t": pd.concat([TIMES, TIMES], ignore_index=True), "y": [1.0, 4, 8, 3, 6, 10]})
+    fit = bh.lm(f"y ~ {call}(t)", frame)
+    assert list(fit.coef)[1:] == [f"{call}(t)2023-10-29T02:30", f"{call}(t)2023-10-29T02:30+0100"]
+    fit.save(tmp_path / "m.json")
+    for model in (fit, bh.load(tmp_path / "m.json")):
+        np.testing.assert_allclose(model.predict({"t": TIMES.dt.tz_convert("Asia/Tokyo")}), [2, 5, 9])

@@ -10,7 +10,7 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.data import Batch, Rows
 from betahat.design.dropped_rows import not_finite, weights_of
-from betahat.design.evaluate import FALLBACKS, Evaluator, resolve
+from betahat.design.evaluate import FALLBACKS, Evaluator, learn_zones, resolve
 from betahat.design.model_terms import ModelTerms
 from betahat.design.scan import renamed
 from betahat.design.transforms import TRANSFORMS
@@ -37,6 +37,9 @@ def learn_transforms(model_terms: ModelTerms, column_map: Mapping[str, str], row
         column_map,
         {name: FALLBACKS[name] for name in model_terms.columns if name not in column_map},
     )
+    if given := rows.zones:
+        zones = {name: given[column] for name, column in column_map.items() if column in given}
+        state.learned |= learn_zones(model_terms.variables, zones)
     in_weights = set() if model_terms.weights is None else {node.text for node in model_terms.weights.walk()}
     for node in sorted(model_terms.transforms, key=lambda node: node.text not in in_weights):
         call, evaluator = resolve(node), state.evaluator(rows.sample(0))

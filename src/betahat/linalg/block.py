@@ -165,8 +165,10 @@ class Block:
     def sums_by(self, codes: Indices, count: int, factor: Floats) -> Floats:
         """The column sums of `factor` times the rows, within each of `count` groups: size × count."""
         sums = np.zeros((self.size + 1, count))
-        for place, column in zip(self.places, self.dense, strict=True):
-            sums[place] = np.bincount(codes, column * factor, count)
+        if count == 1:
+            sums[self.places, 0] = self.dense @ factor
+        else:
+            sums[self.places] = [np.bincount(codes, column * factor, count) for column in self.dense]
         for group in self.coded:
             np.add.at(sums.reshape(-1), group.places[group.codes] * count + codes, group.scaled(factor))
         return sums[:-1]

@@ -41,7 +41,11 @@ def extra_column(
         now = wider.rows.first_pass(lambda: _signature(wider, solution, in_order))
     except UnseenLevel:
         raise changed(name) from None
-    if not np.abs(now - _signature(scan, solution, in_order)).max() <= _SAME:
+    if in_order or not solution.spans_constant:
+        then = _signature(scan, solution, in_order)
+    else:  # the axes are orthonormal, so their products with a mixture of them are its shares
+        then = np.append(_shares(len(now) - 1), solution.n)
+    if not np.abs(now - then).max() <= _SAME:
         raise changed(name)
     return wider, name
 
@@ -69,9 +73,13 @@ def _signature(scan: Scan, solution: Solution, in_order: bool) -> Floats:
     axes = solution.axes()
     if in_order and scan.rows.count is None:  # a streamed table numbers its rows from its second pass on
         list(scan.rows.map(id))
-    work = partial(_products, None if in_order else axes @ np.cos(np.arange(axes.shape[1]))[:, None])
+    work = partial(_products, None if in_order else axes @ _shares(axes.shape[1])[:, None])
     sums = reduce(np.add, each(scan, solution, work), np.zeros(solution.size + 1))
     return np.append(sums[:-1] @ axes, sums[-1])
+
+
+def _shares(count: int) -> Floats:
+    return np.cos(np.arange(count, dtype=np.float64))
 
 
 def _products(mixture: Floats | None, rows: Residuals) -> Floats:

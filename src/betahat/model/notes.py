@@ -14,6 +14,7 @@ from betahat.model.fitted_model import FittedModel
 
 _MOST = 5  # columns that get a sentence each
 FEW_CLUSTERS = 30  # below which 95% intervals commonly cover under 92%
+_PER_SLOPE = 10  # clusters, below which the overall F test can reject a fifth of the time at 5%
 _UNITS = {"date": "days since 1970-01-01", "date-time": "seconds since 1970-01-01 UTC", "duration": "seconds"}
 
 
@@ -51,6 +52,13 @@ def _on_sandwich(model: FittedModel) -> Iterator[str]:
     estimator, clusters = covariance.estimator, covariance.df + 1
     if slopes > estimator.most_constraints(covariance.df):
         yield f"F is undefined: {clusters} clusters cannot test {slopes} slopes at once."
+    elif (
+        estimator.clusters and clusters >= FEW_CLUSTERS and slopes > 1 and covariance.df < _PER_SLOPE * slopes
+    ):
+        yield (
+            f"{clusters:,} clusters are few for testing {slopes} slopes at once, so the p-value of F tends "
+            "to be too small."
+        )
     if estimator.clusters:
         yield from on_few_clusters(clusters)
     if covariance.inestimable is not None:

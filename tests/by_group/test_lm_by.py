@@ -4,6 +4,7 @@ import datetime
 import json
 import pickle
 import warnings
+from fractions import Fraction
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -159,6 +160,15 @@ def test_only_the_exceptional_groups_go_to_lm(change, handed):
 def test_groups_with_hardly_any_rows(weights, handed):
     fits = assert_like_lm("y ~ x + z", table(200, groups=80), weights=weights)
     assert {1, 2, 3, 4} <= set(fits.glance()["n"]) and not handed
+
+
+def test_a_small_coefficient_of_a_group_without_spare_rows(handed):
+    frame = table(40).with_columns(g=np.arange(40) // 2, y=pl.col("y") + 1e7 * pl.col("x"))
+    x, y = (np.array([Fraction(value) for value in frame[name]]).reshape(-1, 2).T for name in "xy")
+    slopes = (y[1] - y[0]) / (x[1] - x[0])
+    exact = np.column_stack([y[0] - slopes * x[0], slopes]).astype(float).ravel()
+    np.testing.assert_allclose(bh.lm_by("y ~ x", frame, "g").tidy()["estimate"], exact, rtol=1e-12)
+    assert not handed
 
 
 @pytest.mark.parametrize("weights", [None, "w"])

@@ -187,7 +187,7 @@ def solve_by(
 
     first = _Factorised(columns, np.arange(len(n)), n, squares, judged, GroupedPreconditioner(shift), stack)
     sure = regular & first.accurate() & first.clear(cancellation, _NEARLY_PERFECT)
-    if (sure & ~(mild := first.clear(CLEAR, CLEAR))).any():
+    if (sure & ~(mild := first.clear(CLEAR, CLEAR) & ~first.interpolates)).any():
         sure &= mild | first.well_formed
     if sure.any():
         yield first.solution(np.flatnonzero(sure))
@@ -237,7 +237,17 @@ class _Factorised:
         enough: Mask = forms_well(
             self.n, len(loss), loss[:-1].max(axis=0), loss[-1], self._least_statistic(), self.columns.repeats
         )
+        if self.interpolates.any():  # no standard error dwarfs the rounding in a coefficient
+            worst = self.working.loss.max(axis=0, where=self.judged, initial=1.0)
+            rounding = np.sqrt(worst * self._raw_spread[-1]) / self._least_ratio
+            enough &= ~self.interpolates | (rounding <= allowed_loss(self.n, len(loss)))
         return enough
+
+    @property
+    def interpolates(self) -> Mask:
+        """Whether a group has a coefficient for each row, and a response that varies."""
+        interpolates: Mask = ~self.judged[-1] & (self.squares[-1] != 0)
+        return interpolates
 
     def clear(self, among_predictors: float, in_response: float) -> Mask:
         """Whether the terms, before the shift, cancel by less than these factors."""
@@ -308,9 +318,13 @@ class _Factorised:
         return np.where(self.judged[-1], self.working.residual_norms(), 0.0)
 
     def _least_statistic(self) -> Floats:
-        errors = (
-            np.sqrt(np.einsum("ijc,ijc->ic", self._loadings, self._loadings) / self.n) * self._residual_norm
-        )
+        statistic: Floats = self._least_ratio * np.sqrt(self.n) / self._residual_norm
+        return statistic
+
+    @cached_property
+    def _least_ratio(self) -> Floats:
+        """Of a coefficient to its standard error when σ is 1."""
+        errors = np.sqrt(np.einsum("ijc,ijc->ic", self._loadings, self._loadings))
         least: Floats = np.fmin.reduce(np.abs(self._coefficients) / errors)
         return least
 

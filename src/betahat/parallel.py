@@ -164,9 +164,6 @@ class numerics:
         return within
 
 
-single_threaded_blas = numerics
-
-
 def scratch(size: int) -> Floats:
     """Memory that is this thread's until it asks again. Fresh pages would cost more than filling them."""
     if size > _MOST_SCRATCH:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.parallel import numerics, single_threaded_blas
+from betahat.parallel import numerics
 
 _SPAN = 2 / 3
 _ROBUST_ROUNDS = 3
 _GAP = 0.01  # of the range of x: between fits this close, the curve is interpolated
 
 
-@single_threaded_blas()  # its threads take many times longer over these thin products
+@numerics()  # its threads take many times longer over these thin products
 def lowess(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """The corners of the smooth curve. It is empty where x does not vary."""
     order = np.flatnonzero(np.isfinite(x) & np.isfinite(y))

@@ -41,7 +41,12 @@ def _groups(
     if bench.has("polars-ds", "polars_ds"):
         import polars_ds
 
-        report = polars_ds.lin_reg_report(*names, target="y", add_bias=True, weights=options.get("weights"))
+        report = polars_ds.lin_reg_report(*names, target="y", add_bias=True)
+        if "weights" in options:  # its own weighted report does not run on polars 2
+            root = pl.col("w").sqrt()
+            report = polars_ds.lin_reg_report(
+                root, *(pl.col(n) * root for n in names), target=pl.col("y") * root
+            )
         yield bench.time(
             "polars-ds",
             lambda: frame.group_by("g").agg(report.alias("report")).explode("report").unnest("report"),

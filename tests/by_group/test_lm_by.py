@@ -308,6 +308,17 @@ def test_many_wide_groups_that_are_scattered_over_the_batches():
         np.testing.assert_allclose(got[:, 2:4].to_numpy(), want[:, 1:3].to_numpy(), rtol=1e-9)
 
 
+@pytest.mark.parametrize("formula", ["y ~ x * wide", "y ~ x + wide + factor(z %/% 0.8)"])
+def test_wide_factors_over_many_batches(formula, handed):
+    frame = table(70_000, groups=5).sort("z").with_columns(y=pl.col("y") + pl.col("g") * 1e6)
+    assert_like_lm(formula, frame, digits=10, weights="w")
+    assert not handed
+
+
+def test_slopes_within_levels_whose_squares_underflow():
+    assert_like_lm("y ~ wide / x", table(1200, groups=3).with_columns(x=pl.col("x") * 1e-200))
+
+
 def test_many_groups_that_cannot_be_coded():
     frame = table().with_columns(x=pl.when(pl.col("g") < 12).then(1e308).otherwise("x"))
     assert list(assert_like_lm("y ~ x:z", frame).failures) == list(range(12))

@@ -21,7 +21,15 @@ def block_of(random, rows, width, levels, weighted):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
     ("rows", "width", "levels", "count"),
-    [(3000, 2, 0, 700), (3000, 20, 0, 3), (5000, 1, 6, 40), (6000, 3, 150, 4), (1, 1, 0, 5), (900, 0, 0, 1)],
+    [
+        (3000, 2, 0, 700),
+        (3000, 20, 0, 3),
+        (5000, 1, 6, 40),
+        (6000, 3, 150, 4),
+        (1, 1, 0, 5),
+        (900, 0, 0, 1),
+        (700, 110, 0, 3),
+    ],
 )
 def test_merged_blocks_give_each_groups_products(rows, width, levels, count, weighted, ordered):
     random = np.random.default_rng(rows)

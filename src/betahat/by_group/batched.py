@@ -57,7 +57,7 @@ def _fit(
         return groups.among(some).map(partial(_on_block, work), exact)
 
     scan, count, totals = groups.scan, len(groups.members), None
-    for more in groups.map(partial(_totals, count)):
+    for more in groups.map(partial(_totals, count), expands=False):
         totals = more if totals is None else totals.merge(more)
     if totals is None:
         return

@@ -29,15 +29,19 @@ class GroupScan:
     def among(self, some: Indices) -> "GroupScan":
         return GroupScan(self.scan, self.grouping, self.members[some])
 
-    def map(self, work: Callable[[Chunk, Indices], T], exact: bool = False) -> Iterator[T]:
+    def map(
+        self, work: Callable[[Chunk, Indices], T], exact: bool = False, expands: bool = True
+    ) -> Iterator[T]:
         """`work` on every chunk and its rows' places among the members, with the results in order.
 
-        It may be sent to other machines, and must keep no view of a block.
+        It may be sent to other machines, and must keep no view of a block. If it `expands` coded columns, the
+        chunks are shorter.
         """
         places = np.full(len(self.grouping) + 1, -1)
         places[self.members] = np.arange(len(self.members))
         self.dropped_rows = DroppedRows()
-        each = partial(_on_batch, self.scan.coder, self.grouping, places, work, exact)
+        width = self.scan.design.layout.size // 2 * expands
+        each = partial(_on_batch, self.scan.coder, self.grouping, places, work, exact, width)
         for results, refused, dropped_rows in self.scan.rows.map(each):
             self.refused[refused] = True
             if dropped_rows:
@@ -51,6 +55,7 @@ def _on_batch(
     places: Indices,
     work: Callable[[Chunk, Indices], T],
     exact: bool,
+    width: int,
     batch: Batch,
 ) -> tuple[list[T], Indices, DroppedRows | None]:
     """The results, the groups of any rows that could not be coded, and what cost the batch rows."""
@@ -61,7 +66,7 @@ def _on_batch(
         groups = codes if rows is None else codes[rows]
         try:
             frame = coder.frame(batch if rows is None else batch.take(rows), exact)
-            results = [work(chunk, groups[chunk.within]) for chunk in frame.chunks(fleeting=True)]
+            results = [work(chunk, groups[chunk.within]) for chunk in frame.chunks(width, fleeting=True)]
             return results, codes[refused], frame.dropped_rows
         except RowError as error:
             if error.final is UnseenLevel:

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices, Mask
+from betahat.arrays import Floats, Indices
 from betahat.linalg import kernels
 from betahat.linalg.double_double import DoubleDouble, high, matmul
 
@@ -127,13 +127,6 @@ class Block:
         assert self.low is not None
         coded = (replace(g, values=g.values.low) for g in self.coded if isinstance(g.values, DoubleDouble))
         return Block(self.size, self.low, self.places, tuple(coded))
-
-    def nonzero_columns(self) -> Mask:
-        nonzero = np.zeros(self.size + 1, bool)
-        nonzero[self.places] = self.dense.any(axis=1)
-        for group in self.coded:
-            nonzero[group.places[group.codes[group.scaled(np.ones(self.rows)) != 0]]] = True
-        return nonzero[:-1]
 
     def times(self, matrix: Floats) -> Floats:
         """The combinations of the columns that `matrix` (size × t) describes, as t × rows."""

@@ -1,20 +1,22 @@
 """The cross-products of each group of a block's rows, such as the groups of `lm_by` or folds.
 
 The rows are sorted by group and cut into strips of one length. All the strips are then multiplied in one
-call, whether the groups are thousands of short ones or a few long ones.
+call, whether the groups are thousands of short ones or a few long ones. Coded columns stay codes.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from betahat.arrays import Array, Floats, Indices
-from betahat.linalg.block import Block
-from betahat.linalg.moments import accumulate
+from betahat.linalg.block import Block, Coded
+from betahat.linalg.double_double import high
 
 _LONGEST = 512  # rows in a strip
-_MANY_PRODUCTS = 2_000_000  # in a group, which repay a call of its own
+_WIDE = 100  # columns, from which it pays to take only one triangle of their products
 _SHIFT_ROWS = 32  # of a group, whose mean is near enough to that of all
 _TINY = 5e-324  # stands for a sum of squares that underflowed
 
@@ -88,80 +90,119 @@ class Strips:
         """Of columns that have been `cut` and weighed."""
         size, stack = len(strips), strips.transpose(1, 0, 2)
         products = np.empty((len(stack), size, size))
-        # Without its first row, a strip is not multiplied by its own transpose, which is slower.
-        np.matmul(stack[:, 1:], stack.transpose(0, 2, 1), out=products[:, 1:])
+        # Without its first row, a strip is not multiplied by its own transpose, which NumPy hands to syrk.
+        first = int(size < _WIDE)
+        np.matmul(stack[:, first:], stack.transpose(0, 2, 1), out=products[:, first:])
         products[:, 0, 1:] = products[:, 1:, 0]
         products[:, 0, 0] = np.einsum("ij,ij->i", strips[0], strips[0])
         squares = np.einsum("cii->ci", products).copy()
         if not squares.all():
             zero = squares == 0
             squares[zero] = _TINY * stack[zero].any(axis=1)
-        return GroupedMoments(count, self.groups, self.sizes, self.sums(products), self.sums(squares))
+        places = np.arange(size)
+        pieces, squares = [self.sums(products)], self.sums(squares)
+        return GroupedMoments(count, size, self.groups, self.sizes, pieces, [(places, places)], squares)
 
 
 @dataclass(slots=True)
 class GroupedMoments:
-    """Those of a block hold only the groups that it has rows of, and so cost little to send and to merge."""
+    """Held as `Moments` are, with the groups along the first axis. Those of a block hold only the groups
+    that it has rows of, and so cost little to send and to merge."""
 
     count: int
+    size: int
     _groups: Indices
     _n: Indices
-    _products: Floats
+    _pieces: list[Floats]
+    """The dense columns' products with themselves and with each set of coded ones, then those of the sets."""
+    _places: list[tuple[Indices, Indices]]
     _squares: Floats
-    """What the rounding in each column's products is relative to. It is 0 only for a column of zeros."""
+    """What the rounding in each dense column's products is relative to: 0 only for a column of zeros."""
     _shift: Floats | None = None
+    """Of the dense columns."""
 
     @staticmethod
-    def empty(count: int, size: int, centred: bool = False) -> "GroupedMoments":
+    def empty(count: int, size: int) -> "GroupedMoments":
         """Of no rows."""
-        products, squares = np.zeros((count, size, size)), np.zeros((count, size))
-        shift = np.zeros((count, size)) if centred else None
-        return GroupedMoments(count, np.arange(count), np.zeros(count, np.intp), products, squares, shift)
+        none, places = np.empty(0, np.intp), np.arange(size)
+        products = np.empty((0, size, size))
+        return GroupedMoments(count, size, none, none, [products], [(places, places)], products[:, 0])
 
     @property
     def n(self) -> Indices:
         """The rows of each group."""
-        return self._complete()._n
+        n = np.zeros(self.count, np.intp)
+        n[self._groups] = self._n
+        return n
 
     def grams(self) -> Floats:
         """count × size × size."""
         assert self._shift is None
-        return self._complete()._products
+        return np.ascontiguousarray(self._stacked()[0].transpose(2, 0, 1))
 
     def merge(self, other: "GroupedMoments") -> "GroupedMoments":
         """The sum of the two, either of which may be overwritten."""
+        if not (len(self._groups) and len(other._groups)):
+            return self if len(self._groups) else other
         return self._complete()._add(other)
 
     def _stacked(self) -> tuple[Floats, Floats, Floats]:
-        """The cross-products, squares and shifts, with the groups along the last axis."""
-        whole = self._complete()
-        grams = np.ascontiguousarray(whole._products.transpose(1, 2, 0))
+        """The cross-products, squares and shifts of all the columns, with the groups along the last axis."""
+        whole, dense = self._complete(), self._places[0][0]
+        # Cells without a column land in the extra one.
+        grams = np.zeros((self.size + 1, self.size + 1, self.count))
+        for at, (piece, (rows, columns)) in enumerate(zip(whole._pieces, whole._places, strict=True)):
+            rows, piece = rows if piece.ndim == 2 else rows[:, None], np.moveaxis(piece, 0, -1)
+            if at:
+                grams[rows, columns] = grams[columns, rows] = piece
+            else:
+                grams[rows, columns] = (piece + piece.transpose(1, 0, 2)) / 2
+        grams = grams[:-1, :-1]
+        squares, shift = np.diagonal(grams).T.copy(), np.zeros((self.size, self.count))
+        squares[dense] = np.maximum(squares[dense], whole._squares.T)
         if whole._shift is not None:
-            grams = (grams + grams.transpose(1, 0, 2)) / 2
-        squares = np.maximum(np.diagonal(grams).T, whole._squares.T, order="C")
-        return grams, squares, np.zeros(squares.shape) if whole._shift is None else whole._shift.T.copy()
+            shift[dense] = whole._shift.T
+        return grams, squares, shift
 
     def _complete(self) -> "GroupedMoments":
+        def spread(values: Array) -> Array:
+            every = np.zeros((self.count, *values.shape[1:]), values.dtype)
+            every[self._groups] = values
+            return every
+
         if len(self._groups) == self.count:
             return self
-        return GroupedMoments.empty(self.count, self._products.shape[1], self._shift is not None)._add(self)
+        return replace(
+            self,
+            _groups=np.arange(self.count),
+            _n=spread(self._n),
+            _pieces=list(map(spread, self._pieces)),
+            _squares=spread(self._squares),
+            _shift=None if self._shift is None else spread(self._shift),
+        )
 
     def _add(self, other: "GroupedMoments") -> "GroupedMoments":
-        groups, products, squares = other._groups, other._products, other._squares
-        consecutive = len(groups) and groups[-1] - groups[0] < len(groups)
-        at = slice(groups[0], groups[-1] + 1) if consecutive else groups
-        if self._shift is not None and other._shift is not None:
-            # A group keeps its first shift. With d more in every row, X'X gains sd' + ds' + wdd', where s
-            # are the column sums and w is that of the constant. Twice one half will be made symmetric.
+        groups, squares = other._groups, other._squares
+        at = slice(groups[0], groups[-1] + 1) if groups[-1] - groups[0] < len(groups) else groups
+        if self._shift is not None and other._shift is not None:  # a group keeps its first shift
             self._shift[at] = shift = np.where(self._n[at, None] > 0, self._shift[at], other._shift)
-            moved = other._shift - shift
-            twice = products[:, 0] + products[:, :, 0] + products[:, 0, :1] * moved
-            products += np.einsum("ci,cj->cij", twice, moved)
+            other._move(moved := other._shift - shift)
             squares = np.maximum(squares, _TINY * (moved != 0))
         self._n[at] += other._n
-        self._products[at] += products
         self._squares[at] += squares
+        for mine, theirs in zip(self._pieces, other._pieces, strict=True):
+            mine[at] += theirs
         return self
+
+    def _move(self, by: Floats) -> None:
+        """With d more in every row, X'X gains sd' + ds' + wdd', where s are the columns' products with the
+        constant and w is its own. Here it gains twice one half of that, to be made symmetric at the end."""
+        products, dense = self._pieces[0], self._places[0][0]
+        twice = products[:, 0] + products[:, :, 0] + products[:, 0, :1] * by
+        products += np.einsum("ci,cj->cij", twice, by)
+        for piece, (rows, _) in zip(self._pieces[1:], self._places[1:], strict=True):
+            if np.array_equal(rows, dense):
+                piece[:, 1:] += by[:, 1:, None] * piece[:, :1]
 
 
 def moments_by(block: Block, codes: Indices, count: int, centred: bool = False) -> GroupedMoments:
@@ -171,25 +212,43 @@ def moments_by(block: Block, codes: Indices, count: int, centred: bool = False) 
     means, and the moments are for `solve_by` alone to read.
     """
     if not block.rows:
-        return GroupedMoments.empty(count, block.size, centred)
-    strips = Strips(codes)
-    if not centred and block.rows * block.size**2 > _MANY_PRODUCTS * len(strips.groups):
-        parts = np.split(strips.order, strips.sizes.cumsum()[:-1])
-        products = np.array([accumulate(block.take(rows), consume=True).gram() for rows in parts])
-        squares = np.einsum("cii->ci", products).copy()
-        for at in np.flatnonzero(~squares.all(axis=1)):
-            squares[at] = np.maximum(squares[at], _TINY * block.take(parts[at]).nonzero_columns())
-        return GroupedMoments(count, strips.groups, strips.sizes, products, squares)
-    columns = block.in_order()
-    cut = strips.cut(columns)
-    if not centred:
-        return strips.moments(strips.weigh(cut, block.weights), count)
-    shift = strips.centres(columns)
-    shift[0] = 0.0
-    cut[1:] -= shift[1:, strips.owners, None]
+        return GroupedMoments.empty(count, block.size)
+    strips, shift = Strips(codes), None
+    cut = strips.cut(block.dense)
+    if centred:
+        shift = strips.centres(block.dense)
+        shift[0] = 0.0
+        cut[1:] -= shift[1:, strips.owners, None]
+        shift = np.ascontiguousarray(shift.T)
     moments = strips.moments(strips.weigh(cut, block.weights), count)
-    moments._shift = np.ascontiguousarray(shift.T)
+    moments.size, moments._places, moments._shift = block.size, [(block.places, block.places)], shift
+    if block.coded:
+        for rows, columns, piece in _coded_pieces(block, strips, cut.reshape(len(cut), -1)):
+            moments._pieces.append(piece)
+            moments._places.append((rows, columns))
     return moments
+
+
+def _coded_pieces(block: Block, strips: Strips, dense: Floats) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """Each group's share of a set of coded columns is taken to be a set of its own."""
+    count, roots = len(strips.groups), strips.weigh(np.ones(strips.rows.shape), block.weights).ravel()
+    sets = []
+    for each in block.coded:
+        codes, cells = each.codes.take(strips.rows), len(each.places)
+        values = roots if each.values is None else roots * high(each.values).take(strips.rows.ravel())
+        apart = Coded((codes + strips.owners[:, None] * cells).ravel(), np.tile(each.places, count), values)
+        sets.append((each, Coded(codes.ravel(), each.places, values), apart))
+        yield block.places, each.places, apart.sums(dense).reshape(-1, count, cells).transpose(1, 0, 2)
+    for (one, _, apart), (other, second, _) in combinations_with_replacement(sets, 2):
+        if one.codes is not other.codes:
+            yield one.places, other.places, apart.table(second).reshape(count, len(one.places), -1)
+            continue
+        products = apart.times(second)
+        assert products is not None
+        if one is other and one.values is not None:
+            products[(products == 0) & (apart.values != 0)] = _TINY
+        sums = np.bincount(apart.codes, products, len(apart.places)).astype(np.float64, copy=False)
+        yield one.places, other.places, sums.reshape(count, -1)
 
 
 def _taken(columns: Floats, rows: Indices) -> Floats:

@@ -23,6 +23,7 @@ def block_of(random, rows, width, levels, weighted):
     ("rows", "width", "levels", "count"),
     [
         (3000, 2, 0, 700),
+        (900, 1, 9, 500),
         (3000, 20, 0, 3),
         (5000, 1, 6, 40),
         (6000, 3, 150, 4),

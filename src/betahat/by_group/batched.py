@@ -78,7 +78,9 @@ def _totals(count: int, chunk: Chunk, codes: Indices) -> _GroupTotals:
         for level, size in zip(frame.codes, sizes, strict=True)
     ]
     logs = np.zeros(count) if block.weights is None else np.bincount(codes, np.log(block.weights), count)
-    return _GroupTotals(moments_by(block, codes, count, frame.design.terms.intercept), levels, logs)
+    return _GroupTotals(
+        moments_by(block, codes, count, frame.design.terms.intercept, consume=True), levels, logs
+    )
 
 
 def _on_block(work: Callable[[Block, Indices], T], chunk: Chunk, codes: Indices) -> T:

@@ -4,7 +4,8 @@ from betahat.linalg import kernels
 from betahat.linalg.batched import Stack, solve_stack
 from betahat.linalg.block import NOWHERE, Block, Coded
 from betahat.linalg.double_double import DoubleDouble, high
-from betahat.linalg.grouped import GroupedMoments, moments_by
+from betahat.linalg.grouped import moments_by
+from betahat.linalg.grouped_moments import GroupedMoments
 from betahat.linalg.grouped_solve import GroupedProjection, GroupedSolution, solve_by
 from betahat.linalg.moments import Moments, Products, accumulate, add_products, products_between
 from betahat.linalg.pilot import PILOT_COLUMNS, first_preconditioner, rows_repeat

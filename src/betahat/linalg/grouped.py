@@ -1,12 +1,12 @@
-"""The cross-products of each group of a block's rows, such as the groups of `lm_by` or folds.
+"""Taking the cross-products of each group of a block's rows, such as the groups of `lm_by` or folds.
 
 The rows are sorted by group and cut into strips of one length. All the strips are then multiplied in one
-call, whether the groups are thousands of short ones or a few long ones. Coded columns stay codes.
+call, whether the groups are thousands of short ones or a few long ones. Coded columns stay codes, and
+a few columns of short groups are not worth sorting.
 """
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -14,11 +14,12 @@ import numpy as np
 from betahat.arrays import Array, Floats, Indices
 from betahat.linalg.block import Block, Coded
 from betahat.linalg.double_double import high
+from betahat.linalg.grouped_moments import TINY, GroupedMoments
 
 _LONGEST = 512  # rows in a strip
 _WIDE = 100  # columns, from which it pays to take only one triangle of their products
-_SHIFT_ROWS = 32  # of a group, whose mean is near enough to that of all
-_TINY = 5e-324  # stands for a sum of squares that underflowed
+_NARROW, _SHORT = 6, 128  # columns, and rows in a group, up to which they are summed where they lie
+_SHIFT_ROWS = 8  # of a group, whose mean is near enough to that of all
 
 
 class Strips:
@@ -27,8 +28,8 @@ class Strips:
     The first strip of every group comes first, in the order of `groups`, and the further strips after those.
     """
 
-    def __init__(self, codes: Indices) -> None:
-        sizes = np.bincount(codes)
+    def __init__(self, codes: Indices, sizes: Indices | None = None) -> None:
+        sizes = np.bincount(codes) if sizes is None else sizes
         self.groups: Indices = np.flatnonzero(sizes)
         """Those that have rows."""
         self.sizes = sizes = sizes[self.groups]
@@ -51,9 +52,14 @@ class Strips:
         self.rows: Indices = self.order.take(starts[:, None] + steps, mode="clip")
         """strips × length: the row at each place. Any row serves as padding."""
 
-    def cut(self, columns: Floats) -> Floats:
-        """columns × rows as columns × strips × length."""
-        return _taken(columns, self.rows)
+    def cut(self, columns: Floats, shift: Floats | None = None) -> Floats:
+        """columns × rows as columns × strips × length, less a shift of columns × groups."""
+        strips = _taken(columns, self.rows)
+        return (
+            strips
+            if shift is None
+            else np.subtract(strips, shift.take(self.owners, 1)[..., None], out=strips)
+        )
 
     def weigh(self, strips: Floats, weights: Floats | None) -> Floats:
         """Multiplies the rows by the root of their weights, in place, and the padding by 0."""
@@ -71,13 +77,13 @@ class Strips:
         places: Indices = np.arange(len(self.order)) + gaps.repeat(counts[strips])
         return places
 
-    def centres(self, columns: Floats) -> Floats:
-        """columns × groups: the means of a few rows, which for a constant column are exactly its value."""
+    def examples(self) -> Indices:
+        """few × groups: some rows from all through each group."""
         few = min(max(len(self.order) // len(self.sizes) // 4, 3), _SHIFT_ROWS)
-        rows = self.order.take(self._ends - 1 - np.arange(few)[:, None] * (self.sizes - 1) // (few - 1))
-        values = _taken(columns, rows)
-        centres: Floats = values[:, 0] + (values - values[:, :1]).sum(axis=1) / few
-        return centres
+        rows: Indices = self.order.take(
+            self._ends - 1 - np.arange(few)[:, None] * (self.sizes - 1) // (few - 1)
+        )
+        return rows
 
     def sums(self, by_strip: Array) -> Array:
         """Adds up each group's strips along the first axis, in place."""
@@ -86,7 +92,7 @@ class Strips:
             totals[self._long] += np.add.reduceat(further, self._further[self._long])
         return totals
 
-    def moments(self, strips: Floats, count: int) -> "GroupedMoments":
+    def moments(self, strips: Floats, count: int) -> GroupedMoments:
         """Of columns that have been `cut` and weighed."""
         size, stack = len(strips), strips.transpose(1, 0, 2)
         products = np.empty((len(stack), size, size))
@@ -98,130 +104,75 @@ class Strips:
         squares = np.einsum("cii->ci", products).copy()
         if not squares.all():
             zero = squares == 0
-            squares[zero] = _TINY * stack[zero].any(axis=1)
-        places = np.arange(size)
-        pieces, squares = [self.sums(products)], self.sums(squares)
-        return GroupedMoments(count, size, self.groups, self.sizes, pieces, [(places, places)], squares)
+            squares[zero] = TINY * stack[zero].any(axis=1)
+        return GroupedMoments._of(count, self.groups, self.sizes, self.sums(products), self.sums(squares))
 
 
-@dataclass(slots=True)
-class GroupedMoments:
-    """Held as `Moments` are, with the groups along the first axis. Those of a block hold only the groups
-    that it has rows of, and so cost little to send and to merge."""
+class _Unsorted:
+    """As `Strips` of one row each, left in the block's order. The columns are cut into `workspace`."""
 
-    count: int
-    size: int
-    _groups: Indices
-    _n: Indices
-    _pieces: list[Floats]
-    """The dense columns' products with themselves and with each set of coded ones, then those of the sets."""
-    _places: list[tuple[Indices, Indices]]
-    _squares: Floats
-    """What the rounding in each dense column's products is relative to: 0 only for a column of zeros."""
-    _shift: Floats | None = None
-    """Of the dense columns."""
+    def __init__(self, codes: Indices, sizes: Indices, workspace: Floats) -> None:
+        few = 4 * np.count_nonzero(sizes) < len(sizes)  # or it is quicker to keep the groups without rows
+        self.groups: Indices = np.flatnonzero(sizes) if few else np.arange(len(sizes))
+        self.sizes, self.rows = sizes[self.groups], np.arange(len(codes))[:, None]
+        self.owners = ((sizes > 0).cumsum() - 1).take(codes) if few else codes
+        self._workspace, self._spare = workspace, np.empty(len(codes))
 
-    @staticmethod
-    def empty(count: int, size: int) -> "GroupedMoments":
-        """Of no rows."""
-        none, places = np.empty(0, np.intp), np.arange(size)
-        products = np.empty((0, size, size))
-        return GroupedMoments(count, size, none, none, [products], [(places, places)], products[:, 0])
+    def cut(self, columns: Floats, shift: Floats | None = None) -> Floats:
+        for j, (column, into) in enumerate(zip(columns, self._workspace, strict=True)):
+            by = shift[j].take(self.owners, out=self._spare, mode="clip") if j and shift is not None else 0.0
+            np.subtract(column, by, out=into)
+        return self._workspace[:, :, None]
 
-    @property
-    def n(self) -> Indices:
-        """The rows of each group."""
-        n = np.zeros(self.count, np.intp)
-        n[self._groups] = self._n
-        return n
+    def weigh(self, strips: Floats, weights: Floats | None) -> Floats:
+        return strips if weights is None else np.multiply(strips, np.sqrt(weights)[:, None], out=strips)
 
-    def grams(self) -> Floats:
-        """count × size × size."""
-        assert self._shift is None
-        return np.ascontiguousarray(self._stacked()[0].transpose(2, 0, 1))
+    def examples(self) -> Indices:
+        rows = np.empty((3, len(self.groups)), np.intp)
+        for part in range(3):  # a row of each third of the block, or of the one before that has any
+            rows[part] = rows[part - 1] if part else -1
+            some = slice(len(self.rows) * part // 3, len(self.rows) * (part + 1) // 3)
+            rows[part][self.owners[some]] = self.rows[some, 0]
+        return np.where(rows < 0, rows[-1], rows)
 
-    def merge(self, other: "GroupedMoments") -> "GroupedMoments":
-        """The sum of the two, either of which may be overwritten."""
-        if not (len(self._groups) and len(other._groups)):
-            return self if len(self._groups) else other
-        return self._complete()._add(other)
-
-    def _stacked(self) -> tuple[Floats, Floats, Floats]:
-        """The cross-products, squares and shifts of all the columns, with the groups along the last axis."""
-        whole, dense = self._complete(), self._places[0][0]
-        # Cells without a column land in the extra one.
-        grams = np.zeros((self.size + 1, self.size + 1, self.count))
-        for at, (piece, (rows, columns)) in enumerate(zip(whole._pieces, whole._places, strict=True)):
-            rows, piece = rows if piece.ndim == 2 else rows[:, None], np.moveaxis(piece, 0, -1)
-            if at:
-                grams[rows, columns] = grams[columns, rows] = piece
-            else:
-                grams[rows, columns] = (piece + piece.transpose(1, 0, 2)) / 2
-        grams = grams[:-1, :-1]
-        squares, shift = np.diagonal(grams).T.copy(), np.zeros((self.size, self.count))
-        squares[dense] = np.maximum(squares[dense], whole._squares.T)
-        if whole._shift is not None:
-            shift[dense] = whole._shift.T
-        return grams, squares, shift
-
-    def _complete(self) -> "GroupedMoments":
-        def spread(values: Array) -> Array:
-            every = np.zeros((self.count, *values.shape[1:]), values.dtype)
-            every[self._groups] = values
-            return every
-
-        if len(self._groups) == self.count:
-            return self
-        return replace(
-            self,
-            _groups=np.arange(self.count),
-            _n=spread(self._n),
-            _pieces=list(map(spread, self._pieces)),
-            _squares=spread(self._squares),
-            _shift=None if self._shift is None else spread(self._shift),
-        )
-
-    def _add(self, other: "GroupedMoments") -> "GroupedMoments":
-        groups, squares = other._groups, other._squares
-        at = slice(groups[0], groups[-1] + 1) if groups[-1] - groups[0] < len(groups) else groups
-        if self._shift is not None and other._shift is not None:  # a group keeps its first shift
-            self._shift[at] = shift = np.where(self._n[at, None] > 0, self._shift[at], other._shift)
-            other._move(moved := other._shift - shift)
-            squares = np.maximum(squares, _TINY * (moved != 0))
-        self._n[at] += other._n
-        self._squares[at] += squares
-        for mine, theirs in zip(self._pieces, other._pieces, strict=True):
-            mine[at] += theirs
-        return self
-
-    def _move(self, by: Floats) -> None:
-        """With d more in every row, X'X gains sd' + ds' + wdd', where s are the columns' products with the
-        constant and w is its own. Here it gains twice one half of that, to be made symmetric at the end."""
-        products, dense = self._pieces[0], self._places[0][0]
-        twice = products[:, 0] + products[:, :, 0] + products[:, 0, :1] * by
-        products += np.einsum("ci,cj->cij", twice, by)
-        for piece, (rows, _) in zip(self._pieces[1:], self._places[1:], strict=True):
-            if np.array_equal(rows, dense):
-                piece[:, 1:] += by[:, 1:, None] * piece[:, :1]
+    def moments(self, strips: Floats, count: int) -> GroupedMoments:
+        columns, size, present = strips[:, :, 0], len(strips), len(self.groups)
+        products = np.zeros((size, size, present))
+        ones = int((columns[0] == 1).all())
+        for i, j in combinations_with_replacement(range(size), 2):
+            terms = columns[j] if i < ones else np.multiply(columns[i], columns[j], out=self._spare)
+            np.add.at(products[i, j], self.owners, terms)
+            products[j, i] = products[i, j]
+        squares = np.diagonal(products).copy("F")
+        for column, square in zip(columns, squares.T, strict=True):
+            if ((square == 0) & (self.sizes > 0)).any():
+                square += TINY * (np.bincount(self.owners, column != 0, present) > 0)
+        return GroupedMoments._of(count, self.groups, self.sizes, products.transpose(2, 0, 1), squares)
 
 
-def moments_by(block: Block, codes: Indices, count: int, centred: bool = False) -> GroupedMoments:
+def moments_by(
+    block: Block, codes: Indices, count: int, centred: bool = False, consume: bool = False
+) -> GroupedMoments:
     """The weighted cross-products of each of `count` groups, given each row's code from 0.
 
     With `centred`, the first column must be the constant. Each group is then measured from near its own
-    means, and the moments are for `solve_by` alone to read.
+    means, and the moments are for `solve_by` alone to read. With `consume`, the block may be overwritten.
     """
     if not block.rows:
         return GroupedMoments.empty(count, block.size)
-    strips, shift = Strips(codes), None
-    cut = strips.cut(block.dense)
+    sizes, shift = np.bincount(codes), None
+    brief = len(block.dense) <= _NARROW and sizes.max() <= _SHORT
+    brief = brief and (codes[1:] < codes[:-1]).any()
+    strips = _Unsorted(codes, sizes, block.workspace(consume)) if brief else Strips(codes, sizes)
     if centred:
-        shift = strips.centres(block.dense)
+        # Measured from one of its values, the mean of a constant column is exactly that constant.
+        values = _taken(block.dense, strips.examples())
+        shift = values[:, 0] + (values[:, 1:] - values[:, :1]).sum(axis=1) / values.shape[1]
         shift[0] = 0.0
-        cut[1:] -= shift[1:, strips.owners, None]
-        shift = np.ascontiguousarray(shift.T)
+    cut = strips.cut(block.dense, shift)
     moments = strips.moments(strips.weigh(cut, block.weights), count)
-    moments.size, moments._places, moments._shift = block.size, [(block.places, block.places)], shift
+    moments.size, moments._places = block.size, [(block.places, block.places)]
+    moments._shift = None if shift is None else shift.T
     if block.coded:
         for rows, columns, piece in _coded_pieces(block, strips, cut.reshape(len(cut), -1)):
             moments._pieces.append(piece)
@@ -229,7 +180,9 @@ def moments_by(block: Block, codes: Indices, count: int, centred: bool = False) 
     return moments
 
 
-def _coded_pieces(block: Block, strips: Strips, dense: Floats) -> Iterator[tuple[Indices, Indices, Floats]]:
+def _coded_pieces(
+    block: Block, strips: Strips | _Unsorted, dense: Floats
+) -> Iterator[tuple[Indices, Indices, Floats]]:
     """Each group's share of a set of coded columns is taken to be a set of its own."""
     count, roots = len(strips.groups), strips.weigh(np.ones(strips.rows.shape), block.weights).ravel()
     sets = []
@@ -246,14 +199,14 @@ def _coded_pieces(block: Block, strips: Strips, dense: Floats) -> Iterator[tuple
         products = apart.times(second)
         assert products is not None
         if one is other and one.values is not None:
-            products[(products == 0) & (apart.values != 0)] = _TINY
+            products[(products == 0) & (apart.values != 0)] = TINY
         sums = np.bincount(apart.codes, products, len(apart.places)).astype(np.float64, copy=False)
         yield one.places, other.places, sums.reshape(count, -1)
 
 
 def _taken(columns: Floats, rows: Indices) -> Floats:
     if columns.flags.c_contiguous:  # else NumPy would copy them whole first
-        return columns.take(rows, axis=1, mode="clip")
+        return columns.take(rows, axis=1)
     taken = np.empty((len(columns), *rows.shape))
     for column, into in zip(columns, taken, strict=True):
         column.take(rows, out=into, mode="clip")  # any other mode would copy twice

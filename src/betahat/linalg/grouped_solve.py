@@ -15,7 +15,8 @@ from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.batched import Stack, solve_stack
 from betahat.linalg.block import Block
 from betahat.linalg.double_double import DoubleDouble, high
-from betahat.linalg.grouped import GroupedMoments, Strips
+from betahat.linalg.grouped import Strips
+from betahat.linalg.grouped_moments import GroupedMoments
 from betahat.linalg.precision import allowed_loss, forms_well
 from betahat.linalg.rank import CLEAR, ColumnTraits, is_clear
 from betahat.linalg.solve import LARGEST, SMALLEST
@@ -43,14 +44,13 @@ class GroupedPreconditioner:
 
     def apply(self, block: Block, strips: Strips) -> Floats:
         """The working columns, cut into strips."""
-        groups, cut = strips.groups[strips.owners], strips.cut(block.in_order())
-        shift = self.shift[:, groups, None]
+        groups, shift = strips.groups[strips.owners], self.shift.take(strips.groups, axis=1)
         if not self.exact:
-            cut -= shift
+            cut = strips.cut(block.in_order(), shift)
             return cut if self.mix is None else _combined(cut, self.mix.transpose(2, 1, 0)[groups])
         assert self.mix is not None
-        shifted = DoubleDouble(cut, strips.cut(block.rounding().in_order())) - shift
-        mix = self.mix[:, :, groups, None]
+        columns = DoubleDouble(strips.cut(block.in_order()), strips.cut(block.rounding().in_order()))
+        shifted, mix = columns - shift[:, strips.owners, None], self.mix[:, :, groups, None]
         mixed = (sum((shifted[i] * mix[i, j] for i in range(j)), shifted[j]) for j in range(block.size))
         return np.array([high(column) for column in mixed])
 

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from betahat.arrays import Floats
 from betahat.errors import BetahatError, LimitError, check_count, check_level, suggest
 from betahat.model import Fit, Residuals
-from betahat.plot import figure, scatter
+from betahat.plot import figure, marks
 from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.figure import COLOURS, GREY, MARKERS, RED, Target
 from betahat.plot.number_format import alike, figures, percent
@@ -184,12 +184,12 @@ def added_variable(
     columns = 2 if len(names) in (2, 4) else 3 if len(names) <= 9 else 4
     axes = figure.panels(ax, len(names), None if len(names) <= 2 else (3.6, 3.0), columns)
     for place, (panel, name, (x, y)) in enumerate(zip(axes, names, pairs, strict=True)):
-        scatter.draw_rows(panel, points, x, y)
+        marks.draw_rows(panel, points, x, y)
         ends = np.array([points.extremes[x].min(), points.extremes[x].max()])
         panel.plot(ends, slopes[place] * ends, color=RED, linewidth=1.8, gid="fit")
         figure.label(panel, f"{name} | others", f"{name_of(fit._model.design.terms.response)} | others")
         figure.title(panel, f"Slope {figures(slopes[place])}")
-        scatter.label_extremes(panel, fit, points, x, y, f"pull{place}", labels)
+        marks.label_extremes(panel, fit, points, x, y, f"pull{place}", labels)
     return figure.figure_of(axes[0])
 
 

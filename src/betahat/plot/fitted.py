@@ -16,7 +16,7 @@ from betahat.errors import BetahatError, check_choice, check_level, option
 from betahat.model import Fit, Residuals
 from betahat.model.predict import Predictor
 from betahat.model.prediction_weights import NewWeights
-from betahat.plot import figure, scatter
+from betahat.plot import figure, marks
 from betahat.plot.figure import COLOURS, GREY, INK, MARKERS, RED, Target
 from betahat.plot.number_format import figures, percent
 from betahat.plot.points import MOST_POINTS, Points, Quantities, check_fit, collect, row_uniforms
@@ -155,7 +155,7 @@ def fit(
     roles.x.mark(ax, points.sample["x"])
     figure.legend(ax, entries + [_band_entry(roles, kind, level, bool(points.grids)) for kind in kinds])
     remarks = [*_on_rows(roles, points, adjust), *_on_lines(fit, roles, drawn, kinds, new_weights)]
-    figure.note(ax, *remarks, scatter.density_note(points))
+    figure.note(ax, *remarks, marks.density_note(points))
     return figure.figure_of(ax)
 
 
@@ -225,17 +225,17 @@ def _colour(roles: Roles, group: int, dense: bool) -> str:
 
 def _draw_rows(ax: Axes, roles: Roles, points: Points) -> None:
     if points.grids or not 1 < _count(roles) <= _MOST_NAMED:
-        scatter.draw_rows(ax, points, "x", "y")
+        marks.draw_rows(ax, points, "x", "y")
         return
     rows = points.sample
     for group in range(_count(roles)):
         own, marker = rows["group"] == group, MARKERS[group % len(MARKERS)]
-        scatter.dots(ax, rows["x"][own], rows["y"][own], points.n, _colour(roles, group, False), marker)
+        marks.dots(ax, rows["x"][own], rows["y"][own], points.n, _colour(roles, group, False), marker)
 
 
 def _draw_curve(ax: Axes, roles: Roles, curve: FittedLine, dense: bool) -> Line2D:
     colour, named = _colour(roles, curve.group, dense), _count(roles) <= _MOST_NAMED
-    halo = scatter.HALO if dense and named else None
+    halo = marks.HALO if dense and named else None
     for kind, (lower, upper) in curve.bands.items():
         if kind == "confidence":
             ax.fill_between(curve.x, lower, upper, color=colour, alpha=0.22, linewidth=0, gid=kind)

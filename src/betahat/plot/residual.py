@@ -11,7 +11,7 @@ from scipy import special
 from betahat.errors import BetahatError, check_count
 from betahat.model import Fit, Residuals
 from betahat.model.influence import influence
-from betahat.plot import figure, scatter
+from betahat.plot import figure, marks
 from betahat.plot.figure import GREY, RED, Target
 from betahat.plot.points import Points, Quantities, check_fit, collect, row_uniforms
 from betahat.plot.predictors import ORDER, AxisVariable, PredictorSample, name_of
@@ -51,7 +51,7 @@ def residuals(fit: Fit, x: str = "fitted", *, labels: int = 3, ax: Target = None
     points = collect(fit, partial(_against, axis), [("x", "residual")], labels)
     (ax,) = figure.panels(ax)
     draw_residuals(ax, fit, points, labels, "x", axis)
-    figure.note(ax, scatter.density_note(points))
+    figure.note(ax, marks.density_note(points))
     return figure.figure_of(ax)
 
 
@@ -129,15 +129,15 @@ def _fitted_label(fit: Fit) -> str:
 def draw_residuals(
     ax: Axes, fit: Fit, points: Points, labels: int, x: str, axis: AxisVariable | None
 ) -> None:
-    scatter.draw_rows(ax, points, x, "residual")
-    scatter.zero_line(ax)
+    marks.draw_rows(ax, points, x, "residual")
+    marks.zero_line(ax)
     if not (axis and axis.levels):
-        scatter.smoother(ax, points, x, "residual")
+        marks.smoother(ax, points, x, "residual")
     y = "Weighted residual" if fit._model.design.model_terms.weights else "Residual"
     figure.label(ax, axis.label if axis else _fitted_label(fit), y)
     if axis:
         axis.mark(ax, points.sample[x])
-    scatter.label_extremes(ax, fit, points, x, "residual", "residual", labels)
+    marks.label_extremes(ax, fit, points, x, "residual", "residual", labels)
 
 
 def draw_fitted(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
@@ -163,33 +163,31 @@ def draw_quantiles(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
         shares = np.concatenate([[tail - 0.5], below[inner], [n - tail + 0.5]]) / n
         first, last = rows["standardised"][order[tail - 1 : tail + 1]]
         heights = np.concatenate([[first], edges[inner], [last]])
-        ax.plot(special.ndtri(shares), heights, color=scatter.SLATE, linewidth=3, gid="quantiles")
+        ax.plot(special.ndtri(shares), heights, color=marks.SLATE, linewidth=3, gid="quantiles")
     shift = 3 / 8 if n <= 10 else 1 / 2  # R's ppoints
     placed = {name: rows[name][order] for name in ("row", "standardised")}
     placed["normal"] = special.ndtri((ranks - shift) / (n + 1 - 2 * shift))
-    scatter.dots(ax, placed["normal"], placed["standardised"], min(n, 1501))
+    marks.dots(ax, placed["normal"], placed["standardised"], min(n, 1501))
     lower, upper = np.nanquantile(points.sample["standardised"], [0.25, 0.75])
     ends = placed["normal"][[0, -1]]
     through_quartiles = (lower + upper) / 2 + ends * (upper - lower) / (2 * special.ndtri(0.75))
     ax.plot(ends, through_quartiles, color=RED, linewidth=1.2, gid="normal")
     figure.label(ax, "Normal quantile", "Standardised residual")
-    scatter.label_extremes(
-        ax, fit, Points(n, placed, placed), "normal", "standardised", "standardised", labels
-    )
+    marks.label_extremes(ax, fit, Points(n, placed, placed), "normal", "standardised", "standardised", labels)
 
 
 def draw_spread(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
-    scatter.draw_rows(ax, points, "fitted", "spread")
-    scatter.smoother(ax, points, "fitted", "spread")
+    marks.draw_rows(ax, points, "fitted", "spread")
+    marks.smoother(ax, points, "fitted", "spread")
     ax.set_ylim(bottom=0)
     figure.label(ax, _fitted_label(fit), "√|standardised residual|")
-    scatter.label_extremes(ax, fit, points, "fitted", "spread", "spread", labels)
+    marks.label_extremes(ax, fit, points, "fitted", "spread", "spread", labels)
 
 
 def draw_leverage(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
-    scatter.draw_rows(ax, points, "leverage", "standardised")
-    scatter.zero_line(ax)
-    scatter.smoother(ax, points, "leverage", "standardised")
+    marks.draw_rows(ax, points, "leverage", "standardised")
+    marks.zero_line(ax)
+    marks.smoother(ax, points, "leverage", "standardised")
     rows = points.extremes
     alone = np.isnan(rows["leverage"])
     right = 1.05 if alone.any() else np.nanmax(rows["leverage"]) * 1.1 or 1.0
@@ -219,7 +217,7 @@ def draw_leverage(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
         ax.plot(1, 0, "D", color=RED, markersize=6, gid="leverage 1")
         places = {"leverage": 1.0, "standardised": 0.0, "cooks_d": np.inf}
         rows = rows | {name: np.where(alone, value, rows[name]) for name, value in places.items()}
-    scatter.label_extremes(
+    marks.label_extremes(
         ax, fit, Points(points.n, rows, rows, points.grids), "leverage", "standardised", "cooks_d", labels
     )
 

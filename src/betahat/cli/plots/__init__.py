@@ -1,0 +1,1 @@
+"""The subcommands of `betahat plot`, one to a file."""

@@ -1,0 +1,67 @@
+"""`betahat plot fit`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import betahat
+from betahat.cli.command import Command
+from betahat.cli.inputs import fitted_model
+from betahat.cli.options import (
+    examples,
+    level_option,
+    number_list,
+    pairs,
+)
+from betahat.cli.pictures import saves_figure
+from betahat.cli.plots.options import LINE
+from betahat.errors import command_flags, naming_flags
+
+if TYPE_CHECKING:
+    from betahat.model import Fit
+
+
+@click.command(
+    "fit",
+    cls=Command,
+    epilog=examples(f"betahat plot fit {LINE} --line=-4000,40 --residuals line -o fit.png"),
+)
+@fitted_model
+@click.option("-x", "--x", metavar="PREDICTOR", help="Along the x axis: by default the first numeric one.")
+@click.option(
+    "--by", "split", metavar="FACTOR", help="Draw a line for each level. By default a factor is chosen."
+)
+@click.option("--one-line", is_flag=True, help="Hold every factor, instead of drawing a line for each level.")
+@click.option(
+    "--at", metavar="COLUMN=VALUE", multiple=True, callback=pairs, help="Hold a predictor here. Repeatable."
+)
+@click.option(
+    "--adjust/--no-adjust",
+    default=True,
+    help="Move the rows to the held values, keeping their residuals (the default), or draw them as observed.",
+)
+@click.option(
+    "--bands", type=click.Choice(["both", "confidence", "prediction", "none"]), help="Which to draw."
+)
+@click.option(
+    "--new-weights",
+    metavar="NUMBER|EXPRESSION",
+    help="A new row's weight, for a weighted fit's prediction band.",
+)
+@click.option("--line", metavar="INTERCEPT,SLOPE", callback=number_list, help="A line chosen by hand.")
+@click.option("--residuals", type=click.Choice(["fit", "line"]), help="Draw its residuals as segments.")
+@level_option()
+@saves_figure
+def command(
+    fit: "Fit", split: str | None, one_line: bool, residuals: Any, new_weights: str | None, **options: Any
+) -> None:
+    """The data, with the fitted line and its bands."""
+    if split and one_line:
+        raise click.UsageError("Give --by or --one-line, not both.")
+    if options["line"] is not None and len(options["line"]) != 2:
+        raise click.UsageError("--line takes an intercept and a slope, as in --line 2,0.5.")
+    segments = residuals if residuals == "line" else residuals is not None
+    with naming_flags({**(command_flags() or {}), "weights": "--new-weights"}):  # --weights are the fit's
+        betahat.plot.fit(
+            fit, by=False if one_line else split, residuals=segments, weights=new_weights, **options
+        )

@@ -1,0 +1,24 @@
+"""`betahat plot residuals`."""
+
+from typing import Any
+
+import click
+
+import betahat
+from betahat.cli.command import Command
+from betahat.cli.inputs import fitted_model
+from betahat.cli.options import examples
+from betahat.cli.pictures import saves_figure
+from betahat.cli.plots.options import LINE, labels_option
+
+
+@click.command(
+    "residuals", cls=Command, epilog=examples(f"betahat plot residuals {LINE} -x order -o residuals.svg")
+)
+@fitted_model
+@click.option("-x", "--x", default="fitted", metavar="[fitted|order|PREDICTOR]", help="Along the x axis.")
+@labels_option(3)
+@saves_figure
+def command(**options: Any) -> None:
+    """Residuals against fitted values, row order or a predictor."""
+    betahat.plot.residuals(**options)

@@ -13,7 +13,7 @@ from betahat.diagnostics.check import Check, check_in_order
 from betahat.diagnostics.row_order import RowOrder, order_values
 from betahat.errors import listing, naming_flags
 from betahat.model import Fit, Residuals
-from betahat.plot import figure, residual, scatter
+from betahat.plot import figure, marks, residual
 from betahat.plot.number_format import figures, p_text
 from betahat.plot.points import Points, Quantities, collect
 from betahat.plot.predictors import AxisVariable
@@ -107,7 +107,7 @@ def findings(fit: Fit, order: RowOrder | None) -> Findings:
     def shown(topic: _Topic) -> Picture:
         caption = f"{topic.description}. {topic.look_for} "
         if topic is _TOPICS["linearity"]:
-            caption += f"The most extreme rows are labelled. {scatter.density_note(points)}"
+            caption += f"The most extreme rows are labelled. {marks.density_note(points)}"
         return picture(
             lambda sheet: topic.draw(figure.panels(sheet)[0], fit, points, _LABELS),
             (4.2, 3.0),

@@ -63,6 +63,22 @@ def test_each_kind_is_the_librarys_picture(line, draw):
     )
 
 
+def test_a_scatter_plot_is_the_librarys():
+    line = f"plot scatter {MODEL} --line=-4000,40 --residuals --label island --dpi 50 -o out.png"
+    assert run(line).exit_code == 0
+    figure = bh.plot.scatter(
+        FORMULA, "example:penguins", (-4000, 40), "island", residuals=True, ax=PlotFigure()
+    )
+    assert Path("out.png").read_bytes() == figure.picture("png", 50)
+
+
+def test_commas_list_numbers_but_are_part_of_a_level():
+    rows = (f'{i % 7},{i},{i % 5},"{"ab"[i % 2]},c"' for i in range(20))
+    Path("d.csv").write_text("y,x,z,g\n" + "\n".join(rows))
+    picture = run("plot fit 'y ~ x * z + g' d.csv --at z=1,3 --at g=b,c --format svg -o -").stdout
+    assert all(text in picture for text in ("z = 1", "z = 3", "Holding g = b,c"))
+
+
 def test_a_baseline_is_for_the_models_that_have_its_factor():
     line = f"plot coefficients {MODEL} --beside 'body_mass_g ~ year' --reference sex=male --format svg -o -"
     assert "sexfemale" in run(line).stdout

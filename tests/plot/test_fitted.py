@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from matplotlib import dates
+from matplotlib.colors import to_rgb
 from numpy.testing import assert_allclose
 from pictured import PENGUINS, dots, line, marks, model, segments, table, words
 from scipy import stats
@@ -224,3 +225,87 @@ def test_a_band_has_a_gap_where_its_weight_has_no_value():
     fit = bh.lm("y ~ x", {"x": x, "y": np.sin(x)}, weights="1 / x^2")
     along, upper = marks(bh.plot.fit(fit).axes[0], "prediction")[1].get_xydata().T
     assert along[np.isnan(upper)].tolist() == [0]
+
+
+def cars(rows=60):
+    random = np.random.default_rng(2)
+    wt, hp, am = random.uniform(1, 5, rows), random.uniform(50, 250, rows), random.integers(0, 2, rows)
+    mpg = 50 - 8 * wt - 0.1 * hp + 0.03 * wt * hp + 2 * am * wt + random.normal(size=rows)
+    return pl.DataFrame({"mpg": mpg, "wt": wt, "hp": hp, "am": am})
+
+
+@pytest.mark.parametrize("formula", ["mpg ~ {} * wt", "mpg ~ wt + hp + {}"])
+def test_a_column_of_zeros_and_ones_is_drawn_as_a_factor_is(formula):
+    figures = (bh.plot.fit(bh.lm(formula.format(term), cars())) for term in ("am", "factor(am)"))
+    plain, declared = (figure.axes[0] for figure in figures)
+    assert len(marks(plain, "fit")) == 2 and words(plain.figure) == words(declared.figure)
+    for one, other in zip(marks(plain, "fit"), marks(declared, "fit"), strict=True):
+        assert_allclose(one.get_xydata(), other.get_xydata())
+    assert_allclose(dots(plain), dots(declared))
+
+
+def test_one_fraction_among_many_rows_makes_a_column_no_indicator():
+    data = cars(100_000).with_columns(pl.col("am").cast(float))
+    assert len(slopes(bh.plot.fit(bh.lm("mpg ~ wt + am", data)).axes[0])) == 2
+    data = data.with_columns(data["am"].clone().scatter(77_777, 0.5))
+    assert len(slopes(bh.plot.fit(bh.lm("mpg ~ wt + am", data)).axes[0])) == 1
+
+
+@pytest.mark.parametrize(
+    "values", [[200, 100], ("100", "200"), np.array([100.0, 200.0, 100.0]), range(100, 201, 100)]
+)
+def test_listed_values_show_an_interaction_of_numbers(values):
+    data = cars()
+    fit = bh.lm("mpg ~ hp * wt", data)
+    figure = bh.plot.fit(fit, at={"hp": values})
+    assert_allclose(slopes(figure.axes[0]), fit.coef["wt"] + fit.coef["hp:wt"] * np.array([100, 200]))
+    assert all(text in words(figure) for text in ("hp = 100", "hp = 200", "nearest"))
+    observed = marks(bh.plot.fit(fit, at={"hp": values}, adjust=False).axes[0], "rows")
+    for hp, group, raw in zip((100, 200), marks(figure.axes[0], "rows"), observed, strict=True):
+        own, (x, y) = ((data["hp"] - hp).abs() < 50).to_numpy(), np.asarray(group.get_offsets()).T
+        assert_allclose(y - fit.predict({"wt": x, "hp": hp}), fit.residuals[own], atol=1e-9)
+        assert_allclose(raw.get_offsets(), data.filter(own).select("wt", "mpg").to_numpy())
+
+
+def test_listed_values_may_be_dates_or_close_together():
+    start = datetime.datetime(2024, 1, 1)
+    data = cars().with_columns(when=pl.Series([start + datetime.timedelta(d) for d in range(60)]))
+    fit, days = bh.lm("mpg ~ wt * when", data), [datetime.date(2024, 1, 9), datetime.date(2024, 2, 9)]
+    figure = bh.plot.fit(fit, at={"when": days})
+    x, y = marks(figure.axes[0], "fit")[1].get_xydata().T
+    assert_allclose(y, fit.predict({"wt": x, "when": [datetime.datetime(2024, 2, 9)] * len(x)}))
+    assert "when = 2024-02-09" in words(figure)
+    assert "hp = 100.001" in words(bh.plot.fit(bh.lm("mpg ~ wt * hp", data), at={"hp": [100, 100.001]}))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"at": {"hp": [1, 2], "wt": [1, 2]}}, "only one predictor"),
+        ({"at": {"hp": [1, 2]}, "by": False}, "Leave out by"),
+        ({"at": {"hp": [1, 2]}, "x": "hp"}, "only one of"),
+        ({"at": {"am": [0, 1]}}, 'give by="am"'),
+        ({"at": {"hp": []}}, "a value or a list"),
+        ({"at": {"hp": [1, None]}}, "a value or a list"),
+        ({"at": {"hp": [[1, 2]]}}, "a value or a list"),
+        ({"at": {"hp": [1, np.inf]}}, "finite"),
+        ({"by": "hp"}, r'as in at=\{"hp": \[\d'),
+    ],
+)
+def test_mistaken_lists_are_explained(options, message):
+    with pytest.raises(bh.BetahatError, match=message):
+        bh.plot.fit(bh.lm("mpg ~ wt * hp + factor(am)", cars()), **options)
+
+
+@pytest.mark.parametrize(("gap", "broken"), [(0, True), (0.01, True), (3, False)])
+def test_lines_that_coincide_all_leave_their_colour(gap, broken):
+    x, group = np.tile(np.arange(10.0), 3), np.repeat([0, 1, 2], 10)
+    data = {"x": x, "g": np.array(list("abc"))[group], "y": x + 3 * (-1) ** x + gap * group}
+    figure = bh.plot.fit(bh.lm("y ~ x + g", data), bands="none")
+    (ax,) = figure.axes
+    for clutter in (*marks(ax, "rows"), *figure.legends):
+        clutter.remove()
+    figure.canvas.draw()
+    pixels = np.asarray(figure.canvas.buffer_rgba())[..., :3] / 255
+    areas = [(np.abs(pixels - to_rgb(one.get_color())).max(2) < 0.1).sum() for one in marks(ax, "fit")]
+    assert min(areas) > 0.15 * sum(areas) and ("coincides" in words(figure)) == broken

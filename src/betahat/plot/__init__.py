@@ -1,11 +1,15 @@
 """Pictures of fits and of what is computed from them. Each takes an optional `ax`, and returns its figure."""
 
+import sys
+
+from betahat.plot.called_module import PlotModule
 from betahat.plot.estimates import added_variable, coefficients
 from betahat.plot.fitted import fit
 from betahat.plot.model_selection import selection
 from betahat.plot.null_distribution import test
 from betahat.plot.residual import diagnostics, residuals
 from betahat.plot.sampling_distribution import sampling
+from betahat.plot.scatterplot import scatter
 
 __all__ = [
     "added_variable",
@@ -14,6 +18,9 @@ __all__ = [
     "fit",
     "residuals",
     "sampling",
+    "scatter",
     "selection",
     "test",
 ]
+
+sys.modules[__name__].__class__ = PlotModule

@@ -1,9 +1,7 @@
 """The data, with the fitted line and its bands."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -13,20 +11,20 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from betahat.errors import BetahatError, check_choice, check_level, option
-from betahat.model import Fit, Residuals
-from betahat.model.predict import Predictor
+from betahat.model import Fit
 from betahat.model.prediction_weights import NewWeights
-from betahat.plot import figure, marks
-from betahat.plot.figure import COLOURS, GREY, INK, MARKERS, RED, Target
+from betahat.plot import figure, grouped_rows, marks
+from betahat.plot.chosen_line import check_line, check_segments, draw_line
+from betahat.plot.figure import COLOURS, GREY, INK, RED, Target
+from betahat.plot.grouped_rows import MOST_NAMED
 from betahat.plot.number_format import figures, percent
-from betahat.plot.points import MOST_POINTS, Points, Quantities, check_fit, collect, row_uniforms
+from betahat.plot.points import Points, check_fit, collect
 from betahat.plot.predictions import (
     FittedLine,
     Roles,
     band_weights,
     choose_roles,
     fitted_lines,
-    measure,
     predictor,
     weights_follow,
 )
@@ -38,9 +36,9 @@ BANDS = {
     "prediction": ("prediction",),
     "none": (),
 }
-_MOST_NAMED = 2 * len(COLOURS)  # lines that colours and dashes can tell apart
 _MOST_LINES = 500
 _MOST_BANDED = 60  # levels along the x axis, beyond which their intervals would merge
+_TOUCHING = 0.012  # about a line's width, as a share of the y axis
 _DOTTED = (0, (1.2, 1.8))
 
 
@@ -69,9 +67,11 @@ def fit(
     x : str, optional
         The predictor along the x axis; by default the first numeric one. A factor gets its fitted means.
     by : str or False, optional
-        The factor that gets a line for each level; by default one is chosen. `False` draws one line.
+        The factor, or 0/1 column, that gets a line for each level; by default one is chosen. `False`
+        draws one line.
     at : mapping, optional
-        Where to hold other predictors, in place of their medians and commonest levels.
+        Where to hold other predictors, in place of their medians and commonest levels. One column of
+        numbers may have a list, as in `{"hp": [100, 200]}`, and then gets a line for each value.
     bands : {"both", "confidence", "prediction", "none"}, optional
         By default both. Confidence bands are drawn alone for more than three lines, or if the fit's
         weights do not follow from `x` and `by`, and none for more than seven lines.
@@ -130,74 +130,66 @@ def fit(
     limits = {
         kind: predictor(fit, kind, level, new_weights if kind == "prediction" else 1.0) for kind in kinds
     }
-    adjust = adjust and bool(roles.held)
+    adjust = adjust and (bool(roles.held) or roles.nearest)
     points = _points(fit, roles, adjust)
     drawn = fitted_lines(predictors, roles, points, limits)
     if adjust and not _any_line(roles, drawn):  # as when a held column is a multiple of x
         adjust, points = False, _points(fit, roles, False)
 
     (ax,) = figure.panels(ax)
-    _draw_rows(ax, roles, points)
+    grouped_rows.draw(ax, roles, points)
+    beneath = _lines_beneath(roles, drawn, points)
     entries: list[tuple[Any, str]] = []
-    for curve in drawn:
-        handle = (_draw_means if roles.x.levels else _draw_curve)(ax, roles, curve, bool(points.grids))
-        if roles.by and _count(roles) <= _MOST_NAMED:
-            entries.append((handle, f"{roles.by.label} = {roles.by.levels[curve.group]}"))
+    for curve, hidden in zip(drawn, beneath, strict=True):
+        dense = bool(points.grids)
+        handle = (
+            _draw_means(ax, roles, curve, dense)
+            if roles.x.levels
+            else _draw_curve(ax, roles, curve, dense, hidden)
+        )
+        if roles.by and roles.groups <= MOST_NAMED:
+            entries.append((handle, grouped_rows.name(roles.by, curve.group)))
         elif not roles.by:
             name = "Fitted mean" if roles.x.levels else "Least squares"
             entries.append((handle, name + (f", RSS {figures(fit.rss)}" if line is not None else "")))
     if line is not None:
-        entries.append(_draw_by_hand(ax, roles, points, line, residuals == "line"))
+        handle, score = draw_line(ax, roles, points, line, residuals == "line")
+        entries.append((handle, "By hand" + score))
     if residuals is True:
         rows = points.sample
-        _draw_segments(ax, rows["x"], rows["y"], rows["residual"], GREY)
+        marks.segments(ax, rows["x"], rows["y"], rows["residual"], GREY)
     figure.label(ax, roles.x.label, name_of(fit._model.design.terms.response) + ", adjusted" * adjust)
     roles.x.mark(ax, points.sample["x"])
     figure.legend(ax, entries + [_band_entry(roles, kind, level, bool(points.grids)) for kind in kinds])
     remarks = [*_on_rows(roles, points, adjust), *_on_lines(fit, roles, drawn, kinds, new_weights)]
+    remarks.append("A line that nearly coincides with another is broken, to show both." * any(beneath))
     figure.note(ax, *remarks, marks.density_note(points))
     return figure.figure_of(ax)
 
 
 def _check_extras(fit: Fit, roles: Roles, residuals: bool | str, line: Any) -> None:
-    if residuals and fit.n > MOST_POINTS:
+    if residuals:
+        check_segments(fit.n)
+    if roles.by and roles.groups > _MOST_LINES:
         raise BetahatError(
-            f"Residuals are drawn as segments for up to {MOST_POINTS:,} rows, and this fit has {fit.n:,}. "
-            "Plot them with plot.residuals."
+            f"{roles.by.label} has {roles.groups:,} levels, past the limit of {_MOST_LINES} lines. "
+            "Hold it at one instead."
         )
-    if roles.by and _count(roles) > _MOST_LINES:
-        raise BetahatError(
-            f"{roles.by.label} has {_count(roles):,} levels, past the limit of {_MOST_LINES} lines. "
-            "Hold it at one level instead."
-        )
-    if line is None:
-        if residuals == "line":
-            raise BetahatError(
-                f"{option('residuals', 'line')} needs a line, as in {option('line', (2, 0.5))}."
-            )
-    elif np.shape(line) != (2,) or not all(
-        isinstance(b, Real) and math.isfinite(b) for b in np.asarray(line)
-    ):
-        raise BetahatError(
-            f"{option('line')} must be an intercept and a slope, as in (2, 0.5), not {line!r}."
-        )
-    elif roles.x.levels:
-        raise BetahatError(f"A line needs numbers along the x axis, and {roles.x.label} is a factor.")
-
-
-def _count(roles: Roles) -> int:
-    return len(roles.by.levels) if roles.by else 1
+    if line is not None:
+        check_line(roles, line)
+    elif residuals == "line":
+        raise BetahatError(f"{option('residuals', 'line')} needs a line, as in {option('line', (2, 0.5))}.")
 
 
 def _usual_bands(fit: Fit, roles: Roles) -> str:
-    if _count(roles) > len(COLOURS) or len(roles.x.levels) > _MOST_BANDED:
+    if roles.groups > len(COLOURS) or len(roles.x.levels) > _MOST_BANDED:
         return "none"
     # Rows whose weights depend on more than the picture shows would not scatter as any one band says.
-    return "both" if _count(roles) <= 3 and weights_follow(fit, roles) else "confidence"
+    return "both" if roles.groups <= 3 and weights_follow(fit, roles) else "confidence"
 
 
 def _points(fit: Fit, roles: Roles, adjust: bool) -> Points:
-    return collect(fit, partial(_measure, roles, predictor(fit) if adjust else None), [("x", "y")])
+    return collect(fit, partial(grouped_rows.placed, roles, predictor(fit) if adjust else None), [("x", "y")])
 
 
 def _any_line(roles: Roles, drawn: list[FittedLine]) -> bool:
@@ -205,36 +197,29 @@ def _any_line(roles: Roles, drawn: list[FittedLine]) -> bool:
     return any(len(np.unique(curve.x[np.isfinite(curve.y)])) >= least for curve in drawn)
 
 
-def _measure(roles: Roles, adjuster: Predictor | None, rows: Residuals) -> Quantities:
-    found = measure(roles, adjuster, rows)
-    if roles.x.levels:
-        jitter = (row_uniforms(rows.chunk.rows) - 0.5) * 0.45 / _count(roles)
-        found["x"] = found["x"] + _dodge(roles, found.get("group", 0)) + jitter
-    return found
-
-
-def _dodge(roles: Roles, group: Any) -> Any:
-    return (group - (_count(roles) - 1) / 2) * 0.8 / _count(roles)
-
-
 def _colour(roles: Roles, group: int, dense: bool) -> str:
-    if 1 < _count(roles) <= _MOST_NAMED:
-        return COLOURS[group % len(COLOURS)]
+    if grouped_rows.are_coloured(roles):
+        return grouped_rows.colour(group)
     return RED if dense or roles.x.levels or roles.by else figure.BLUE
 
 
-def _draw_rows(ax: Axes, roles: Roles, points: Points) -> None:
-    if points.grids or not 1 < _count(roles) <= _MOST_NAMED:
-        marks.draw_rows(ax, points, "x", "y")
-        return
-    rows = points.sample
-    for group in range(_count(roles)):
-        own, marker = rows["group"] == group, MARKERS[group % len(MARKERS)]
-        marks.dots(ax, rows["x"][own], rows["y"][own], points.n, _colour(roles, group, False), marker)
+def _lines_beneath(roles: Roles, drawn: list[FittedLine], points: Points) -> list[int]:
+    """For each line, how many earlier ones it would hide for much of their length."""
+    if roles.x.levels or not grouped_rows.are_coloured(roles):
+        return [0] * len(drawn)
+    heights = np.concatenate([points.extremes["y"], *(curve.y for curve in drawn)])
+    near = _TOUCHING * (np.fmax.reduce(heights) - np.fmin.reduce(heights))
+
+    def hides(upper: FittedLine, lower: FittedLine) -> bool:
+        order = np.argsort(upper.x)
+        over = np.interp(lower.x, upper.x[order], upper.y[order], np.nan, np.nan)
+        return bool(np.mean(np.abs(over - lower.y) <= near) > 1 / 3)
+
+    return [sum(hides(curve, other) for other in drawn[:place]) for place, curve in enumerate(drawn)]
 
 
-def _draw_curve(ax: Axes, roles: Roles, curve: FittedLine, dense: bool) -> Line2D:
-    colour, named = _colour(roles, curve.group, dense), _count(roles) <= _MOST_NAMED
+def _draw_curve(ax: Axes, roles: Roles, curve: FittedLine, dense: bool, beneath: int) -> Line2D:
+    colour, named = _colour(roles, curve.group, dense), roles.groups <= MOST_NAMED
     halo = marks.HALO if dense and named else None
     for kind, (lower, upper) in curve.bands.items():
         if kind == "confidence":
@@ -244,18 +229,20 @@ def _draw_curve(ax: Axes, roles: Roles, curve: FittedLine, dense: bool) -> Line2
             ax.plot(curve.x, lower, curve.x, upper, color=colour, gid=kind, **dotted)
     style: dict[str, Any] = {"color": colour, "linewidth": 2 if named else 0.7, "alpha": 1 if named else 0.6}
     style["linestyle"] = "--" if named and curve.group >= len(COLOURS) else "-"
+    if beneath:  # the dashes shorten, and differ in period, so that they cannot fill one another's gaps
+        style["linestyle"] = (0, (3 / beneath, 2.5 + 0.3 * beneath))
     ax.plot(curve.x, curve.y, gid="fit", path_effects=halo, **style)
-    marker = MARKERS[curve.group % len(MARKERS)] if roles.by and not dense else ""
+    marker = grouped_rows.marker(curve.group) if roles.by and not dense else ""
     return Line2D([], [], marker=marker, markersize=5, **style)
 
 
 def _draw_means(ax: Axes, roles: Roles, curve: FittedLine, dense: bool) -> Line2D:
-    colour, x = _colour(roles, curve.group, dense), curve.x + _dodge(roles, curve.group)
-    size = 7 if len(x) * _count(roles) <= 30 else 3.5
+    colour, x = _colour(roles, curve.group, dense), curve.x + grouped_rows.dodge(roles, curve.group)
+    size = 7 if len(x) * roles.groups <= 30 else 3.5
     for kind, (lower, upper) in curve.bands.items():
         width = size / (2.5 if kind == "confidence" else 8)
         ax.vlines(x, lower, upper, colors=INK, linewidth=width, gid=kind, zorder=2)
-    style: dict[str, Any] = {"color": colour, "marker": MARKERS[curve.group % len(MARKERS)], "linestyle": ""}
+    style: dict[str, Any] = {"color": colour, "marker": grouped_rows.marker(curve.group), "linestyle": ""}
     return ax.plot(x, curve.y, markersize=size, markeredgecolor=INK, gid="fit", zorder=3, **style)[0]
 
 
@@ -268,35 +255,14 @@ def _band_entry(roles: Roles, kind: str, level: float, dense: bool) -> tuple[Any
     return Line2D([], [], color=colour, linewidth=1.1, linestyle=_DOTTED), name
 
 
-def _draw_by_hand(
-    ax: Axes, roles: Roles, points: Points, line: Sequence[float], segments: bool
-) -> tuple[Any, str]:
-    intercept, slope = np.asarray(line, np.float64)
-    # The axis counts date-times in days, but the model, and so the line, counts them in seconds.
-    along, ends, rows = "column" if roles.x.time else "x", points.extremes, points.sample
-    places = [np.nanargmin(ends["x"]), np.nanargmax(ends["x"])]
-    colour = INK if roles.by or points.grids else RED
-    heights = intercept + slope * ends[along][places]
-    (handle,) = ax.plot(ends["x"][places], heights, color=colour, linewidth=1.8, linestyle="--", gid="line")
-    misses = rows["y"] - intercept - slope * rows[along]
-    if segments:
-        _draw_segments(ax, rows["x"], rows["y"], misses, colour)
-    rss = np.sum(rows.get("weight", 1.0) * misses * misses)
-    partial_sum = points.grids or np.isnan(misses).any()
-    return handle, "By hand" + ("" if partial_sum else f", RSS {figures(float(rss))}")
-
-
-def _draw_segments(ax: Axes, x: Any, y: Any, residuals: Any, colour: str) -> None:
-    width = 1.0 if len(x) <= 100 else 0.5
-    ax.vlines(x, y - residuals, y, colors=colour, linewidth=width, alpha=0.7, zorder=0.9, gid="residuals")
-
-
 def _on_rows(roles: Roles, points: Points, adjust: bool) -> list[str]:
+    nearest = f"the nearest of these values of {roles.by.label}" if roles.by and roles.nearest else ""
     if not adjust:
-        return [roles.holding(), "The rows are as observed, so they need not follow the fit."] * bool(
-            roles.held
-        )
-    remarks = [roles.holding(), "Each row is moved there, and keeps its residual."]
+        observed = "The rows are as observed, so they need not follow the fit." * bool(roles.held or nearest)
+        coloured = nearest and grouped_rows.are_coloured(roles) and not points.grids
+        return [roles.holding(), observed, f"Each has the colour of {nearest}." if coloured else ""]
+    places = " and ".join(filter(None, ["there" * bool(roles.held), nearest and f"to {nearest}"]))
+    remarks = [roles.holding(), f"Each row is moved {places}, and keeps its residual."]
     if np.isnan(points.sample["y"]).any():
         remarks.append("Rows at which the fit then has no value are left out.")
     return remarks
@@ -306,8 +272,8 @@ def _on_lines(
     fit: Fit, roles: Roles, drawn: list[FittedLine], kinds: tuple[str, ...], weights: NewWeights
 ) -> list[str]:
     remarks, weighted = [], fit._model.design.model_terms.weights is not None or weights != 1.0
-    if roles.by and _count(roles) > _MOST_NAMED:
-        remarks.append(f"One line for each of the {_count(roles)} levels of {roles.by.label}.")
+    if roles.by and roles.groups > MOST_NAMED:
+        remarks.append(f"One line for each of the {roles.groups} levels of {roles.by.label}.")
     if "prediction" in kinds and weighted:
         weight = figures(weights) if isinstance(weights, float) else weights.text
         remarks.append(f"Prediction limits are for a row of weight {weight}.")

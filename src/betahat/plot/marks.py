@@ -1,5 +1,7 @@
 """Rows on a pair of axes: as dots or as density, with a smoother, and with the extreme ones named."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
@@ -7,6 +9,7 @@ from matplotlib.patheffects import AbstractPathEffect, withStroke
 from numpy.lib.stride_tricks import sliding_window_view
 
 from betahat.arrays import Floats
+from betahat.diagnostics.row_labels import row_label
 from betahat.model import Fit
 from betahat.plot.figure import GREY, RED, room
 from betahat.plot.lowess import lowess
@@ -66,6 +69,11 @@ def smoother(ax: Axes, points: Points, x: str, y: str) -> None:
     ax.plot(*curve, color=RED, linewidth=1.6, gid="smoother", path_effects=HALO if points.grids else None)
 
 
+def segments(ax: Axes, x: Floats, y: Floats, residuals: Floats, colour: str) -> None:
+    width = 1.0 if len(x) <= 100 else 0.5
+    ax.vlines(x, y - residuals, y, colors=colour, linewidth=width, alpha=0.7, zorder=0.9, gid="residuals")
+
+
 def zero_line(ax: Axes) -> None:
     ax.axhline(0, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
 
@@ -75,22 +83,30 @@ def label_extremes(ax: Axes, fit: Fit, points: Points, x: str, y: str, by: str, 
     rows = points.extremes
     sizes = np.where(np.isfinite(rows[x]) & np.isfinite(rows[y]), np.nan_to_num(np.abs(rows[by])), 0)
     chosen = [place for place in np.argsort(-sizes, kind="stable")[:count] if sizes[place] > 0]
+    names = [row_label(fit._model, int(row)) for row in rows["row"][chosen]]
+    label_rows(ax, points, x, y, zip(names, np.column_stack([rows[x], rows[y]])[chosen], strict=True))
+
+
+def label_rows(ax: Axes, points: Points, x: str, y: str, labels: Iterable[tuple[str, Floats]]) -> None:
+    """Each label is a text and its point. The first get the clearest places."""
+    rows = points.extremes
     limits, space = np.array([ax.get_xlim(), ax.get_ylim()]), np.array(room(ax))
-    spots = (np.column_stack([rows[x], rows[y]]) - limits[:, 0]) / np.diff(limits)[:, 0] * space
-    obstacles = np.concatenate([spots, (_along_lines(ax) - limits[:, 0]) / np.diff(limits)[:, 0] * space])
+    corner, scale = limits[:, 0], space / np.diff(limits)[:, 0]
+    obstacles = (np.concatenate([np.column_stack([rows[x], rows[y]]), _along_lines(ax)]) - corner) * scale
     taken: list[tuple[Floats, Floats]] = []
-    for place in chosen:
-        text, properties = wrap_text(_row_name(fit, int(rows["row"][place])), 110, "x-small")
+    for name, point in labels:
+        spot = (point - corner) * scale
+        text, properties = wrap_text(name, 110, "x-small")
         half = np.array([text_width(text, "x-small"), line_height("x-small") * (text.count("\n") + 1)]) / 2
-        offset = _clearest(spots[place], half, obstacles, taken, space)
-        taken.append((spots[place] + offset, half))
+        offset = _clearest(spot, half, obstacles, taken, space)
+        taken.append((spot + offset, half))
         far = (np.abs(offset) - half).max() > 8
         leader = (
             {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2} if far else None
         )
         ax.annotate(
             text,
-            (rows[x][place], rows[y][place]),
+            tuple(point),
             tuple(offset),
             textcoords="offset points",
             arrowprops=leader,
@@ -112,12 +128,6 @@ def _along_lines(ax: Axes) -> Floats:
             steps, places = np.linspace(0, len(corners) - 1, 300), np.arange(len(corners))
             strung.append(np.column_stack([np.interp(steps, places, side) for side in corners.T]))
     return np.concatenate(strung)
-
-
-def _row_name(fit: Fit, row: int) -> str:
-    """The row's number from 1, as in `augment`, unless a pandas index gives it a name."""
-    index = getattr(fit._model.output, "index", None)
-    return index[row] if index is not None and isinstance(index[row], str) else str(row + 1)
 
 
 def _clearest(

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betahat.arrays import Array, Floats, Indices
+from betahat.arrays import Floats, Indices
 from betahat.data import Batch, Column, Factor
 from betahat.design import Coder
-from betahat.design.values import floats, is_date
+from betahat.design.values import floats
 from betahat.errors import BetahatError, DataError, listing, option, suggest
 from betahat.linalg import high
 from betahat.model import Fit, Residuals
@@ -18,7 +18,7 @@ from betahat.model.predict import Predictor
 from betahat.model.prediction_weights import NewWeights, new_weights, weight_columns
 from betahat.parallel import numerics
 from betahat.plot.points import Points, Quantities
-from betahat.plot.predictors import ORDER, AxisVariable, PredictorSample, written
+from betahat.plot.predictors import ORDER, AxisVariable, PredictorSample, in_kind, written
 
 _STEPS = 200
 _MOST_UNASKED = 60  # lines, or means, into which a factor is split by default
@@ -31,6 +31,12 @@ class Roles:
     x: AxisVariable
     by: AxisVariable | None
     held: dict[str, Column]
+    nearest: bool = False
+    """Whether `by` is some chosen values of a column, so that a row belongs to whichever is nearest."""
+
+    @property
+    def groups(self) -> int:
+        return len(self.by.levels) if self.by else 1
 
     @property
     def free(self) -> tuple[str, ...]:
@@ -59,6 +65,16 @@ def choose_roles(
 ) -> Roles:
     chosen = predictors.chosen(at)
     split = None if by is None or by is False else predictors.find("by", by, factor=True)
+    if listed := [name for name, values in chosen.items() if len(values) > 1]:
+        if len(listed) > 1:
+            raise BetahatError(
+                f"{option('at')} can list several values for only one predictor, not for {listing(listed)}."
+            )
+        split = predictors.at_each(listed[0], chosen.pop(listed[0]))
+        if by is not None:
+            raise BetahatError(
+                f"{option('at')} asks for a line at each value of {listed[0]}. Leave out {option('by')}."
+            )
     taken = {*chosen, *(split.columns if split else ())}
     free = (a for a in predictors.axes() if taken.isdisjoint(a.columns) and predictors.can_sweep(a))
     axis = next(free, ORDER) if x is None else predictors.find("x", x)
@@ -66,7 +82,7 @@ def choose_roles(
         raise BetahatError(
             f"{axis.label} does not follow from one column of numbers. Choose another {option('x')}."
         )
-    if by is None:
+    if by is None and not listed:
         split = _natural_split(predictors, axis, {*chosen, *axis.columns})
     named = [*axis.columns, *(split.columns if split else ()), *chosen]
     if twice := [name for name in named if named.count(name) > 1]:
@@ -78,16 +94,17 @@ def choose_roles(
         if isinstance(given, Factor) and (level := given.text()[0]) not in factor.levels:
             raise BetahatError(f"{factor.label} has no level {level!r}. {suggest(level, factor.levels)}")
     held = {name: predictors.typical(name) for name in predictors.names if name not in named}
-    return Roles(axis, split, {**chosen, **held})
+    return Roles(axis, split, {**chosen, **held}, bool(listed))
 
 
 def _natural_split(predictors: PredictorSample, x: AxisVariable, taken: set[str]) -> AxisVariable | None:
-    """The first factor that interacts with x, or else the first. One with few levels is preferred."""
+    """The first grouping that interacts with x, or else the first. One with few levels is preferred."""
     terms = predictors.fit._model.design.terms.terms
     with_x = {node for term in terms if any(set(x.columns) & set(n.columns()) for n in term) for node in term}
-    factors = [a for a in predictors.axes() if a.levels and taken.isdisjoint(a.columns)]
+    partners = {name for node in with_x for name in node.columns()}
+    factors = [a for a in predictors.groupings() if taken.isdisjoint(a.columns)]
     factors = [a for a in factors if len(a.levels) * max(len(x.levels), 1) <= _MOST_UNASKED]
-    return min(factors, key=lambda a: (len(a.levels) > 14, a.variable not in with_x), default=None)
+    return min(factors, key=lambda a: (len(a.levels) > 14, partners.isdisjoint(a.columns)), default=None)
 
 
 def coder(fit: Fit, weights: NewWeights = 1.0) -> Coder:
@@ -114,8 +131,8 @@ def weights_follow(fit: Fit, roles: Roles) -> bool:
     """Whether the fit's weights, if it has any, follow from a row's place in the picture."""
     model = fit._model
     weights = model.design.model_terms.weights or 1.0
-    names = _weight_names(model, weights)
-    return all(names.get(name) in roles.free for name in weight_columns(model.design, weights))
+    names, shown = _weight_names(model, weights), roles.x.columns if roles.nearest else roles.free
+    return all(names.get(name) in shown for name in weight_columns(model.design, weights))
 
 
 def band_weights(fit: Fit, given: str | float | None) -> NewWeights:
@@ -167,13 +184,16 @@ def measure(roles: Roles, adjuster: Predictor | None, rows: Residuals) -> Quanti
     chunk = rows.chunk
     x = roles.x.values(chunk)
     found = {"x": x, "y": chunk.response.astype(np.float64), "residual": rows.residuals}
-    if adjuster is not None:
-        moved = roles.batch({name: chunk.column(name) for name in roles.free}, len(x))
-        found["y"] = _predicted(adjuster, moved, "fit")[0] + rows.residuals
-    if roles.x.columns and not roles.x.levels:
-        found["column"] = floats(chunk.column(roles.x.columns[0]))
     if roles.by:
         found["group"] = roles.by.values(chunk)
+    if adjuster is not None:
+        free = {name: chunk.column(name) for name in roles.free}
+        if roles.by and roles.nearest:
+            (name,) = roles.by.columns
+            free[name] = in_kind(free[name], np.take(roles.by.numbers, found["group"].astype(np.intp)))
+        found["y"] = _predicted(adjuster, roles.batch(free, len(x)), "fit")[0] + rows.residuals
+    if roles.x.columns and not roles.x.levels:
+        found["column"] = floats(chunk.column(roles.x.columns[0]))
     if rows.weights is not None:
         found["weight"] = rows.weights
     return found
@@ -216,7 +236,7 @@ def sweep(
         # Between the values that occur, a factor such as cut(x, 9) may have a level that was never fitted.
         seen = np.unique(values[np.isfinite(values)])
         steps = seen[np.searchsorted(seen, steps).clip(0, len(seen) - 1)]
-    batch = roles.batch({n: _like(predictors.sample[n], steps) for n in roles.x.columns}, _STEPS, level)
+    batch = roles.batch({n: in_kind(predictors.sample[n], steps) for n in roles.x.columns}, _STEPS, level)
     if not roles.x.columns:
         return steps, batch
     x = np.full(_STEPS, np.nan)
@@ -231,12 +251,3 @@ def _steps(values: Floats, x: AxisVariable) -> Floats:
     least, most = np.nanmin(values), np.nanmax(values)
     steps: Floats = (np.geomspace if x.variable and least > 0 else np.linspace)(least, most, _STEPS)
     return steps
-
-
-def _like(column: Column, steps: Floats) -> Array:
-    """Numbers of days or seconds, as the kind of time that the column holds, if it does."""
-    if isinstance(column, Factor) or column.dtype.kind not in "mM":
-        return steps
-    if is_date(column):
-        return np.round(steps).astype("datetime64[D]")
-    return np.round(steps * 1e6).astype(f"{column.dtype.kind}8[us]")

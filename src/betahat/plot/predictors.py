@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, compress
 from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Array, Floats, Indices
 from betahat.data import Column, Factor
 from betahat.data.columns import concatenate, is_missing
 from betahat.design import Chunk
 from betahat.design.evaluate import resolve
-from betahat.design.values import as_factor, floats
-from betahat.errors import BetahatError, option, suggest
+from betahat.design.values import as_factor, floats, is_date
+from betahat.errors import BetahatError, command_flags, option, suggest
 from betahat.formula import Node
 from betahat.io.opening import open_source
 from betahat.linalg import high
@@ -42,10 +42,16 @@ class AxisVariable:
     variable: Node | None = None
     levels: tuple[str, ...] = ()
     time: str | None = None
+    numbers: tuple[float, ...] = ()
+    """If it is a column of numbers taken as groups, the value for each of the `levels`."""
 
     def values(self, chunk: Chunk) -> Floats:
-        """Where these rows lie: a factor's levels are 0, 1, 2, ..."""
+        """Where these rows lie: a factor's levels are 0, 1, 2, ..., and so are the nearest `numbers`."""
         frame = chunk.frame
+        if self.numbers:
+            middles = np.convolve(self.numbers, [0.5, 0.5], "valid")
+            nearest: Indices = np.searchsorted(middles, floats(chunk.column(self.columns[0])))
+            return nearest.astype(np.float64)
         if self.variable is None:
             if not self.columns:
                 return np.add(chunk.rows, 1, dtype=np.float64)
@@ -118,10 +124,28 @@ class PredictorSample:
         """Whether the fit can be drawn along it: it is a factor, or follows from one column of numbers."""
         return bool(axis.levels) or (len(axis.columns) == 1 and not self.is_categorical(axis.columns[0]))
 
+    @cached_property
+    def indicators(self) -> list[str]:
+        """The columns of numbers that hold only 0 and 1."""
+        model = self.fit._model
+        names = [
+            n for n in self.names if model.observed.ranges.get(n) == (0, 1) and not self.is_categorical(n)
+        ]
+        names = [n for n in names if n not in model.design.times and _is_indicator(self.sample[n])]
+        if names and self.fit.n > len(self.sample[names[0]]):
+            holds = np.all(list(model.scan.map(partial(_are_indicators, names))), axis=0)
+            names = list(compress(names, holds))
+        return names
+
+    def groupings(self) -> list[AxisVariable]:
+        """What divides the rows into groups: the factors, and then the 0/1 columns."""
+        indicators = (AxisVariable(n, (n,), levels=("0", "1"), numbers=(0, 1)) for n in self.indicators)
+        return [*map(self._variable, self.layout.factors), *indicators]
+
     def axes(self) -> Iterator[AxisVariable]:
         """What can go along an axis, the most natural first: numbers, then factors, then other forms."""
         single = [node for node in self.layout.numeric if self.layout.coding[node].width == 1]
-        for name in self.names:
+        for name in sorted(self.names, key=self.indicators.__contains__):
             users = [node for node in self.layout.coding if name in node.columns()]
             if users and not self.is_categorical(name):
                 if len(users) == 1 and users[0] in single and _is_logarithm(users[0]):
@@ -132,15 +156,26 @@ class PredictorSample:
         yield from (self._column(name) for name in self.names if not self.is_categorical(name))
 
     def find(self, keyword: str, name: object, factor: bool = False) -> AxisVariable:
-        axes = [axis for axis in self.axes() if axis.levels or not factor]
+        axes = self.groupings() if factor else list(self.axes())
         named = (a for a in axes if name == a.label or (a.variable and name == a.variable.text))
         if found := next(chain(named, (a for a in axes if a.columns == (name,))), None):
             return found
         advice = suggest(str(name), dict.fromkeys(axis.label for axis in axes))
         kind = "factor" if factor else "predictor"
+        if factor and name in self.sample and not self.is_categorical(str(name)):
+            advice = f"For a line at each of some values, list them, as in {self._listed(str(name))}."
         raise BetahatError(
             f"{option(keyword)} names {name!r}, which is not a {kind} in the model. {advice}".strip()
         )
+
+    def _listed(self, name: str) -> str:
+        """An `at` that gives a column its quartiles."""
+        column = self.sample[name]
+        assert not isinstance(column, Factor)
+        ordered = np.sort(column[~is_missing(column)])
+        two = [ordered[len(ordered) * quarter // 4 :][:1] for quarter in (1, 3)]
+        values = [written(v) if column.dtype.kind == "M" else float(f"{floats(v)[0]:.4g}") for v in two]
+        return option("at", {name: ",".join(map(str, values)) if command_flags() else values})
 
     def _column(self, name: str) -> AxisVariable:
         time = self.fit._model.design.times.get(name)
@@ -162,17 +197,43 @@ class PredictorSample:
         return np.sort(column[present])[(len(present) - 1) // 2 :][:1]
 
     def chosen(self, at: Mapping[str, Any]) -> dict[str, Column]:
-        """The caller's values, as one row."""
-        for name, value in at.items():
+        """The caller's value, or values, for each column."""
+        found: dict[str, Column] = {}
+        for name, given in at.items():
             if name not in self.sample:
                 advice = suggest(str(name), self.names)
                 raise BetahatError(
                     f"{option('at')} names {name!r}, which is not a predictor in the model. {advice}".strip()
                 )
-            if value is None or np.ndim(value) or value != value:
-                raise BetahatError(f"{option('at')} must give {name!r} one value, not {value!r}.")
-        values = {name: [self._typed(name, value)] for name, value in at.items()}
-        return open_source(values).select(list(at)).sample(1).columns if at else {}
+            listed = np.iterable(given) and not isinstance(given, str | Mapping)
+            values = list(given) if listed else [given]
+            if not values or any(
+                v is None or (np.iterable(v) and not isinstance(v, str)) or v != v for v in values
+            ):
+                raise BetahatError(
+                    f"{option('at')} must give {name!r} a value or a list of them, not {given!r}."
+                )
+            typed = {name: [self._typed(name, value) for value in values]}
+            found |= open_source(typed).select([name]).sample(len(values)).columns
+        return found
+
+    def at_each(self, name: str, values: Column) -> AxisVariable:
+        """A column of numbers as groups: the rows that are nearest to each of these values."""
+        column = self.sample[name]
+        if isinstance(column, Factor) or self.is_categorical(name):
+            raise BetahatError(
+                f"{name} is a factor, so {option('at')} can give it only one level. For a line at each, "
+                f"give {option('by', name)}."
+            )
+        time = column.dtype.kind in "mM"
+        if isinstance(values, Factor) or values.dtype.kind not in (column.dtype.kind if time else "fiu"):
+            raise BetahatError(f"{option('at')} must give {name!r} {'times' if time else 'numbers'}.")
+        values = np.unique(values.astype(column.dtype) if time else values)
+        if not np.isfinite(numbers := floats(values)).all():
+            raise BetahatError(f"{option('at')} must give {name!r} finite numbers.")
+        spelt = (tuple(written(value, digits) for value in values[:, None]) for digits in range(4, 18))
+        levels = next(names for names in spelt if len(set(names)) == len(names))
+        return AxisVariable(name, (name,), levels=levels, numbers=tuple(numbers.tolist()))
 
     def _typed(self, name: str, value: Any) -> Any:
         """Text from a command line, as the kind of value that its column holds."""
@@ -193,6 +254,11 @@ class PredictorSample:
 
     def examples(self, factor: AxisVariable) -> tuple[Indices, dict[str, Column]]:
         """The levels that occur, and a row of the factor's columns for each."""
+        if factor.numbers:
+            (name,) = factor.columns
+            return np.arange(len(factor.numbers)), {
+                name: in_kind(self.sample[name], np.array(factor.numbers))
+            }
         assert factor.variable is not None
         wanted = np.count_nonzero(self.fit._model.observed.counts[self.layout.factors.index(factor.variable)])
         work = partial(_firsts, factor)
@@ -217,6 +283,14 @@ def _is_logarithm(node: Node) -> bool:
     return node.kind == "call" and resolve(node).function in _LOGARITHMS and len(node.columns()) == 1
 
 
+def _is_indicator(column: Column) -> bool:
+    return not isinstance(column, Factor) and bool(((column == 0) | (column == 1)).all())
+
+
+def _are_indicators(names: list[str], chunk: Chunk) -> list[bool]:
+    return [_is_indicator(chunk.column(name)) for name in names]
+
+
 def _columns(names: list[str], chunk: Chunk) -> dict[str, Column]:
     return {name: chunk.column(name) for name in names}
 
@@ -226,10 +300,19 @@ def _firsts(factor: AxisVariable, chunk: Chunk) -> tuple[Indices, dict[str, Colu
     return codes, {name: chunk.column(name)[first] for name in factor.columns}
 
 
-def written(column: Column) -> str:
+def written(column: Column, digits: int = 4) -> str:
     """The value of a one-row column."""
     if isinstance(column, Factor):
         return str(column.text()[0])
     if column.dtype.kind == "M":
         return str(np.datetime_as_string(column[0], unit="auto"))
-    return figures(float(floats(column)[0]))
+    return figures(float(floats(column)[0]), digits)
+
+
+def in_kind(column: Column, steps: Floats) -> Array:
+    """Numbers of days or seconds, as the kind of time that the column holds, if it does."""
+    if isinstance(column, Factor) or column.dtype.kind not in "mM":
+        return steps.astype(np.float64)
+    if is_date(column):
+        return np.round(steps).astype("datetime64[D]")
+    return np.round(steps * 1e6).astype(f"{column.dtype.kind}8[us]")

@@ -9,6 +9,7 @@ from betahat.cli.plots.options import LINE, LINES
 from betahat.errors import suggest
 
 KINDS = [
+    "scatter",
     "fit",
     "residuals",
     "diagnostics",

@@ -10,11 +10,10 @@ from betahat.cli.inputs import fitted_model
 from betahat.cli.options import (
     examples,
     level_option,
-    number_list,
     pairs,
 )
 from betahat.cli.pictures import saves_figure
-from betahat.cli.plots.options import LINE
+from betahat.cli.plots.options import LINE, line_option
 from betahat.errors import command_flags, naming_flags
 
 if TYPE_CHECKING:
@@ -33,7 +32,11 @@ if TYPE_CHECKING:
 )
 @click.option("--one-line", is_flag=True, help="Hold every factor, instead of drawing a line for each level.")
 @click.option(
-    "--at", metavar="COLUMN=VALUE", multiple=True, callback=pairs, help="Hold a predictor here. Repeatable."
+    "--at",
+    metavar="COLUMN=VALUE",
+    multiple=True,
+    callback=pairs,
+    help="Hold a predictor here, or draw a line at each of some numbers, as in hp=100,200. Repeatable.",
 )
 @click.option(
     "--adjust/--no-adjust",
@@ -48,7 +51,7 @@ if TYPE_CHECKING:
     metavar="NUMBER|EXPRESSION",
     help="A new row's weight, for a weighted fit's prediction band.",
 )
-@click.option("--line", metavar="INTERCEPT,SLOPE", callback=number_list, help="A line chosen by hand.")
+@line_option
 @click.option("--residuals", type=click.Choice(["fit", "line"]), help="Draw its residuals as segments.")
 @level_option()
 @saves_figure
@@ -58,8 +61,10 @@ def command(
     """The data, with the fitted line and its bands."""
     if split and one_line:
         raise click.UsageError("Give --by or --one-line, not both.")
-    if options["line"] is not None and len(options["line"]) != 2:
-        raise click.UsageError("--line takes an intercept and a slope, as in --line 2,0.5.")
+    numeric = fit._model.observed.ranges  # a level's name may hold a comma
+    options["at"] = {
+        n: text.split(",") if n in numeric else text for n, text in (options["at"] or {}).items()
+    }
     segments = residuals if residuals == "line" else residuals is not None
     with naming_flags({**(command_flags() or {}), "weights": "--new-weights"}):  # --weights are the fit's
         betahat.plot.fit(

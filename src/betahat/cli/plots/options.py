@@ -2,7 +2,7 @@
 
 import click
 
-from betahat.cli.options import Decorator
+from betahat.cli.options import Decorator, number_list
 
 LINE = '"body_mass_g ~ flipper_length_mm" example:penguins'
 LINES = '"body_mass_g ~ flipper_length_mm * species" example:penguins'
@@ -11,6 +11,11 @@ terms_option = click.option(
     "--term", "terms", metavar="NAME", multiple=True, help="Only this term. Repeatable."
 )
 seed_option = click.option("--seed", type=int, help="Repeat a run.")
+
+
+line_option = click.option(
+    "--line", metavar="INTERCEPT,SLOPE", callback=number_list, help="A line chosen by hand."
+)
 
 
 def labels_option(default: int) -> Decorator:

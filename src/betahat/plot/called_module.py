@@ -1,0 +1,26 @@
+"""The answer to `bh.plot(fit)`, which users of R try first."""
+
+from types import ModuleType
+from typing import NoReturn
+
+from betahat.errors import BetahatError, listing
+
+# By the names of the classes, so that this file need not import every kind of result.
+_CALLS = {
+    "Fit": "bh.plot.fit(fit) for the data and the line, or bh.plot.diagnostics(fit) for R's four panels",
+    "str": 'bh.plot.scatter("y ~ x", data)',
+    "Evaluation": "bh.plot.residuals(evaluation)",
+    "Simulation": "bh.plot.sampling(simulation)",
+    "Bootstrap": "bh.plot.sampling(bootstrap)",
+    "TTest": "bh.plot.test(test)",
+    "FTest": "bh.plot.test(test)",
+    "CrossValidation": "bh.plot.selection(validation)",
+    "Selection": "bh.plot.selection(search)",
+}
+
+
+class PlotModule(ModuleType):
+    def __call__(self, subject: object = None, *others: object, **options: object) -> NoReturn:
+        known = (_CALLS[kind.__name__] for kind in type(subject).__mro__ if kind.__name__ in _CALLS)
+        call = next(known, f"one of {listing(self.__all__, 'or', 30)}, as in {_CALLS['str']}")
+        raise BetahatError(f"bh.plot holds a function for each kind of picture. Call {call}.")

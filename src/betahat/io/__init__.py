@@ -1,24 +1,18 @@
-"""Files as people save them: CSV and its dialects, workbooks and Parquet."""
+"""Files as people save them: CSV and its dialects, workbooks, and the files of other programs."""
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Iterable
 from typing import IO, Any
 
 from betahat.data.forks import check_polars_runs
-from betahat.errors import BetahatError, DataError, option
+from betahat.errors import DataError
+from betahat.io.formats import open_files
 from betahat.io.options import MISSING, Options
 from betahat.io.source import FileSource
-from betahat.io.storage import PARQUET, TEXT, WORKBOOK, File, find_files, spool
+from betahat.io.storage import find_files, spool
 
 __all__ = ["FileSource", "read"]
-
-_UNUSED = {
-    TEXT: ("sheet",),
-    WORKBOOK: ("separator", "encoding", "comment"),
-    PARQUET: [f.name for f in fields(Options)],
-}
 
 
 def read(
@@ -94,7 +88,7 @@ def read(
         files = [spool(str(getattr(path, "name", "the stream")), path)]  # type: ignore[arg-type]
     else:
         raise DataError(f"read takes a path or an open file, not {type(path).__name__}.")
-    source = _open(files, options, name)
+    source = open_files(files, options, name)
     source.path = name
     source.files = [file.place for file in files if isinstance(file.place, str) and not file.temporary]
     if name == "-":
@@ -104,36 +98,3 @@ def read(
     given = vars(options) | {"missing": list(marked[len(MISSING) :]) or None}
     source.reading = {keyword: value for keyword, value in given.items() if value is not None}
     return source
-
-
-def _open(files: Sequence[File], options: Options, name: str | None) -> FileSource:
-    """A file's first bytes tell its format; its name may not. Each reader is imported when it is needed."""
-    formats = {file.format: file.name for file in files}
-    if len(formats) > 1:
-        found = " and ".join(f"{file} is {kind}" for kind, file in formats.items())
-        raise DataError(f"The files of one table must have one format, but {found}. Use a narrower glob.")
-    (kind,) = formats
-    for unused in _UNUSED[kind]:
-        if getattr(options, unused) != getattr(Options, unused):
-            raise BetahatError(
-                f"The option {option(unused)} does not apply to {files[0].name}, which is {kind}."
-            )
-    if kind == PARQUET:
-        from betahat.io.parquet import Parquet
-
-        return Parquet(files, _root(name) if name and name != files[0].name and name != "-" else None)
-    if kind == WORKBOOK:
-        from betahat.io.excel import Workbook
-
-        return Workbook(files, options)
-    from betahat.io.delimited import Delimited
-
-    return Delimited(files, options)
-
-
-def _root(pattern: str) -> str:
-    """The deepest folder that a glob, or a folder's own name, spells out."""
-    path = os.path.expanduser(pattern)
-    while path and not os.path.isdir(path):
-        path = os.path.dirname(path)
-    return path or "."

@@ -6,9 +6,10 @@ from typing import Any
 
 from betahat.data.streamed import StreamedRows, StreamedSource
 from betahat.errors import DataError
+from betahat.io.preview import Previewable
 
 
-class FileSource(StreamedSource):
+class FileSource(Previewable, StreamedSource):
     """One or more files that hold a table."""
 
     ignore_case = True
@@ -23,9 +24,6 @@ class FileSource(StreamedSource):
 
         The cells of CSV files and workbooks are text, unconverted. No pass raises `Retyped`.
         """
-
-    def __repr__(self) -> str:
-        return f"<table {self.path or 'from a stream'}: {', '.join(self.names)}>"
 
 
 def lacking(file: str, name: str) -> DataError:

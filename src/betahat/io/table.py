@@ -57,6 +57,9 @@ class TextTable(FileSource):
     @abstractmethod
     def chunks(self) -> Iterable[TextChunk]: ...
 
+    def whereabouts(self, name: str) -> str:
+        return ""
+
     def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
         table = copy(self)
         table.read_as = {**self.read_as, **dict.fromkeys(codes, "codes"), **dict.fromkeys(text, "text")}
@@ -73,6 +76,20 @@ class TextTable(FileSource):
 
     def select_with_cells(self, names: Sequence[str]) -> StreamedRows[PlacedChunk]:
         return _TextRows(self, names, with_cells=True)
+
+    def beginning(self) -> "TextTable":
+        return self if self.small else _FirstChunk(self)
+
+
+class _FirstChunk(TextTable):
+    """The start of a large table. Whatever doubt it leaves, no survey goes further."""
+
+    def __init__(self, table: TextTable) -> None:
+        vars(self).update(vars(table), small=True)
+        self._chunk = next(iter(table.chunks()))
+
+    def chunks(self) -> Iterable[TextChunk]:
+        return [self._chunk]
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from betahat.cli.options import Decorator, together
+import betahat
+from betahat.cli.inputs import data_argument
+from betahat.cli.options import (
+    ERRORS,
+    Decorator,
+    covariance_options,
+    design_options,
+    each_once,
+    level_option,
+    pairs,
+    together,
+)
 from betahat.tables import Column, Element, Notes, Result, Table
 
 if TYPE_CHECKING:
     from betahat.resampling.result import Repetitions
+    from betahat.resampling.simulate import Simulation
 
 
 def repetition_options(reps: int) -> Decorator:
@@ -19,8 +31,78 @@ def repetition_options(reps: int) -> Decorator:
             "--reps", type=int, default=reps, show_default=True, metavar="COUNT", help="How many refits."
         ),
         click.option("--seed", type=int, help="Repeat a run. Without it a seed is drawn, and printed."),
-        click.option("--draws", is_flag=True, help="Print every refit's estimates instead of their summary."),
     )
+
+
+draws_option = click.option(
+    "--draws", is_flag=True, help="Print every refit's estimates instead of their summary."
+)
+
+
+def coefficients(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    try:
+        if any("=" in text for text in texts):  # a name may hold one too, as poly(x, degree = 2)1 does
+            return each_once((name, float(value)) for name, value in (text.rsplit("=", 1) for text in texts))
+        return [float(value) for text in texts for value in text.split(",")] or None
+    except ValueError:
+        raise click.BadParameter(
+            "write numbers with commas, as in 12,0.7, or one NAME=NUMBER at a time."
+        ) from None
+
+
+def _predictors(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    def parse(text: str) -> Any:
+        try:
+            return text.split(",") if "," in text else tuple(map(float, text.split(":")))
+        except ValueError:
+            raise click.BadParameter(f"write a range, 20:60, or levels, a,b,c, not {text!r}.") from None
+
+    return {name: parse(text) for name, text in (pairs(ctx, option, texts) or {}).items()} or None
+
+
+simulation_options = together(
+    click.argument("formula", required=False),
+    click.option(
+        "--coef",
+        metavar="NUMBERS",
+        multiple=True,
+        callback=coefficients,
+        help="The true coefficients: all in order, as in 12,0.7, "
+        "or NAME=NUMBER, repeated, with 0 for the rest.",
+    ),
+    click.option("--sigma", type=float, help="The errors' standard deviation: by default the RSE, or 1."),
+    click.option(
+        "--errors",
+        type=ERRORS,
+        default="normal",
+        help="Break an assumption about the errors.",
+    ),
+    click.option(
+        "-n", "--n", type=int, metavar="COUNT", help="The rows to make up with no DATA: 100 by default."
+    ),
+    click.option(
+        "--predictor",
+        "predictors",
+        metavar="NAME=VALUES",
+        multiple=True,
+        callback=_predictors,
+        help="A made-up predictor's range, as in x=20:60 (by default 0:10), "
+        "or levels, as in g=a,b. Repeatable.",
+    ),
+    repetition_options(1000),
+    level_option(help="The confidence level of intervals. Tests are at 1 less this."),
+    design_options,
+    covariance_options,
+    data_argument(required=False),
+)
+"""FORMULA, DATA and the options that `simulated` takes."""
+
+
+def simulated(formula: str | None, data: Any, **options: Any) -> "Simulation":
+    if formula is None:
+        options["coef"] = options["coef"] or [12.0, 0.7]
+        options["sigma"] = 2.0 if options["sigma"] is None else options["sigma"]
+    return betahat.simulate("y ~ x" if formula is None else formula, data, **options)
 
 
 @dataclass(frozen=True)

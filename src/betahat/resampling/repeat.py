@@ -35,9 +35,13 @@ def batch_size(width: int) -> int:
     return max(_BATCH_CELLS // width, min(8, 32 * _BATCH_CELLS // width), 1)
 
 
+def generator(seed: int, batch: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(batch,)))
+
+
 def repeat(work: Work, reps: int, size: int, seed: int, label: str, threads: bool = True) -> dict[str, Array]:
     def batch(start: int) -> Mapping[str, Array]:
-        random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(start // size,)))
+        random = generator(seed, start // size)
         with numerics():
             return work(random, min(size, reps - start))
 

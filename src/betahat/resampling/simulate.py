@@ -1,21 +1,26 @@
 """Draw many samples from a known model, refit each, and set the refits against theory."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Floats, Mask, read_only
-from betahat.data import Frame
+from betahat.data import Frame, Source
 from betahat.design import Chunk
-from betahat.errors import BetahatError, DataError, check_level, counted, listing, option
-from betahat.io.opening import Data
+from betahat.errors import BetahatError, BetahatWarning, DataError, check_level, counted, listing, option
+from betahat.formula import parse
+from betahat.formula.nodes import quote
+from betahat.io.opening import Data, open_source
+from betahat.io.preview import frame_of
 from betahat.model import Fit, NamedVector, lm
 from betahat.model.arguments import Coefficients, chosen_coefficients, chosen_seed
+from betahat.model.fitting import fit_specification
 from betahat.model.notes import on_dropped_rows, on_few_clusters
 from betahat.model.statistics import Statistics, coefficient_table, confidence_interval, fit_statistics
 from betahat.parallel import numerics
@@ -24,6 +29,7 @@ from betahat.resampling.fixed_design import FixedDesignRefits
 from betahat.resampling.qr import FitQR
 from betahat.resampling.repeat import batch_size, check_reps, repeat
 from betahat.resampling.result import Repetitions
+from betahat.resampling.samples import SampleRows, Samples
 from betahat.tables import Column, Element, Notes, Paragraph, Table, numbers
 
 _ROWS = 100
@@ -36,7 +42,9 @@ class Simulation(Repetitions):
     Attributes
     ----------
     fit : Fit
-        Holds the design and rows. If the data had no response, its own estimates mean nothing.
+        The fit to the data or, if that has no response, to the first sample.
+    formula : str
+        That of the model.
     seed : int
         Repeats the run.
     level : float
@@ -64,6 +72,7 @@ class Simulation(Repetitions):
     (0.7, (1000, 2), 2.0)
     """
 
+    formula: str
     truth: NamedVector
     sigma: float
     errors: str
@@ -75,6 +84,9 @@ class Simulation(Repetitions):
     """The roots of each sample's residual and explained sums of squares, over σ."""
     _wald: Floats | None
     """Each sample's F, if the covariance is robust."""
+    _samples: Samples
+    _template: Fit
+    """Has the design and the rows. Its response may be a stand-in."""
 
     @property
     def df(self) -> int:
@@ -236,6 +248,59 @@ class Simulation(Repetitions):
         """
         return self.fit._model.output.table(self._overall())
 
+    def sample(self, i: int) -> Frame:
+        """The rows of one sample. Fitting the model to them gives `estimates[i]`.
+
+        Its response is a column of R's `simulate(lm())`.
+
+        Parameters
+        ----------
+        i : int
+            The sample, from 0. A negative number counts from the end.
+
+        Returns
+        -------
+        DataFrame
+            The model's columns in the rows used, with the simulated response: `y` itself for `log(y) ~ x`.
+            If a term such as `poly` learnt from rows that were dropped, those stay, with no response.
+
+        Raises
+        ------
+        BetahatError
+            If there is no such sample.
+
+        Warns
+        -----
+        BetahatWarning
+            If no `y` gives the response, as for a negative `sqrt(y)`. The column is then `sqrt(y)` itself.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> run = bh.simulate("y ~ x", coef=[12, 0.7], sigma=2, n=30, seed=1)
+        >>> round(bh.lm("y ~ x", run.sample(5)).coef["x"], 6) == round(float(run.estimates[5, 1]), 6)
+        True
+        """
+        model = self._template._model
+        with numerics():
+            rows = SampleRows(model.scan)
+            name, values, as_written = rows.with_response(self._response(i))
+            batch, places = rows.table(model.source, name, values)
+        if not as_written:
+            warnings.warn(
+                f"The simulated {model.design.terms.response.text} cannot be put back into the data's own "
+                f"columns, so it has one of its own. Refit it as {_with_response(self.formula, name)}.",
+                BetahatWarning,
+                stacklevel=2,
+            )
+        return frame_of(batch, model.output, places)
+
+    def _response(self, i: int) -> Floats:
+        """Sample i's response as modelled, for each row used."""
+        if isinstance(i, bool) or not isinstance(i, Integral) or not -self.reps <= int(i) < self.reps:
+            raise BetahatError(f"The samples are numbered from 0 to {self.reps - 1:,}, so there is no {i!r}.")
+        return self._samples.response(int(i) % self.reps)
+
     def glance(self) -> Frame:
         """The statistics of each sample's fit.
 
@@ -288,7 +353,7 @@ class Simulation(Repetitions):
     def blocks(self) -> Iterator[Element]:
         fit, by_term, overall = self.fit, self._by_term, self._overall()
         yield Paragraph(
-            f"{self.reps:,} simulated samples of {fit.n:,} rows: {fit.formula}",
+            f"{self.reps:,} simulated samples of {fit.n:,} rows: {self.formula}",
             f"Drawn with {self.errors}; sigma = {numbers.number(self.sigma)}; seed {self.seed}",
             *(
                 [f"Standard errors: {fit._model.covariance.description}"]
@@ -331,7 +396,7 @@ class Simulation(Repetitions):
 
     def facts(self) -> Mapping[str, Any]:
         own = {name: getattr(self, name) for name in ("reps", "sigma", "errors", "seed", "level", "df")}
-        return {"formula": self.fit.formula, "n": self.fit.n, **own}
+        return {"formula": self.formula, "n": self.fit.n, **own}
 
     @cached_property
     def _by_sample(self) -> Statistics:
@@ -468,6 +533,7 @@ def simulate(
             raise BetahatError(
                 f"The data gives the rows. Leave out either it or {listing([*map(option, extra)])}."
             )
+        data = open_source(data)
         source, observed = synthetic_data.with_response(model, data)
         fit = lm(model, source, **options)
     check_reps(reps, len(fit.coef))
@@ -493,19 +559,24 @@ def simulate(
         mean = qr.roots * np.concatenate(list(fit._model.scan.map(partial(_mean, np.nan_to_num(truth)))))
     with numerics():
         refits = FixedDesignRefits(qr, mean / sigma)
-        draw = error_distributions.sampler(errors, _trend(qr, mean))
+        expected = mean / qr.roots
+        if fit._model.design.terms.offsets:
+            expected += np.concatenate(list(fit._model.scan.map(_offset)))
+        samples = Samples(expected, sigma / qr.roots, errors, _trend(qr, mean), seed, batch_size(fit.n))
+        draw = samples.sampler()
         # A user's function may keep state, so it is called in order and on this thread.
         found = repeat(
             lambda random, count: refits(draw(random, count)),
             reps,
-            batch_size(fit.n),
+            samples.batch,
             seed,
             "Simulating",
             threads=not callable(errors),
         )
         names, norms = list(fit.coef), (found["residual_norm"], found["explained_norm"])
         return Simulation(
-            fit=fit,
+            fit=fit if observed else _first_fit(fit, data, samples),
+            formula=fit.formula,
             truth=NamedVector(names, truth, "truth"),
             sigma=sigma,
             errors=description,
@@ -518,7 +589,28 @@ def simulate(
             remarks=(*fit._model.remarks, *on_dropped_rows(fit._model.observed.dropped_rows)),
             _norms=norms,
             _wald=found.get("f"),
+            _samples=samples,
+            _template=fit,
         )
+
+
+def _first_fit(template: Fit, predictors: Source, samples: Samples) -> Fit:
+    model = template._model
+    name, values, as_written = SampleRows(model.scan).with_response(samples.response(0))
+    specification = model.specification
+    if as_written:  # the stand-ins for the response's other columns stay, as that of n does in I(y / n)
+        predictors = model.source
+    else:
+        specification = replace(specification, formula=_with_response(specification.formula, name))
+    return fit_specification(specification, synthetic_data.WithColumns(predictors, {name: values}))
+
+
+def _with_response(formula: str, name: str) -> str:
+    return f"{quote(name)} ~ {parse(formula).predictors.text}"
+
+
+def _offset(chunk: Chunk) -> Floats:
+    return np.full(chunk.block.rows, chunk.offset)
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from betahat import formula as formulas
+from betahat.arrays import Floats
 from betahat.data import Rows, Source
 from betahat.data.memory import MemoryRows
 from betahat.data.sampling import join
@@ -65,13 +66,15 @@ def with_response(text: str, data: Data) -> tuple[Source, bool]:
     """The data, with a stand-in for the response if it has none; and whether it had one."""
     source = open_source(data)
     absent = [name for name in _parsed(text).response.columns() if source.lookup(name) is None]
-    return (_WithResponse(source, absent), False) if absent else (source, True)
+    return (WithColumns(source, dict.fromkeys(absent, _STAND_IN)), False) if absent else (source, True)
 
 
-class _WithResponse(Source):
-    def __init__(self, source: Source, added: Sequence[str]) -> None:
+class WithColumns(Source):
+    """A table with some columns of numbers added or replaced."""
+
+    def __init__(self, source: Source, added: Mapping[str, Floats | float]) -> None:
         self._source, self._added = source, added
-        self.names = (*source.names, *dict.fromkeys(added))
+        self.names = (*source.names, *(name for name in added if name not in source.names))
         self.output, self.ignore_case = source.output, source.ignore_case
         self.files, self.index_columns = source.files, source.index_columns
 
@@ -82,7 +85,7 @@ class _WithResponse(Source):
     def select(self, names: Sequence[str]) -> Rows:
         rows = self._source.select([n for n in names if n not in self._added] or self._source.names[:1])
         whole = join(rows.first_pass(lambda: list(rows.map(copy))))
-        columns = whole.columns | {name: np.full(whole.size, _STAND_IN) for name in self._added}
+        columns = whole.columns | {name: np.full(whole.size, values) for name, values in self._added.items()}
         return MemoryRows(
             {name: columns[name] for name in names}, whole.size, rows.notes, rows.locate, rows.zones
         )

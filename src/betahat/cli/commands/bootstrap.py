@@ -9,7 +9,7 @@ from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import prints_result
-from betahat.cli.repetitions import draws_or_table, repetition_options
+from betahat.cli.repetitions import draws_option, draws_or_table, repetition_options
 from betahat.tables import Result
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     help="What to resample: clusters if there is a --cluster, and otherwise cases.",
 )
 @repetition_options(2000)
+@draws_option
 @level_option()
 @prints_result
 def command(fit: "Fit", method: str | None, reps: int, seed: int | None, draws: bool, level: float) -> Result:

@@ -1,20 +1,29 @@
 """How well a fit predicts other data, and how well a line chosen by hand does."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
+
+import numpy as np
 
 from betahat import formula
 from betahat.arrays import Array, Floats, Indices, read_only
 from betahat.data import Frame, Output, Source
-from betahat.errors import BetahatError
-from betahat.inference.scoring import Score, Scorer, has_columns
+from betahat.design import Scan
+from betahat.design.columns import select_rows
+from betahat.errors import BetahatError, DataError, listing
+from betahat.inference.given_model import learnt_from_rows, scan_by_names
+from betahat.inference.scoring import Score, Scorer, on_absent_response
 from betahat.io.opening import Data, open_source
-from betahat.model import Fit, lm
+from betahat.model import Fit
 from betahat.model.arguments import Coefficients, check_fits, chosen_coefficients
 from betahat.model.equation import overall
+from betahat.model.estimate import Estimate, estimate, solve_design
+from betahat.model.fitting import model_terms_of
 from betahat.model.result_frames import frame
+from betahat.model.specification import Specification
 from betahat.parallel import numerics
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Preformatted, Result, Table, numbers
 
@@ -72,6 +81,8 @@ class Evaluation(Result):
             yield Preformatted(self.equation)
         if self.baseline is None:
             yield Table(self._rows(), name="rows")
+        elif self.equation and self.n == 1:  # least squares would pass through the one point
+            yield Table(self._rows(), name="rows", gap=2)
         else:
             yield Table(self._scores(self.baseline), name="scores", gap=2)
             yield Paragraph(self._reading(self.baseline))
@@ -146,7 +157,8 @@ def evaluate(
     data : path, table or mapping, optional
         The rows to judge it on. With a fit and `coef`, by default the fit's own.
     coef : list or mapping, optional
-        The chosen coefficients, in the order that `lm` prints them or by name.
+        The chosen coefficients, in the order that `lm` prints them or by name. Names also give a formula the
+        levels of its factors, so that one row is enough: a level without a coefficient is the baseline.
     weights, reference : optional
         With a formula, as for `lm`.
 
@@ -155,12 +167,20 @@ def evaluate(
     Evaluation
         With `n`, `rss`, `mse`, `r2`, `fitted` and `residuals`.
 
+    Raises
+    ------
+    BetahatError
+        If the coefficients do not match the model, or cannot say what a term such as `poly(x, 2)` learnt.
+
     Examples
     --------
     >>> import betahat as bh
     >>> line = bh.evaluate("y ~ x", {"x": [1, 2, 3], "y": [3, 5, 8]}, coef=[1, 2])
     >>> line.residuals, line.rss
     (array([0., 0., 1.]), 1.0)
+    >>> model = {"(Intercept)": 200, "income": 6, "studentYes": 380}
+    >>> bh.evaluate("balance ~ income + student", {"income": [50], "student": ["Yes"]}, coef=model).fitted
+    array([880.])
     """
     if isinstance(model, str):
         if coef is None or data is None:
@@ -177,42 +197,67 @@ def evaluate(
         raise BetahatError(
             "Give the test data, as in evaluate(fit, test_data), or coefficients as coef=[...]."
         )
-    chosen = None if coef is None else chosen_coefficients(coef, model._model.design.layout.names)
+    fitted, baseline = model._model, Score.of(model)
+    design, solution, text = fitted.design, fitted.solution, fitted.specification.line
+    chosen = None if coef is None else chosen_coefficients(coef, design.layout.names)
     if data is None:
-        return _evaluation(
-            model, Scorer(model, model._model.scan, chosen), Score.of(model), model._model.output
-        )
+        return _evaluation(text, Scorer(fitted.scan, solution, chosen), baseline, fitted.output)
     source = open_source(data)
-    scorer = Scorer.of_new(model, source, chosen)
-    baseline = Score.of(model)
+    scorer = Scorer.of_new(design, solution, source, chosen)
     if chosen is not None and not scorer.predicting:
-        baseline = Scorer.of_new(model, source, None).score()[0]
-    return _evaluation(model, scorer, baseline, source.output)
+        baseline = replace(scorer, coef=None).score()[0]
+    return _evaluation(text, scorer, baseline, source.output)
 
 
 def _by_hand(
     text: str, source: Source, coef: Coefficients, weights: str | None, reference: Mapping[str, object] | None
 ) -> Evaluation:
     parsed = formula.parse(text)
-    if has_columns(source, parsed.response.columns()):
-        fit = lm(text, source, weights=weights, reference=reference)
-        scorer = Scorer(
-            fit,
-            fit._model.scan,
-            chosen_coefficients(coef, fit._model.design.layout.names),
-            tuple(fit._model.remarks),
-        )
-    else:  # the levels and transforms can be learnt with any response
-        fit = lm(f"I(0) ~ {parsed.predictors.text}", source, reference=reference)
-        chosen = chosen_coefficients(coef, fit._model.design.layout.names)
-        scorer = Scorer.of_new(fit, source, chosen, parsed.response)
-    return _evaluation(fit, scorer, Score.of(fit), source.output, " ".join(text.split()))
+    specification = Specification(text, weights, reference)
+    if absent := on_absent_response(parsed.response, source):  # any response will do to learn the design
+        specification = replace(specification, formula=f"I(0) ~ {parsed.predictors.text}", weights=None)
+    model_terms, names = model_terms_of(specification, source), _names(coef)
+    column_map, rows = select_rows(model_terms, source)
+    reference, notes = specification.reference or {}, list(model_terms.terms.notes)
+    if learnt := learnt_from_rows(model_terms):
+        count = sum(rows.first_pass(lambda: list(rows.map(attrgetter("size")))))
+        if count <= np.size(np.array(names or coef, object)) or (absent and names):
+            raise BetahatError(
+                f"{learnt[0]} depends on all the rows that the model was fitted on, which coefficients "
+                "do not record. Pass the fit itself, or spell the term out, "
+                "as in poly(x, 2, raw = TRUE) or I(x - 50)."
+            )
+        notes.append(f"The columns of {listing(learnt)} were worked out from these rows.")
+
+    def solved() -> tuple[Estimate, list[str]]:
+        """With the rows' own levels, if those are the coefficients'."""
+        try:
+            own = estimate(model_terms, column_map, rows, reference)
+            if not names or set(names) == set(own.scan.design.layout.names):
+                return own, []
+        except DataError:
+            if not names:
+                raise
+        scan, inferred = scan_by_names(model_terms, column_map, rows, names, reference)
+        return solve_design(scan), inferred
+
+    (scan, solution, _), inferred = rows.first_pass(solved)
+    chosen = chosen_coefficients(coef, scan.design.layout.names)
+    if absent:
+        scan = Scan(replace(scan.coder, predicting=True), rows)
+    scorer = Scorer(scan, solution, chosen, (*filter(None, [absent]), *notes, *inferred))
+    baseline = None if absent else replace(scorer, coef=None).score()[0]
+    return _evaluation(" ".join(text.split()), scorer, baseline, source.output)
 
 
-def _evaluation(fit: Fit, scorer: Scorer, baseline: Score, output: Output, text: str = "") -> Evaluation:
+def _names(coef: Any) -> list[str]:
+    return [name for name in dict(coef) if isinstance(name, str)] if hasattr(coef, "keys") else []
+
+
+def _evaluation(text: str, scorer: Scorer, baseline: Score | None, output: Output) -> Evaluation:
     score, notes = scorer.score()
-    text, line = text or fit._model.specification.line, None
+    design, line = scorer.scan.design, None
     if scorer.coef is not None:
-        line = overall(fit._model.design, scorer.coef, 7)
-        line = line.replace(fit._model.design.terms.response.text, formula.parse(text).response.text, 1)
+        line = overall(design, scorer.coef, 7)
+        line = line.replace(design.terms.response.text, formula.parse(text).response.text, 1)
     return Evaluation(text, *score, None if scorer.predicting else baseline, line, notes, scorer, output)

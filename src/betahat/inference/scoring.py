@@ -1,17 +1,17 @@
 """A pass that sums the squared errors of a fit, or of chosen coefficients, over any rows."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.linalg import norm
 
 from betahat.arrays import Array, Floats
 from betahat.data import Source
-from betahat.design import Chunk, DroppedRows, Scan
+from betahat.design import Chunk, Design, DroppedRows, Scan
 from betahat.design.dropped_rows import no_rows
 from betahat.design.evaluate import FALLBACKS
 from betahat.design.model_terms import cached_terms
@@ -20,6 +20,8 @@ from betahat.formula import Node
 from betahat.linalg import Solution
 from betahat.model import Fit
 from betahat.model.notes import on_dropped_rows
+
+T = TypeVar("T")
 
 
 class Score(NamedTuple):
@@ -57,50 +59,65 @@ def has_columns(source: Source, names: Iterable[str]) -> bool:
     return all(name in FALLBACKS or source.lookup(name) is not None for name in names)
 
 
+def on_absent_response(response: Node, source: Source) -> str | None:
+    for name in response.columns():
+        if not has_columns(source, [name]):
+            hint = suggest(name, source.names)
+            hint = f" {hint}" if hint.startswith("Did") else ""
+            return f"The data has no column {name!r}, so there are no residuals.{hint}"
+    return None
+
+
 @dataclass(frozen=True)
 class Scorer:
-    fit: Fit
     scan: Scan
+    solution: Solution | None
+    """Of the fit that is judged, or of least squares on the same design."""
     coef: Floats | None
-    """None stands for the fit's own."""
+    """None stands for the solution's own."""
     remarks: tuple[str, ...] = ()
+    lacks_weights: bool = False
 
     @staticmethod
-    def of_new(fit: Fit, source: Source, coef: Floats | None, response: Node | None = None) -> "Scorer":
+    def of_new(
+        design: Design,
+        solution: Solution | None,
+        source: Source,
+        coef: Floats | None,
+        response: Node | None = None,
+    ) -> "Scorer":
         """Other data need not have the fit's response, weights or clusters."""
-        model_terms, remarks = fit._model.design.model_terms, []
-        wanted = (response or model_terms.terms.response).columns()
-        absent = [name for name in wanted if not has_columns(source, [name])]
+        model_terms, remarks = design.model_terms, []
         weights = (
             model_terms.weights
             if model_terms.weights and has_columns(source, model_terms.weights.columns())
             else None
         )
-        if absent:
-            hint = suggest(absent[0], source.names)
-            hint = f" {hint}" if hint.startswith("Did") else ""
-            remarks.append(f"The data has no column {absent[0]!r}, so there are no residuals.{hint}")
+        lacks_weights = bool(model_terms.weights and not weights)
+        if absent := on_absent_response(response or model_terms.terms.response, source):
+            remarks.append(absent)
         elif model_terms.weights and not weights:
             remarks.append(
                 f"The data lacks the weights {model_terms.weights.text}, so its sums are unweighted."
             )
-        design = replace(fit._model.design, model_terms=cached_terms(model_terms.terms, weights, ()))
-        return Scorer(fit, Scan.of_new(design, source, predicting=bool(absent)), coef, tuple(remarks))
+        design = replace(design, model_terms=cached_terms(model_terms.terms, weights, ()))
+        scan = Scan.of_new(design, source, predicting=bool(absent))
+        return Scorer(scan, solution, coef, tuple(remarks), lacks_weights)
 
     @property
     def predicting(self) -> bool:
         return self.scan.coder.predicting
 
     @property
-    def lacks_weights(self) -> bool:
-        return bool(self.fit._model.design.model_terms.weights and not self.scan.design.model_terms.weights)
+    def _exact(self) -> bool:
+        return self.solution is not None and self.solution.exact
 
     def score(self) -> tuple[Score, tuple[str, ...]]:
         """R² is about the rows' own mean or, like the fit's, about 0 if that goes through the origin."""
-        solution = self.fit._model.solution
+        solution = self.solution
         work = partial(_sums, solution, self.coef)
         sums, seen = self.scan.rows.first_pass(
-            lambda: self.scan.reduce(work, _SquaredErrors.merge, solution.exact)
+            lambda: self.scan.reduce(work, _SquaredErrors.merge, self._exact)
         )
         if sums is None:
             raise no_rows(seen.dropped_rows or DroppedRows())
@@ -113,7 +130,7 @@ class Scorer:
         if self.predicting:
             return Score(sums.n, math.nan, math.nan, math.nan), tuple(dict.fromkeys(notes))
         total = sums.spread
-        if not (self.fit._model.design.layout.spans_constant or solution.spans_constant):
+        if not (self.scan.design.layout.spans_constant or (solution and solution.spans_constant)):
             total = math.hypot(total, sums.mean * math.sqrt(sums.weight))
             notes.append("The line goes through the origin, so R-squared compares it with predicting 0.")
         rss, ratio = sums.residual * sums.residual, sums.residual / (total or math.nan)
@@ -121,22 +138,25 @@ class Scorer:
 
     def per_row(self) -> list[Any]:
         """For each row used: its number, fitted value, residual and response."""
-        solution = self.fit._model.solution
-        chunks = self.scan.map(partial(_per_row, solution, self.coef), solution.exact)
-        return [np.concatenate(pieces) for pieces in zip(*chunks, strict=True)]
+        return [np.concatenate(pieces) for pieces in zip(*self.each(_per_row), strict=True)]
+
+    def each(self, work: Callable[[Chunk, Floats], T]) -> Iterator[T]:
+        """A pass: `work` on every chunk and its residuals, which are NaN where it cannot predict."""
+        return self.scan.map(partial(_on_residuals, self.solution, self.coef, work), self._exact)
 
 
-def _errors(solution: Solution, coef: Floats | None, chunk: Chunk) -> tuple[Floats, Array | slice]:
+def _errors(solution: Solution | None, coef: Floats | None, chunk: Chunk) -> tuple[Floats, Array | slice]:
     """The residuals, and which rows can be predicted."""
     if coef is not None:
-        combination = np.zeros((solution.size, 1))
-        combination[: solution.p, 0], combination[-1] = -coef, 1.0
+        combination = np.zeros((chunk.block.size, 1))
+        combination[: len(coef), 0], combination[-1] = -coef, 1.0
         return chunk.block.times(combination)[0], slice(None)
+    assert solution is not None
     projection = solution.project(chunk.block)
     return projection.residuals(), ~projection.inestimable() if solution.rank < solution.p else slice(None)
 
 
-def _sums(solution: Solution, coef: Floats | None, chunk: Chunk) -> _SquaredErrors:
+def _sums(solution: Solution | None, coef: Floats | None, chunk: Chunk) -> _SquaredErrors:
     residuals, usable = _errors(solution, coef, chunk)
     residuals, response = residuals[usable], (chunk.response - chunk.offset)[usable]
     if not (n := len(residuals)):
@@ -148,7 +168,14 @@ def _sums(solution: Solution, coef: Floats | None, chunk: Chunk) -> _SquaredErro
     return _SquaredErrors(n, chunk.block.rows - n, weight, mean, spread, residual)
 
 
-def _per_row(solution: Solution, coef: Floats | None, chunk: Chunk) -> list[Array]:
+def _on_residuals(
+    solution: Solution | None, coef: Floats | None, work: Callable[[Chunk, Floats], T], chunk: Chunk
+) -> T:
     residuals, usable = _errors(solution, coef, chunk)
+    return work(chunk, residuals if isinstance(usable, slice) else np.where(usable, residuals, np.nan))
+
+
+def _per_row(chunk: Chunk, residuals: Floats) -> list[Array]:
+    usable = ~np.isnan(residuals)
     fitted = chunk.response - residuals + (chunk.offset if chunk.frame.predicting else 0.0)
     return [column[usable] for column in (chunk.rows + 1, fitted, residuals, chunk.response)]

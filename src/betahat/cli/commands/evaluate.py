@@ -7,8 +7,9 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, read_alike
-from betahat.cli.options import design_options, examples, number_list
+from betahat.cli.options import design_options, examples
 from betahat.cli.output import prints_result, protect
+from betahat.cli.repetitions import coefficients
 from betahat.tables import Result
 
 
@@ -27,12 +28,13 @@ from betahat.tables import Result
 @click.option("--test", type=click.Path(readable=False), help="Fit on DATA, and judge on this file.")
 @click.option(
     "--coef",
-    metavar="A,B,...",
-    callback=number_list,
-    help="A line chosen by hand: the intercept, then the slopes.",
+    metavar="NUMBERS",
+    multiple=True,
+    callback=coefficients,
+    help="A line chosen by hand: the intercept and slopes in order, as in 12,0.7, or NAME=NUMBER, repeated.",
 )
 @prints_result
-def command(model: str, data: Any, test: str | None, coef: list[float] | None, **design: Any) -> Result:
+def command(model: str, data: Any, test: str | None, coef: Any, **design: Any) -> Result:
     """Judge a model on test data, or a line chosen by hand.
 
     A FORMULA needs --test or --coef. A MODEL file, from `betahat fit --save`, is judged on DATA.

@@ -14,7 +14,7 @@ A result lists its blocks once:
 """
 
 from betahat.tables import numbers
-from betahat.tables.document import Column, Element, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Column, Element, Equations, Heading, Notes, Paragraph, Preformatted, Table
 from betahat.tables.records import guard_text, guard_text_column
 from betahat.tables.result import FORMATS, Result
 from betahat.tables.text import visible
@@ -23,6 +23,7 @@ __all__ = [
     "FORMATS",
     "Column",
     "Element",
+    "Equations",
     "Heading",
     "Notes",
     "Paragraph",

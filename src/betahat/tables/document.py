@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from betahat.tables import numbers
+from betahat.tables.maths import Maths
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,14 @@ class Notes:
     sentences: Sequence[str]
 
 
-Element: TypeAlias = Table | Heading | Paragraph | Preformatted | Notes
+@dataclass(frozen=True)
+class Equations:
+    """Each line is formulas that are equal to each other."""
+
+    lines: Sequence[Sequence[Maths]]
+
+
+Element: TypeAlias = Equations | Table | Heading | Paragraph | Preformatted | Notes
 
 
 def _cells(column: Column, nan: str) -> ShownColumn:

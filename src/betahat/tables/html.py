@@ -1,9 +1,10 @@
 """Blocks as an HTML fragment."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 
-from betahat.tables.document import Element, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Element, Equations, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.maths import Maths
 from betahat.tables.text import visible
 
 
@@ -26,10 +27,20 @@ def _block(block: Element) -> str:
             return f"<p>{'<br>'.join(map(_escaped, block.lines))}</p>"
         case Preformatted():
             return "<pre>" + "\n".join(map(_escaped, block.text.split("\n"))) + "</pre>"
+        case Equations():
+            return "\n".join(map(_equation, block.lines))
         case Notes():
             return "\n".join(f'<p class="note">Note: {_escaped(note)}</p>' for note in block.sentences)
         case Table():
             return _table(block)
+
+
+def _equation(sides: Sequence[Maths]) -> str:
+    """MathML, which browsers typeset by themselves. A narrow page can break the line between the sides."""
+    first, *others = (side.mathml for side in sides)
+    pieces = [first, *(f'<mo form="infix">=</mo>{other}' for other in others)]
+    line = "<wbr>".join(f'<math displaystyle="true" style="margin-block:.3em">{p}</math>' for p in pieces)
+    return f'<div style="margin:.3em 0 .3em 2em">{line}</div>'
 
 
 def _table(table: Table) -> str:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from betahat.tables.document import Element, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Element, Equations, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.maths import equality
 from betahat.tables.text import visible
 
 _ESCAPES = str.maketrans(
@@ -46,6 +47,9 @@ def _block(block: Element) -> str:
         case Preformatted():  # not verbatim, which the text itself could end
             lines = (_escaped(line).replace(" ", "~") for line in block.text.split("\n"))
             return _paragraph(rf"\mbox{{\texttt{{{line}}}}}" for line in lines)
+        case Equations():  # within a line of text, a long one can break at its equals signs
+            lines = (rf"\noindent$\displaystyle {equality(line).tex}$\par\medskip" for line in block.lines)
+            return "\n".join([r"{\raggedright\leftskip=2em\medskip", *lines, "}"])
         case Notes():
             return _paragraph(f"Note: {_escaped(sentence)}" for sentence in block.sentences)
         case Table():

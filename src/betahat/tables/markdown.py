@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from betahat.tables.document import Element, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Element, Equations, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.maths import equality
 from betahat.tables.text import padded, visible
 
 # An underscore inside a word is never emphasis, so names such as body_mass stay readable.
@@ -33,6 +34,8 @@ def _block(block: Element) -> str:
         case Preformatted():
             fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", block.text)])))
             return "\n".join([f"{fence}text", *map(visible, block.text.split("\n")), fence])
+        case Equations():
+            return "\n\n".join(f"$$\n{equality(line).tex}\n$$" for line in block.lines)
         case Notes():
             return "\n\n".join(f"Note: {_escaped(sentence)}" for sentence in block.sentences)
         case Table():

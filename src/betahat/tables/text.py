@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from betahat.tables.document import Element, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import Element, Equations, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.maths import equality
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -48,6 +49,8 @@ def _lines(block: Element) -> Sequence[str]:
             return block.lines
         case Preformatted():
             return block.text.split("\n")
+        case Equations():
+            return [f"  {equality(line).text}" for line in block.lines]
         case Notes():
             return [f"Note: {sentence}" for sentence in block.sentences]
         case Table():

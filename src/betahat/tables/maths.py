@@ -67,6 +67,8 @@ class Maths:
 
 Operand: TypeAlias = Maths | int
 
+ELLIPSIS = Maths("...", r"\cdots", "<mo>&#8943;</mo>")
+
 
 def number(value: float, digits: int = 4) -> Maths:
     """Rounded to `digits` significant digits, unless it is an `int`."""

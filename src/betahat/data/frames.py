@@ -4,9 +4,11 @@ import re
 import sys
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from betahat.data.convert import (
@@ -34,6 +36,17 @@ def split_index(header: Sequence[str], named: Collection[Any] = ()) -> tuple[tup
     """A source's `names` and `index_columns`. `named` is the index, as pandas' metadata gives it."""
     index = tuple([n for n in header if n in named or (n[:2] == "__" and _UNNAMED_INDEX.fullmatch(n))])
     return tuple([n for n in header if n not in index] if index else header), index
+
+
+def named_ranges(index: Collection[Any], count: int) -> dict[str, range]:
+    """Of an index such as 2001, 2002, ..., pandas' metadata holds the ends, and no column is stored."""
+    ranges = {}
+    for level in index:
+        if isinstance(level, dict) and isinstance(level.get("name"), str):
+            with suppress(LookupError, TypeError, ValueError, OverflowError):
+                if len(values := range(level["start"], level["stop"], level["step"])) == count:
+                    ranges[level["name"]] = values
+    return ranges
 
 
 class _FrameSource(Source):
@@ -84,8 +97,12 @@ class PolarsSource(_FrameSource):
 
 class ArrowSource(_FrameSource):
     def __init__(self, table: Any) -> None:
+        index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+        for name, values in named_ranges(index, table.num_rows).items():
+            if name not in table.column_names:
+                table = table.append_column(name, [np.arange(values.start, values.stop, values.step)])
+                index = [*index, name]
         self._table, self.count = table, table.num_rows
-        index = (table.schema.pandas_metadata or {}).get("index_columns", ())
         self.names, self.index_columns = split_index(table.column_names, index)
 
     def values(self, name: str) -> Any:
@@ -126,6 +143,9 @@ class PandasSource(_FrameSource):
         self.names, self.count = tuple(map(str, self._labels)), len(frame.index)
         self.output = PandasOutput(frame.index)
         self._places = {name: place for place, name in enumerate(self.names)}
+        # A column goes before a level of the same name, as `set_index(drop=False)` leaves one.
+        self._levels = [None if name is None else str(name) for name in frame.index.names]
+        self.index_columns = tuple([n for n in self._levels if n is not None and n not in self._places])
 
     def select(self, names: Sequence[str]) -> Rows:
         rows = super().select(names)
@@ -138,7 +158,10 @@ class PandasSource(_FrameSource):
         return PandasSource(self._frame)
 
     def values(self, name: str) -> Any:
-        place = self._places[name]
+        if (place := self._places.get(name)) is None:
+            if self._levels.count(name) > 1:
+                raise DataError(f"The index has more than one level named {name!r}. Rename all but one.")
+            return pandas_array(self._frame.index.get_level_values(self._levels.index(name)))
         by_name = type(self._labels[place]) is str  # which takes half the time
         return pandas_array(self._frame[name] if by_name else self._frame.iloc[:, place])
 

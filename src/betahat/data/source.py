@@ -82,8 +82,17 @@ class Source(ABC):
 
     def find(self, name: str) -> str:
         if (found := self.lookup(name)) is None:
-            raise DataError(f"The data has no column {name!r}. {suggest(name, self.names)}".strip())
+            sentences = f"The data has no column {name!r}.", suggest(name, self.names), self.whereabouts(name)
+            raise DataError(" ".join(filter(None, sentences)))
         return found
+
+    def whereabouts(self, name: str) -> str:
+        """For a name that is no column: where the names were taken from, and where else this one stands."""
+        return ""
+
+    def names_with(self, wanted: Collection[str]) -> tuple[str, ...]:
+        """`names`; or, under several rows of headings, the row that has these. `lookup` knows them all."""
+        return self.names
 
 
 class Rows(ABC):

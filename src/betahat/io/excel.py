@@ -3,7 +3,8 @@
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from xml.parsers.expat import ExpatError
@@ -13,11 +14,12 @@ import polars as pl
 
 from betahat.data.source import Rows
 from betahat.data.streamed import StreamedRows
-from betahat.errors import DataError, listing, option, suggest
+from betahat.errors import BetahatError, DataError, listing, option, suggest
 from betahat.io.conventions import Conventions
-from betahat.io.header import HEAD_ROWS, Header, Row, find_header, has_figures
+from betahat.io.header import HEAD_ROWS, Header, has_figures
 from betahat.io.merged_cells import MergedCells, filled_counts
 from betahat.io.options import Options
+from betahat.io.sheet import Sheet, data_rows, head_rows, row_of, sheet_header
 from betahat.io.sheet_markup import CellRange, Markup, WorkbookMarkup, cell_name
 from betahat.io.storage import File
 from betahat.io.table import TextTable
@@ -28,42 +30,38 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, ExpatError, ParseError, Lo
 
 
 @dataclass(frozen=True)
-class _Worksheet:
-    header: Header
-    cells: pl.DataFrame
-    lines: pl.Series
-    """The sheet's own number for each row of `cells`."""
+class _Worksheet(Sheet):
     refusals: Mapping[int, str]
     """Why the column in this place cannot be used."""
     durations: Collection[int]
     """The places of the columns that hold any."""
-    conventions: Conventions
-    last = small = True
-
-    def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
-        return [self.cells.to_series(place) for place in places], self.cells.height
-
-    def locate(self, row: int) -> str:
-        return f"row {self.lines[row]} of {self.header.table}"
-
-    def tail(self) -> list[Row]:
-        return _rows(self.cells.tail(HEAD_ROWS), self.lines.tail(HEAD_ROWS))
-
-    def without(self, rows: int) -> "_Worksheet":
-        above = self.lines < self.tail()[-rows][0]
-        return replace(self, cells=self.cells.filter(above), lines=self.lines.filter(above))
 
 
 class Workbook(TextTable):
     def __init__(self, files: Sequence[File], options: Options) -> None:
         first, notes = _load(files[0], options)
-        self.conventions = first.conventions
+        self.conventions, self._file = first.conventions, files[0]
         self._sheets = [first, *(_load(file, options)[0] for file in files[1:])]
         super().__init__(first.header)
         self.notes = [*notes, *self.notes]
 
     def chunks(self) -> Iterator[_Worksheet]:
         return iter(self._sheets)
+
+    def whereabouts(self, name: str) -> str:
+        found = []
+        with suppress(BetahatError, fastexcel.FastExcelError, *_DAMAGED), self._file.open() as stream:
+            content = stream.read()
+            markups, book = WorkbookMarkup(content, self._file.name), fastexcel.read_excel(content)
+            for other in book.sheet_names:
+                if self.name != _called(other, self._file) and (
+                    row := row_of(name, _open(book, markups, other).text)
+                ):
+                    found.append(
+                        f"{name!r} stands on row {row} of sheet {other!r}, "
+                        f"which {option('sheet', other)} reads."
+                    )
+        return " ".join([super().whereabouts(name), *found[:3]])
 
     def select(self, names: Sequence[str]) -> Rows:
         self._check(names)
@@ -123,8 +121,11 @@ def _load(file: File, options: Options) -> tuple[_Worksheet, list[str]]:
             f"{listing(list(map(repr, others)), 'or')}; {option('sheet', others[0])} picks another."
         )
     numeric = [bool(column.any()) for column in true]
-    table = f"sheet {loaded.name!r} in {file.name}"
-    return _table(loaded, cells, numeric, conventions, table), notes
+    return _table(loaded, cells, numeric, conventions, _called(loaded.name, file)), notes
+
+
+def _called(sheet: str, file: File) -> str:
+    return f"sheet {sheet!r} in {file.name}"
 
 
 def _typed(text: pl.DataFrame, true: pl.DataFrame) -> Iterator[str]:
@@ -138,7 +139,7 @@ def _table(
     loaded: _Loaded, cells: pl.DataFrame, numeric: Sequence[bool], conventions: Conventions, table: str
 ) -> _Worksheet:
     """The header, and the rows below it."""
-    asked = conventions.options.header
+    options = conventions.options
     markup = loaded.markup or Markup()
     lines = pl.int_range(1, cells.height + 1, eager=True)
     if cells.width > 1:  # in a table of one column, an empty row is a missing value
@@ -146,20 +147,15 @@ def _table(
         cells, lines = cells.filter(filled), lines.filter(filled)
     # A title is merged across the table too, so ranges are filled across only below the header.
     merged = MergedCells(markup.merged, lines, loaded.left, cells.width, table)
-    headed = merged.filled_down(cells.head((asked or 0) + HEAD_ROWS))
-    header = find_header(_rows(headed, lines), asked, "row", table)
+    headed = merged.filled_down(cells.head(head_rows(options)))
+    header = sheet_header(headed, lines, options, table)
     cells = merged.filled(cells, numeric, header.line)
-    below = lines > header.line
+    below = data_rows(cells, lines, header, options)
     spans = (range(at.left, at.right + 1) for at, _ in markup.durations if at.top > header.line)
     timed = {column - loaded.left for span in spans for column in span}
     return _Worksheet(
-        header, cells.filter(below), lines.filter(below), _refusals(loaded, header), timed, conventions
+        header, cells.filter(below), lines.filter(below), conventions, _refusals(loaded, header), timed
     )
-
-
-def _rows(cells: pl.DataFrame, lines: pl.Series) -> list[Row]:
-    rows = zip(lines, cells.fill_null("").rows(), strict=False)
-    return [(line, list(row)) for line, row in rows if "".join(row).strip()]
 
 
 def _choose(

@@ -1,21 +1,21 @@
 """Where a table's bytes are: in files, in a stream, or among the examples."""
 
 import glob
-import gzip
 import io
 import os
 import re
 import weakref
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import PurePath
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from betahat.data.source import changed
 from betahat.errors import DataError, suggest
+from betahat.io.compression import decompressed
+from betahat.io.signatures import HEAD_BYTES, TEXT, ZIP, Format, format_of
 
 HELD_BYTES = 32 << 20
 """Text of up to this size is read into memory."""
@@ -23,12 +23,12 @@ HELD_BYTES = 32 << 20
 LONGEST_ROW = 16 << 20
 """In bytes. A row has to be held whole, and a file that is not a table may have no line breaks."""
 
-TEXT, WORKBOOK, PARQUET = "delimited text", "a workbook", "Parquet"
-
-_GZIP = b"\x1f\x8b"
-_MAGIC = {b"PAR1": PARQUET, b"PK\x03\x04": WORKBOOK, b"\xd0\xcf\x11\xe0": WORKBOOK}
 _EXAMPLES = os.path.join(os.path.dirname(__file__), "examples")
-_TABLE = re.compile(r"[^._].*\.(parquet|pq|(csv|tsv)(\.gz)?)", re.IGNORECASE)
+# A folder's table is its files of the first of these kinds that it has, since JSON may only describe them.
+_TABLES = [
+    re.compile(rf"[^._].*\.({endings})(\.(gz|bz2|xz))?", re.IGNORECASE)
+    for endings in ("parquet|pq|csv|tsv", "feather|arrow|jsonl|ndjson|dta|z?sav|sas7bdat|xpt", "json")
+]
 # What Spark, Hadoop and Excel leave beside a table. A folder such as _year=2025 is a partition.
 _LEFTOVER_FOLDER = re.compile(r"_[^=]*")
 _LEFTOVER_FILE = re.compile(r"_[^.]*|~\$.*|.*\.(crc|_COPYING_)|Thumbs\.db|desktop\.ini")
@@ -41,35 +41,44 @@ class File:
     place: str | bytes
     """Its absolute path, or its content."""
     size: int
-    magic: bytes
+    format: Format
+    """Of its content, once `archives.unpacked` has looked inside any compression."""
     modified: int = 0
     temporary: bool = False
+    compression: Format | None = None
+    member: str | None = None
+    """Its name within a zip archive."""
 
     @property
     def compressed(self) -> bool:
-        return self.magic.startswith(_GZIP)
-
-    @property
-    def format(self) -> str:
-        return _MAGIC.get(self.magic, TEXT)
+        return self.compression is not None
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, decompressed."""
         try:
             with open(self.place, "rb") if isinstance(self.place, str) else io.BytesIO(self.place) as stream:
-                yield cast(IO[bytes], gzip.GzipFile(fileobj=stream) if self.compressed else stream)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise DataError(f"{self.name} is damaged or cut off ({error}). Get a whole copy.") from None
+                if self.compression is None:
+                    yield stream
+                else:
+                    with decompressed(self.name, stream, self.compression, self.member) as content:
+                        yield content
         except OSError as error:
             raise _unreadable(self.name, error) from None
+
+    def inside(self, **changes: Any) -> "File":
+        """The same bytes, described anew. A temporary file lasts as long as any description of it."""
+        file = replace(self, **changes)
+        if self.temporary:
+            weakref.finalize(file, id, self)
+        return file
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A temporary file is gone with its process, so its bytes travel in its stead."""
         if self.temporary and isinstance(self.place, str):
             with open(self.place, "rb") as stream:
-                return _spool_again, (self.name, stream.read())
-        return File, (self.name, self.place, self.size, self.magic, self.modified)
+                return _spool_again, (self.name, stream.read(), self.format, self.compression, self.member)
+        return File, tuple(vars(self).values())
 
     def __deepcopy__(self, memo: object) -> "File":
         return self
@@ -97,15 +106,21 @@ def find_files(name: str) -> list[File]:
     path = os.path.expanduser(name)
     if os.path.isdir(path):
         below = _matches(os.path.join(glob.escape(path), "**"))
-        paths = [found for found in below if _TABLE.fullmatch(os.path.basename(found))]
+        kinds = ([found for found in below if kind.fullmatch(os.path.basename(found))] for kind in _TABLES)
+        paths = next(filter(None, kinds), [])
     elif os.path.exists(path):
         return [_file(name, path)]
     else:
         paths = [] if "\0" in path else _matches(path)
-    if files := [_file(found, found) for found in sorted(paths, key=_natural) if os.path.isfile(found)]:
+    if files := [_file(found, found) for found in sorted(paths, key=natural) if os.path.isfile(found)]:
         return files
+    for folder in PurePath(path).parents:
+        if os.path.isfile(folder) and (archive := _file(str(folder), str(folder))).format == ZIP:
+            return [archive.inside(member=PurePath(path).relative_to(folder).as_posix())]
     if os.path.isdir(path):
-        raise DataError(f"The folder {name!r} holds no CSV or Parquet files. Name a file, or a glob.")
+        raise DataError(
+            f"The folder {name!r} holds no CSV, Parquet or other data files. Name a file, or a glob."
+        )
     if "://" in name:
         raise DataError(f"{name!r} is an address, not a file. Download it, and give the path of the copy.")
     raise DataError(f"There is no file {name!r}.{_nearest(path)}")
@@ -128,7 +143,7 @@ def _matches(pattern: str) -> list[str]:
     return paths
 
 
-def _natural(path: str) -> list[str]:
+def natural(path: str) -> list[str]:
     """Sorts part-2 before part-10."""
     return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", path)]
 
@@ -152,7 +167,13 @@ def _file(name: str, path: str) -> File:
             if not os.path.isfile(path):  # a pipe
                 return spool(name, stream)
             status = os.fstat(stream.fileno())
-            return File(name, os.path.abspath(path), status.st_size, stream.read(4), status.st_mtime_ns)
+            return File(
+                name,
+                os.path.abspath(path),
+                status.st_size,
+                format_of(stream.read(HEAD_BYTES)),
+                status.st_mtime_ns,
+            )
     except OSError as error:
         raise _unreadable(name, error) from None
 
@@ -170,7 +191,7 @@ def spool(name: str, stream: IO[Any]) -> File:
         raise
     except (OSError, ValueError) as error:
         raise _unreadable(name, error) from None
-    return File(name, bytes(head), len(head), bytes(head[:4]))
+    return File(name, bytes(head), len(head), format_of(bytes(head[:HEAD_BYTES])))
 
 
 def read_bytes(stream: IO[Any], size: int) -> bytes:
@@ -190,7 +211,7 @@ def check_row_length(name: str, length: int) -> None:
 def _pieces(name: str, stream: IO[Any]) -> Iterator[bytes]:
     """Stops at a line of text that has no end, which would otherwise fill the disk."""
     piece, unbroken = read_bytes(stream, 1 << 20), 0
-    text = not piece.startswith((_GZIP, *_MAGIC))
+    text = format_of(piece[:HEAD_BYTES]) == TEXT
     while piece:
         unbroken = unbroken + len(piece) if text and b"\n" not in piece and b"\r" not in piece else 0
         check_row_length(name, unbroken)
@@ -219,8 +240,11 @@ def _remove(path: str, owner: int) -> None:
         os.remove(path)
 
 
-def _spool_again(name: str, content: bytes) -> File:
-    return _spool_to_disk(name, bytearray(), iter([content]))
+def _spool_again(
+    name: str, content: bytes, kind: Format, compression: Format | None, member: str | None
+) -> File:
+    file = _spool_to_disk(name, bytearray(), iter([content]))
+    return file.inside(format=kind, compression=compression, member=member)
 
 
 def held(files: Sequence[File]) -> list[File] | None:
@@ -233,7 +257,7 @@ def held(files: Sequence[File]) -> list[File] | None:
             content = stream.read(room + 1 if file.compressed else -1)
         if (room := room - len(content)) < 0:
             return None
-        copies.append(File(file.name, content, len(content), content[:4]))
+        copies.append(File(file.name, content, len(content), file.format))
     return copies
 
 

@@ -1,0 +1,32 @@
+"""The part of `arrow_metadata.py` that runs in a process of its own. It imports nothing of betahat."""
+
+import io
+import marshal
+import sys
+from typing import Any
+
+
+def describe(reader: str, place: str | bytes) -> tuple[str | None, dict[str, list[Any]]]:
+    import arro3.io
+    from arro3.core import DataType, dictionary_dictionary
+
+    source = io.BytesIO(place) if isinstance(place, bytes) else place
+    batches = getattr(arro3.io, reader)(source, **({"batch_size": 1} if reader == "read_parquet" else {}))
+    schema = batches.schema
+    # polars marks its own categoricals, which declare no order.
+    coded = [
+        field.name
+        for field in map(schema.field, range(len(schema)))
+        if DataType.is_dictionary(field.type) and not any(key.startswith(b"_PL_") for key in field.metadata)
+    ]
+    first = next(iter(batches), None) if coded else None
+    found = {name: dictionary_dictionary(first[name]).to_pylist() for name in coded} if first else {}
+    orders = {name: [label for label in labels if isinstance(label, str)] for name, labels in found.items()}
+    return schema.metadata.get(b"pandas", b"").decode(errors="replace"), orders
+
+
+if __name__ == "__main__":
+    sys.path[:], jobs = marshal.load(sys.stdin.buffer)
+    for job in jobs:
+        marshal.dump(describe(*job), sys.stdout.buffer)
+        sys.stdout.buffer.flush()

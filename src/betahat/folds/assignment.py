@@ -4,18 +4,19 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
 from betahat.arrays import Indices, read_only
-from betahat.data import Column, Factor, RowError
+from betahat.data import Batch, Column, Factor, RowError
 from betahat.data.columns import is_missing
 from betahat.data.convert import label_of
 from betahat.data.factorize import factorize, key_values
-from betahat.design import Chunk, Scan
+from betahat.design import Chunk, Coder, Scan
 from betahat.errors import BetahatError, DataError, check_count, counted, option
 from betahat.model.arguments import chosen_seed
+from betahat.model.covariance import Estimator
 from betahat.model.extra_columns import identifiers
 from betahat.model.fitted_model import FittedModel
 
@@ -39,31 +40,68 @@ class Folds:
     """The one that holds the folds, if any does."""
 
 
+class RowsUsed(NamedTuple):
+    n: int
+    before: Mapping[int, int] | None = None
+    """The rows used before each batch, by its first row. None if every earlier row is used."""
+
+    @staticmethod
+    def of(scan: Scan) -> "RowsUsed":
+        """From a pass that builds no blocks. It may be a table's first."""
+        before, start, n = dict[int, int](), 0, 0
+        for size, used in scan.rows.map(partial(_usable, scan.coder)):
+            before[start] = n
+            start, n = start + size, n + used
+        return RowsUsed(n, before)
+
+
+def names_column(folds: object) -> TypeGuard[str]:
+    return isinstance(folds, str) and folds != "loo"
+
+
 def make_folds(model: FittedModel, folds: int | str, seed: int | None, scan: Scan | None = None) -> Folds:
     """From the arguments `folds` and `seed`. `scan` may code the model's rows in other columns."""
-    scan, n, estimator = scan or model.scan, model.solution.n, model.covariance.estimator
-    drawn = chosen_seed(seed)
-    if n < 2:
-        raise DataError("Cross-validation needs at least 2 rows.")
-    if not isinstance(folds, str):
-        _check_count(folds, n)
-    if isinstance(folds, str) and folds != "loo":
+    scan, name = scan or model.scan, None
+    if names_column(folds):
         wider, name = model.extra_column(folds, in_order=False)
         scan = scan if wider.rows is scan.rows else Scan(scan.coder, wider.rows)
-        made = Folds(scan, partial(_fold_column, name), f"A fold for each value of {folds}", column=folds)
+    return assign_folds(scan, RowsUsed(model.solution.n), model.covariance.estimator, folds, seed, name)
+
+
+def assign_folds(
+    scan: Scan,
+    used: RowsUsed | None,
+    estimator: Estimator,
+    folds: int | str,
+    seed: int | None,
+    name: str | None = None,
+) -> Folds:
+    """The same before any fit. A column of folds is the scan's `name`, and needs no rows counted."""
+    drawn = chosen_seed(seed)
+    if used and used.n < 2:
+        raise DataError("Cross-validation needs at least 2 rows.")
+    if used and not isinstance(folds, str):
+        _check_count(folds, used.n)
+    if name is not None:
+        made = Folds(
+            scan, partial(_fold_column, name), f"A fold for each value of {folds}", column=str(folds)
+        )
         made = replace(made, notes=tuple(_on_split_clusters(made, estimator.clusters)))
     elif estimator.clusters:
         [cluster] = estimator.clusters
         made = _by_cluster(scan, cluster, None if folds == "loo" else int(folds), drawn)
     elif folds == "loo":
         made = Folds(scan, _row_numbers, "Leave-one-out", single_rows=True)
-    elif estimator.serial:
-        scheme = "Folds of consecutive rows, since the errors may be serially correlated"
-        made = Folds(scan, KFold.of(scan, n, int(folds), None), scheme)
     else:
-        made = Folds(scan, KFold.of(scan, n, int(folds), drawn), f"Folds shuffled with seed {drawn}", drawn)
+        assert used is not None
+        if estimator.serial:
+            scheme = "Folds of consecutive rows, since the errors may be serially correlated"
+            made = Folds(scan, KFold.of(scan, used, int(folds), None), scheme)
+        else:
+            shuffled = KFold.of(scan, used, int(folds), drawn)
+            made = Folds(scan, shuffled, f"Folds shuffled with seed {drawn}", drawn)
     notes = list(made.notes)
-    if estimator.serial and n < _SHORT_RUN * _runs(made):
+    if estimator.serial and used and used.n < _SHORT_RUN * _runs(made):
         notes.append(
             "These folds predict rows from their near neighbours, whose errors the fit takes to be "
             "correlated with theirs, so this error is optimistic. A small count of folds holds out longer "
@@ -121,17 +159,12 @@ class KFold:
     count: int
     seed: int | None
     before: Mapping[int, int] | None
-    """The rows used before each batch, by its first row. None if every earlier row is used."""
 
     @staticmethod
-    def of(scan: Scan, n: int, count: int, seed: int | None) -> "KFold":
-        before: dict[int, int] | None = None
-        if scan.rows.whole is None and scan.rows.count != n:
-            before, total = {}, 0
-            for start, rows in scan.map(_extent):
-                before.setdefault(start, total)
-                total += rows
-        return KFold(n, count, seed, before)
+    def of(scan: Scan, used: RowsUsed, count: int, seed: int | None) -> "KFold":
+        if used.before is None and scan.rows.whole is None and scan.rows.count != used.n:
+            used = RowsUsed.of(scan)
+        return KFold(used.n, count, seed, used.before)
 
     def __call__(self, chunk: Chunk) -> Indices:
         frame, within = chunk.frame, chunk.within
@@ -145,8 +178,9 @@ class KFold:
         return folds[first - starts[0] : stop - starts[0]]
 
 
-def _extent(chunk: Chunk) -> tuple[int, int]:
-    return chunk.frame.batch.start, chunk.block.rows
+def _usable(coder: Coder, batch: Batch) -> tuple[int, int]:
+    usable = replace(coder, drops_rows=True).frame(batch).usable
+    return batch.size, batch.size if usable is None else len(usable)
 
 
 @lru_cache(maxsize=8)

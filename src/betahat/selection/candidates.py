@@ -15,8 +15,8 @@ import numpy as np
 from betahat.arrays import Mask
 from betahat.design import Design, Layout, Scan
 from betahat.design.model_terms import cached_terms
-from betahat.errors import BetahatError, option, suggest
-from betahat.formula import Node, Term, Terms
+from betahat.formula import Node, Term
+from betahat.model.kept_terms import kept_terms
 
 
 class Candidates:
@@ -27,7 +27,7 @@ class Candidates:
         self.count, self.intercept = len(terms.terms), terms.intercept
         self.inner, self.outer = np.array([*_nestings(terms.terms)], np.intp).reshape(-1, 2).T
         """Each pair of a term and an interaction that contains it."""
-        self.pinned = self.with_margins(_named(keep, terms))
+        self.pinned = self.with_margins(kept_terms(keep, terms))
         self._marginless, self._stand_ins = _irregular(design)
         self.entangled = self._marginless | self._stand_ins
         """The terms whose coding is not plain contrasts, and those that it depends on."""
@@ -109,25 +109,6 @@ def _nestings(terms: tuple[Term, ...]) -> Iterator[tuple[int, int]]:
         for node in term:
             yield from ((inner, outer) for inner in starting.get(node, ()) if whole.issuperset(terms[inner]))
         starting.setdefault(term[0], []).append(outer)
-
-
-def _named(keep: Iterable[str], terms: Terms) -> Mask:
-    named = np.zeros(len(terms.terms), bool)
-    for name in keep:
-        places = {_plain(label): place for place, label in enumerate(terms.labels)}
-        place = terms.labels.index(name) if name in terms.labels else places.get(_plain(name))
-        if place is None:
-            advice = suggest(name, terms.labels)
-            raise BetahatError(
-                f"{option('keep')} names {name!r}, which is not a term of the formula. {advice}".strip()
-            )
-        named[place] = True
-    return named
-
-
-def _plain(label: str) -> tuple[str, ...]:
-    """The same for `a:b` and `b : a`, and with or without backticks."""
-    return tuple(sorted("".join(label.replace("`", "").split()).split(":")))
 
 
 def _irregular(design: Design) -> tuple[Mask, Mask]:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices, read_only
+from betahat.arrays import read_only
 from betahat.errors import BetahatError, counted
-from betahat.folds import Folds, fold_name, make_folds
+from betahat.folds import Folds, fold_name, make_folds, pooled
 from betahat.linalg.reduced_rows import ReducedRows
 from betahat.model import Fit
 from betahat.parallel import numerics
@@ -98,7 +98,7 @@ def _result(fit: Fit, holdout: Holdout, trained: Trained) -> CrossValidation:
     folds, names = holdout.folds, holdout.moments.labels
     errors, counts, lost = holdout.errors(holdout.with_means(trained))
     notes = (*caveats(fit), *lost.notes(fit._model, folds.scan), *folds.notes)
-    means, spreads = _pooled(errors, counts)
+    means, spreads = pooled(errors, counts)
     labels = np.array(names) if isinstance(names[0], int | float) else tuple(map(fold_name, names))
     return CrossValidation(
         fit=fit,
@@ -124,13 +124,4 @@ def _curve(holdout: Holdout, searches: Sequence[Searched]) -> tuple[Curve, int]:
         fitted += search.rss[places]
     errors, counts, _ = holdout.errors(Trained.of(residuals, [each.sized_inestimable for each in searches]))
     train_mse = fitted / (holdout.moments.total_n * (len(searches) - 1)) * unit * unit
-    return Curve(*map(read_only, (np.array(sizes), train_mse, *_pooled(errors, counts)))), int(counts.sum())
-
-
-def _pooled(errors: Floats, counts: Indices) -> tuple[Floats, Floats]:
-    """From each fold's summed errors (folds × models), their mean over rows and its standard error."""
-    errors, counts = errors[counts > 0], counts[counts > 0]
-    mean = errors.sum(axis=0) / (n := counts.sum())
-    scale = np.where(mean > 0, mean, 1.0)  # so that the squares stay in range
-    variance = counts @ np.square((errors / counts[:, None] - mean) / scale) / n
-    return mean, np.sqrt(variance / (len(counts) - 1)) * scale
+    return Curve(*map(read_only, (np.array(sizes), train_mse, *pooled(errors, counts)))), int(counts.sum())

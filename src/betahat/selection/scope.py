@@ -1,13 +1,13 @@
 """The scope of a search, which is its full model and candidate terms, and the numbers of a submodel."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.errors import BetahatError, DataError, option
+from betahat.errors import BetahatError, DataError
 from betahat.io.opening import Data
 from betahat.linalg import Solution
 from betahat.linalg.reduced_rows import ReducedRows, squared_lengths
@@ -104,14 +104,3 @@ def full_fit(
     if data is None:
         raise BetahatError('Give a formula and its data, as in ("y ~ .", "homes.csv"), or else a fit.')
     return lm(formula, data, weights=weights, reference=reference)
-
-
-def term_names(keep: str | Iterable[str] | None) -> list[str]:
-    if keep is None:
-        return []
-    names = [*keep] if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
-    if not all(isinstance(name, str) for name in names):
-        raise BetahatError(
-            f"{option('keep')} names terms, as in {option('keep', ['age', 'dose'])}, not {keep!r}."
-        )
-    return list(dict.fromkeys(names))

@@ -13,10 +13,11 @@ from betahat.errors import BetahatError, check_choice, check_count, check_level,
 from betahat.io.opening import Data
 from betahat.linalg.reduced_rows import ReducedRows
 from betahat.model import Fit
+from betahat.model.kept_terms import term_names
 from betahat.parallel import numerics
 from betahat.progress import progress
 from betahat.selection.criteria import NAMES
-from betahat.selection.scope import Scope, Submodel, full_fit, term_names
+from betahat.selection.scope import Scope, Submodel, full_fit
 from betahat.selection.selection import Selection
 from betahat.selection.stepwise_rule import StepwiseRule, p_values
 from betahat.tables import Element, Table

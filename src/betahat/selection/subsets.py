@@ -14,6 +14,7 @@ from betahat.errors import BetahatError, DataError, LimitError, check_choice, ch
 from betahat.io.opening import Data, open_source
 from betahat.linalg.reduced_rows import FLOOR, ReducedRows
 from betahat.model import Fit
+from betahat.model.kept_terms import term_names
 from betahat.parallel import numerics
 from betahat.progress import progress
 from betahat.selection.candidates import Candidates
@@ -21,7 +22,7 @@ from betahat.selection.criteria import NAMES, Criterion, first_least
 from betahat.selection.exhaustive import search
 from betahat.selection.incumbents import Incumbents
 from betahat.selection.moves import CurrentModel
-from betahat.selection.scope import Scope, Submodel, full_fit, term_names
+from betahat.selection.scope import Scope, Submodel, full_fit
 from betahat.selection.selection import Selection
 from betahat.selection.tableau import Tableau
 from betahat.tables import Element, Table

@@ -1,0 +1,167 @@
+"""Every fold's training set, for methods that need no least-squares solution first.
+
+One pass keeps each fold's moments or, while there are few rows to a column, the rows themselves.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices
+from betahat.data import Column
+from betahat.design import Chunk, DroppedRows, RowSummary, Scan
+from betahat.design.dropped_rows import no_rows
+from betahat.errors import DataError
+from betahat.folds.assignment import Folds, distinct
+from betahat.folds.moments import FoldSums, ordered, squared_errors
+from betahat.linalg import Block, Preconditioner, accumulate
+from betahat.linalg.standardized import MomentProblems, Problems, Roles, RowProblems
+
+_ROWS_PER_COLUMN = 2  # up to which the rows are kept
+_STACK_CELLS = 1 << 23
+_MOST_STACKED = 256
+
+
+@dataclass(frozen=True)
+class TrainingSets(ABC):
+    n: Indices
+    """The rows of each fold."""
+    weights: Floats
+    """Their sums in each fold."""
+
+    @abstractmethod
+    def whole(self, roles: Roles) -> Problems:
+        """The one problem of all the rows."""
+
+    @abstractmethod
+    def training(self, roles: Roles, models: int) -> Iterator[tuple[slice, Problems]]:
+        """Those without each fold, as many at a time as leave room for so many models of each."""
+
+    @abstractmethod
+    def errors(self, folds: slice, residuals: Floats) -> Floats:
+        """The weighted sums of squares on each fold of its own folds × models × size combinations."""
+
+    @abstractmethod
+    def together(self) -> "TrainingSets":
+        """With all the rows in one fold."""
+
+    def _slices(self, cells: int) -> list[slice]:
+        step = min(max(_STACK_CELLS // cells, 1), _MOST_STACKED)
+        return [slice(start, start + step) for start in range(0, len(self.n), step)]
+
+
+@dataclass(frozen=True)
+class _Moments(TrainingSets):
+    grams: Floats
+
+    def whole(self, roles: Roles) -> Problems:
+        return MomentProblems.of(self.grams.sum(axis=0, keepdims=True), roles)
+
+    def training(self, roles: Roles, models: int) -> Iterator[tuple[slice, Problems]]:
+        # The other folds are added up. Taking one from the total would lose them beside a far outlier in it.
+        size = self.grams.shape[1]
+        slices = self._slices(size * (size + models))
+        for some in slices:
+            grams = self.grams[some]
+            others = np.tensordot(1 - np.eye(len(grams)), grams, 1)
+            others += self.grams[: some.start].sum(axis=0) + self.grams[some.stop :].sum(axis=0)
+            yield some, MomentProblems.of(others, roles)
+
+    def errors(self, folds: slice, residuals: Floats) -> Floats:
+        return squared_errors(residuals, self.grams[folds])
+
+    def together(self) -> TrainingSets:
+        return _Moments(*(each.sum(axis=0, keepdims=True) for each in (self.n, self.weights, self.grams)))
+
+
+@dataclass(frozen=True)
+class _Rows(TrainingSets):
+    columns: Floats
+    """size × rows, weighted."""
+    codes: Indices
+
+    def whole(self, roles: Roles) -> Problems:
+        return RowProblems.of(self.columns, np.ones((1, len(self.codes)), bool), roles)
+
+    def training(self, roles: Roles, models: int) -> Iterator[tuple[slice, Problems]]:
+        for some in self._slices(len(self.columns) * models + len(self.codes) ** 2):
+            used = self.codes != np.arange(len(self.n))[some, None]
+            yield some, RowProblems.of(self.columns, used, roles)
+
+    def errors(self, folds: slice, residuals: Floats) -> Floats:
+        own = (self.columns[:, self.codes == fold] for fold in range(len(self.n))[folds])
+        return np.array(
+            [np.square(some @ rows).sum(axis=1) for some, rows in zip(residuals, own, strict=True)]
+        )
+
+    def together(self) -> TrainingSets:
+        sums = self.n.sum(keepdims=True), self.weights.sum(keepdims=True)
+        return _Rows(*sums, self.columns, np.zeros_like(self.codes))
+
+
+class _Labelled(NamedTuple):
+    block: Block
+    labels: list[Any]
+    codes: Indices
+
+
+def training_sets(
+    scan: Scan, folds: Folds | None, working: Preconditioner
+) -> tuple[TrainingSets, RowSummary]:
+    """In the columns that `working` makes. With no `folds`, all the rows are in one."""
+    layout = scan.design.layout
+    found, seen = scan.reduce(partial(_of_chunk, working, folds.assign if folds else None), _merged)
+    if found is None:
+        raise no_rows(seen.dropped_rows or DroppedRows())
+    constant = layout.dense[0]
+    made: TrainingSets
+    if isinstance(found, FoldSums):
+        order = ordered(found.places, folds)[1]
+        grams = found.grams[order]
+        made, squares = (
+            _Moments(found.n[order], grams[:, constant, constant], grams),
+            np.einsum("fii->i", grams),
+        )
+    else:
+        labels = ordered(dict.fromkeys((label for part in found for label in part.labels), 0), folds)[0]
+        places = {label: at for at, label in enumerate(labels)}
+        codes = np.concatenate([np.array([places[k] for k in part.labels])[part.codes] for part in found])
+        columns = np.hstack([part.block.weighted().expanded() for part in found])
+        sizes = np.bincount(codes), np.bincount(codes, np.square(columns[constant])).astype(np.float64)
+        made, squares = _Rows(*sizes, columns, codes), np.vecdot(columns, columns)
+    if not np.isfinite(squares).all():
+        name = (*layout.names, "The response", "The response")[np.isfinite(squares).argmin()]
+        raise DataError(f"{name} has values that are too far apart to square. Transform it, or remove them.")
+    return made, seen
+
+
+def _of_chunk(
+    working: Preconditioner, assign: Callable[[Chunk], Column] | None, chunk: Chunk
+) -> FoldSums | list[_Labelled]:
+    few = chunk.block.rows <= _ROWS_PER_COLUMN * chunk.block.size
+    labels, codes = distinct(assign(chunk)) if assign else ([0], np.zeros(chunk.block.rows, np.intp))
+    part = _Labelled(working.apply(chunk.block, consume=not few), labels, codes)
+    return [part] if few else _sums(part)
+
+
+def _merged(one: FoldSums | list[_Labelled], other: FoldSums | list[_Labelled]) -> FoldSums | list[_Labelled]:
+    if isinstance(one, list) and isinstance(other, list):
+        one += other
+        few = sum(part.block.rows for part in one) <= _ROWS_PER_COLUMN * one[0].block.size
+        return one if few else _summed(one)
+    return _summed(one).merge(_summed(other))
+
+
+def _summed(parts: FoldSums | list[_Labelled]) -> FoldSums:
+    return parts if isinstance(parts, FoldSums) else reduce(FoldSums.merge, map(_sums, parts))
+
+
+def _sums(part: _Labelled) -> FoldSums:
+    if len(part.labels) > 1:
+        return FoldSums.of(*part)
+    gram = accumulate(part.block, consume=True).gram()
+    return FoldSums({part.labels[0]: 0}, np.array([part.block.rows]), gram[None])

@@ -1,0 +1,104 @@
+"""The minimum of b'Gb/2 - c'b + λ‖b‖₁ + μ‖b‖²/2, to the last digits and with exact zeros.
+
+At the minimum the gradient c - Gb - μb is λ·sign(b) where b is not 0, and elsewhere lies within ±λ. Given the
+signs, that is a linear system. `_descend` steps towards its solution, but no further than the signs hold, so
+the objective never rises; and at the solution it admits the columns that break the bound.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from betahat.arrays import Floats, Indices, Mask
+from betahat.errors import DataError
+from betahat.linalg.lars import lasso_path
+from betahat.linalg.standardized import Problem, Problems
+
+_TOLERANCE = 1e-13  # in the gradient, relative to the terms that cancel in it
+_FINE = 2e-15  # the same, where the gradient comes from rows
+_SETTLED = 1e-13  # a step that no longer matters, relative to the coefficients
+_REFINEMENTS = 4
+_FEW = 10  # columns that may enter together, or half as many as are active
+
+
+def elastic_net(problems: Problems, lasso: Floats, ridge: Floats) -> Floats:
+    """problems × penalties × columns, given each problem's positive λ and its μ, in descending order."""
+    if ridge.any():
+        coef, wrong = np.zeros((*lasso.shape, problems.targets.shape[1])), np.ones(lasso.shape, bool)
+    else:
+        coef = lasso_path(problems, lasso)
+        wrong = ~_optimal(problems, coef, lasso) | problems.refinable
+    for at in np.flatnonzero(wrong.any(axis=1)).tolist():
+        problem = problems[at]
+        for place in wrong[at].nonzero()[0].tolist():
+            guesses = coef[at, max(place - 1, 0) : place + 1]
+            guess = guesses[0] if ridge.any() else _better(problem, guesses, lasso.item(at, place))
+            coef[at, place] = _descend(problem, guess, lasso.item(at, place), ridge.item(at, place))
+    return coef
+
+
+def _optimal(problems: Problems, coef: Floats, lasso: Floats) -> Mask:
+    """Which meet the lasso's conditions. First it clears what rounding left where a penalty is a knot."""
+    sizes = np.abs(coef)
+    tolerance = _TOLERANCE * (1 + sizes.sum(axis=2))
+    coef[sizes < _FINE] = 0.0
+    gradient = problems.targets[:, None] - problems.times(coef)
+    within = np.abs(gradient).max(axis=2) <= lasso + tolerance
+    least = np.min(gradient * np.sign(coef), axis=2, where=coef != 0, initial=np.inf)
+    optimal: Mask = within & (least >= lasso - tolerance)
+    return optimal
+
+
+def _better(problem: Problem, guesses: Floats, lasso: float) -> Floats:
+    def objective(coef: Floats) -> float:
+        active = coef.nonzero()[0]
+        twice = coef @ (problem.targets + problem.gradient(active, coef[active]))
+        return float(np.nan_to_num(lasso * np.abs(coef).sum() - twice / 2, nan=np.inf))
+
+    return min([*guesses[::-1], np.zeros(guesses.shape[1])], key=objective)
+
+
+def _descend(problem: Problem, start: Floats, lasso: float, ridge: float) -> Floats:
+    active: Indices = start.nonzero()[0]
+    values = start[active]
+    signs = np.sign(values)
+    refinements, first = _REFINEMENTS * problem.refinable, True
+    solver: Callable[[Floats], Floats] | None = None
+    for _ in range(50 * len(start) + 1000):
+        gradient = problem.gradient(active, values)
+        size = float(np.abs(values).sum())
+        tolerance = (_FINE if problem.refinable else _TOLERANCE) * (1 + size)
+        gap = gradient[active] - lasso * signs - ridge * values
+        stationary = not len(gap) or np.abs(gap).max() <= tolerance
+        excess = np.abs(gradient) - lasso
+        excess[active] = 0.0
+        entering = (excess > 2 * tolerance).nonzero()[0]
+        if len(entering) and (stationary or first):
+            most = max(_FEW, len(active) // 2) if ridge else 1
+            entering = entering[np.argsort(-excess[entering], kind="stable")[:most]]
+            more = np.sign(gradient[entering])
+            active, signs = np.concatenate([active, entering]), np.concatenate([signs, more])
+            values = np.concatenate([values, np.zeros(len(entering))])
+            gap, solver = np.concatenate([gap * (not stationary), excess[entering] * more]), None
+        elif stationary:
+            if not (refinements and len(active)):
+                break
+            refinements -= 1
+        solver, first = solver or problem.solver(active, ridge), False
+        step = solver(gap)
+        if stationary and not len(entering) and np.abs(step).sum() <= _SETTLED * size:
+            refinements = 0
+        moved = values + step
+        if (crossing := moved * signs <= 0).any():
+            shares = np.where(crossing, np.nan_to_num(values / (values - moved)), np.inf)
+            moved = values + shares.min() * step
+            stay = (shares > shares.min()) & (moved * signs >= 0)
+            active, signs, moved, solver = active[stay], signs[stay], moved[stay], None
+        values = moved
+    else:
+        raise DataError(
+            "The columns are too nearly collinear for so small a penalty. Raise it, or drop some columns."
+        )
+    coef = np.zeros(len(start))
+    coef[active] = values
+    return coef

@@ -33,7 +33,7 @@ _NUMPY = Format("a NumPy file", "Load it with numpy.load, and pass a mapping fro
 _SAS = b"\0" * 12 + b"\xc2\xea\x81"
 
 _SIGNATURES = {
-    rb"PAR1": PARQUET,
+    rb"PAR1(?![\t-~]{8})": PARQUET,
     rb"PK(\x03\x04|\x05\x06|\x07\x08)": ZIP,
     rb"\xd0\xcf\x11\xe0": WORKBOOK,
     rb"\x1f\x8b": GZIP,

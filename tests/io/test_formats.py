@@ -1,0 +1,133 @@
+import gzip
+import io
+import pickle
+import sqlite3
+import tarfile
+import zipfile
+from contextlib import closing
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy.io import savemat
+
+import betahat as bh
+
+Y = [2.5, 3.5, 7.0, 8.5, 9.0, 13.0, 4.0, 1.0]
+
+
+def database(path):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("create table t (x)")
+
+
+def archive_of(member):
+    def write(path):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr(member, "")
+
+    return write
+
+
+def tar(path):
+    with tarfile.open(path, "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("a.csv"))
+
+
+def starting(content):
+    return lambda path: path.write_bytes(content)
+
+
+UNREADABLE = {
+    "readRDS": starting(gzip.compress(b"X\n\0\0\0\3\0\4\5\3\0\3\5\0\0\0\0\5UTF-8")),
+    "RData": starting(gzip.compress(b"RDX3\nX\n\0\0\0\3")),
+    "SQLite": database,
+    "PDF": starting(b"%PDF-1.7\n%\xe2\xe3"),
+    "HTML": starting(b"\n\n<!DOCTYPE html>\n<html><table><tr><td>1,2"),
+    "7-Zip": starting(b"7z\xbc\xaf\x27\x1c\0\4"),
+    "Numbers": archive_of("Index/Document.iwa"),
+    "not a workbook": archive_of("word/document.xml"),
+    "NumPy": archive_of("x.npy"),
+    "MATLAB": lambda path: savemat(str(path), {"x": Y}, appendmat=False),
+    "HDF5": starting(b"\x89HDF\r\n\x1a\n\0"),
+    "pickle": starting(pickle.dumps(pd.DataFrame({"y": Y}))),
+    "tar archive": tar,
+}
+
+
+@pytest.mark.parametrize("name", UNREADABLE)
+def test_a_format_that_cannot_be_read_is_named(tmp_path, name):
+    UNREADABLE[name](tmp_path / "a.csv")
+    with pytest.raises(bh.DataError, match=name) as refusal:
+        bh.lm("y ~ x", tmp_path / "a.csv")
+    assert "cannot read" in str(refusal.value) and "encoding" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("first", ["[id]", "{id}", "<table>", "PAR1", "ARROW1", "BZh9", "FEA1", "ORC", "PK"])
+def test_a_header_is_no_signature(first):
+    assert bh.read(io.StringIO(f"{first},y\n1,2\n3,5\n")).names == (first, "y")
+
+
+@pytest.mark.parametrize("form", ["parquet", "feather", "json", "stata"])
+@pytest.mark.parametrize("given", [{"sheet": 1}, {"header": 2}, {"decimal": ","}, {"totals": "keep"}])
+def test_an_option_that_does_not_apply_is_refused(tmp_path, form, given):
+    getattr(pd.DataFrame({"y": Y}), f"to_{form}")(tmp_path / "a")
+    with pytest.raises(bh.BetahatError, match=f"{next(iter(given))} does not apply"):
+        bh.read(tmp_path / "a", **given)
+
+
+@pytest.mark.parametrize("form", ["parquet", "feather"])
+def test_missing_marks_in_typed_columns(tmp_path, form):
+    columns = {"n": [-999, 1, 2], "f": np.float32([1, -9.9, 2]), "t": ["NA", "?", "a"]}
+    getattr(pd.DataFrame(columns | {"c": pd.Categorical(list("?ab"), list("b?a"))}), f"to_{form}")(
+        tmp_path / "a"
+    )
+    found = bh.read(tmp_path / "a", missing=[-999, -9.9, "?"]).to_polars()
+    assert found.rows() == [(None, 1, "NA", None), (1, None, None, "a"), (2, 2, "a", "b")]
+
+
+@pytest.mark.parametrize("form", ["lz4", "zstd", "uncompressed", "stream"])
+def test_feather_keeps_categories_and_the_index(tmp_path, streaming, form):
+    levels = pd.Categorical(["high"] * 2000 + ["mid", "low"] * 1000, ["none", "mid", "low", "high"])
+    frame = pd.DataFrame({"y": Y * 500, "g": levels, "id": np.arange(4000) % 7}).set_index("id")
+    if form == "stream":
+        table = pa.table(frame)
+        with pa.ipc.new_stream(str(tmp_path / "a"), table.schema) as writer:
+            writer.write_table(table, max_chunksize=700)
+    else:
+        frame.to_feather(tmp_path / "a", compression=form, chunksize=700)
+    for formula in ("y ~ .", "y ~ g + id"):
+        found, wanted = bh.lm(formula, tmp_path / "a").coef, bh.lm(formula, frame).coef
+        assert list(found) == list(wanted) and dict(found) == pytest.approx(dict(wanted))
+
+
+@pytest.mark.parametrize("form", ["pandas", "arrow", "parquet", "feather"])
+@pytest.mark.parametrize("index", [["year"], ["g", "year"], "counted"])
+def test_named_levels_of_an_index_are_columns(tmp_path, form, index):
+    plain = pd.DataFrame({"y": Y, "x": np.arange(8) % 3, "g": list("ab") * 4, "year": range(2000, 2016, 2)})
+    data = frame = plain.set_index(["year"] if index == "counted" else index)
+    if index == "counted":
+        frame.index = pd.RangeIndex(2000, 2016, 2, name="year")
+    if form == "arrow":
+        data = pa.table(frame)
+    elif form != "pandas":
+        getattr(frame, f"to_{form}")(data := tmp_path / "a")
+    wanted = bh.lm("y ~ year + g", plain)
+    assert dict(bh.lm("y ~ year + g", data).coef) == pytest.approx(dict(wanted.coef))
+    assert wanted.predict(data) == pytest.approx(wanted.fitted)
+    assert "year" not in bh.lm("y ~ .", data).coef
+
+
+def test_a_column_goes_before_a_level_of_its_name():
+    frame = pd.DataFrame({"y": Y, "x": range(8)}, pd.Index(Y, name="x"))
+    assert bh.lm("y ~ x", frame).rss == pytest.approx(bh.lm("y ~ x", frame.reset_index(drop=True)).rss)
+
+
+def test_an_old_excel_workbook():
+    found = bh.read(Path(__file__).with_name("samples") / "rain.xls").to_polars()
+    assert found.columns == ["day", "rain", "site"] and found.height == 5
+    assert found.row(1) == (date(2025, 3, 3), 1.2e-12, "b")

@@ -1,0 +1,109 @@
+import gzip
+import io
+import json
+from datetime import UTC, date, datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import betahat as bh
+from betahat.io import json_tables
+
+COLUMNS = {"y": [2.5, None, 1e-300], "n": [1, 2, 3], "g": ["NA", "02134", "Köln"], "ok": [True, None, False]}
+RECORDS = [dict(zip(COLUMNS, row, strict=True)) for row in zip(*COLUMNS.values(), strict=True)]
+FRAME = pd.DataFrame(COLUMNS)
+SHAPES = {
+    "records": json.dumps(RECORDS),
+    "indented, with a mark": "\ufeff\r\n" + json.dumps(RECORDS, indent=2, ensure_ascii=False),
+    "NaN": json.dumps(RECORDS).replace('"y": null', '"y": NaN'),
+    "absent keys": json.dumps([{k: v for k, v in each.items() if v is not None} for each in RECORDS]),
+    "lines": "\r\n\r\n".join(map(json.dumps, RECORDS)),
+    "indented records in a row": "\n".join(json.dumps(each, indent=1) for each in RECORDS),
+    "lists": json.dumps(COLUMNS),
+    "wrapped": json.dumps({"meta": {"page": 1}, "tags": ["a"], "results": RECORDS}),
+    "wrapped twice": json.dumps({"success": True, "result": {"total": 3, "records": RECORDS}}),
+    "rows under a header": json.dumps([list(COLUMNS), *(list(each.values()) for each in RECORDS)]),
+    **{way: FRAME.to_json(orient=way) for way in ["columns", "index", "split", "table"]},
+}
+
+
+def table(text, **options):
+    return bh.read(io.StringIO(text), **options).to_polars().to_dict(as_series=False)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_shapes(shape):
+    assert table(SHAPES[shape]) == COLUMNS
+
+
+@pytest.mark.parametrize(
+    "values, expected",
+    [
+        (["2025-01-31", None, ""], [date(2025, 1, 31), None, None]),
+        (["2025-01-31", "2025-13-01"], ["2025-01-31", "2025-13-01"]),
+        (["2025-01-31 10:00:00.5"], [datetime(2025, 1, 31, 10, 0, 0, 500_000)]),
+        (["2025-01-31T10:00:00Z", "2025-01-31T11:00:00+01:00"], [datetime(2025, 1, 31, 10, tzinfo=UTC)] * 2),
+        ([1, "NA", 2.5], [1, None, 2.5]),
+        ([True, "NA", False], [True, None, False]),
+        ([1, "many"], ["1", "many"]),
+        ([2**62 + 1, 2], [2**62 + 1, 2]),
+        ([10**30, 2], [1e30, 2]),
+    ],
+)
+def test_types(values, expected):
+    assert table(json.dumps([{"v": value} for value in values])) == {"v": expected}
+
+
+def test_nested_values_cost_only_their_own_column():
+    records = [{"y": y, "car": {"hp": y * y}, "tags": [y] if y else "none"} for y in range(5)]
+    source = bh.read(io.StringIO(json.dumps(records)))
+    assert bh.lm("y ~ car.hp", source).n == 5
+    with pytest.raises(bh.DataError, match="'tags'"):
+        bh.lm("y ~ tags", source)
+
+
+@pytest.mark.parametrize("lines", [False, True])
+def test_a_late_record_may_bring_a_key_or_a_fraction(tmp_path, streaming, lines):
+    y = np.sin(np.arange(40_000))
+    records = [{"y": y[at], "x": at} | ({"z": at % 7} if at > 39_000 else {}) for at in range(len(y))]
+    records[-1]["x"] = 0.5
+    text = "\n".join(map(json.dumps, records)) if lines else json.dumps(records)
+    (tmp_path / "a.gz").write_bytes(gzip.compress(text.encode(), 1))
+    source, frame = bh.read(tmp_path / "a.gz"), pl.DataFrame(records, infer_schema_length=None)
+    for formula in ("y ~ x", "y ~ x + z"):
+        assert dict(bh.lm(formula, source).coef) == pytest.approx(dict(bh.lm(formula, frame).coef))
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ('[{"x": 1},\n{"x": 2}', "Line 2 .* not valid"),
+        ('{"x": 1}\n{"x": 2,}\n{"x": 3}\n', "Line 2 .* not valid"),
+        ('[{"x": 1}][{"x": 2}]', "does not end"),
+        ('[{"x": 1}, 3]', "record 2"),
+        ("[[1, 2], [3, 4]]", "not the columns' names"),
+        ('{"x": [1], "y": [1, 2]}', "differ in length"),
+        ('{"train": [{"x": 1}], "test": [{"x": 2}]}', "'train' and 'test'"),
+        ("[]", "empty"),
+        ("[" * 100_000, "too deeply"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_refusals(text, message):
+    with pytest.raises(bh.DataError, match=message):
+        table(text)
+
+
+def test_a_value_without_an_end_is_not_held(monkeypatch):
+    monkeypatch.setattr(json_tables, "LONGEST_VALUE", 1 << 20)
+    with pytest.raises(bh.LimitError, match="JSON Lines"):
+        table('{"x": [' + "1," * (1 << 20))
+
+
+def test_another_encoding():
+    content = '[{"g": "Köln"}]'.encode("cp1252")
+    with pytest.raises(bh.DataError, match='encoding="cp1252"'):
+        bh.read(io.BytesIO(content))
+    assert bh.read(io.BytesIO(content), encoding="cp1252").to_polars().item() == "Köln"

@@ -31,6 +31,8 @@ RESULTS = {
     "compare": lambda fit, data, folder: bh.compare(bh.lm("y ~ g", data), fit),
     "evaluate": lambda fit, data, folder: bh.evaluate(fit, data),
     "check": lambda fit, data, folder: bh.check(fit),
+    "boxcox": lambda fit, data, folder: bh.boxcox(bh.lm("exp(y) ~ x + g", data)),
+    "influence": lambda fit, data, folder: bh.influence(fit),
     "vif": lambda fit, data, folder: bh.vif(fit),
     "cor": lambda fit, data, folder: bh.cor(fit),
     "step": lambda fit, data, folder: bh.step(FORMULA, data),

@@ -37,6 +37,8 @@ def run(*arguments, status=0):
         (["test", LARGE, DATA, "species"], lambda: bh.test(bh.lm(LARGE, DATA), "species")),
         (["anova", LARGE, DATA, "--type", "3"], lambda: bh.anova(bh.lm(LARGE, DATA), type=3)),
         (["anova", SMALL, LARGE, DATA], lambda: bh.anova(bh.lm(SMALL, DATA), bh.lm(LARGE, DATA))),
+        (["boxcox", LARGE, DATA, "--level", "0.9"], lambda: bh.boxcox(bh.lm(LARGE, DATA), 0.9)),
+        (["influence", LARGE, DATA], lambda: bh.influence(bh.lm(LARGE, DATA))),
         (["vif", LARGE, DATA], lambda: bh.vif(bh.lm(LARGE, DATA))),
         (["cor", LARGE, DATA], lambda: bh.cor(bh.lm(LARGE, DATA))),
         (
@@ -90,3 +92,9 @@ def test_the_remedies_are_commands_that_run_and_read_the_file_alike():
 )
 def test_mistakes(arguments, words):
     assert words in run(*arguments, status=2)
+
+
+def test_influence_adds_the_dfbetas_of_every_row():
+    rows = json.loads(run("influence", SMALL, DATA, "--dfbetas", "--format", "json"))["rows"]
+    wanted = bh.influence(bh.lm(SMALL, DATA)).dfbetas["bill_depth_mm"]
+    assert [row["dfbetas_bill_depth_mm"] for row in rows] == list(wanted)

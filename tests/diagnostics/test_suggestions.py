@@ -53,7 +53,7 @@ def test_remedies_are_found_where_few_rows_are_usable(n):
     random = np.random.default_rng(0)
     x, y = random.uniform(1, 5, n), np.full(n, np.nan)
     y[5:45] = (x[5:45] - 3) ** 2 + random.normal(0, 0.1, 40)
-    assert bh.check(bh.lm("y ~ x", {"x": x, "y": y}))["linearity"].remedies[0].advice == "Add I(x^2)"
+    assert bh.check(bh.lm("y ~ x", {"x": x, "y": y}))["linearity"].remedies[0].formula == "y ~ x + I(x^2)"
 
 
 @pytest.mark.parametrize("assumption", ["normality", "constant variance"])

@@ -31,7 +31,9 @@ DATA = pl.DataFrame(
         ],
     }
 ).with_columns(
-    y=(1 + 0.2 * pl.col("x") - 0.3 * (pl.col("g") == "b").cast(float) + random.normal(0, 0.3, N)).exp()
+    owner=pl.col("flag").cast(int),
+    sex=1 + 2 * (pl.col("h") == "v").cast(int),
+    y=(1 + 0.2 * pl.col("x") - 0.3 * (pl.col("g") == "b").cast(float) + random.normal(0, 0.3, N)).exp(),
 )
 pytestmark = pytest.mark.filterwarnings("ignore:Some rows lie far outside")
 BASE = {
@@ -42,6 +44,8 @@ BASE = {
     "g": "a",
     "h": "u",
     "flag": False,
+    "owner": 0,
+    "sex": 1,
     "day": datetime.date(2021, 3, 1),
 }
 
@@ -84,6 +88,9 @@ def percent(base):
         ("y ~ 0 + x", "x", "y is on average # ± where x is 1 higher.", {}, {"x": 3}, difference),
         ("y ~ x + g", "gb", "Among rows with the same x, y is on average # ± where g is b than where it is a.", {}, {"g": "b"}, difference),
         ("y ~ flag", "flagTRUE", "y is on average # ± where flag is TRUE than where it is FALSE.", {}, {"flag": True}, difference),
+        ("y ~ owner", "owner", "y is on average # ± where owner is 1 than where it is 0.", {}, {"owner": 1}, difference),
+        ("y ~ sex", "sex", "y is on average # ± where sex is 3 than where it is 1.", {}, {"sex": 3}, difference),
+        ("owner ~ x", "x", "The probability that owner is 1 is # percentage points ± where x is 1 higher.", {}, {"x": 3}, lambda a, b: 100 * (b - a)),
         ("y ~ log(x)", "log(x)", "y is on average # ± where x is 10% higher.", {}, {"x": 2.2}, difference),
         ("y ~ log(x, 3)", "log(x, 3)", "y is on average # ± where x is 10% higher.", {}, {"x": 2.2}, difference),
         ("y ~ log(x, base = 0.5)", "log(x, base = 0.5)", "y is on average # ± where x is 10% higher.", {}, {"x": 2.2}, difference),
@@ -119,6 +126,8 @@ def test_a_reading_is_what_the_predictions_do(formula, term, pattern, before, af
     ("formula", "term", "pattern", "one", "other"),
     [
         ("y ~ g * x", "gb:x", "The slope of y on x is # ± where g is b than where it is a.", {"x": 3}, {"g": "b"}),
+        ("y ~ owner * x", "owner:x", "The slope of y on x is # ± where owner is 1 than where it is 0.", {"x": 3}, {"owner": 1}),
+        ("y ~ sex * g", "sex:gb", "The difference in y by sex (3 minus 1) is # ± where g is b than where it is a.", {"sex": 3}, {"g": "b"}),
         ("y ~ x * z", "x:z", "The slope of y on x is # ± where z is 1 higher.", {"x": 3}, {"z": 2}),
         ("log(y) ~ g * h", "gc:hv", "The difference in log(y) by g (c minus a) is # ± where h is v than where it is u.", {"g": "c"}, {"h": "v"}),
     ],
@@ -155,6 +164,13 @@ def test_a_column_that_an_aliased_one_depends_on_is_not_read():
     _, x, twice, z = interpretations(fit._model, ResponseWording.of(fit._model), np.ones(4, bool))
     assert "cannot tell this column apart" in x and "Not estimated" in twice
     assert "1 higher" in z and "direction is uncertain" in z
+
+
+@pytest.mark.parametrize(
+    ("more", "orthogonal"), [("", True), (", raw = FALSE", True), (", raw = TRUE", False)]
+)
+def test_the_columns_of_poly_are_said_to_be_orthogonal(more, orthogonal):
+    assert ("orthogonal" in " ".join(read(f"y ~ poly(x, 2{more})")[1].values())) == orthogonal
 
 
 def test_a_zero_outside_the_data_is_flagged():

@@ -126,6 +126,14 @@ onload = () => {
       active: page.querySelectorAll("script, iframe, a, [onerror]").length,
       fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
       outside: inside.filter(e => e.getBoundingClientRect().right > frame.clientWidth).map(e => e.tagName),
+      touching: [...page.querySelectorAll("td + td")].filter(cell => {
+        const [before, own] = [cell.previousElementSibling, cell].map(e => {
+          const range = page.createRange();
+          range.selectNodeContents(e);
+          return range.getBoundingClientRect();
+        });
+        return own.top < before.bottom && own.left - before.right < 12;
+      }).map(e => e.innerText),
       spilt: inside.filter(e => e.clientWidth && e.scrollWidth > e.clientWidth + 1).map(e => e.innerText),
     };
   });
@@ -148,6 +156,7 @@ def test_in_a_browser(tmp_path):
     found = json.loads(html.unescape(re.search(r"<pre>(.*)</pre>", done.stdout.decode(), re.S)[1]))
     for (case, width), seen in zip(frames, found, strict=True):
         shown = seen.pop("text")
+        assert not seen.pop("touching"), (case, width)
         assert seen == {"images": [True] * 6, "active": 0, "fetched": 0, "outside": [], "spilt": []}, (
             case,
             width,

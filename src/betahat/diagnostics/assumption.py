@@ -1,7 +1,7 @@
 """What `check` finds about one assumption: its test, the size of any departure, and a verdict in words."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -25,7 +25,7 @@ class Remedy:
     Attributes
     ----------
     advice : str
-        What it does, as a sentence without its full stop.
+        What it does and what that mends, as a sentence without its full stop.
     formula : str
         The changed model's formula.
     options : mapping
@@ -43,7 +43,7 @@ class Remedy:
     >>> fit = bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")
     >>> remedy = bh.check(fit)["linearity"].remedies[0]
     >>> remedy.advice
-    'Add I(flipper_length_mm^2) + I(flipper_length_mm^3)'
+    'Add I(flipper_length_mm^2) + I(flipper_length_mm^3), to follow the curve'
     >>> bh.lm(remedy.formula, remedy.path, **remedy.options).adj_r2 > fit.adj_r2
     True
     """
@@ -114,6 +114,24 @@ def judged(
     verdict = verdicts.get(status, f"{finding[0].upper()}{finding[1:]}. {harm}")
     statistic, p_value, size = map(float, numbers)
     return Assumption(name, TESTS[name], statistic, p_value, size, status, verdict)
+
+
+def on_chance(assumptions: Iterable[Assumption], alpha: float) -> str:
+    """How often one of the tests rejects a sound model. They are nearly independent."""
+    tests = sum(assumption.status != "untested" for assumption in assumptions)
+    if tests < 2:
+        return ""
+    odds = round(-1 / math.expm1(tests * math.log1p(-alpha)))
+    models = f"about one sound model in {_in_words(odds)} fails" if odds > 1 else "most sound models fail"
+    return (
+        f"By chance alone, {models} one of these {_in_words(tests)} tests, so a p-value just below "
+        f"{alpha:g} is weak evidence."
+    )
+
+
+def _in_words(count: int) -> str:
+    words = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+    return words[count - 2] if count <= 10 else f"{count:,}"
 
 
 def percent(share: float) -> str:

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from betahat.data import Frame, Output
-from betahat.diagnostics.assumption import TESTS, Assumption, untested
+from betahat.diagnostics.assumption import TESTS, Assumption, on_chance, untested
 from betahat.diagnostics.breusch_pagan import constant_variance
+from betahat.diagnostics.few_values import few_valued
+from betahat.diagnostics.hints import MOST_CODES, hints
 from betahat.diagnostics.independence import independence
-from betahat.diagnostics.influence import InfluenceFinding, InfluentialRow, influential_rows
+from betahat.diagnostics.influential_rows import InfluenceFinding, InfluentialRow, influential_rows, is_exact
 from betahat.diagnostics.normality import normality
 from betahat.diagnostics.remedies import Remedies
 from betahat.diagnostics.reset import linearity
 from betahat.diagnostics.residual_sums import residual_sums
+from betahat.diagnostics.row_labels import row_label
 from betahat.diagnostics.row_order import RowOrder
 from betahat.diagnostics.vif import vif
 from betahat.errors import BetahatError, check_level, counted, suggest
@@ -46,6 +49,10 @@ class Check(Result):
         The part of that verdict that casts doubt on the fit. It is empty if no row has such influence.
     collinear : mapping
         The strongly collinear terms, and their VIFs.
+    hints : tuple of str
+        Signs that another kind of model was meant: a response of two values, or numbers that may be codes.
+    alpha : float
+        The level at which a test rejects.
     notes : tuple of str
         The fit's notes, and then those on the tests.
     shell : bool
@@ -69,7 +76,11 @@ class Check(Result):
     influence_verdict: str
     strong_influence: str
     collinear: Mapping[str, float]
+    hints: tuple[str, ...]
+    alpha: float
     notes: tuple[str, ...]
+    _labels: tuple[str, ...]
+    """Of the influential rows."""
     _output: Output
     shell: bool = False
 
@@ -101,17 +112,19 @@ class Check(Result):
     def blocks(self) -> Iterator[Element]:
         yield Heading(f"Assumptions of {self.formula}")
         yield Table(self._columns(), name="assumptions", nan="", gap=2)
+        yield from map(Paragraph, filter(None, [on_chance(self, self.alpha), *self.hints]))
         for assumption in self.assumptions:
             yield Paragraph(f"{assumption.name.capitalize()}: {assumption.verdict}")
             if remedies := self._remedies(assumption):
                 yield Preformatted("\n".join(f"  # {advice}\n  {call}" for advice, call in remedies))
         if self.influential:
-            labels = {"row": "Row", "cooks_d": "Cook's D", "leverage": "Leverage"}
+            rows, cooks_d, leverage, student = zip(*self.influential, strict=True)
             columns = [
-                Column(name, values, label=labels.get(name, "Studentised residual"))
-                for name, values in zip(
-                    InfluentialRow._fields, zip(*self.influential, strict=True), strict=True
-                )
+                Column("row", rows, shown=False),
+                Column("label", self._labels, label="Row"),
+                Column("cooks_d", cooks_d, label="Cook's D"),
+                Column("leverage", leverage, label="Leverage"),
+                Column("student_residual", student, label="Studentised residual"),
             ]
             yield Table(columns, name="influential", caption="Most influential rows:", nan="", gap=2)
         yield Paragraph(self.influence_verdict)
@@ -155,7 +168,8 @@ class Check(Result):
             for assumption in self.assumptions
             for advice, call in self._remedies(assumption)
         ]
-        return {"formula": self.formula, "remedies": remedies, "influential": [], "collinear": []}
+        facts = {"formula": self.formula, "hints": self.hints, "remedies": remedies}
+        return facts | {"influential": [], "collinear": []}
 
     def render(self, format: str = "text") -> str:
         rendered = super().render(format)
@@ -224,7 +238,7 @@ def check(fit: Fit, alpha: float = 0.05, *, order: str | None = None) -> Check:
     >>> result["linearity"].status, result["normality"].status
     ('violated', 'ok')
     >>> result["linearity"].remedies[0].advice
-    'Add I(flipper_length_mm^2) + I(flipper_length_mm^3)'
+    'Add I(flipper_length_mm^2) + I(flipper_length_mm^3), to follow the curve'
 
     In the order of a column:
 
@@ -242,8 +256,8 @@ def check(fit: Fit, alpha: float = 0.05, *, order: str | None = None) -> Check:
 @numerics()
 def check_in_order(fit: Fit, alpha: float, order: RowOrder | None) -> Check:
     model, notes = fit._model, list(fit.notes)
-    solution, estimator = model.solution, model.covariance.estimator
-    if not solution.df_resid or solution.residual_norm <= 1e-13 * solution.explained_norm():
+    estimator, few = model.covariance.estimator, few_valued(model, MOST_CODES)
+    if is_exact(model):
         found = [untested(name, "the fit is exact, so it has no errors to examine") for name in TESTS]
         influence = InfluenceFinding(
             (), "Influence is not judged, since the fit passes through every row.", ""
@@ -254,11 +268,21 @@ def check_in_order(fit: Fit, alpha: float, order: RowOrder | None) -> Check:
         spread = constant_variance(model, sums, alpha)
         doubts = estimator.robust or "violated" in (serial.status, spread.status)
         found = [linearity(model, sums, alpha, doubts), serial, spread, normality(model, sums, alpha)]
-        found = list(map(Remedies(model, sums).added_to, found))
+        binary = len(few.get(model.design.terms.response, ())) == 2
+        found = list(map(Remedies(model, sums, binary).added_to, found))
         influence = influential_rows(model, sums.influence)
         notes += _notes(model, order, sums.influence.exact)
-    formula = model.specification.line
-    return Check(formula, tuple(found), *influence, vif(fit).collinear, tuple(notes), model.output)
+    return Check(
+        model.specification.line,
+        tuple(found),
+        *influence,
+        vif(fit).collinear,
+        tuple(hints(model, few)),
+        alpha,
+        tuple(notes),
+        tuple(row_label(model, found.row - 1) for found in influence.rows),
+        model.output,
+    )
 
 
 def _notes(model: FittedModel, order: RowOrder | None, exact_rows: int) -> Iterator[str]:

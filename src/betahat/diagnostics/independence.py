@@ -112,7 +112,8 @@ def _with_remedy(found: Assumption, model: FittedModel, order: RowOrder | None) 
             f"then fit with {option('vcov', 'HAC')} and {option('lags', lags)}."
         )
     else:
-        advice = f"Use Newey-West errors with {lags:,} lags, which make that {_roughly(best)}"
+        advice = f"Use Newey-West errors with {lags:,} lags, so that 95% intervals hold the truth in "
+        advice += f"{_roughly(best)} of samples"
         return replace(found, remedies=(remedy(model, advice, vcov="HAC", lags=lags),))
     return replace(found, verdict=f"{found.verdict} {advice}")
 

@@ -1,180 +1,253 @@
-"""The rows that move a fit most: those of large Cook's distance, and those of leverage near 1.
+"""What leaving out each row would change: its own fitted value, the whole fit, and each coefficient."""
 
-A row of leverage 1 has a residual of 0 and a Cook's distance of 0/0. Yet no row has more influence, since
-without it some coefficient could not be estimated at all.
-"""
-
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from betahat.arrays import Floats
-from betahat.errors import counted, listing
-from betahat.model import Residuals
+from betahat.arrays import Array, Floats, Indices
+from betahat.data import Frame
+from betahat.design.layout import distinct
+from betahat.diagnostics.influential_rows import LARGE_COOKS_D, is_exact, rows_that, unit_loadings
+from betahat.diagnostics.row_labels import row_label
+from betahat.errors import BetahatError, LimitError, counted, listing
+from betahat.model import Fit, Residuals
+from betahat.model.arguments import check_fits
+from betahat.model.augment import gather
+from betahat.model.distributions import t_critical, t_p_value
 from betahat.model.fitted_model import FittedModel
-from betahat.model.influence import influence
+from betahat.model.influence import influence as row_influence
+from betahat.parallel import numerics
+from betahat.tables import Column, Element, Heading, Notes, Paragraph, Result, Table, numbers
 
-_MOST = 5  # rows that are listed of each kind
-_LARGE_COOKS_D = 0.5
-_NEARLY_ALONE = 0.9  # the leverage from which a row has nine times the say of all others in its fitted value
-_ROUNDING = 1e-10  # in the share of a coefficient's variance that is due to one row
+MOST_DFBETAS = 500_000_000
+OUTLYING = 0.05
+"""The Bonferroni p-value below which a row is called an outlier."""
+
+_SHOWN = 10
 
 
-class InfluentialRow(NamedTuple):
-    """A row that pulls hard on a fit.
+class Measures(NamedTuple):
+    row: Indices
+    """From 1."""
+    leverage: Floats
+    student_residual: Floats
+    cooks_d: Floats
+    dffits: Floats
+    p_value: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class RowInfluence(Result):
+    """What `influence` returns. It prints the most influential rows, and its tables hold every row used.
 
     Attributes
     ----------
-    row : int
-        Its number in the data, from 1.
-    cooks_d, leverage, student_residual : float
-        As R's `cooks.distance`, `hatvalues` and `rstudent`. At a leverage of 1 the other two are NaN.
+    notes : tuple of str
+        What to know in reading it.
+    with_dfbetas : bool
+        Whether the printout, CSV and JSON include the DFBETAS.
 
     Examples
     --------
     >>> import betahat as bh
-    >>> first = bh.check(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")).influential[0]
-    >>> first.row, round(first.cooks_d, 3), round(first.leverage, 3)
-    (40, 0.039, 0.007)
+    >>> found = bh.influence(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins"))
+    >>> len(found.table), found.notes, found.with_dfbetas
+    (342, ('Dropped 2 rows: body_mass_g is missing in 2 and flipper_length_mm is missing in 2.',), False)
     """
 
-    row: int
-    cooks_d: float
-    leverage: float
-    student_residual: float
-
-
-@dataclass(slots=True)
-class InfluenceCandidates:
-    """What a pass keeps. Leverages sum to the rank, so few can be near 1."""
-
-    by_cooks_d: list[InfluentialRow]
-    large: int
-    """How many rows have a large Cook's distance."""
-    leverage: float
-    """The largest below 1."""
-    near_one: list[tuple[InfluentialRow, Floats]]
-    """Each with its row of Q."""
-
-    @staticmethod
-    def of(rows: Residuals) -> "InfluenceCandidates":
-        measures = influence(rows)
-        leverage, distances = measures.leverage, np.nan_to_num(measures.cooks_d, nan=-1.0)
-        columns = (rows.chunk.rows + 1, measures.cooks_d, leverage, measures.student_residual)
-        top = np.argpartition(distances, -min(_MOST, len(distances)))[-_MOST:]
-        top, near = top[distances[top] >= 0], np.flatnonzero(leverage >= _NEARLY_ALONE)
-        largest, nearest = (
-            list(map(InfluentialRow, *(c[at].tolist() for c in columns))) for at in (top, near)
-        )
-        q = rows.projection.block.take(near).weighted().times(rows.solution.whitener()).T if len(near) else ()
-        return InfluenceCandidates(
-            _largest(largest),
-            int(np.count_nonzero(distances > _LARGE_COOKS_D)),
-            float((leverage[leverage < 1] if len(near) else leverage).max(initial=0.0)),
-            list(zip(nearest, q, strict=True)),
-        )
-
-    def merge(self, other: "InfluenceCandidates") -> "InfluenceCandidates":
-        return InfluenceCandidates(
-            _largest(self.by_cooks_d + other.by_cooks_d),
-            self.large + other.large,
-            max(self.leverage, other.leverage),
-            self.near_one + other.near_one,
-        )
+    notes: tuple[str, ...]
+    _measures: Measures
+    _model: FittedModel = field(repr=False)
+    with_dfbetas: bool = False
 
     @property
-    def exact(self) -> int:
-        """How many rows have a leverage of 1."""
-        return sum(row.leverage == 1 for row, _ in self.near_one)
+    def table(self) -> Frame:
+        """A row for each row used.
 
+        Returns
+        -------
+        table
+            `row` (from 1), `leverage, student_residual, cooks_d, dffits`, as R's `hatvalues`, `rstudent`,
+            `cooks.distance` and `dffits`; and `p_value`, the Bonferroni test of `car::outlierTest`. At a
+            leverage of 1 the last four are NaN.
 
-class InfluenceFinding(NamedTuple):
-    rows: tuple[InfluentialRow, ...]
-    verdict: str
-    strong: str
-    """The sentences of the verdict that cast doubt on the fit, if any do."""
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> table = bh.influence(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")).table
+        >>> round(table["dffits"].max(), 3), round(table["p_value"].min(), 2)
+        (0.283, 0.33)
+        """
+        columns = {name: values.copy() for name, values in self._measures._asdict().items()}
+        return self._model.output.table(columns, self._measures.row - 1)
 
+    @cached_property
+    def dfbetas(self) -> Frame:
+        """How far each row moves each coefficient, in standard errors, as R's `dfbetas`. It takes a pass.
 
-def influential_rows(model: FittedModel, found: InfluenceCandidates) -> InfluenceFinding:
-    slopes, levels, nearly = list[InfluentialRow](), list[InfluentialRow](), list[InfluentialRow]()
-    layout, decided = model.design.layout, set[int]()
-    is_slope = np.array([any(node not in layout.codes for node, _ in parts) for parts in layout.parts], bool)
-    for row, shares in _variance_shares(model, found):
-        if row.leverage < 1:
-            nearly.append(row)
-        elif len(own := np.flatnonzero(is_slope & (shares > _ROUNDING))):
-            slopes.append(row)
-            decided.update(own.tolist())
+        Returns
+        -------
+        table
+            A column for each coefficient, and the rows of `table`. It is NaN for an aliased coefficient,
+            and for a row of leverage 1.
+
+        Raises
+        ------
+        LimitError
+            If it would hold over 500 million numbers.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> found = bh.influence(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins"))
+        >>> round(found.dfbetas["flipper_length_mm"].min(), 3)
+        -0.218
+        """
+        return self._model.output.table(_dfbetas(self._model), self._measures.row - 1)
+
+    def blocks(self) -> Iterator[Element]:
+        measures, top = self._measures, self._largest()
+        labels = ["Row", "Leverage", "Studentised residual", "Cook's D", "DFFITS", "Bonferroni p"]
+        columns: dict[str, Array] = measures._asdict()
+        if self.with_dfbetas:
+            names = self._model.design.layout.names
+            keys = distinct([*columns, *(f"dfbetas_{name}" for name in names)])[len(columns) :]
+            columns |= {key: np.asarray(self.dfbetas[name]) for key, name in zip(keys, names, strict=True)}
+            labels += [f"DFBETAS {name}" for name in names]
+        shown = [
+            Column(name, values[top], numbers.p_values() if name == "p_value" else None, label=label)
+            for (name, values), label in zip(columns.items(), labels, strict=True)
+        ]
+        shown[0] = replace(shown[0], values=self._labels(top))
+        yield Heading(f"Influence on {self._model.specification.line}")
+        yield Table([Column(*column, shown=False) for column in columns.items()], name="rows")
+        caption = f"The {len(top)} most influential of {len(measures.row):,} rows:"
+        yield Table(shown, caption=caption if len(top) < len(measures.row) else "", nan="", gap=2)
+        yield Paragraph(*self._verdicts())
+        yield Notes(self.notes)
+
+    def facts(self) -> Mapping[str, Any]:
+        return {"formula": self._model.specification.line}
+
+    def _labels(self, places: Indices) -> list[str]:
+        return [row_label(self._model, row - 1) for row in self._measures.row[places[:_SHOWN]].tolist()]
+
+    def _largest(self) -> Indices:
+        """By Cook's distance, after a few rows of leverage 1."""
+        sizes = np.nan_to_num(self._measures.cooks_d, nan=-1.0)
+        sizes[np.flatnonzero(self._measures.leverage == 1)[: _SHOWN // 2]] = np.inf
+        top = np.sort(np.argpartition(-sizes, min(_SHOWN, len(sizes)) - 1)[:_SHOWN])
+        return top[np.argsort(-sizes[top], kind="stable")]
+
+    def _verdicts(self) -> Iterator[str]:
+        measures = self._measures
+        if len(large := np.flatnonzero(measures.cooks_d > LARGE_COOKS_D)):
+            labels = self._labels(large[np.argsort(-measures.cooks_d[large])])
+            subject = rows_that(labels, "moves", "each move", len(large))
+            yield f"{subject} the fit a good deal (Cook's distance above {LARGE_COOKS_D})."
         else:
-            levels.append(row)
-    nearly.sort(key=lambda row: -row.leverage)
-    large = [row for row in found.by_cooks_d if row.cooks_d > _LARGE_COOKS_D]
+            yield f"No Cook's distance is above {LARGE_COOKS_D}."
+        test = f"(Bonferroni p below {OUTLYING})"
+        if len(far := np.flatnonzero(measures.p_value < OUTLYING)):
+            labels = self._labels(far[np.argsort(-np.abs(measures.student_residual[far]))])
+            subject = rows_that(labels, "lies", "lie", len(far))
+            yield f"{subject} further from the fit than normal errors would explain {test}."
+        elif not np.isnan(measures.p_value).all():
+            yield f"No row lies further from the fit than normal errors would explain {test}."
 
-    strong, more = [], []
-    if slopes:
-        names = listing([layout.names[at] for at in sorted(decided)], most=_MOST)
-        strong.append(
-            f"{_subject(slopes, 'alone sets', 'alone set')} the {'slope' if len(decided) == 1 else 'slopes'} "
-            f"of {names} (leverage 1): the other rows can neither estimate nor check that."
+
+@numerics()
+def influence(fit: Fit) -> RowInfluence:
+    """Each row's leverage, studentised residual, Cook's distance, DFFITS and outlier test, and its DFBETAS.
+
+    They equal R's `hatvalues`, `rstudent`, `cooks.distance`, `dffits`, `car::outlierTest` and `dfbetas`. No
+    model is refitted, and the DFBETAS are computed only if they are asked for.
+
+    Parameters
+    ----------
+    fit : Fit
+        From `lm`. A loaded model has no rows.
+
+    Returns
+    -------
+    RowInfluence
+
+    Raises
+    ------
+    BetahatError
+        If the fit passes through every row.
+
+    Examples
+    --------
+    >>> import betahat as bh
+    >>> table = bh.influence(bh.lm("body_mass_g ~ flipper_length_mm", "example:penguins")).table
+    >>> table.sort("cooks_d")["row"][-1]
+    40
+    """
+    check_fits("influence", fit)
+    model = fit._model
+    check_errors(model)
+    rows, leverage, student, cooks_d, dffits = gather(model.scan, model.solution, _of_chunk)
+    measures = Measures(rows, leverage, student, cooks_d, dffits, _bonferroni(student, fit.df_resid - 1))
+    return RowInfluence((*fit.notes, *_notes(model, measures)), measures, model)
+
+
+def check_errors(model: FittedModel) -> None:
+    if is_exact(model):
+        raise BetahatError("The fit passes through every row, so it has no errors to judge influence by.")
+
+
+def _of_chunk(rows: Residuals) -> list[Array]:
+    found = row_influence(rows)
+    dffits = found.student_residual * np.sqrt(found.leverage / (1 - found.leverage))
+    return [rows.chunk.rows + 1, found.leverage, found.student_residual, found.cooks_d, dffits]
+
+
+def outlier_limit(tests: int, df: int, p_value: float = OUTLYING) -> float:
+    """The studentised residual that has this Bonferroni p-value."""
+    return float(t_critical(df, 1 - p_value / tests))
+
+
+def _bonferroni(student: Floats, df: int) -> Floats:
+    p_values = np.where(np.isnan(student), np.nan, 1.0)
+    if tests := int(np.count_nonzero(p_values == 1)):
+        far = np.flatnonzero(np.abs(student) > (0.999 * outlier_limit(tests, df, 1) if tests > 1 else 0))
+        p_values[far] = np.minimum(tests * t_p_value(student[far], df), 1.0)
+    return p_values
+
+
+@numerics()
+def _dfbetas(model: FittedModel) -> dict[str, Floats]:
+    solution = model.solution
+    if solution.n * solution.p > MOST_DFBETAS:
+        raise LimitError(
+            f"The DFBETAS of {solution.n:,} rows and {solution.p:,} coefficients would be over "
+            f"{MOST_DFBETAS:,} numbers. No row's DFBETAS are larger than its DFFITS, so look at those."
         )
-    if nearly:
-        strong.append(
-            f"{_subject(nearly, 'has', 'each have')} a leverage of nearly 1: the fit follows such a row "
-            "almost wherever it lies, so its residual says little."
+    directions = solution.whitener() @ unit_loadings(model).T
+    columns = gather(model.scan, solution, partial(_dfbetas_of_chunk, directions))
+    return dict(zip(model.design.layout.names, columns, strict=True))
+
+
+def _dfbetas_of_chunk(directions: Floats, rows: Residuals) -> Floats:
+    # Leaving a row out moves the effects by its row of Q, times e/(1 - h).
+    found = row_influence(rows)
+    moves = rows.projection.block.weighted().times(directions)
+    moves *= found.student_residual / np.sqrt(1 - found.leverage)
+    return moves
+
+
+def _notes(model: FittedModel, measures: Measures) -> Iterator[str]:
+    if len(alone := measures.row[measures.leverage == 1]):
+        some = listing([row_label(model, row - 1) for row in alone.tolist()], most=5)
+        yield (
+            f"The fit passes exactly through {counted(len(alone), 'row')} of leverage 1 ({some}). Some "
+            "coefficient cannot be estimated without such a row, so its other measures are undefined."
         )
-    if large:
-        strong.append(
-            f"{_subject(large, 'moves', 'each move', found.large)} the fit a good deal (Cook's distance "
-            f"above {_LARGE_COOKS_D})."
-        )
-    if strong:
-        more.append("Look for errors in the data, and see what changes without such rows.")
-    if levels:
-        more.append(
-            f"{_subject(levels, 'is', 'are each')} alone at a level of a factor, or in a cell of several "
-            "(leverage 1). Such a row decides every comparison with its level, and nothing else."
-        )
-    if not large and found.by_cooks_d:
-        more.append(_on_the_rest(model, found.by_cooks_d[0], bool(found.near_one)))
-    listed = [*(slopes + levels)[:_MOST], *_largest(nearly[:_MOST] + found.by_cooks_d, 2 * _MOST)]
-    return InfluenceFinding(tuple(listed), " ".join(strong + more), " ".join(strong))
-
-
-def _variance_shares(
-    model: FittedModel, found: InfluenceCandidates
-) -> Iterator[tuple[InfluentialRow, Floats]]:
-    """For each row of leverage near 1, the share of each coefficient's variance that is due to its error."""
-    if found.near_one:
-        root = model.solution.estimates()[1]
-        root /= np.hypot.reduce(root, axis=1)[:, None]
-        rows, q = zip(*found.near_one, strict=True)
-        yield from zip(rows, np.square(np.array(q) @ root.T), strict=True)
-
-
-def _on_the_rest(model: FittedModel, first: InfluentialRow, others: bool) -> str:
-    sentence = (
-        f"No {'other' if others else 'single'} row moves the fit much as a whole: no Cook's distance is "
-        f"above {_LARGE_COOKS_D}."
-    )
-    # Cook's distance averages over the coefficients, and all of a row's pull may fall on one of them.
-    if (shift := math.sqrt(model.solution.rank * first.cooks_d)) > 1:
-        sentence += (
-            f" Row {first.row} may still move one coefficient by up to {shift:.1f} classical standard errors."
-        )
-    return sentence
-
-
-def _subject(rows: list[InfluentialRow], one: str, several: str, count: int = 0) -> str:
-    """`count` is how many there are, if not all are given."""
-    numbers, count = [str(row.row) for row in rows[:_MOST]], max(count, len(rows))
-    if count > len(numbers):
-        numbers.append(counted(count - len(numbers), "other"))
-    return f"Row {numbers[0]} {one}" if count == 1 else f"Rows {listing(numbers)} {several}"
-
-
-def _largest(rows: list[InfluentialRow], most: int = _MOST) -> list[InfluentialRow]:
-    distinct = {row.row: row for row in rows}
-    return sorted(distinct.values(), key=lambda row: (-row.cooks_d, row.row))[:most]
+    if model.solution.df_resid < 2:
+        yield "Without any one row the fit would be exact, so there are no studentised residuals."
+    if model.covariance.description:
+        yield f"These measures use the classical covariance, not {model.covariance.description}."

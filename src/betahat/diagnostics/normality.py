@@ -26,10 +26,11 @@ def normality(model: FittedModel, sums: ResidualSums, alpha: float) -> Assumptio
     else:
         statistic = n * (skewness**2 / 6 + kurtosis**2 / 24)
         p_value = special.chdtrc(2, statistic)
-    if abs(skewness) >= abs(kurtosis) / 2:
-        size, form = skewness, f"are skewed to the {'right' if skewness > 0 else 'left'}"
+    size = max(skewness, kurtosis / 2, key=abs)
+    if is_skewed(model, sums):
+        form = f"are skewed to the {'right' if skewness > 0 else 'left'}"
     else:
-        size, form = kurtosis / 2, f"have {'heavier' if kurtosis > 0 else 'lighter'} tails than the normal"
+        form = f"have {'heavier' if kurtosis > 0 else 'lighter'} tails than the normal"
     below, above = (percent(count / n) for count in sums.tails)
     found = judged(
         _NAME,
@@ -42,6 +43,13 @@ def normality(model: FittedModel, sums: ResidualSums, alpha: float) -> Assumptio
         "coefficients' intervals and p-values suffer much less, unless one rests on a few rows.",
     )
     return found if sums.residuals else replace(found, test="Jarque-Bera")
+
+
+def is_skewed(model: FittedModel, sums: ResidualSums) -> bool:
+    """Whether the residuals depart from the normal more by their skew than by their tails."""
+    skewness, kurtosis = _skewness_and_kurtosis(model.solution.n, sums)
+    # Skew brings kurtosis with it: 1.5 times its square in a gamma, and up to about 3 times in a lognormal.
+    return abs(skewness) >= abs(kurtosis) / 2 or 0 < kurtosis < 4 * skewness**2
 
 
 def _skewness_and_kurtosis(n: int, sums: ResidualSums) -> tuple[float, float]:

@@ -1,17 +1,18 @@
-"""What to do about a violated assumption, as calls that can be pasted."""
+"""What to do about a violated assumption, as calls that can be pasted. Each says what it mends."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from betahat import formula
 from betahat.diagnostics.assumption import Assumption, Remedy
+from betahat.diagnostics.boxcox import TRANSFORMS, BoxCox, best_power, why_not_transformable
+from betahat.diagnostics.boxcox_likelihood import NoMaximum
 from betahat.diagnostics.breusch_pagan import HC3, HIGH_LEVERAGE
+from betahat.diagnostics.changed_formula import with_intercept, with_term
+from betahat.diagnostics.normality import is_skewed
 from betahat.diagnostics.residual_sums import ResidualSums
-from betahat.diagnostics.suggestions import Suggestions
+from betahat.diagnostics.suggestions import Fault, Suggestions
 from betahat.model.fitted_model import FittedModel
 
 
@@ -26,17 +27,12 @@ def remedy(model: FittedModel, advice: str, **changes: Any) -> Remedy:
 class Remedies:
     """For the shape and spread of the residuals. Those for their correlation are in `independence`."""
 
-    def __init__(self, model: FittedModel, sums: ResidualSums) -> None:
-        self._model, self._influence, self._terms = model, sums.influence, model.design.terms
-        response = self._terms.response
-        plain = response.kind == "name" and response.value not in model.design.times
-        # Through the origin, a model of the log would claim that the response is 1 there.
-        self._transformable = (
-            sums.least_response > 0 and plain and not self._terms.offsets and model.solution.spans_constant
-        )
+    def __init__(self, model: FittedModel, sums: ResidualSums, binary: bool) -> None:
+        """`binary` says that the response has two values, whose variance follows no power of a predictor."""
+        self._model, self._sums, self._binary = model, sums, binary
 
     def added_to(self, found: Assumption) -> Assumption:
-        offers = {"linearity": self._curve, "constant variance": self._spread, "normality": self._skewness}
+        offers = {"linearity": self._curve, "constant variance": self._spread, "normality": self._shape}
         if found.status != "violated" or found.name not in offers:
             return found
         return replace(found, remedies=tuple(offers[found.name]()))
@@ -45,43 +41,50 @@ class Remedies:
     def _suggestions(self) -> Suggestions:
         return Suggestions(self._model)
 
+    @cached_property
+    def _boxcox(self) -> BoxCox | None:
+        model, response = self._model, self._model.design.terms.response
+        plain = response.kind == "name" and response.value not in model.design.times
+        if not plain or self._sums.least_response <= 0 or why_not_transformable(model):
+            return None
+        try:
+            return best_power(model, 0.95)
+        except NoMaximum:
+            return None
+
     def _curve(self) -> Iterator[Remedy]:
-        response = self._terms.response.text
-        if not self._model.solution.spans_constant:
-            right = " + ".join([*self._terms.labels, *(node.text for node in self._terms.offsets)])
-            yield remedy(self._model, "Add an intercept", formula=f"{response} ~ {right}")
+        model = self._model
+        if not model.solution.spans_constant:
+            advice = "Add an intercept, so that the fit need not pass through the origin"
+            yield remedy(model, advice, formula=with_intercept(model))
         if term := self._suggestions.term():
-            yield remedy(self._model, f"Add {term}", formula=f"{response} ~ {self._right_side()} + {term}")
-        if self._transformable and self._suggestions.lessens("curve", np.log):
-            yield self._transformed("log", "log({})")
-        elif self._transformable and not term and self._suggestions.lessens("curve", np.square):
-            yield self._transformed("square", "I({}^2)")
+            yield remedy(model, f"Add {term}, to follow the curve", formula=with_term(model, term))
+        yield from self._transformed("curve", "straighten the curve")
 
     def _spread(self) -> Iterator[Remedy]:
-        estimator, high = self._model.covariance.estimator, self._influence.leverage > HIGH_LEVERAGE
+        model, influence = self._model, self._sums.influence
+        estimator, high = model.covariance.estimator, influence.leverage > HIGH_LEVERAGE
         if not estimator.robust or (
             high and estimator != HC3 and not (estimator.serial or estimator.clusters)
         ):
-            advice = "Use HC3 standard errors, which do not assume equal variance"
-            advice += ", though at this leverage they too can be a little small" * high
-            advice += " (an estimate that rests on a row of leverage 1 gets none)" * bool(
-                self._influence.exact
-            )
-            yield remedy(self._model, advice, vcov=HC3.name)
-        if self._model.design.model_terms.weights is None and (weights := self._suggestions.weights()):
-            yield remedy(self._model, "Give the noisier rows less weight, and check again", weights=weights)
-        if self._transformable and self._suggestions.lessens("spread", np.log):
-            yield self._transformed("log", "log({})")
+            advice = "Use HC3, to mend the standard errors but not the prediction intervals"
+            advice += "; at this leverage they can still be a little small" * high
+            advice += " (an estimate that rests on a row of leverage 1 gets none)" * bool(influence.exact)
+            yield remedy(model, advice, vcov=HC3.name)
+        weighable = model.design.model_terms.weights is None and not self._binary
+        if weighable and (weights := self._suggestions.weights()):
+            advice = "Give the noisier rows less weight, to mend standard errors and prediction intervals"
+            yield remedy(model, advice, weights=weights)
+        yield from self._transformed("spread", "even out the spread")
 
-    def _skewness(self) -> Iterator[Remedy]:
-        if self._transformable and self._suggestions.lessens("skewness", np.log):
-            yield self._transformed("log", "log({})")
+    def _shape(self) -> Iterator[Remedy]:
+        if is_skewed(self._model, self._sums):
+            return self._transformed("skewness", "lessen the skew")
+        return self._transformed("kurtosis", "bring the tails nearer the normal's")
 
-    def _transformed(self, name: str, form: str) -> Remedy:
-        text = f"{form.format(self._terms.response.text)} ~ {self._right_side()}"
-        return remedy(self._model, f"Model the {name} of the response", formula=text)
-
-    def _right_side(self) -> str:
-        parsed = formula.parse(self._model.specification.formula)
-        written = self._terms.written_out()[len(f"{self._terms.response.text} ~ ") :]
-        return parsed.predictors.text if formula.has_dot(parsed) else written
+    def _transformed(self, fault: Fault, aim: str) -> Iterator[Remedy]:
+        """Box-Cox weighs all the faults together, so its power is offered only for one that it lessens."""
+        found = self._boxcox
+        if found and found.rounded is not None and self._suggestions.lessens(fault, found.rounded):
+            advice = f"Model the {TRANSFORMS[found.rounded].name} of the response, to {aim}"
+            yield remedy(self._model, f"{advice} (Box-Cox power {found.power:z.2f})", formula=found.formula)

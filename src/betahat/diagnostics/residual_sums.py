@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.diagnostics.durbin_watson import DurbinWatson, LaggedProducts, lagged_products
-from betahat.diagnostics.influence import InfluenceCandidates
+from betahat.diagnostics.influential_rows import InfluenceCandidates
 from betahat.diagnostics.row_order import RowOrder
 from betahat.diagnostics.shapiro_wilk import MOST_VALUES
 from betahat.linalg import Block, Moments, accumulate, add_products, products_between

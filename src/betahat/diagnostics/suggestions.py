@@ -1,10 +1,10 @@
 """Which term, weights or transform a remedy should name, judged by small regressions on a sample of rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from functools import partial
 from itertools import combinations, islice
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -12,10 +12,13 @@ from betahat.arrays import Array, Floats
 from betahat.data import Batch, Factor
 from betahat.design import Chunk
 from betahat.design.values import Matrix, floats
+from betahat.diagnostics.boxcox_likelihood import box_cox
 from betahat.formula import Node, quote
 from betahat.linalg import high
 from betahat.model import Fit, Residuals, lm
 from betahat.model.fitted_model import FittedModel
+
+Fault: TypeAlias = Literal["curve", "spread", "skewness", "kurtosis"]
 
 _SAMPLE_ROWS = 5000
 _FIRST_CHUNKS = 4  # that stand in for a sample with hardly a usable row
@@ -65,22 +68,22 @@ class Suggestions:
         found = next((form.format(text) for form, text in best if _is_positive(self._model, text)), None)
         return f"I({found})" if found in self._numbers and "`" in found else found
 
-    def lessens(
-        self, fault: Literal["curve", "spread", "skewness"], transform: Callable[[Floats], Floats]
-    ) -> bool:
-        """Whether this function of the response has clearly less of a fault, against the fitted values."""
+    def lessens(self, fault: Fault, power: float) -> bool:
+        """Whether this power of the response has clearly less of a fault, against the fitted values."""
 
         def size(values: Floats) -> float:
             cubic = self._regress(values, "poly(a, 3, raw = TRUE)", self._fitted)
             if fault == "curve":
                 return 1 - float(np.divide(cubic.rss, self._regress(values, "a", self._fitted).rss))
             z = np.asarray(cubic.residuals) * np.sqrt(self._weights) / cubic.rse
-            return float(
-                abs(np.mean(z**3) if fault == "skewness" else np.corrcoef(z * z, self._fitted)[0, 1])
-            )
+            if fault == "spread":
+                return abs(float(np.corrcoef(z * z, self._fitted)[0, 1]))
+            return abs(float(np.mean(z**3) if fault == "skewness" else np.mean(z**4) - 3))
 
         response = self._response / self._response.max()
-        return bool(size(transform(response)) < _LESSENED * size(response))
+        logs = np.log(self._response)
+        transformed = box_cox(logs - logs.mean(), np.array([power]))[0]
+        return bool(size(transformed) < _LESSENED * size(response))
 
     def _powers(self) -> Iterator[tuple[str, float]]:
         labels = self._model.design.terms.labels

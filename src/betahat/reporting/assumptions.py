@@ -8,7 +8,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from betahat.design.values import floats
-from betahat.diagnostics.assumption import Assumption
+from betahat.diagnostics.assumption import Assumption, on_chance
 from betahat.diagnostics.check import Check, check_in_order
 from betahat.diagnostics.row_order import RowOrder, order_values
 from betahat.errors import listing, naming_flags
@@ -92,6 +92,8 @@ class Findings(NamedTuple):
     strong_influence: str = ""
     notes: Sequence[str] = ()
     """On the tests."""
+    hints: Sequence[str] = ()
+    chance: str = ""
 
 
 def findings(fit: Fit, order: RowOrder | None) -> Findings:
@@ -121,6 +123,8 @@ def findings(fit: Fit, order: RowOrder | None) -> Findings:
         Finding("Influence and collinearity", _INFLUENCE.claim, shown(_INFLUENCE), verdicts),
         visible(checked.strong_influence),
         [visible(note) for note in checked.notes[len(fit.notes) :]],
+        [visible(hint) for hint in checked.hints],
+        on_chance(checked, _ALPHA),
     )
 
 

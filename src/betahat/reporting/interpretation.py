@@ -8,6 +8,7 @@ import numpy as np
 
 from betahat.arrays import Mask
 from betahat.design.layout import Parts
+from betahat.diagnostics.few_values import few_valued
 from betahat.errors import listing
 from betahat.formula import Node
 from betahat.model.fitted_model import FittedModel
@@ -34,11 +35,18 @@ def interpretations(model: FittedModel, response: ResponseWording, doubtful: Mas
     return [sentence for term in terms for sentence in interpreter.of_term(term)]
 
 
+def _value(number: float) -> str:
+    return f"{number:z.12g}".replace("-", "−")
+
+
 class _Interpreter:
     def __init__(self, model: FittedModel, response: ResponseWording, doubtful: Mask) -> None:
         self.doubtful = doubtful
         self.model, self.response, self.layout = model, response, model.design.layout
         self.coef, self.contrasts = model.estimates[0], Contrasts(self.layout)
+        few = few_valued(model, 2).items()
+        self.groups = {n: v for n, v in few if len(v) == 2 and n.value not in model.design.times}
+        """The columns of numbers that have two values, such as 0 and 1."""
         self.offsets = [offset.parts[0] for offset in model.design.terms.offsets]
         self.variables = [*self.layout.coding, *self.offsets]
         uses = Counter(name for node in self.variables for name in self._columns(node))
@@ -91,7 +99,13 @@ class _Interpreter:
         columns = listing([named(name) for name in self._columns(node)])
         if kind := variables.curve(node):
             shape = f"shape the {kind} in {columns}{', as it varies with the rest of the term' * interacting}"
-            return f"This term's coefficients together {shape}. Read the curve, not the single numbers."
+            sentence = f"This term's coefficients together {shape}. Read the curve, not the single numbers."
+            if variables.is_orthogonal(node):
+                sentence += (
+                    f" Its columns are orthogonal polynomials: uncorrelated mixtures of the powers of "
+                    f"{columns}, and not the powers themselves."
+                )
+            return sentence
         if shared := self.shared.intersection(node.columns()):
             users = [named(other) for other in self.variables if not shared.isdisjoint(other.columns())]
             return (
@@ -158,6 +172,9 @@ class _Interpreter:
         if node in self.layout.codes:
             level, baseline = self._level_name(node, k), self._level_name(node, 0)
             return 1, f"where {named(factor_name(node))} is {level} than where it is {baseline}"
+        if node in self.groups:
+            low, high = self.groups[node]
+            return high - low, f"where {named(node)} is {_value(high)} than where it is {_value(low)}"
         size, words = variables.increment(self.model, node)
         return size, f"where {words}"
 
@@ -167,13 +184,18 @@ class _Interpreter:
 
     def _change(self, column: int, contrast: Contrast) -> str:
         """An interaction of two: how one's slope or difference changes with the other."""
-        (node, k), other = sorted(contrast.across, key=lambda part: part[0] in self.layout.codes)
-        subject = f"the slope of {named(self.response.node)} on {named(node)}"
+        (node, k), other = sorted(
+            contrast.across, key=lambda part: part[0] in self.layout.codes or part[0] in self.groups
+        )
+        size, words = self._against(*other)
+        response, change = named(self.response.node), self.coef[column] * size
         if node in self.layout.codes:
             levels = f"{self._level_name(node, k)} minus {self._level_name(node, 0)}"
-            subject = (
-                f"the difference in {named(self.response.node)} by {named(factor_name(node))} ({levels})"
-            )
-        size, words = self._against(*other)
-        change = self.coef[column] * size
+            subject = f"the difference in {response} by {named(factor_name(node))} ({levels})"
+        elif node in self.groups:
+            low, high = self.groups[node]
+            subject = f"the difference in {response} by {named(node)} ({_value(high)} minus {_value(low)})"
+            change *= high - low
+        else:
+            subject = f"the slope of {response} on {named(node)}"
         return f"{subject} is {figures(abs(change), 3)} {'lower' if change < 0 else 'higher'} {words}"

@@ -11,6 +11,7 @@ import numpy as np
 
 from betahat.data import Factor
 from betahat.design.evaluate import resolve
+from betahat.diagnostics.few_values import few_valued
 from betahat.formula import Node
 from betahat.model.fitted_model import FittedModel
 from betahat.parallel import numerics
@@ -59,6 +60,11 @@ def _function(node: Node) -> str | None:
 
 def curve(node: Node) -> str | None:
     return _CURVES.get(_function(node) or "")
+
+
+def is_orthogonal(node: Node) -> bool:
+    raw = resolve(node).named.get("raw") if _function(node) == "poly" else node
+    return raw is None or (raw.kind == "constant" and not raw.value)
 
 
 def logarithm(node: Node) -> Logarithm | None:
@@ -136,8 +142,8 @@ def unseen(model: FittedModel, node: Node) -> bool:
 class ResponseWording:
     node: Node
     log: Logarithm | None
-    truth: bool
-    """Whether it is TRUE or FALSE, so that its mean is a probability."""
+    event: str
+    """If it is 0 or 1, so that its mean is a probability, the word for 1."""
     unit: str
 
     @staticmethod
@@ -146,17 +152,18 @@ class ResponseWording:
         with numerics():
             chunk = next(model.scan.sample(100), None) if model.has_rows else None
             truth = chunk is not None and isinstance(chunk.frame.evaluator.value(node), Factor)
+        event = "true" if truth else "1" if few_valued(model, 2).get(node) == [0, 1] else ""
         time = model.design.times.get(node.value) if node.kind == "name" else None
         return ResponseWording(
-            node, logarithm(node), truth, "" if not time else " days" if time == "date" else " seconds"
+            node, logarithm(node), event, "" if not time else " days" if time == "date" else " seconds"
         )
 
     def differs(self, by: float) -> str:
         """`y is on average 3 higher`."""
         direction = "lower" if by < 0 else "higher"
-        if self.truth:
+        if self.event:
             amount = f"{figures(abs(by) * 100, 3)} percentage points"
-            return f"the probability that {named(self.node)} is true is {amount} {direction}"
+            return f"the probability that {named(self.node)} is {self.event} is {amount} {direction}"
         if self.log is None or not 1e-12 < (ratio := self.ratio(by)) < 1e12:
             return f"{named(self.node)} is on average {figures(abs(by), 3)}{self.unit} {direction}"
         if not 0.1 < ratio < 2:
@@ -166,8 +173,8 @@ class ResponseWording:
         return f"{self.log.of} is typically {figures(abs(change) * 100, 3)}% {direction}"
 
     def equals(self, value: float) -> str:
-        if self.truth:
-            return f"the fitted probability that {named(self.node)} is true is {figures(value, 3)}"
+        if self.event:
+            return f"the fitted probability that {named(self.node)} is {self.event} is {figures(value, 3)}"
         if self.log and 1e-12 < self.ratio(value) < 1e15:
             return f"the typical {self.log.of} is {figures(self.ratio(value))}"
         return f"the fitted average of {named(self.node)} is {figures(value)}{self.unit}"

@@ -1,0 +1,187 @@
+"""The profile likelihood of the Box-Cox power, in a few passes over the rows.
+
+With u the log of the response over its geometric mean, z = (exp(λu) - 1)/λ is the transformed response in
+units that make the Jacobian constant. So the likelihood falls as RSS(λ), the residual sum of squares of z,
+rises. A pass gives the RSS of many powers at once. It is an entire function of λ, so between Chebyshev
+points a polynomial gives it to rounding, and the estimate and its limits are roots of polynomials.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+
+from betahat.arrays import Floats
+from betahat.design import Chunk
+from betahat.diagnostics.few_values import few_values, joined
+from betahat.diagnostics.other_responses import residual_squares
+from betahat.errors import DataError
+from betahat.model.fitted_model import FittedModel
+from betahat.model.statistics import log_likelihood
+
+_LARGEST = 250.0  # of λu, whose exponential is squared and summed
+_DEGREE, _MOST_DEGREE = 16, 128
+_ACCURACY = 1e-9  # of the polynomial, as a share of the least RSS
+_ROUNDING = 1e-24  # the share of a sum of squares that rounding can leave of it
+_NARROWEST = 1e-11  # a range of λu across which z changes by little more than rounding
+
+
+class _ChunkLogs(NamedTuple):
+    rows: int
+    first: float
+    mean: float
+    least: float
+    most: float
+    """These three are of the log of the response over its `first` value."""
+    distinct: Floats
+    unusable: tuple[int, float] | None
+    """The table's row, and the value, of the first response that is not positive."""
+
+
+def _log_ratio(values: Floats, base: float) -> Floats:
+    """With all its digits, even where the values differ from `base` only in their last few."""
+    if base / 2 <= values.min() and values.max() <= 2 * base:
+        return np.log1p((values - base) / base)
+    return np.asarray(np.log(values) - np.log(base))
+
+
+def _logs_of_chunk(chunk: Chunk) -> _ChunkLogs:
+    y = np.asarray(chunk.response, np.float64)
+    at, logs = int((y <= 0).argmax()), _log_ratio(y, y[0])
+    unusable = (int(chunk.rows[at]), float(y[at])) if y[at] <= 0 else None
+    return _ChunkLogs(len(y), y[0], logs.mean(), logs.min(), logs.max(), few_values(y, 2), unusable)
+
+
+def _transformed(base: float, centre: float, powers: Floats, chunk: Chunk) -> Floats:
+    return box_cox(_log_ratio(np.asarray(chunk.response, np.float64), base) - centre, powers)
+
+
+def box_cox(logs: Floats, powers: Floats) -> Floats:
+    """(y^λ - 1)/λ, as powers × rows, from the logs of y."""
+    z = np.multiply.outer(powers, logs)
+    np.expm1(z, out=z)
+    z *= 1 / powers[:, None]
+    z[powers == 0] = logs
+    return z
+
+
+class NoMaximum(DataError):
+    """The data single out no power."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The RSS over a range of powers that holds the best one."""
+
+    rss: Chebyshev
+    power: float
+    least: float
+
+    def limits(self, ratio: float) -> tuple[float, float]:
+        """The least and greatest power whose RSS is at most this many times the best."""
+        return _below(self.rss, ratio * self.least, self.power)
+
+
+class BoxCoxLikelihood:
+    def __init__(self, model: FittedModel) -> None:
+        self._model, self._name = model, model.design.terms.response.text
+        parts = []
+        for part in model.scan.map(_logs_of_chunk):
+            if part.unusable:
+                row, value = part.unusable
+                raise DataError(
+                    f"Box-Cox needs a positive response, but {self._name} is {value:g} in "
+                    f"{model.scan.rows.locate(row)}. If a shift makes sense, add a constant to it, as in "
+                    f"I({self._name} + c)."
+                )
+            parts.append(part)
+        if len(joined((part.distinct for part in parts), 2)) < 3:
+            raise NoMaximum(f"{self._name} has fewer than three values, so every power gives the same fit.")
+        rows, firsts, means, least, most = np.array([part[:5] for part in parts]).T
+        self._base = float(firsts[0])
+        shifts = _log_ratio(firsts, self._base)
+        self._centre = float(np.average(means + shifts, weights=rows))
+        self._ends = np.array([(least + shifts).min(), (most + shifts).max()]) - self._centre
+        self.known: dict[float, float] = {}
+        """The RSS of each power that a pass has tried."""
+        self._lost: set[float] = set()
+        """Those whose RSS may be mere rounding, as when it raises a row of leverage 1 far above the rest."""
+
+    def log_likelihood(self, rss: Floats) -> Floats:
+        """Of the response as it was given, so that at the power 1 it is the fit's own."""
+        n, log_mean = self._model.solution.n, math.log(self._base) + self._centre
+        return np.asarray(log_likelihood(n, np.sqrt(rss), self._model.observed.log_weights) - n * log_mean)
+
+    def profile(self, start: Floats, ratio: float) -> Profile:
+        """Over at least the powers whose RSS is within `ratio` of the best. Those in `start` are tried."""
+        self._enclose(start, ratio)
+        (low, high), degree = self._bracket(ratio), _DEGREE
+        if self._lost & {low, high}:
+            raise self._no_maximum(low in self._lost)
+        while True:
+            rss = Chebyshev.interpolate(self._rss, degree, (low, high))
+            error, turns = float(np.abs(rss.coef[-2:]).sum()), np.append(_roots(rss.deriv()), (low, high))
+            power = float(turns[rss(turns).argmin()])
+            least = float(rss(power))
+            if error <= _ACCURACY * least or (degree == _MOST_DEGREE and least > 0):
+                return Profile(rss, power, least)
+            if (high - low) * np.ptp(self._ends) < _NARROWEST or degree == _MOST_DEGREE:  # an exact fit
+                return Profile(rss, power, 0.0)
+            doubt = 4 * error + 1e-13 * float(np.abs(rss.coef).max())
+            ranges = np.array(
+                [_below(rss, ratio * (abs(least) + doubt) + doubt, power), self._bracket(ratio)]
+            )
+            narrowed = float(ranges[:, 0].max()), float(ranges[:, 1].min())
+            if not 0 < narrowed[1] - narrowed[0] < (high - low) / 2:
+                degree *= 2
+            if narrowed[0] < narrowed[1]:
+                low, high = narrowed
+
+    def _rss(self, powers: Floats) -> Floats:
+        responses = partial(_transformed, self._base, self._centre, powers)
+        found, totals = residual_squares(self._model, responses, len(powers))
+        self.known.update(zip(powers.tolist(), found.tolist(), strict=True))
+        self._lost.update(powers[found < _ROUNDING * totals].tolist())
+        return found
+
+    def _enclose(self, start: Floats, ratio: float) -> None:
+        """Tries powers further and further out, until the best has a much worse one on either side."""
+        extremes, unit = _LARGEST / self._ends, 1 / np.ptp(self._ends)
+        powers = np.unique(start.clip(*extremes))
+        while len(powers):
+            self._rss(powers)
+            further, worse = [], ratio * min(self.known.values())
+            for end, extreme in zip((min(self.known), max(self.known)), extremes, strict=True):
+                if self.known[end] <= worse and end == extreme:
+                    raise self._no_maximum(extreme < 0)
+                if self.known[end] <= worse:
+                    further += [math.copysign(max(2 * abs(end), unit) * 2**k, extreme) for k in range(4)]
+            powers = np.unique(np.clip(further, *extremes))
+
+    def _no_maximum(self, downward: bool) -> NoMaximum:
+        return NoMaximum(
+            f"The likelihood is not seen to fall as the power of {self._name} "
+            f"{'falls' if downward else 'rises'}, so the data single out no power."
+        )
+
+    def _bracket(self, ratio: float) -> tuple[float, float]:
+        powers, rss = np.array(sorted(self.known.items())).T
+        near = np.flatnonzero(rss <= ratio * rss.min())
+        return float(powers[near[0] - 1]), float(powers[near[-1] + 1])
+
+
+def _roots(polynomial: Chebyshev) -> Floats:
+    """The real ones in its domain, in order."""
+    roots = polynomial.trim(1e-17 * np.abs(polynomial.coef).max()).roots()
+    real = np.sort(roots[roots.imag == 0].real)
+    return np.asarray(real[(polynomial.domain[0] <= real) & (real <= polynomial.domain[1])])
+
+
+def _below(polynomial: Chebyshev, height: float, lowest: float) -> tuple[float, float]:
+    """The range in which it is no higher than this. It is at its `lowest` somewhere in that range."""
+    ends = polynomial.domain
+    places = np.concatenate([_roots(polynomial - height), ends[polynomial(ends) <= height], [lowest]])
+    return float(places.min()), float(places.max())

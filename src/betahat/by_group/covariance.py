@@ -17,7 +17,7 @@ from betahat.design import Chunk
 from betahat.errors import BetahatError
 from betahat.linalg import Block, GroupedMoments, GroupedProjection, GroupedSolution, moments_by
 from betahat.model.batched_covariance import sandwich_tests
-from betahat.model.cluster_scores import ClusterScores, total_scores
+from betahat.model.cluster_scores import ClusterScores
 from betahat.model.covariance import NEGLIGIBLE, Estimator
 from betahat.model.extra_columns import identifiers
 from betahat.model.residuals import ALONE
@@ -92,7 +92,10 @@ def _meat(groups: GroupScan, solution: GroupedSolution, estimator: Sandwich) -> 
     count, p = solution.used.shape
     if estimator.clusters:
         names = [groups.scan.coder.column_map[name] for name in estimator.clusters]
-        totals = total_scores(each(partial(_cluster_scores, names)))
+        buffer = ClusterScores.buffer()
+        for part in each(partial(_cluster_scores, names)):
+            buffer.add(part)
+        totals = buffer.total()
         moments = moments_by(_block(totals.dense), np.asarray(totals.keys[0]), count)
         return _GroupMeat(moments.grams(), moments.n > 1, moments.n)
     moments = GroupedMoments.empty(count, p)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -35,7 +34,7 @@ def lm_by(
     weights: str | None = None,
     reference: Mapping[str, object] | None = None,
     vcov: str = "classical",
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     lags: int | None = None,
     client: Any = None,
 ) -> GroupFits:
@@ -85,8 +84,7 @@ def lm_by(
 def fit_by(specification: Specification, whole: Source, by: str | Sequence[str]) -> GroupFits:
     source = KeyedSource(whole, _key_columns(by, whole))
     model_terms = model_terms_of(specification, source)
-    if specification.cluster:
-        specification = replace(specification, cluster=source.find(specification.cluster))
+    specification = specification.spelt_as(source)
     names, rows = select_rows(model_terms, source, source.keys)
     grouping = rows.first_pass(partial(Grouping, source.keys, rows))
     if not len(grouping):
@@ -126,6 +124,8 @@ def _key_columns(by: str | Sequence[str], source: Source) -> list[str]:
 def _at_once(
     specification: Specification, model_terms: ModelTerms, names: Mapping[str, str], table: GroupedTable
 ) -> tuple[list[GroupEstimates], DroppedRows | None]:
+    if model_terms.keys or specification.estimator.clusters[1:]:
+        return [], None
     for design in common_designs(model_terms, names, table.rows, specification.reference or {}):
         with suppress(UnseenLevel):
             scan = Scan(Coder(design, names), table.rows_for_moments(design.layout.size))

@@ -3,55 +3,36 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Array, Indices
 from betahat.data import Batch, Column, Factor, Rows, Zoned
-from betahat.data.columns import concatenate
 from betahat.data.convert import label_of
-from betahat.data.factorize import Numbering, all_whole, complete_rows, factorize, key_values
+from betahat.data.factorize import Numbering, all_whole, complete_rows, key_values
+from betahat.data.key_index import KeyCounts
 from betahat.design.levels import alphabetical
 from betahat.errors import DataError
 
-_PENDING = 1 << 20  # keys from separate batches that may wait to be merged
 
-
-class _KeyCounts(NamedTuple):
-    keys: list[Column]
-    sizes: Array
-
-
-def _distinct(columns: list[Column], sizes: Array | None = None) -> _KeyCounts:
-    codes, keys = factorize(columns)
-    return _KeyCounts(keys, np.bincount(codes, sizes))
-
-
-def _key_counts(names: Sequence[str], batch: Batch) -> _KeyCounts:
+def _key_counts(names: Sequence[str], batch: Batch) -> KeyCounts:
     columns = [batch.columns[name] for name in names]
     rows = complete_rows(columns)
-    return _distinct(columns if rows is None else [column[rows] for column in columns])
-
-
-def _merged(counts: list[_KeyCounts]) -> _KeyCounts:
-    columns = [concatenate(pieces) for pieces in zip(*(each.keys for each in counts), strict=True)]
-    return _distinct(columns, np.concatenate([each.sizes for each in counts]))
+    return KeyCounts.of(columns if rows is None else [column[rows] for column in columns])
 
 
 class Grouping:
     """Groups are in the order of a factor's levels. It holds no rows, so it can be sent to other machines."""
 
     def __init__(self, names: Sequence[str], rows: Rows) -> None:
-        counts, pending = list[_KeyCounts](), 0
+        counts = KeyCounts.buffer()
         self.appearances = 0
         """The batches that each group has rows in, summed over the groups."""
         for each in rows.map(partial(_key_counts, names)):
-            counts.append(each)
+            counts.add(each)
             self.appearances += len(each.sizes)
-            if (pending := pending + len(each.sizes)) > _PENDING + len(counts[0].sizes):
-                counts, pending = [_merged(counts)], 0
-        found = _merged(counts)
+        found = counts.total()
         self.names, self._zones = names, [rows.zones.get(name) for name in names]
         self._levels = [_KeyLevels(column) if isinstance(column, Factor) else None for column in found.keys]
         arrays = self._arrays(found.keys)

@@ -98,6 +98,12 @@ covariance_options = together(
         metavar="[classical|HC0|HC1|HC2|HC3|HAC]",
         help="Standard errors that allow unequal variances (HC) or autocorrelation (HAC, Newey-West).",
     ),
-    click.option("--cluster", metavar="COLUMN", help="Cluster the standard errors by this column."),
+    click.option(
+        "--cluster",
+        metavar="COLUMN",
+        multiple=True,
+        callback=lambda ctx, option, names: list(names) if names[1:] else next(iter(names), None),
+        help="Cluster the standard errors by this column. Give it twice for two-way clusters.",
+    ),
     click.option("--lags", type=click.IntRange(min=0), metavar="COUNT", help="The lags of --vcov HAC."),
 )

@@ -59,6 +59,7 @@ class _Ranks:
             present[self._slots(values)] = True
             self._table = present.cumsum() - 1
             self.count = int(self._table[-1]) + 1
+            self._table[~present] = -1
         else:
             ordered = np.sort(values)
             self._distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
@@ -71,6 +72,21 @@ class _Ranks:
         if self._distinct is not None:
             collided = np.flatnonzero(self._distinct.take(ranks) != values)
             ranks[collided] = np.searchsorted(self._distinct, values[collided])
+        return ranks
+
+    def find(self, values: Array) -> Indices:
+        """The same for any values, with -1 for those that the array lacked."""
+        slots = self._slots(values)
+        ranks: Indices = self._table.take(slots, mode="clip")
+        if self._distinct is not None:
+            others = np.flatnonzero(self._distinct.take(ranks) != values)
+            places = np.searchsorted(self._distinct, values[others]).clip(max=self.count - 1)
+            ranks[others] = np.where(self._distinct[places] == values[others], places, -1)
+            return ranks
+        if len(slots) and (slots.min() < 0 or slots.max() >= len(self._table)):
+            ranks[(slots < 0) | (slots >= len(self._table))] = -1
+        if values.dtype.kind == "f":
+            ranks[np.floor(values) != values] = -1
         return ranks
 
     def _slots(self, values: Array) -> Any:
@@ -99,4 +115,12 @@ class Numbering:
             if step == len(self._pairs):
                 self._pairs.append(_Ranks(cells))
             codes = self._pairs[step](cells)
+        return codes
+
+    def find(self, arrays: Sequence[Array]) -> Indices:
+        """The same for any rows, with -1 for those that are not among the distinct ones."""
+        codes = self._columns[0].find(arrays[0])
+        for pair, ranks, array in zip(self._pairs, self._columns[1:], arrays[1:], strict=True):
+            own = ranks.find(array)
+            codes = pair.find(np.where((codes < 0) | (own < 0), -1, codes * ranks.count + own))
         return codes

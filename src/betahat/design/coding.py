@@ -40,7 +40,14 @@ def coded(
         for name, column in evaluator.columns.items()
         if not isinstance(column, Factor) and column.dtype.kind in "mM"
     }
-    return Design(state.model_terms, state.learned, tuple(codings), times, _text_columns(state, evaluator))
+    return Design(
+        state.model_terms,
+        state.learned,
+        tuple(codings),
+        times,
+        _text_columns(state, evaluator),
+        state.absorbed,
+    )
 
 
 def _text_columns(state: TransformState, evaluator: Evaluator) -> tuple[str, ...]:

@@ -37,7 +37,8 @@ def select_rows_again(design: Design, source: Source, key: str) -> Rows:
 def new_column_map(
     design: Design, source: Source, predicting: bool, also: Sequence[str] = ()
 ) -> dict[str, str]:
-    wanted = design.model_terms.predictors if predicting else design.model_terms.columns
+    keys = [name for factor in design.absorbed for node in factor.variables for name in node.columns()]
+    wanted = [*design.model_terms.predictors, *keys] if predicting else design.model_terms.columns
     return {name: source.find(name) for name in (*wanted, *also) if name not in design.learned}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from betahat.design.absorbed import AbsorbedFactor
 from betahat.design.layout import Coding, Layout, lay_out
 from betahat.design.model_terms import ModelTerms, cached_terms
 from betahat.formula import Terms
@@ -20,6 +21,7 @@ class Design:
     """The columns that are a `date`, `date-time` or `duration`."""
     text_columns: tuple[str, ...] | None = None
     """The columns that were text, and so are in new data. None if a model file does not say."""
+    absorbed: tuple[AbsorbedFactor, ...] = ()
     layout: Layout = field(init=False)
 
     def __post_init__(self) -> None:
@@ -28,6 +30,10 @@ class Design:
     @property
     def terms(self) -> Terms:
         return self.model_terms.terms
+
+    def averaged(self) -> "Design":
+        """The design for rows that name no absorbed levels. A prediction then has the rows' mean effect."""
+        return replace(self, absorbed=())
 
     def keep(self, places: Iterable[int]) -> "Design":
         """The design with only these terms. It uses the same rows, levels and transforms."""

@@ -24,6 +24,8 @@ class DroppedRows:
     """The dropped rows that each column is missing in. A row can count under several."""
     undefined: Counter[str] = field(default_factory=Counter)
     """Those in which an expression has no value though its columns do, like the log of -1."""
+    singletons: int = 0
+    """Rows that were alone at their level of an absorbed factor."""
 
     def plus(self, other: "DroppedRows") -> "DroppedRows":
         return DroppedRows(
@@ -31,6 +33,7 @@ class DroppedRows:
             self.weightless + other.weightless,
             self.missing + other.missing,
             self.undefined + other.undefined,
+            self.singletons + other.singletons,
         )
 
 

@@ -62,15 +62,16 @@ class Layout:
         pieces, spans = list[ColumnGroup](), list[range]()
         for term, contrasted in zip(terms.terms, contrasts, strict=True):
             start = len(self.parts)
-            pieces += self._add(term, contrasted)
+            pieces += self._add(term, contrasted, math.inf if terms.absorbed else _FEW_CELLS)
             spans.append(range(start, len(self.parts)))
         self.names, self.pieces = distinct(map(self.name, self.parts)), tuple(pieces)
         self.spans = tuple(spans)
         """The columns of each term."""
         self.p = len(self.names)
         self.size = self.p + (1 if terms.intercept else 2)
-        self.spans_constant = terms.intercept or any(
-            not piece.numbers and (piece.places != NOWHERE).all() for piece in pieces
+        self.spans_constant = terms.intercept or (
+            not terms.absorbed
+            and any(not piece.numbers and (piece.places != NOWHERE).all() for piece in pieces)
         )
         dense, rounded, tame = [0 if terms.intercept else self.p], list[int](), list[int]()
         self.plain: dict[str, int] = {}
@@ -114,10 +115,11 @@ class Layout:
             raise LimitError(
                 f"The model would have {total:,} columns, past the limit of {MAX_COLUMNS:,}. "
                 f"Its widest term, {terms.labels[widest]}, has {counted(widths[widest], 'column')}. "
-                "Merge levels or drop terms."
+                "Merge levels, drop terms, or absorb a factor, as in y ~ x | firm."
             )
 
-    def _add(self, term: Term, contrasted: set[Node]) -> list[ColumnGroup]:
+    def _add(self, term: Term, contrasted: set[Node], most_dense: float) -> list[ColumnGroup]:
+        """What absorbed effects leave of a dummy column is dense, however many there are."""
         strides, cells = dict[Node, int](), 1
         for node in term:
             if node in self.codes:
@@ -133,7 +135,7 @@ class Layout:
             used = [[cell] for cell, column in enumerate(columns) if column != NOWHERE]
             pieces.append(
                 ColumnGroup(
-                    factors, numbers, np.array(columns), np.array(used) if len(used) <= _FEW_CELLS else None
+                    factors, numbers, np.array(columns), np.array(used) if len(used) <= most_dense else None
                 )
             )
         return pieces
@@ -165,7 +167,7 @@ def _contrasts(terms: Terms, factors: set[Node]) -> Iterator[set[Node]]:
     the baseline. Without an intercept, the first factor keeps every level to stand in for it.
     """
     earlier: dict[frozenset[Node], None] = {frozenset(): None}
-    stand_in = not terms.intercept
+    stand_in = not terms.has_constant
     for term in terms.terms:
         contrasted, whole = set[Node](), frozenset(term)
         for node in term:

@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
+from betahat.arrays import Indices, Mask
 from betahat.data import Batch, Factor, Rows
 from betahat.design import factor_checks
+from betahat.design.absorbed import unknown_levels
 from betahat.design.coding import coded
 from betahat.design.design import Design
 from betahat.design.dropped_rows import DroppedRows, absent, no_rows, usable_rows, weights_of
+from betahat.design.evaluate import Evaluator
 from betahat.design.layout import MAX_COLUMNS
 from betahat.design.model_terms import ModelTerms
 from betahat.design.transform_state import TransformState
@@ -71,24 +72,32 @@ def survey(state: TransformState, rows: Rows, reference: Mapping[str, object]) -
     return coded(state, evaluator, values, reference, refuse)
 
 
+def usable_in(state: TransformState, evaluator: Evaluator) -> tuple[Indices, DroppedRows]:
+    """The rows of a batch that a model could use, before it has a design."""
+    model_terms = state.model_terms
+    labelled = {*model_terms.variables, *model_terms.required, *model_terms.keys}
+
+    def missing(node: Node) -> Mask:
+        value = evaluator.value(node) if node in labelled else None
+        if isinstance(value, Factor) and value.doubt and node in model_terms.variables:
+            raise DataError(value.doubt)
+        return absent(value if isinstance(value, Factor) else evaluator.numeric(node)[0])
+
+    weights = None if model_terms.weights is None else weights_of(model_terms.weights, evaluator)
+    usable, dropped_rows = usable_rows(
+        ((node, missing(node)) for node in model_terms.nodes), weights, evaluator
+    )
+    if state.absorbed:
+        usable = usable[~unknown_levels([f.codes(evaluator, new=False) for f in state.absorbed])[usable]]
+    return usable, dropped_rows
+
+
 def _survey_batch(state: TransformState, batch: Batch) -> tuple[int, DroppedRows, list[list[str]]]:
-    model_terms, evaluator = state.model_terms, state.evaluator(batch)
-    with np.errstate(all="ignore"):
-        values = {node: evaluator.value(node) for node in model_terms.variables}
-        for value in values.values():
-            if isinstance(value, Factor) and value.doubt:
-                raise DataError(value.doubt)
-        weights = None if model_terms.weights is None else weights_of(model_terms.weights, evaluator)
-        others = {node: evaluator.value(node) for node in model_terms.required}
-        masks = (
-            (node, absent(value if isinstance(value, Factor) else evaluator.numeric(node)[0]))
-            for node in model_terms.nodes
-            for value in [values.get(node, others.get(node))]
-        )
-        usable, dropped_rows = usable_rows(masks, weights, evaluator)
+    evaluator = state.evaluator(batch)
+    usable, dropped_rows = usable_in(state, evaluator)
     labels = [
         [value.labels[code] for code in value[usable].used().tolist()] if isinstance(value, Factor) else []
-        for value in values.values()
+        for value in map(evaluator.value, state.model_terms.variables)
     ]
     return len(usable), dropped_rows, labels
 
@@ -100,5 +109,5 @@ def _refuse_many_levels(node: Node, state: TransformState, rows: Rows, all_diffe
     each = ", a different one in every row" if all_different else ""
     raise LimitError(
         f"{node.text} has more than {MAX_COLUMNS:,} levels{each}, and the limit is {MAX_COLUMNS:,} model "
-        "columns. Leave it out if it identifies rows, or merge levels."
+        f"columns. Leave it out if it identifies rows, merge levels, or absorb it, as in y ~ x | {node.text}."
     )

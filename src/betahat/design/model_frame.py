@@ -10,6 +10,7 @@ import numpy as np
 
 from betahat.arrays import Array, Floats, Indices, Mask, read_only
 from betahat.data import Batch, Column, Factor, RowError
+from betahat.design.absorbed import key_columns, level_names, unknown_levels
 from betahat.design.design import Design
 from betahat.design.dropped_rows import DroppedRows, absent, not_finite, usable_rows, weights_of
 from betahat.design.evaluate import Evaluator
@@ -86,10 +87,19 @@ class Chunk:
 
 
 class ModelFrame:
-    """With `predicting`, the response is taken to be 0, and only the predictors cost rows."""
+    """With `predicting`, the response is taken to be 0, and only the predictors cost rows.
+
+    A row at an absorbed level that the design lacks is an error in `new` data, and otherwise a singleton.
+    """
 
     def __init__(
-        self, design: Design, batch: Batch, columns: Mapping[str, Column], exact: bool, predicting: bool
+        self,
+        design: Design,
+        batch: Batch,
+        columns: Mapping[str, Column],
+        exact: bool,
+        predicting: bool,
+        new: bool,
     ) -> None:
         model_terms, layout = design.model_terms, design.layout
         if design.times:
@@ -106,6 +116,7 @@ class ModelFrame:
             codes = factor.recode([known.get(label, len(known) + 1) for label in labels], len(known))
             self.codes.append(codes)
             self.counts.append(np.bincount(codes, minlength=len(known) + 2))
+        self.new, self.absorbed = new, [factor.codes(evaluator, new) for factor in design.absorbed]
         self.offset: Numbers | None = None
         for node in model_terms.terms.offsets:
             self.offset = self._widened(evaluator.single(node)) + (
@@ -121,6 +132,7 @@ class ModelFrame:
         # A block shows its own gaps, but not those of what stays outside it.
         if (
             any(counts[-1] or counts[-2] for counts in self.counts)
+            or any(codes.min(initial=0) < 0 for codes in self.absorbed)
             or (self.weights is not None and not self.weights.min(initial=1.0) > 0)
             or (model_terms.terms.offsets if predicting else model_terms.required)
         ):
@@ -195,7 +207,16 @@ class ModelFrame:
         else:
             matrix = kernels.stack_at(dense, scattered, memory)
         weights = None if self.weights is None else self.weights[within]
-        return Block(layout.size, matrix, layout.dense, tuple(coded), weights, low)
+        return Block(
+            layout.size,
+            matrix,
+            layout.dense,
+            tuple(coded),
+            weights,
+            low,
+            False,
+            tuple(c[within] for c in self.absorbed),
+        )
 
     def _widened(self, column: Numbers) -> Numbers:
         return DoubleDouble.of(column) if self.evaluator.exact else high(column)
@@ -212,11 +233,16 @@ class ModelFrame:
         yield from zip(self.design.layout.factors, map(absent, self.factors), strict=True)
         if self.weights is not None and model_terms.weights is not None:
             yield model_terms.weights, absent(self.weights)
-        for node in () if self.predicting else model_terms.required:
+        keys = (node for factor in self.design.absorbed for node in factor.variables)
+        for node in (*keys, *(() if self.predicting else model_terms.required)):
             yield node, absent(self.evaluator.value(node))
 
     def drop_rows(self) -> None:
         usable, self.dropped_rows = usable_rows(self._masks(), self.weights, self.evaluator)
+        if self.absorbed and (unknown := unknown_levels(self.absorbed)[usable]).any():
+            if self.new:
+                raise self._not_absorbed(int(usable[unknown.argmax()]))
+            usable, self.dropped_rows.singletons = usable[~unknown], int(unknown.sum())
         self.usable = usable
         layout = self.design.layout
         for place, (node, codes) in enumerate(zip(layout.factors, self.codes, strict=True)):
@@ -231,6 +257,18 @@ class ModelFrame:
                     "Remove or correct such rows, or refit on data that has this level.",
                     row,
                 )
+
+    def _not_absorbed(self, row: int) -> RowError:
+        factor = next(
+            f for f, codes in zip(self.design.absorbed, self.absorbed, strict=True) if codes[row] < 0
+        )
+        [level] = level_names([key[row : row + 1] for key in key_columns(factor.variables, self.evaluator)])
+        return _UnseenInRow(
+            f"{factor.label} is {level!r} in {{row}}, a level whose effect the model has not estimated: its "
+            "data had no row there, or only a singleton. Remove such rows, or refit on data that has this "
+            "level.",
+            row,
+        )
 
     def _not_finite(self, block: Block, rows: Indices) -> RowError:
         finite = np.isfinite(block.expanded())

@@ -25,8 +25,17 @@ class ModelTerms:
         self.required = required
         """Expressions that a row must not be missing, though they are not in the model."""
         self.predictors = _columns([*self.variables, *terms.offsets])
-        """The names that predicting needs."""
-        self.nodes = (terms.response, *self.variables, *terms.offsets, *filter(None, [weights]), *required)
+        """The names that the model's columns are made from."""
+        self.keys = tuple(node for term in terms.absorbed for node in term)
+        """The variables of the absorbed factors."""
+        self.nodes = (
+            terms.response,
+            *self.variables,
+            *terms.offsets,
+            *filter(None, [weights]),
+            *required,
+            *self.keys,
+        )
         self.columns = _columns(self.nodes)
         calls = {node.text: node for root in self.nodes for node in root.walk() if node.kind == "call"}
         self.transforms = tuple(node for node in calls.values() if self._function(node) in TRANSFORMS)
@@ -37,7 +46,7 @@ class ModelTerms:
             *(use for node in self.variables for use in column_uses(node)),
             *(
                 use
-                for node in required
+                for node in (*required, *self.keys)
                 for use in column_uses(node, "labels" if node.kind == "name" else "as is")
             ),
         )
@@ -82,7 +91,7 @@ def column_map(names: Iterable[str], source: Source) -> dict[str, str]:
 
 
 def _check_names(terms: Terms, parsed: formula.Formula, source: Source) -> None:
-    alone = (terms.response, *terms.variables)
+    alone = (terms.response, *terms.variables, *(node for term in terms.absorbed for node in term))
     for node in (*parsed.response.walk(), *parsed.predictors.walk()):
         if node.kind != "name" or node.value not in terms.mentioned:
             continue

@@ -57,9 +57,18 @@ class Coder:
     predicting: bool = False
     drops_rows: bool = False
     """Whether to look for unusable rows at once, and not only when a block shows some."""
+    new: bool = False
+    """Whether the rows are others than the design learnt from. Those to predict always are."""
 
     def frame(self, batch: Batch, exact: bool = False) -> ModelFrame:
-        frame = ModelFrame(self.design, batch, renamed(batch, self.column_map), exact, self.predicting)
+        frame = ModelFrame(
+            self.design,
+            batch,
+            renamed(batch, self.column_map),
+            exact,
+            self.predicting,
+            self.new or self.predicting,
+        )
         if self.drops_rows and frame.usable is None:
             frame.drop_rows()
         return frame
@@ -79,7 +88,7 @@ class Scan:
     def of_new(design: Design, source: Source, predicting: bool, also: Sequence[str] = ()) -> "Scan":
         """Over other data than the design learnt from."""
         names, rows = select_new_rows(design, source, predicting, also)
-        return Scan(Coder(design, names, predicting), rows)
+        return Scan(Coder(design, names, predicting, new=True), rows)
 
     def map(self, work: Callable[[Chunk], T], exact: bool = False, width: int = 0) -> Iterator[T]:
         """`work` on every chunk, in parallel, with the results in the table's order.

@@ -9,6 +9,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.data import Batch, Rows
+from betahat.design.absorbed import AbsorbedFactor
 from betahat.design.dropped_rows import not_finite, weights_of
 from betahat.design.evaluate import FALLBACKS, Evaluator, learn_zones, resolve
 from betahat.design.model_terms import ModelTerms
@@ -25,6 +26,7 @@ class TransformState:
     model_terms: ModelTerms
     column_map: Mapping[str, str]
     learned: dict[str, Any]
+    absorbed: tuple[AbsorbedFactor, ...] = ()
 
     def evaluator(self, batch: Batch) -> Evaluator:
         return Evaluator(renamed(batch, self.column_map), batch.size, self.learned)

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from betahat.errors import LimitError
 from betahat.formula import nodes
+from betahat.formula.absorbed import split_absorbed
 from betahat.formula.nodes import Node
 from betahat.formula.parser import Formula
 
@@ -31,6 +32,17 @@ class Terms:
     """Every name in the formula, even in a term that it takes away."""
     notes: tuple[str, ...] = ()
     """On what the formula says, where that is probably not what was meant."""
+    absorbed: tuple[Term, ...] = ()
+    """The factors after `|`. They span the constant, so there is no intercept beside them."""
+
+    @property
+    def absorbed_labels(self) -> tuple[str, ...]:
+        return tuple(":".join(node.text for node in term) for term in self.absorbed)
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether an intercept or absorbed effects stand for every factor's baseline."""
+        return self.intercept or bool(self.absorbed)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -46,8 +58,9 @@ class Terms:
 
     def written_out(self) -> str:
         """The formula with every term named."""
-        pieces = [*([] if self.intercept else ["0"]), *self.labels, *(node.text for node in self.offsets)]
-        return f"{self.response.text} ~ {' + '.join(pieces) or '1'}"
+        pieces = [*([] if self.has_constant else ["0"]), *self.labels, *(node.text for node in self.offsets)]
+        absorbed = f" | {' + '.join(self.absorbed_labels)}" if self.absorbed else ""
+        return f"{self.response.text} ~ {' + '.join(pieces) or '1'}{absorbed}"
 
 
 @lru_cache(maxsize=512)
@@ -62,8 +75,10 @@ def has_dot(formula: Formula) -> bool:
 @lru_cache(maxsize=512)
 def expand(formula: Formula, dot: tuple[str, ...] = ()) -> Terms:
     """`dot` names the columns that `.` stands for."""
-    expansion = _Expansion(formula, dot)
-    found = sorted(expansion.of(formula.predictors, adding=True), key=int.bit_count)
+    predictors, absorbed = split_absorbed(formula.predictors)
+    keys = [column for term in absorbed for node in term for column in node.columns()]
+    expansion = _Expansion(formula, [column for column in dot if column not in keys])
+    found = sorted(expansion.of(predictors, adding=True), key=int.bit_count)
     variables = expansion.variables
     offsets = [node for node in variables if node.kind == "call" and node.value == "offset"]
     terms = []
@@ -76,9 +91,10 @@ def expand(formula: Formula, dot: tuple[str, ...] = ()) -> Terms:
             expansion.notes.append(f"{term[0].text} is the response, so it is left out of the predictors.")
         else:
             terms.append(term)
-    mentioned = dict.fromkeys(column for node in variables for column in node.columns())
+    mentioned = dict.fromkeys([*(column for node in variables for column in node.columns()), *keys])
     notes = tuple(dict.fromkeys(expansion.notes))
-    return Terms(formula.response, tuple(terms), expansion.intercept, tuple(offsets), tuple(mentioned), notes)
+    intercept = expansion.intercept and not absorbed
+    return Terms(formula.response, tuple(terms), intercept, tuple(offsets), tuple(mentioned), notes, absorbed)
 
 
 def _places(bits: int) -> Iterable[int]:
@@ -128,7 +144,10 @@ class _Expansion:
     def chain(self, node: Node, adding: bool) -> list[int]:
         first = node.labels[0]
         if first == "|":
-            problem = "Random effects and absorbed factors are not supported. For 'or', write I(a | b)."
+            problem = (
+                "Random effects are not supported. To absorb fixed effects, end the formula with them, as in "
+                "y ~ x | firm. For 'or', write I(a | b)."
+            )
             raise node.place.error(problem)
         if not {"+", "-", "*", "/", ":", "^", "%in%"}.issuperset(node.labels):
             return [self.variable(node)]  # a comparison is a variable, even without I()

@@ -11,6 +11,7 @@ from scipy import special
 from betahat.data import Frame, Output
 from betahat.errors import BetahatError, check_choice, listing, option
 from betahat.inference import sums_of_squares
+from betahat.inference.absorbed_tests import steps_in_effects
 from betahat.inference.nesting import Placed, not_nested, place
 from betahat.inference.sums_of_squares import Effect
 from betahat.model import Fit
@@ -123,13 +124,20 @@ def _within(fit: Fit, kind: int) -> Anova:
         Column("mean_sq", squares / np.where(df, df, np.nan), numbers.zapped(), label="Mean Sq"),
         *_tests(rows, fit._model.covariance.df if robust else fit.df_resid, "F value"),
     )
-    preamble = (f"Response: {fit._model.design.terms.response.text}", f"Type {kind}: {meaning}")
+    preamble: tuple[str, ...] = (
+        f"Response: {fit._model.design.terms.response.text}",
+        f"Type {kind}: {meaning}",
+    )
+    if absorbed := fit._model.design.terms.absorbed_labels:
+        preamble += (f"Absorbed before every term: {', '.join(absorbed)}",)
     return Anova(
         kind, (fit._model.specification.line,), robust, tuple(notes), preamble, columns, fit._model.output
     )
 
 
 def _between(fits: Sequence[Fit]) -> Anova:
+    if len({frozenset(fit._model.design.terms.absorbed_labels) for fit in fits}) > 1:
+        return _models_table(fits, max(reversed(fits), key=lambda fit: -fit.df_resid), steps_in_effects(fits))
     largest = max(reversed(fits), key=lambda fit: fit._model.solution.rank)
     placed = [place(fit, largest) for fit in fits]
     steps = []
@@ -138,6 +146,10 @@ def _between(fits: Sequence[Fit]) -> Anova:
         if not placed[large].holds(placed[small]):
             raise not_nested(fits[before], fits[after])
         steps.append(_step(largest, placed[small], placed[large]))
+    return _models_table(fits, largest, steps)
+
+
+def _models_table(fits: Sequence[Fit], largest: Fit, steps: Sequence[Effect]) -> Anova:
     robust = largest._model.covariance.description
     notes = _notes(largest, steps, robust)
     if any(fit._model.covariance.description != robust for fit in fits):

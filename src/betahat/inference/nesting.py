@@ -46,7 +46,7 @@ def place(small: Fit, large: Fit) -> Placed:
     if small is large:
         return Placed(np.eye(large._model.solution.rank), np.zeros(large._model.solution.rank))
     if small.n != large.n:
-        raise _unlike(small, large)
+        raise unlike(small, large)
     return _by_name(small, large) or _by_rows(small, large)
 
 
@@ -62,7 +62,7 @@ def _by_name(small: Fit, large: Fit) -> Placed | None:
     solution, own = large._model.solution, small._model.solution
     places = {name: at for at, name in enumerate(large._model.design.layout.names)}
     columns = [places.get(name, -1) for name in small._model.design.layout.names]
-    if -1 in columns or own.intercept != solution.intercept or _outcome(small) != _outcome(large):
+    if -1 in columns or own.intercept != solution.intercept or outcome(small) != outcome(large):
         return None
     found = submodel(solution, columns)
     if not _same_numbers(found, own):
@@ -70,7 +70,7 @@ def _by_name(small: Fit, large: Fit) -> Placed | None:
     return Placed(*submodel_effects(solution, columns, found))
 
 
-def _outcome(fit: Fit) -> list[str]:
+def outcome(fit: Fit) -> list[str]:
     model_terms = fit._model.design.model_terms
     nodes = (model_terms.terms.response, model_terms.weights, *model_terms.terms.offsets)
     return [node.text if node else "" for node in nodes]
@@ -116,13 +116,13 @@ def _in_step(
 
 
 def _by_rows(small: Fit, large: Fit) -> Placed:
-    if _outcome(small)[0] != _outcome(large)[0] and not (small._model.has_rows and large._model.has_rows):
-        raise _unlike(small, large)
+    if outcome(small)[0] != outcome(large)[0] and not (small._model.has_rows and large._model.has_rows):
+        raise unlike(small, large)
     inner, outer = small._model.solution, large._model.solution
     products, offset, offset_square = np.zeros((outer.size + 1, inner.size + 1)), np.zeros(outer.size), 0.0
     for one, other in _in_step(small._model.each(_rows), large._model.each(_rows)):
         if not np.allclose(one.values[:2], other.values[:2], 1e-13, 0):
-            raise _unlike(small, large, np.allclose(one.values[0], other.values[0], 1e-13, 0))
+            raise unlike(small, large, np.allclose(one.values[0], other.values[0], 1e-13, 0))
         add_products(products, products_between(other.block, one.block))
         # The larger model must also span any difference in the offsets.
         if (moved := (one.values[2] - other.values[2]) * np.sqrt(one.values[1])).any():
@@ -138,8 +138,8 @@ def _by_rows(small: Fit, large: Fit) -> Placed:
     return Placed(span, shortfall * (not inner.perfect))
 
 
-def _unlike(one: Fit, other: Fit, same_response: bool = False) -> BetahatError:
-    (response, weights, *_), (other_response, other_weights, *_) = _outcome(one), _outcome(other)
+def unlike(one: Fit, other: Fit, same_response: bool = False) -> BetahatError:
+    (response, weights, *_), (other_response, other_weights, *_) = outcome(one), outcome(other)
     if response != other_response and not same_response:
         return BetahatError(
             f"The models have different responses, {response} and {other_response}, so their sums of squares "

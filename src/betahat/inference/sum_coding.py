@@ -19,7 +19,7 @@ from betahat.formula import Node
 _Product: TypeAlias = frozenset[tuple[Node, int]]
 
 
-def sum_coded(layout: Layout) -> Floats | None:
+def sum_coded(layout: Layout, absorbed: bool) -> Floats | None:
     """The p × p matrix that turns the fit's coefficients into those under sum-to-zero contrasts.
 
     None if contrasts change no term's test. They do only in an interaction, or without an intercept.
@@ -31,12 +31,14 @@ def sum_coded(layout: Layout) -> Floats | None:
         kept = {node for at in span for node, level in layout.parts[at] if not level} & factors
         whole += [kept] * len(span)
     if not any(
-        {node for node, _ in parts} & factors - own and (len(parts) > 1 or not intercept)
+        {node for node, _ in parts} & factors - own and (len(parts) > 1 or not (intercept or absorbed))
         for parts, own in zip(layout.parts, whole, strict=True)
     ):
         return None
     ours = [_multiplied_out(layout, at, factors) for at in range(layout.p)]
     theirs = [_multiplied_out(layout, at, own) for at, own in enumerate(whole)]
+    for expansion in (*ours, *theirs) if absorbed else ():
+        expansion.pop(frozenset(), None)  # the effects take up any constant
     places: dict[_Product, int] = {frozenset(parts): at for at, parts in enumerate(layout.parts)}
     for expansion in ours:
         for key in expansion:

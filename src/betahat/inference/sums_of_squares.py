@@ -52,7 +52,7 @@ def marginal(fit: Fit) -> Iterator[Effect]:
 def partial(fit: Fit) -> Iterator[Effect]:
     """Type 3: each term after all the others, under sum-to-zero contrasts."""
     layout = fit._model.design.layout
-    hypotheses = _Hypotheses(fit, sum_coded(layout))
+    hypotheses = _Hypotheses(fit, sum_coded(layout, bool(fit._model.design.absorbed)))
     return (hypotheses.effect(span, []) for span in layout.spans)
 
 

@@ -62,6 +62,8 @@ class Block:
     """What rounding to float64 took from `dense`, on passes in extended precision."""
     shared: bool = False
     """Whether it will be used again, and so may not be overwritten. NumPy's flag is lost in a copy."""
+    absorbed: tuple[Indices, ...] = ()
+    """Each row's level of each absorbed factor."""
 
     @property
     def rows(self) -> int:
@@ -83,7 +85,10 @@ class Block:
         )
         weights = None if self.weights is None else self.weights[rows]
         low = None if self.low is None else self.low.take(rows, axis=1)
-        return Block(self.size, self.dense.take(rows, axis=1), self.places, coded, weights, low)
+        absorbed = tuple(levels[rows] for levels in self.absorbed)
+        return Block(
+            self.size, self.dense.take(rows, axis=1), self.places, coded, weights, low, False, absorbed
+        )
 
     def view(self, rows: slice) -> "Block":
         """Some consecutive rows, uncopied and without their weights."""

@@ -61,7 +61,7 @@ def centred_r_factor(solution: Solution) -> tuple[Indices, Floats]:
     triangle = rows[np.ix_(kept, kept)]
     if solution.intercept:
         kept, triangle = kept[1:], triangle[1:, 1:]
-    elif solution.spans_constant:  # the constant takes the place of a column that helps to span it
+    elif solution._spans_constant:  # the constant takes the place of a column that helps to span it
         spare = np.argmax(np.abs(solution._outer[kept, solution.p]) * np.linalg.norm(triangle, axis=0))
         kept, others = np.delete(kept, spare), np.delete(triangle, spare, axis=1)
         constant = rows[solution._kept, solution.p]

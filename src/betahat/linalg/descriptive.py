@@ -30,7 +30,10 @@ def column_moments(solution: Solution, residual_sum: float = 0.0) -> ColumnMomen
     root_weight = float(np.linalg.norm(rows[:, solution._constant]) / solution._scale[solution._constant])
     units, places = solution._scale * root_weight, [*range(solution.p), -1]
     means = along / units + (0.0 if shift is None else shift)
-    return ColumnMoments(means[places], (np.linalg.norm(centred, axis=0) / units)[places], root_weight)
+    deviations = np.linalg.norm(centred, axis=0) / units
+    if (absorbed := solution._absorbed) is not None:
+        means, deviations = absorbed.means, np.hypot(deviations, absorbed.between / root_weight)
+    return ColumnMoments(means[places], deviations[places], root_weight)
 
 
 def response_moments(solution: Solution) -> tuple[float, float, float]:
@@ -40,7 +43,10 @@ def response_moments(solution: Solution) -> tuple[float, float, float]:
 
 
 def correlations(solution: Solution, residual_sum: float) -> Floats:
-    """Among the response, the fitted values and the columns but the intercept. NaN for what is constant."""
+    """Among the response, the fitted values and the columns but the intercept. NaN for what is constant.
+
+    With absorbed effects they are those of what the effects leave.
+    """
     rows = _rows(solution, residual_sum)
     fitted = np.where(solution._kept, rows[:, -1], 0.0)
     columns = np.column_stack([rows[:, -1], fitted, rows[:, int(solution.intercept) : solution.p]])
@@ -54,7 +60,7 @@ def correlations(solution: Solution, residual_sum: float) -> Floats:
 
 def _rows(solution: Solution, residual_sum: float) -> Floats:
     rows, p = solution._r_factor().high, solution.p
-    if residual_sum and not solution.spans_constant:
+    if residual_sum and not solution._spans_constant:
         rows[p, -1] = residual_sum * solution._response_scale * solution._scale[p] / rows[p, p]
         rows[-1, -1] = np.sqrt(np.maximum(rows[-1, -1] ** 2 - rows[p, -1] ** 2, 0.0))
     return rows

@@ -24,12 +24,7 @@ def first_preconditioner(
     sample: Block, low: Floats, top: Floats, columns: ColumnTraits, n: int
 ) -> Preconditioner:
     """For a pass over `n` rows. `low` and `top` are the ranges of the sample's dense columns."""
-    shift = None
-    if columns.intercept:
-        shift = np.zeros(sample.size)
-        # Kept within the range, a constant column's mean is that constant, and its shifted values are 0.
-        shift[sample.places] = np.fmin(np.fmax(np.add.reduce(sample.dense, 1) / sample.rows, low), top)
-        shift[0] = 0.0
+    shift = first_shift(sample, low, top) if columns.intercept else None
     replacements = _centred_slopes(sample) if sample.coded else {}
     most = min(PILOT_COLUMNS, sample.rows // _ROWS_PER_COLUMN)
     if n >= 8 * sample.rows and n * sample.size >= _WORTH_A_PILOT and min(most, len(sample.places)) >= 3:
@@ -46,6 +41,14 @@ def first_preconditioner(
     for column, place in zip(mix.T, replaced, strict=True):
         column[replacements[place][0]] = replacements[place][1]
     return Preconditioner(shift, None, replaced, mix)
+
+
+def first_shift(sample: Block, low: Floats, top: Floats) -> Floats:
+    shift = np.zeros(sample.size)
+    # Kept within the range, a constant column's mean is that constant, and its shifted values are 0.
+    shift[sample.places] = np.fmin(np.fmax(np.add.reduce(sample.dense, 1) / sample.rows, low), top)
+    shift[sample.places[0]] = 0.0
+    return shift
 
 
 def rows_repeat(sample: Block, n: int) -> bool:

@@ -86,6 +86,7 @@ def refine(found: Decomposition, columns: ColumnTraits) -> Preconditioner | None
     exact = preconditioner.exact
     if not exact:
         sizes = np.square(found.norms) + columns.rounded * np.square(found.raw_norms)
+        sizes += 0.0 if found.absorbed is None else np.square(found.absorbed)
         forming = np.sqrt(sizes @ np.square(solution._outer) / squares)
         exact = not forms_well(
             n, solution.size, forming[:-1].max(), forming[-1], least_statistic(), columns.repeats

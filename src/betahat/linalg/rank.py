@@ -21,6 +21,7 @@ data could give each combination."""
 
 ROUNDING = 2.0**-53
 _RESOLUTION = 2.0**-48  # of a combination of shifted columns, relative to the sum of its terms' lengths
+ABSORBED_RESOLUTION = 2.0**-44  # the same, relative to the lengths that absorbed effects took from them
 _PERFECT = 2.0**-52  # the same for the residuals, in extended precision
 _PIVOT = 3e-7  # a pivot below this share of its column's length may be all rounding in the moments
 CLEAR = 1e3  # cancellation up to this factor is too mild to be mistaken for rounding, even in float32
@@ -40,6 +41,10 @@ class ColumnTraits:
     noise: Noise
     repeats: Callable[[], bool] = lambda: False
     """Whether rows recur many times, so that their rounding adds up and does not average out."""
+    absorbed: Floats | None = None
+    """The lengths of what absorbed effects took from the columns, after their shift."""
+    absorbed_means: Floats | float = 0.0
+    """The lengths of that shift."""
 
     @property
     def intercept(self) -> bool:
@@ -60,6 +65,8 @@ class Decomposition:
     """The lengths of the shifted columns."""
     raw_norms: Floats
     """Bounds on their lengths before the shift."""
+    absorbed: Floats | None
+    """The lengths of what absorbed effects took from them."""
     unresolved: Mask | None = None
     """Columns that were passed over, though it is not yet certain that they are aliased. None if no
     column came near it."""
@@ -80,12 +87,17 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
     squares = gram.diagonal()
     lengths = np.sqrt(squares)
     norms = lengths if preconditioner.mix is None else _shifted_norms(gram, preconditioner)
-    raw_norms = preconditioner.raw_norms(norms)
+    raw_norms, absorbed = preconditioner.raw_norms(norms), None
+    if columns.absorbed is not None:
+        units = 1.0 if preconditioner.scale is None else preconditioner.scale
+        absorbed = columns.absorbed * units
+        raw_norms = raw_norms + absorbed + columns.absorbed_means * units
 
     def limit(combinations: Floats) -> Floats:
         scale = np.ones(size) if preconditioner.scale is None else preconditioner.scale
         noise = columns.noise(combinations * scale[:, None], raw_norms / scale)
-        return _RESOLUTION * (norms @ np.abs(combinations)) + noise
+        least = _RESOLUTION * norms + (0.0 if absorbed is None else ABSORBED_RESOLUTION * absorbed)
+        return least @ np.abs(combinations) + noise
 
     floor = lengths * _PIVOT
     floor[p:] = np.inf
@@ -101,7 +113,7 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
             n, p, preconditioner, triangle, kept, np.zeros(size), False, columns.spans_constant
         )
         left, terms = triangle.diagonal(), np.square(solution._inner)
-        found = Decomposition(solution, squares @ terms, norms, raw_norms)
+        found = Decomposition(solution, squares @ terms, norms, raw_norms, absorbed)
         terms = terms if preconditioner.mix is None else np.square(solution._outer)
         clear = is_clear(np.square(raw_norms) @ terms, left)
         if clear.all() and n > p and preconditioner.mix is None:
@@ -127,11 +139,13 @@ def decompose(gram: Floats, n: int, preconditioner: Preconditioner, columns: Col
     aliased = (at_most <= 2 * tolerance) | saturated
     found.unresolved = doubtful & ~kept & ~aliased
     if not columns.spans_constant:
-        solution.spans_constant = bool(aliased[p])
+        solution._spans_constant = bool(aliased[p])
         found.unresolved[p] &= found.spread[p] > 0 and not is_resolved(found.spread[p], left[p])
     resolution = (
         _PERFECT * (norms @ np.abs(solution._outer[:, -1])) if preconditioner.exact or not norms[-1] else -1
     )
+    if absorbed is not None:
+        resolution = max(resolution, ABSORBED_RESOLUTION / 8 * (absorbed @ np.abs(solution._outer[:, -1])))
     solution.perfect = bool(saturated[-1] or at_most[-1] <= resolution)
     tolerance *= 2 * ~kept
     return found

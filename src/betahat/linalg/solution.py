@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from betahat.arrays import Floats, Mask
+from betahat.arrays import Floats, Indices, Mask
+from betahat.linalg.absorbed_effects import AbsorbedEffects
 from betahat.linalg.block import Block
 from betahat.linalg.cholesky import divide, remainders
 from betahat.linalg.double_double import DoubleDouble, matmul
+from betahat.linalg.effects_system import EffectsSystem
 from betahat.linalg.preconditioner import Preconditioner
 
 _ESTIMABLE = 1e-8  # how far, relative to its terms, a row may break a dependency among the columns
@@ -36,7 +38,10 @@ class Solution:
     """For each aliased column, the length up to which what remains of it is rounding."""
     perfect: bool = False
     """Whether nothing remains of the response."""
-    spans_constant: bool = True
+    _spans_constant: bool = True
+    _absorbed: AbsorbedEffects | None = None
+    """With absorbed effects, everything else is that of the regression through the origin of what they leave
+    of the response on what they leave of the columns."""
     rank: int = field(init=False)
     _inner: Floats = field(init=False)
     """The `remainders` in terms of the working columns."""
@@ -60,7 +65,45 @@ class Solution:
 
     @property
     def df_resid(self) -> int:
-        return self.n - self.rank
+        return self.n - self.rank - self.absorbed_rank
+
+    @property
+    def spans_constant(self) -> bool:
+        return self._spans_constant or self._absorbed is not None
+
+    @property
+    def absorbed_rank(self) -> int:
+        """The degrees of freedom that absorbed effects use, the constant's included."""
+        return 0 if self._absorbed is None else self._absorbed.rank
+
+    @property
+    def exact_rank(self) -> bool:
+        """False if `absorbed_rank` is only a bound from above."""
+        return self._absorbed is None or self._absorbed.exact_rank
+
+    @property
+    def absorbed_norm(self) -> float:
+        """The length of what absorbed effects alone explain of the response, about its mean."""
+        return 0.0 if self._absorbed is None else float(self._absorbed.between[-1])
+
+    @property
+    def has_leverage(self) -> bool:
+        """False where several absorbed factors have too many levels for it."""
+        return self._absorbed is None or self._absorbed.has_variances
+
+    def absorbed_effects(self, orders: list[Indices]) -> list[Floats]:
+        """The effect of each level of each absorbed factor, as `AbsorbedEffects.of_combination` has them."""
+        assert self._absorbed is not None
+        return self._absorbed.of_combination(
+            np.append(-np.nan_to_num(self.estimates()[0]), [0.0, 1.0]), orders
+        )
+
+    def absorbed_products(self, sums: list[Floats], lengths: Floats) -> Floats:
+        """The weighted cross-products of what the absorbed effects explain of other columns, given about how
+        long those are, and their weighted sums by the levels of each factor (columns × levels)."""
+        system = self._absorbed and self._absorbed.system
+        assert isinstance(system, EffectsSystem)
+        return system.solve([part / lengths[:, None] for part in sums]).products * np.outer(lengths, lengths)
 
     @property
     def aliased(self) -> Mask:
@@ -151,7 +194,7 @@ class Solution:
 
     def _independent(self) -> Mask:
         independent = self._kept.copy()
-        independent[self.p :] = not self.spans_constant
+        independent[self.p :] = not self._spans_constant
         independent[-1] = not self.perfect
         return independent
 
@@ -168,15 +211,17 @@ class Solution:
 
     def project(self, block: Block, consume: bool = False) -> "Projection":
         """With `consume`, the block's arrays may be overwritten."""
-        return Projection(self, block, self._preconditioner, consume)
+        if self._absorbed is not None:
+            block, consume = self._absorbed.within(block, consume), True
+        return Projection(self, block, self._preconditioner, consume, self._absorbed)
 
-    def combine(self, combinations: Floats) -> "Projection":
+    def combine(self, combinations: Floats | DoubleDouble) -> "Projection":
         """Treats each row of a q × p matrix as a row to predict at, whatever it has for the intercept."""
-        columns = np.zeros((self.size, len(combinations)))
-        columns[: self.p] = combinations.T
-        shifted = DoubleDouble.of(columns)
+        rows = DoubleDouble.of(combinations)
+        shifted = DoubleDouble.of(np.zeros((self.size, len(rows.high))))
+        shifted.high[: self.p], shifted.low[: self.p] = rows.high.T, rows.low.T
         if self._preconditioner.shift is not None:
-            shifted -= DoubleDouble.of(self._preconditioner.shift[:, None]) * columns[0]
+            shifted -= DoubleDouble.of(self._preconditioner.shift[:, None]) * shifted[0]
         block = Block(self.size, shifted.high, np.arange(self.size), low=shifted.low)
         return Projection(self, block, replace(self._preconditioner, shift=None, exact=True))
 
@@ -219,14 +264,15 @@ class Solution:
 
     def slope_directions(self) -> Floats:
         """Orthonormal rows that span the directions among the kept effects other than the constant's."""
-        if self.intercept or not self.spans_constant:
+        if self.intercept or not self._spans_constant:
             return np.eye(self.rank)[int(self.intercept) :]
         constant = self._r_factor().high[self._kept, self.p]
         return np.linalg.qr(constant[:, None], mode="complete").Q.T[1:]
 
     def explained_norm(self) -> float:
-        """The length of the fitted values: about their mean, if the columns span a constant."""
-        if self.intercept or not self.spans_constant:
+        """The length of the fitted values: about their mean, if the columns span a constant. With absorbed
+        effects, it is that of what the columns add to those."""
+        if self.intercept or not self._spans_constant:
             return math.hypot(*self.effects()[int(self.intercept) :].tolist())
         rows = self._r_factor()[: self.p]
         constant, fitted = rows[:, self.p], rows[:, -1]
@@ -239,8 +285,14 @@ class Projection:
     """Rows as a solution sees them. Nothing here is weighted but the leverage."""
 
     def __init__(
-        self, solution: Solution, block: Block, preconditioner: Preconditioner, consume: bool = False
+        self,
+        solution: Solution,
+        block: Block,
+        preconditioner: Preconditioner,
+        consume: bool = False,
+        absorbed: AbsorbedEffects | None = None,
     ) -> None:
+        self._absorbed = absorbed
         self.solution, self._original, self._basis = solution, block, preconditioner
         self.block = preconditioner.apply(block, consume and solution.rank == solution.p)  # see `inestimable`
         """The working columns."""
@@ -251,9 +303,18 @@ class Projection:
     def predictions(self) -> Floats:
         """For rows whose response is 0, as in new data. NaN where the fit cannot estimate a row."""
         predictions = 0.0 - self.residuals()
-        if self.solution.rank < self.solution.p:
+        if self.may_be_inestimable:
             predictions[self.inestimable()] = np.nan
         return predictions
+
+    @property
+    def may_be_inestimable(self) -> bool:
+        return self.solution.rank < self.solution.p or len(self._original.absorbed) > 1
+
+    def variances(self) -> Floats:
+        """Those of the fitted values, over σ²: x'(X'WX)⁻¹x, row by row, so that no hat matrix is formed."""
+        variances = self.block.quadratic(self.solution.inverse())
+        return variances if self._absorbed is None else variances + self._absorbed.variances(self._original)
 
     def loadings(self) -> Floats:
         """rank × rows: a prediction is these times the orthonormal effects, which have variance σ²."""
@@ -266,10 +327,13 @@ class Projection:
         shifted = replace(self._basis, exact=False).shifted(self._original)
         coded = tuple(replace(g, values=np.abs(g.scaled(np.ones(shifted.rows)))) for g in shifted.coded)
         sizes = replace(shifted, dense=np.abs(shifted.dense), coded=coded)
+        broken = np.zeros(shifted.rows, bool)
+        if self._absorbed is not None:
+            sizes.dense += self._absorbed.sizes(sizes) * solution._scale[sizes.places, None]
+            broken = self._absorbed.inestimable(self._original)
         constant = solution._constant
         # The root of the mean weight.
         weight = solution._column_norms()[constant] / solution._scale[constant] / np.sqrt(solution.n)
-        broken = np.zeros(shifted.rows, bool)
         for some in np.array_split(aliased, len(aliased) // 32 + 1):
             allowed = _ESTIMABLE * sizes.times(np.abs(solution._outer[:, some]))
             allowed += solution._tolerance[some, None] / weight

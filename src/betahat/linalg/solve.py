@@ -44,7 +44,7 @@ def solve(
             if ((sizes > LARGEST**0.4) | ((sizes > 0) & (sizes < SMALLEST**0.4))).any():
                 preconditioner = Preconditioner(preconditioner.shift, 1 / power_of_two(sizes))
                 continue
-        decomposition = decompose(gram, n or moments.n, preconditioner, columns)
+        decomposition = decompose(gram, moments.n if n is None else n, preconditioner, columns)
         if (better := refine(decomposition, columns)) is None:
             break
         preconditioner = better
@@ -68,13 +68,19 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
         spans_constant=solution.intercept,
         noise=lambda weights, norms: tolerance @ np.abs(weights),
     )
-    found = solve(lambda work, merge, preconditioner: work(block), columns, Preconditioner(None), solution.n)
+    found = solve(
+        lambda work, merge, preconditioner: work(block),
+        columns,
+        Preconditioner(None),
+        solution.n - solution.absorbed_rank,
+    )
     shift, scale = (
         None if part is None else part[places]
         for part in (solution._preconditioner.shift, solution._preconditioner.scale)
     )
     found._preconditioner = replace(found._preconditioner, shift=shift, scale=scale)
-    found.spans_constant &= solution.spans_constant
+    found._spans_constant &= solution._spans_constant
+    found.n, found._absorbed = solution.n, solution._absorbed and solution._absorbed.subset(places)
     return found
 
 

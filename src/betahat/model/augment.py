@@ -54,6 +54,7 @@ def augment(scan: Scan, solution: Solution, output: Output) -> Frame:
     used = [
         *model_terms.terms.response.columns(),
         *model_terms.predictors,
+        *(name for node in model_terms.keys for name in node.columns()),
         *(model_terms.weights.columns() if model_terms.weights else ()),
     ]
     names = [name for name in dict.fromkeys(used) if name in scan.coder.column_map]

@@ -14,9 +14,10 @@ from betahat.arrays import Floats, Indices
 from betahat.data import Column
 from betahat.data.columns import concatenate
 from betahat.data.factorize import factorize
+from betahat.data.merging import MergeBuffer
 from betahat.linalg import NOWHERE, Block
 
-_PENDING_CELLS = 1 << 22  # that may wait to be merged
+_DENSE_CELLS = 1 << 22
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +44,6 @@ class ClusterScores:
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
-        if len(parts) == 1:
-            return parts[0]
         keys = [concatenate(pieces) for pieces in zip(*(part.keys for part in parts), strict=True)]
         dense = map(np.concatenate, zip(*(part.dense for part in parts), strict=True))
         entries, start = [], 0
@@ -84,19 +83,13 @@ class ClusterScores:
             products += products.T
             # Where most cells are filled, BLAS is much the quicker.
             filled = 16 * self.coded.nnz > self.count * self.size
-            step = max(1, _PENDING_CELLS // self.size) if filled else self.count
+            step = max(1, _DENSE_CELLS // self.size) if filled else self.count
             for start in range(0, self.count, step):
                 some = self.coded[start : start + step]
                 products += (rows := some.toarray()).T @ rows if filled else (some.T @ some).toarray()
         products[np.ix_(self.places, self.places)] += self.dense @ self.dense.T
         return products
 
-
-def total_scores(chunks: Iterable[ClusterScores]) -> ClusterScores:
-    """Merges whenever those waiting outgrow the total so far, which keeps time and memory linear."""
-    parts, pending = list[ClusterScores](), 0
-    for part in chunks:
-        parts.append(part)
-        if (pending := pending + part.cells) > _PENDING_CELLS + 2 * parts[0].cells:
-            parts, pending = [ClusterScores.merged(parts)], 0
-    return ClusterScores.merged(parts)
+    @classmethod
+    def buffer(cls) -> MergeBuffer[Self]:
+        return MergeBuffer(cls.merged, lambda part: part.cells)

@@ -12,7 +12,8 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.design import Scan
-from betahat.linalg import Block, Solution
+from betahat.errors import BetahatError
+from betahat.linalg import Projection, Solution
 from betahat.linalg.cholesky import divide
 
 NEGLIGIBLE = 1e-7  # a standard deviation this far below the largest is rounding in the variances
@@ -64,6 +65,9 @@ class Covariance:
     """Directions in which the variance cannot be estimated, since one row alone decides them."""
     floor: float = 0.0
     """Up to this length, what `root` leaves of a unit direction is rounding, and no estimate of variance."""
+
+    repaired: bool = False
+    """Whether the estimate had negative eigenvalues, which were set to 0."""
 
     @staticmethod
     def classical(solution: Solution) -> "Covariance":
@@ -121,10 +125,6 @@ def rounding_floor(largest: Any, n: Any, perfect: Any) -> Any:
     return np.where(perfect, 0.0, NEGLIGIBLE * np.maximum(largest, n**-0.5))
 
 
-def floor_of(root: Floats, solution: Solution) -> float:
-    return float(rounding_floor(_lengths(root.T).max(initial=0.0), solution.n, solution.perfect))
-
-
 class RowVariances:
     """The variance of the fitted value at each of a block's rows, over scale², at a cost that does not grow
     with the levels of its factors. It is NaN where `Covariance.errors` would be."""
@@ -133,19 +133,25 @@ class RowVariances:
         def quadratic_form(root: Floats | None) -> Floats | None:
             return None if root is None else (half := solution.whitener() @ root) @ half.T
 
-        self._classical, self._floor = solution.inverse(), covariance.floor
+        if covariance.robust and solution.absorbed_rank:
+            raise BetahatError(
+                f"The fit's errors are {covariance.description}, which gives none for the absorbed effects, "
+                "and so no confidence interval for a fitted value. Ask for a prediction interval, or fit "
+                "with classical errors."
+            )
+        self._floor = covariance.floor
         self._robust, self._inestimable = map(quadratic_form, (covariance.root, covariance.inestimable))
         self._singular = covariance.robust and covariance.rank < solution.rank
 
-    def __call__(self, working: Block) -> Floats:
-        variances: Floats = np.maximum(
-            working.quadratic(self._classical if self._robust is None else self._robust), 0.0
-        )
+    def __call__(self, rows: Projection) -> Floats:
+        if self._robust is None:
+            return np.maximum(rows.variances(), 0.0)
+        variances: Floats = np.maximum(rows.block.quadratic(self._robust), 0.0)
         if self._singular or self._inestimable is not None:
-            sizes = working.quadratic(self._classical)
+            sizes = rows.variances()
             variances[variances < self._floor**2 * sizes] = np.nan
             if self._inestimable is not None:
-                variances[working.quadratic(self._inestimable) > 1e-12 * sizes] = np.nan
+                variances[rows.block.quadratic(self._inestimable) > 1e-12 * sizes] = np.nan
         return variances
 
 

@@ -67,5 +67,6 @@ def _line(design: Design, terms: Iterable[tuple[Parts, float]], digits: int) -> 
         factors = [numbers.number(abs(b), min(digits, 17)), *(design.layout.name((part,)) for part in parts)]
         pieces.append(f"{'-' if b < 0 else '+'} {' * '.join(factors)}")
     pieces += [f"+ {offset.parts[0].text}" for offset in design.terms.offsets]
+    pieces += [f"+ effect of {label}" for label in design.terms.absorbed_labels]
     text = " ".join(pieces) or "+ 0"
     return f"{design.terms.response.text} = {text[2:] if text[0] == '+' else '-' + text[2:]}"

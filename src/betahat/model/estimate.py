@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from betahat.data import Rows
 from betahat.design import Chunk, Coder, Design, DroppedRows, ModelTerms, RowSummary, Scan, UnseenLevel
 from betahat.design.dropped_rows import no_rows
 from betahat.design.learn import guess, sample_rows, survey
 from betahat.design.rounding import Rounding
+from betahat.design.singletons import learn_absorbed
 from betahat.design.transform_state import learn_transforms
 from betahat.errors import DataError
 from betahat.linalg import (
@@ -22,6 +25,8 @@ from betahat.linalg import (
     rows_repeat,
     solve,
 )
+from betahat.linalg.absorb import solve_absorbed
+from betahat.linalg.pilot import first_shift
 
 T = TypeVar("T")
 
@@ -62,6 +67,8 @@ def estimate(
 ) -> Estimate:
     """With the levels that a sample suggests or, if the rows do not bear those out, with all of theirs."""
     state = learn_transforms(model_terms, column_map, rows)
+    if model_terms.keys:
+        state = learn_absorbed(state, rows)
     if design := guess(state, rows, reference):
         with suppress(UnseenLevel, _UnusedLevel):
             return solve_design(Scan(Coder(design, column_map), rows), guessed=True)
@@ -95,7 +102,15 @@ def solve_design(
         summaries.append(seen)
         return result
 
-    solution = solve(over_blocks, *first_look(scan))
+    columns, preconditioner = first_look(scan)
+    if absorbed := scan.design.absorbed:
+        assert choose is None, "other rows would have other levels"
+        shift = np.zeros(len(columns.rounded)) if preconditioner.shift is None else preconditioner.shift
+        solution = solve_absorbed(
+            over_blocks, columns, shift, [len(f.index) for f in absorbed], absorbed[0].n
+        )
+    else:
+        solution = solve(over_blocks, columns, preconditioner)
     return Estimate(scan, solution, Observed.of(summaries[0], scan.design))
 
 
@@ -111,6 +126,8 @@ def first_look(scan: Scan) -> tuple[ColumnTraits, Preconditioner]:
         return ColumnTraits(*known), Preconditioner(None)
     n = scan.rows.count or _MANY_ROWS
     columns = ColumnTraits(*known, partial(rows_repeat, chunk.block, n))
+    if scan.design.absorbed:
+        return columns, Preconditioner(first_shift(chunk.block, *chunk.ends()))
     return columns, first_preconditioner(chunk.block, *chunk.ends(), columns, n)
 
 

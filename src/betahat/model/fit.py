@@ -1,5 +1,6 @@
 """A fitted linear model, as its user sees it."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -17,6 +18,7 @@ from betahat.io.opening import Data, open_source
 from betahat.model import augment
 from betahat.model.equation import equation
 from betahat.model.fitted_model import FittedModel
+from betahat.model.fixed_effects import absorbed_effects
 from betahat.model.named_vector import NamedVector
 from betahat.model.notes import notes
 from betahat.model.predict import Cautions, Predictor
@@ -110,8 +112,13 @@ class Fit(Result):
         return float(self._model.statistics.adj_r2)
 
     @property
+    def within_r2(self) -> float:
+        """The share that the columns explain of what absorbed effects leave. NaN if there are none."""
+        return float(self._model.within_statistics.r2) if self._model.design.absorbed else math.nan
+
+    @property
     def f(self) -> float:
-        """The F statistic for all the slopes being zero, under the fit's covariance."""
+        """The F statistic for all the slopes being zero, under the fit's covariance. Any effects stay."""
         return float(self._model.statistics.f)
 
     @property
@@ -194,6 +201,8 @@ class Fit(Result):
         355.9
         """
         numbers = self._model.statistics._asdict()
+        if self._model.design.absorbed:
+            numbers["within_r2"] = self.within_r2
         return self._model.output.table({name: np.array([value]) for name, value in numbers.items()})
 
     @numerics()
@@ -232,6 +241,32 @@ class Fit(Result):
         (1.0, 181.0, 1.0)
         """
         return augment.design_matrix(self._model.scan, self.n, self._model.output)
+
+    @numerics()
+    def effects(self, factor: str | None = None) -> NamedVector:
+        """The estimated effects of an absorbed factor, as fixest's `fixef` gives them.
+
+        The first factor's effects hold the constant. Any other's first level is 0, on each island of levels
+        that it forms with the first.
+
+        Parameters
+        ----------
+        factor : str, optional
+            As it stands after the formula's `|`. It may be left out if there is only one.
+
+        Returns
+        -------
+        NamedVector
+            A mapping from the levels to their effects, like `coef`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm | species", "example:penguins")
+        >>> round(fit.effects("species")["Adelie"])
+        -4031
+        """
+        return absorbed_effects(self._model, factor)
 
     def equation(self, by: str | None = None, digits: int = 4) -> str:
         """The fitted equation, and with a single factor its form at each level.
@@ -347,6 +382,9 @@ class Fit(Result):
             n_dropped=model.observed.dropped_rows.dropped,
             f_df=(numbers.df_model, model.covariance.df),
             covariance=model.covariance.description,
+            absorbed={factor.label: len(factor.index) for factor in model.design.absorbed},
+            n_singletons=model.observed.dropped_rows.singletons,
+            within_r2=self.within_r2,
             glance=numbers._asdict(),
             notes=self.notes,
             **inference,

@@ -81,12 +81,30 @@ class FittedModel:
         lengths = solution.residual_norm, solution.explained_norm()
         if self.observed.constant_response and (centred or not lengths[1]):
             lengths = 0.0, 0.0
-        found = fit_statistics(solution.n, solution.rank, centred, *lengths, self.observed.log_weights)
+        found = fit_statistics(
+            solution.n,
+            solution.rank + solution.absorbed_rank,
+            centred,
+            lengths[0],
+            np.hypot(lengths[1], solution.absorbed_norm),
+            self.observed.log_weights,
+        )
+        if solution.absorbed_rank:  # F tests the slopes, given the effects
+            within = self.within_statistics
+            found = found._replace(df_model=within.df_model).with_f(within.f, within.df_resid)
         if covariance.robust and np.isfinite(found.f):
             directions = solution.slope_directions()
             effects = directions @ solution.effects()[~solution.aliased]
             found = found.with_f(covariance.wald(effects, directions), covariance.df)
         return Statistics(*(np.asarray(value).item() for value in found))
+
+    @cached_property
+    @numerics()
+    def within_statistics(self) -> Statistics:
+        """Those of the regression among what absorbed effects leave of the columns."""
+        solution = self.solution
+        lengths = solution.residual_norm, solution.explained_norm()
+        return fit_statistics(solution.n - solution.absorbed_rank, solution.rank, False, *lengths)
 
     @cached_property
     @numerics()

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +27,7 @@ def lm(
     weights: str | None = None,
     reference: Mapping[str, object] | None = None,
     vcov: str = "classical",
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     lags: int | None = None,
     client: Any = None,
 ) -> Fit:
@@ -36,7 +36,8 @@ def lm(
     Parameters
     ----------
     formula : str
-        The response, `~`, and the terms, as in `"y ~ x + log(z) * group"`.
+        The response, `~`, and the terms, as in `"y ~ x + log(z) * group"`. Factors after a `|`, as in
+        `"y ~ x | firm + year"`, are absorbed: they are in the model, but have no coefficients.
     data : path, table or mapping
         A path or glob, a pandas, polars or Arrow table, a LazyFrame, a mapping of columns, or
         `"example:penguins"`.
@@ -46,8 +47,8 @@ def lm(
         Baseline levels, as in `{"sex": "male"}`.
     vcov : {"classical", "HC0", "HC1", "HC2", "HC3", "HAC"}
         The covariance that governs every standard error, interval and test.
-    cluster : str, optional
-        A column within whose values errors may be correlated.
+    cluster : str or list of str, optional
+        A column, or two, within whose values errors may be correlated.
     lags : int, optional
         How many rows apart `"HAC"` errors may be correlated.
     client : distributed.Client, optional
@@ -107,8 +108,7 @@ def model_terms_of(specification: Specification, source: Source) -> ModelTerms:
 @numerics()
 def fit_specification(specification: Specification, source: Source) -> Fit:
     model_terms = model_terms_of(specification, source)
-    if specification.cluster and (found := source.find(specification.cluster)) != specification.cluster:
-        specification = replace(specification, cluster=found)
+    specification = specification.spelt_as(source)
     names, rows = select_rows(model_terms, source)
     solved = rows.first_pass(lambda: estimate(model_terms, names, rows, specification.reference or {}))
     return _fit(specification, source, solved, (*model_terms.terms.notes, *rows.notes))
@@ -133,7 +133,10 @@ def _still_used(reference: Mapping[str, object] | None, design: Design) -> dict[
 def _from_solution(full: FittedModel, scan: Scan) -> Estimate | None:
     """Where the terms keep their columns and the full model was easy to solve, no rows need be read."""
     solution, whole, layout = full.solution, full.design.layout, scan.design.layout
-    if not (solution.well_conditioned and solution.intercept) or solution.n * solution.size < _FEW_CELLS:
+    if (
+        not (solution.well_conditioned and full.design.terms.has_constant)
+        or solution.n * solution.size < _FEW_CELLS
+    ):
         return None
     places = {frozenset(parts): place for place, parts in enumerate(whole.parts)}
     if -1 in (columns := [places.get(frozenset(parts), -1) for parts in layout.parts]):

@@ -26,5 +26,5 @@ def influence(rows: Residuals) -> Influence:
     squares = np.square(standardised)
     # Leaving a row out takes e²/(1 - h) from the RSS and one degree of freedom, with no refit.
     studentised = standardised * np.sqrt((df - 1 if df > 1 else np.nan) / np.maximum(df - squares, 0.0))
-    cooks_d = squares * leverage / (left * solution.rank)
+    cooks_d = squares * leverage / (left * (solution.rank + solution.absorbed_rank))
     return Influence(rows.fitted(), rows.residuals, leverage, standardised, studentised, cooks_d)

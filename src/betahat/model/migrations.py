@@ -3,7 +3,10 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from betahat.formula import parse_expression
+from betahat.model.covariance import rounding_floor
 
 
 def migrated(body: dict[str, Any], version: int) -> dict[str, Any]:
@@ -16,11 +19,16 @@ def _from_version_1(body: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had no specification. It kept the options only in the sentences that it printed."""
     covariance, remarks = body["covariance"], []
     covariance["inestimable"], kind = covariance.pop("blind"), covariance.pop("kind")
+    covariance["floor"], moments = 0.0, body["moments"]
+    if covariance["root"]:
+        largest = np.linalg.norm(covariance["root"], axis=0).max()
+        covariance["floor"] = float(rounding_floor(largest, moments["n"], moments["perfect"]))
     specification = {"formula": body.pop("formula"), "vcov": "classical" if kind == "cluster" else kind}
     if body["design"]["weights"] is not None:
         weights = parse_expression(body["design"]["weights"])
         specification["weights"] = weights.value if weights.kind == "name" else weights.text
-    body["design"]["text_columns"] = None
+    body["design"] |= {"text_columns": None, "absorbed": []}
+    covariance["repaired"], body["observed"]["singletons"] = False, 0
     description = covariance["description"] or ""
     if found := re.fullmatch(r"clustered by (.*) \([\d,]+ clusters, CR1\)", description, re.DOTALL):
         specification["cluster"] = found[1]
@@ -31,7 +39,7 @@ def _from_version_1(body: dict[str, Any]) -> dict[str, Any]:
             specification["selected_by"] = found[1]
         else:
             remarks.append(remark)
-    return {**body, "specification": specification, "remarks": remarks}
+    return {**body, "absorbed": None, "specification": specification, "remarks": remarks}
 
 
 _STEPS = [_from_version_1]

@@ -8,10 +8,13 @@ import numpy as np
 from betahat.arrays import Indices
 from betahat.design import Design, DroppedRows
 from betahat.errors import counted, listing
+from betahat.formula.nodes import quote
 from betahat.linalg import Solution
 from betahat.linalg.collinearity import made_of, nearly_aliased
 from betahat.model.fitted_model import FittedModel
 
+_MANY_LEVELS = 100
+_WIDE = 10  # columns of a term, from which a dependency is told by its terms
 _MOST = 5  # columns that get a sentence each
 FEW_CLUSTERS = 30  # below which 95% intervals commonly cover under 92%
 _PER_SLOPE = 10  # clusters, below which the overall F test can reject a fifth of the time at 5%
@@ -31,6 +34,20 @@ def notes(model: FittedModel) -> Iterator[str]:
         if name in observed.ranges:
             yield f"{name} is a {kind}, and enters the model as {_UNITS[kind]}."
     yield from _on_columns(design, solution)
+    for node in design.layout.factors:
+        if (levels := len(design.layout.coding[node].levels)) >= _MANY_LEVELS and (
+            node,
+        ) in design.terms.terms:
+            yield (
+                f"{node.text} has {levels:,} levels. If their coefficients are not of interest, absorb them, "
+                f"as in y ~ x | {' + '.join(map(quote, node.columns()))}: the other estimates are the same, "
+                "and come sooner."
+            )
+    if not solution.exact_rank:
+        yield (
+            "The absorbed factors may overlap more than could be counted. So the residual degrees of freedom "
+            "may be a little too few, which errs towards larger standard errors."
+        )
     if not solution.spans_constant and solution.rank:
         yield (
             "The fit goes through the origin, so R-squared and F compare it with predicting 0, not the mean. "
@@ -61,7 +78,9 @@ def _on_sandwich(model: FittedModel) -> Iterator[str]:
         )
     if estimator.clusters:
         yield from on_few_clusters(clusters)
-    if covariance.inestimable is not None:
+    if covariance.repaired:
+        yield "The two-way clustered covariance had negative eigenvalues, which were set to 0."
+    elif covariance.inestimable is not None:
         yield (
             f"{estimator.name} cannot judge the error of a row that is fitted exactly (leverage 1), and "
             f"this fit has {covariance.inestimable.shape[1]:,}. Estimates that depend on them have no "
@@ -96,6 +115,11 @@ def on_dropped_rows(dropped_rows: DroppedRows) -> Iterator[str]:
         causes = [f"{name} is missing in {count:,}" for name, count in dropped_rows.missing.most_common()]
         causes += [f"{text} is undefined in {count:,}" for text, count in dropped_rows.undefined.items()]
         yield f"Dropped {counted(dropped_rows.dropped, 'row')}: {listing(causes)}."
+    if dropped_rows.singletons:
+        yield (
+            f"Dropped {counted(dropped_rows.singletons, 'singleton')}: a row that is alone at its level of "
+            "an absorbed factor is fitted exactly, and says nothing of the slopes."
+        )
     if dropped_rows.weightless:
         yield f"Left out {counted(dropped_rows.weightless, 'row')} of weight 0."
 
@@ -104,15 +128,29 @@ def _on_columns(design: Design, solution: Solution) -> Iterator[str]:
     names = design.layout.names
     aliased, near = np.flatnonzero(solution.aliased), np.flatnonzero(nearly_aliased(solution))
 
-    def explained(columns: Indices, share: float) -> Iterator[tuple[int, list[str]]]:
+    def explained(columns: Indices, share: float) -> Iterator[tuple[int, list[str], list[str]]]:
+        """Each column, what it is made of, and the terms among those that a wide one leaves unidentified."""
         for column, others in zip(
             columns, made_of(solution, columns, share) if len(columns) else (), strict=True
         ):
-            yield column, [names[at] if at or not solution.intercept else "the intercept" for at in others]
+            named = {
+                at: names[at] if at or not solution.intercept else "the intercept" for at in others.tolist()
+            }
+            narrow, wide = dict(named), False
+            for label, span in zip(design.terms.labels, design.layout.spans, strict=True):
+                if len(span) >= _WIDE and (column in span or sum(at in named for at in span) > 1):
+                    named |= {at: f"{'the rest of ' * (column in span)}{label}" for at in span if at in named}
+                    narrow, wide = {at: name for at, name in narrow.items() if at not in span}, True
+            lost = [name for at, name in narrow.items() if wide and (at or not solution.intercept)]
+            yield column, list(dict.fromkeys(named.values())), lost
 
-    for column, others in explained(aliased[:_MOST], 1e-7):
-        if np.count_nonzero(~solution.aliased[:column]) >= solution.n:
+    for column, others, lost in explained(aliased[:_MOST], 1e-7):
+        if np.count_nonzero(~solution.aliased[:column]) >= solution.n - solution.absorbed_rank:
             cause = f"{counted(solution.n, 'row')} can only determine the columns before it"
+        elif design.absorbed and not others:
+            cause = "the absorbed effects explain all of it"
+        elif design.absorbed:
+            cause = f"it is an exact combination of {listing([*others, 'the absorbed effects'])}"
         elif others == ["the intercept"]:
             cause = "it is constant in the rows used, like the intercept"
         else:
@@ -120,9 +158,11 @@ def _on_columns(design: Design, solution: Solution) -> Iterator[str]:
                 f"it is an exact combination of {listing(others)}" if others else "it is 0 in every row used"
             )
         yield f"{names[column]} is aliased and has no coefficient: {cause}."
+        if lost:
+            yield f"So {listing(lost)} cannot be told apart from those levels, and any estimate shown is arbitrary."
     if len(aliased) > _MOST:
         yield f"Also aliased: {listing([names[column] for column in aliased[_MOST:]])}."
-    for column, others in explained(near[:_MOST], 1e-3):
+    for column, others, _ in explained(near[:_MOST], 1e-3):
         yield (
             f"{names[column]} is nearly a combination of {listing(others)}. It is kept, but "
             "their separate coefficients are sensitive to small changes in the data."

@@ -83,7 +83,7 @@ class Predictor:
             fit[chunk.within] = values + chunk.offset
             inestimable += int(np.count_nonzero(np.isnan(values)))
             if self.interval:
-                variances[chunk.within] = self._variances(projection.block)
+                variances[chunk.within] = self._variances(projection)
                 outside[chunk.within] = self._outside(chunk) | np.isnan(values)
         if not self.interval:
             return Predicted({"fit": fit}, Cautions(inestimable, frozenset(far)))
@@ -106,7 +106,7 @@ class Predictor:
             yield (
                 f"The fit cannot estimate {counted(cautions.inestimable, 'row')}: such a row has a "
                 "combination of values that the data never had, so its prediction would need an aliased "
-                "coefficient, and is left missing."
+                "coefficient or effect, and is left missing."
             )
         if far := [
             f"{name} ({a:g} to {b:g})" for name, (a, b) in self.ranges.items() if name in cautions.far

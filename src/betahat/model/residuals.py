@@ -35,8 +35,7 @@ class Residuals:
         return self.residuals if self.weights is None else self.residuals * np.sqrt(self.weights)
 
     def leverage(self) -> Floats:
-        # h = w x'(X'WX)⁻¹x, row by row; the hat matrix is never formed.
-        leverage = self.projection.block.quadratic(self.solution.inverse())
+        leverage = self.projection.variances()
         if self.weights is not None:
             leverage *= self.weights
         leverage[leverage > ALONE] = 1.0

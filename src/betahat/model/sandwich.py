@@ -5,30 +5,40 @@ scores w·e·x. Residuals are divided by the root of the RSS first, to keep thei
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from betahat.arrays import Floats
+from betahat.arrays import Floats, Indices
+from betahat.data import Column
 from betahat.design import Scan
 from betahat.errors import BetahatError, DataError, check_choice, check_count, counted, option
 from betahat.linalg import Moments, Solution, accumulate
-from betahat.model.cluster_scores import ClusterScores, total_scores
-from betahat.model.covariance import CLASSICAL, Covariance, Estimator, floor_of
+from betahat.model.cluster_scores import ClusterScores
+from betahat.model.covariance import CLASSICAL, Covariance, Estimator, rounding_floor
 from betahat.model.extra_columns import identifiers
+from betahat.model.nested_effects import Nesting
 from betahat.model.residuals import ALONE, Residuals, each
 
 VCOVS = ("classical", "HC0", "HC1", "HC2", "HC3", "HAC")
 
 
-def estimator(vcov: str, cluster: str | None, lags: int | None) -> Estimator:
+def estimator(vcov: str, cluster: str | Sequence[str] | None, lags: int | None) -> Estimator:
     """The one that these options of `lm` ask for."""
     check_choice("vcov", vcov, VCOVS)
-    if cluster is not None and not isinstance(cluster, str):
-        raise BetahatError(f"{option('cluster')} must name one column, as in {option('cluster', 'school')}.")
+    columns = (cluster,) if isinstance(cluster, str) else cluster
+    if columns is not None and not (
+        isinstance(columns, list | tuple)
+        and all(isinstance(name, str) for name in columns)
+        and 1 <= len(set(columns)) == len(columns) <= 2
+    ):
+        raise BetahatError(
+            f"{option('cluster')} must name one column or two different ones, as in "
+            f"{option('cluster', 'school')} or {option('cluster', ['firm', 'year'])}."
+        )
     if cluster is not None and vcov != "classical":
         raise BetahatError(
             f"Choose {option('cluster')} or {option('vcov', vcov)}, not both. Clustered errors allow unequal "
@@ -40,8 +50,8 @@ def estimator(vcov: str, cluster: str | None, lags: int | None) -> Estimator:
             raise BetahatError(
                 f"{option('lags')} is for Newey-West errors. Add {option('vcov', 'HAC')}, or leave it out."
             )
-    if cluster is not None:
-        return Clustered(cluster)
+    if columns is not None:
+        return Clustered(tuple(columns))
     if vcov == "HAC":
         return NeweyWest(None if lags is None else int(lags))
     return CLASSICAL if vcov == "classical" else Heteroskedastic(int(vcov[-1]))
@@ -53,6 +63,8 @@ class Meat(NamedTuple):
     description: str
     clusters: int | None = None
     inestimable: Floats | None = None
+    nested: int = 0
+    """The absorbed effects that lie within clusters, and so cost the correction no degrees of freedom."""
 
 
 class Sandwich(Estimator, ABC):
@@ -82,8 +94,17 @@ class Sandwich(Estimator, ABC):
     def estimate(self, scan: Scan, solution: Solution) -> Covariance:
         meat, whitener, df_resid = self.meat(scan, solution), solution.whitener(), solution.df_resid
         variances, directions = np.linalg.eigh(whitener.T @ meat.products @ whitener)
+        # The meat's rounding is relative to the terms that cancel in whitening it.
+        terms = np.abs(meat.products.diagonal()) @ np.square(whitener)
+        largest = np.sqrt(max(variances.max(initial=0.0), terms.max(initial=0.0)))
+        floor = float(rounding_floor(largest, solution.n, solution.perfect))
+        if repaired := bool(variances.min(initial=0.0) < -floor * floor):
+            variances, directions = np.linalg.eigh(
+                _semidefinite((directions * variances) @ directions.T, solution)
+            )
         root = np.ascontiguousarray(directions * np.sqrt(np.maximum(variances, 0.0)))
-        scale = solution.residual_norm * float(self.correction(solution.n, df_resid, meat.clusters)) ** 0.5
+        spare = min(df_resid + meat.nested, solution.n - solution.rank - bool(solution.absorbed_rank))
+        scale = solution.residual_norm * float(self.correction(solution.n, spare, meat.clusters)) ** 0.5
         return Covariance(
             self,
             self.df(df_resid, meat.clusters),
@@ -91,7 +112,8 @@ class Sandwich(Estimator, ABC):
             root,
             meat.description,
             meat.inestimable,
-            floor_of(root, solution),
+            floor,
+            repaired,
         )
 
 
@@ -136,16 +158,22 @@ class Heteroskedastic(Sandwich):
         block, leverage, alone = rows.projection.block, None, []
         if self.uses_leverage and len(places := np.flatnonzero((leverage := rows.leverage()) == 1)):
             loadings = block.take(places).times(rows.solution.whitener())
-            alone = list((loadings / np.linalg.norm(loadings, axis=0)).T)
+            lengths = np.linalg.norm(loadings, axis=0)
+            # A row that only absorbed effects fit exactly moves no coefficient.
+            moves = np.square(lengths) * (1.0 if rows.weights is None else rows.weights[places]) > 1 - ALONE
+            alone = list((loadings[:, moves] / lengths[moves]).T)
         squares = np.square(self.adjusted(_multipliers(rows), leverage))
         return accumulate(replace(block, weights=squares, low=None), consume=True), alone
 
 
 @dataclass(frozen=True)
 class Clustered(Sandwich):
-    """CR1 (Liang and Zeger, 1986, with Stata's correction): the sum of each cluster's scores is a term."""
+    """CR1 (Liang and Zeger, 1986, with Stata's correction): the sum of each cluster's scores is a term.
 
-    column: str
+    For two columns it is V₁ + V₂ - V₁₂ (Cameron, Gelbach and Miller, 2011), and the smaller count is G.
+    """
+
+    columns: tuple[str, ...]
 
     @property
     def name(self) -> str:
@@ -153,7 +181,7 @@ class Clustered(Sandwich):
 
     @property
     def clusters(self) -> tuple[str, ...]:
-        return (self.column,)
+        return self.columns
 
     def df(self, df_resid: Any, clusters: Any = None) -> Any:
         return clusters - 1
@@ -162,22 +190,38 @@ class Clustered(Sandwich):
         return df
 
     def terms(self, scores: Floats, by_cluster: Callable[[Floats], Floats] | None) -> Floats:
-        assert by_cluster is not None
+        assert by_cluster is not None and len(self.columns) == 1
         return by_cluster(scores)
 
     def correction(self, n: Any, df_resid: Any, clusters: Any = None) -> Any:
         return clusters / (clusters - 1) * (n - 1) / np.maximum(df_resid, 1)
 
     def meat(self, scan: Scan, solution: Solution) -> Meat:
-        work = partial(_cluster_scores, scan.coder.column_map[self.column])
-        totals = total_scores(each(scan, solution, work))
-        if totals.count < 2:
-            raise DataError(
-                f"Column {self.column!r} has one value in the rows used, and clustering needs two or more."
-            )
-        return Meat(
-            totals.products(), f"clustered by {self.column} ({totals.count:,} clusters, CR1)", totals.count
+        names = [scan.coder.column_map[column] for column in self.columns]
+        groupings = [[name] for name in names] + [names] * (len(names) > 1)
+        totals, nesting = (
+            [ClusterScores.buffer() for _ in groupings],
+            Nesting(scan.design.absorbed, self.columns),
         )
+        for scores, keys, levels in each(
+            scan, solution, partial(_cluster_scores, groupings, nesting.in_doubt)
+        ):
+            nesting.add(keys, levels)
+            for total, part in zip(totals, scores, strict=True):
+                total.add(part)
+        sums = [total.total() for total in totals]
+        for column, part in zip(self.columns, sums, strict=False):
+            if part.count < 2:
+                raise DataError(
+                    f"Column {column!r} has one value in the rows used, and clustering needs two or more."
+                )
+        counts = [part.count for part in sums[: len(names)]]
+        products = reduce(
+            np.add, (sign * part.products() for sign, part in zip((1, 1, -1), sums, strict=False))
+        )
+        numbers = " and ".join(f"{count:,}" for count in counts)
+        description = f"clustered by {' and '.join(self.columns)} ({numbers} clusters, CR1)"
+        return Meat(products, description, min(counts), nested=nesting.effects_within())
 
 
 @dataclass(frozen=True)
@@ -220,8 +264,21 @@ def _multipliers(rows: Residuals) -> Floats:
     return shares if rows.weights is None else shares * rows.weights
 
 
-def _cluster_scores(column: str, rows: Residuals) -> ClusterScores:
-    return ClusterScores.of([identifiers(rows.chunk, column)], rows.projection.block, _multipliers(rows))
+def _cluster_scores(
+    groupings: list[list[str]], with_levels: bool, rows: Residuals
+) -> tuple[list[ClusterScores], list[Column], tuple[Indices, ...]]:
+    keys = {name: identifiers(rows.chunk, name) for name in groupings[-1]}
+    block, multipliers = rows.projection.block, _multipliers(rows)
+    scores = [ClusterScores.of([keys[name] for name in names], block, multipliers) for names in groupings]
+    return (scores, list(keys.values()), rows.chunk.block.absorbed) if with_levels else (scores, [], ())
+
+
+def _semidefinite(variance: Floats, solution: Solution) -> Floats:
+    """The effects' covariance once the negative eigenvalues of the coefficients' are set to 0."""
+    loadings = solution.estimates()[1][~solution.aliased]
+    values, vectors = np.linalg.eigh(loadings @ variance @ loadings.T)
+    root = np.linalg.solve(loadings, vectors * np.sqrt(np.maximum(values, 0.0)))
+    return root @ root.T
 
 
 def _scores(rows: Residuals) -> Floats:

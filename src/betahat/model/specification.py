@@ -2,8 +2,8 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from betahat.data import Source
@@ -21,7 +21,7 @@ class Specification:
     weights: str | None = None
     reference: Mapping[str, object] | None = None
     vcov: str = "classical"
-    cluster: str | None = None
+    cluster: str | Sequence[str] | None = None
     lags: int | None = None
     selected_by: str | None = field(default=None, metadata={"option": False})
     """The search that chose the terms on these same rows, if one did."""
@@ -29,6 +29,8 @@ class Specification:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "estimator", sandwich.estimator(self.vcov, self.cluster, self.lags))
+        if clusters := self.estimator.clusters:
+            object.__setattr__(self, "cluster", clusters if clusters[1:] else clusters[0])
         if self.lags is not None:
             object.__setattr__(self, "lags", int(self.lags))
         if self.reference is not None:
@@ -42,6 +44,11 @@ class Specification:
     def line(self) -> str:
         """The formula on one line."""
         return " ".join(line.strip() for line in self.formula.splitlines())
+
+    def spelt_as(self, source: Source) -> "Specification":
+        """With the table's own names for its clusters, which a file may have in another letter case."""
+        found = tuple(map(source.find, self.estimator.clusters))
+        return self if found == self.estimator.clusters else replace(self, cluster=found)
 
     def options(self) -> dict[str, Any]:
         """The keywords of `lm` that differ from its defaults."""

@@ -17,11 +17,12 @@ import xxhash
 
 from betahat.atomic import atomic_write
 from betahat.design import Coding, Design, DroppedRows, ModelTerms
+from betahat.design.absorbed import AbsorbedFactor
 from betahat.errors import BetahatError
 from betahat.formula import Node, Terms, parse_expression
 from betahat.linalg.stored import solution_from, solution_parts
 from betahat.model.augment import ResidualSummary
-from betahat.model.covariance import Covariance, floor_of
+from betahat.model.covariance import Covariance
 from betahat.model.estimate import Observed
 from betahat.model.fitted_model import FittedModel
 from betahat.model.migrations import migrated
@@ -76,7 +77,13 @@ def _described(model: FittedModel) -> dict[str, Any]:
     )
     terms, model_terms, gaps = design.terms, design.model_terms, observed.dropped_rows
     place = {node: place for place, node in enumerate(model_terms.variables)}
-    kept = [terms.response, *model_terms.variables, *terms.offsets, *filter(None, [model_terms.weights])]
+    kept = [
+        terms.response,
+        *model_terms.variables,
+        *model_terms.keys,
+        *terms.offsets,
+        *filter(None, [model_terms.weights]),
+    ]
     used = {node.text for root in kept for node in root.walk()}
     return {
         "specification": {
@@ -98,10 +105,12 @@ def _described(model: FittedModel) -> dict[str, Any]:
             "learned": {text: state for text, state in design.learned.items() if text in used},
             "times": design.times,
             "text_columns": design.text_columns,
+            "absorbed": [factor.stored() for factor in design.absorbed],
         },
         "observed": {
             "dropped": gaps.dropped,
             "weightless": gaps.weightless,
+            "singletons": gaps.singletons,
             "missing": list(gaps.missing.items()),
             "undefined": list(gaps.undefined.items()),
             "ranges": observed.ranges,
@@ -116,7 +125,7 @@ def _described(model: FittedModel) -> dict[str, Any]:
     }
 
 
-_COVARIANCE = ("df", "scale", "description", "root", "inestimable")
+_COVARIANCE = ("df", "scale", "description", "root", "inestimable", "floor", "repaired")
 
 
 def _restored(body: dict[str, Any]) -> FittedModel:
@@ -130,9 +139,8 @@ def _restored(body: dict[str, Any]) -> FittedModel:
         else np.array(errors[name], np.float64).reshape(solution.rank, -1 if solution.rank else 0)
         for name in ("root", "inestimable")
     )
-    gaps = DroppedRows(
-        seen["dropped"], seen["weightless"], *(Counter(dict(seen[k])) for k in ("missing", "undefined"))
-    )
+    missing, undefined = (Counter(dict(seen[name])) for name in ("missing", "undefined"))
+    gaps = DroppedRows(seen["dropped"], seen["weightless"], missing, undefined, seen["singletons"])
     ranges = {name: (least, most) for name, (least, most) in seen["ranges"].items()}
     return FittedModel(
         specification,
@@ -145,7 +153,8 @@ def _restored(body: dict[str, Any]) -> FittedModel:
             root,
             errors["description"],
             inestimable,
-            0.0 if root is None else floor_of(root, solution),
+            errors["floor"],
+            errors["repaired"],
         ),
         Observed(
             gaps, ranges, tuple(map(tuple, seen["counts"])), seen["constant_response"], seen["log_weights"]
@@ -160,18 +169,30 @@ def _restored(body: dict[str, Any]) -> FittedModel:
 def _design(stored: dict[str, Any]) -> Design:
     variables = [parse_expression(variable["expression"]) for variable in stored["variables"]]
     response, offsets = parse_expression(stored["response"]), tuple(map(parse_expression, stored["offsets"]))
-    nodes: list[Node] = [response, *variables, *offsets]
+    absorbed = tuple(
+        AbsorbedFactor.restored(tuple(map(parse_expression, each["variables"])), each)
+        for each in stored["absorbed"]
+    )
+    nodes: list[Node] = [
+        response,
+        *variables,
+        *offsets,
+        *(node for each in absorbed for node in each.variables),
+    ]
     terms = Terms(
         response,
         tuple(tuple(variables[place] for place in term) for term in stored["terms"]),
         stored["intercept"],
         offsets,
         tuple(dict.fromkeys(name for node in nodes for name in node.columns())),
+        absorbed=tuple(factor.variables for factor in absorbed),
     )
     weights = None if stored["weights"] is None else parse_expression(stored["weights"])
     codings = tuple(Coding(tuple(v["levels"]), v["width"], v["logical"]) for v in stored["variables"])
     text_columns = None if stored["text_columns"] is None else tuple(stored["text_columns"])
-    return Design(ModelTerms(terms, weights, ()), stored["learned"], codings, stored["times"], text_columns)
+    return Design(
+        ModelTerms(terms, weights, ()), stored["learned"], codings, stored["times"], text_columns, absorbed
+    )
 
 
 def _checksum(body: Any) -> str:

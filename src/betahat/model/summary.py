@@ -1,5 +1,6 @@
 """A fit's numbers, laid out as R's `summary(lm())` lays them out."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,6 +45,10 @@ class Summary(Result):
     f_p_value: float
     covariance: str | None = None
     """How the standard errors were computed, unless they are the classical ones."""
+    absorbed: Mapping[str, int] = field(default_factory=dict)
+    """The number of levels of each absorbed factor."""
+    n_singletons: int = 0
+    within_r2: float = math.nan
     glance: Mapping[str, Any] = field(default_factory=dict)
     """Further numbers for JSON."""
     notes: Sequence[str] = ()
@@ -67,6 +72,7 @@ class Summary(Result):
         names = (
             "formula weights covariance level n n_dropped df_resid df_model rse r2 adj_r2 f f_df f_p_value"
         )
+        names += " absorbed n_singletons within_r2" * bool(self.absorbed)
         return {**{name: getattr(self, name) for name in names.split()}, **self.glance}
 
     def _residuals(self) -> Iterator[Element]:
@@ -108,6 +114,9 @@ class Summary(Result):
         return Table(columns, name="coefficients", caption=caption)
 
     def _statistics(self) -> Iterator[str]:
+        if self.absorbed:
+            factors = (f"{name} ({counted(levels, 'level')})" for name, levels in self.absorbed.items())
+            yield f"Absorbed: {', '.join(factors)}"
         if self.covariance:
             yield f"Standard errors: {self.covariance}"
         rse = numbers.number(float(f"{self.rse:.4g}"))
@@ -115,9 +124,14 @@ class Summary(Result):
         if self.n_dropped:
             plural = "" if self.n_dropped == 1 else "s"
             yield f"  ({self.n_dropped} observation{plural} deleted due to missingness)"
-        if self.df_model:
+        if self.n_singletons:
+            yield f"  ({counted(self.n_singletons, 'singleton')} deleted)"
+        if self.df_model or self.absorbed:
             r2, adj_r2, f = (f"{x:5.4g}".replace("nan", "NaN") for x in (self.r2, self.adj_r2, self.f))
             yield f"Multiple R-squared:  {r2},\tAdjusted R-squared:  {adj_r2}".expandtabs()
+        if self.df_model:
+            if self.absorbed:
+                yield f"Within R-squared:  {self.within_r2:5.4g}".replace("nan", "NaN")
             df, p_value = f"{self.f_df[0]} and {self.f_df[1]}", numbers.p_value(self.f_p_value)
             yield f"F-statistic: {f.replace('inf', 'Inf')} on {df} DF,  p-value: {p_value}"
 

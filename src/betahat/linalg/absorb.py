@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Floats
 from betahat.errors import DataError, LimitError
 from betahat.linalg.absorbed_effects import AbsorbedEffects
 from betahat.linalg.block import Block
-from betahat.linalg.double_double import DoubleDouble, power_of_two
+from betahat.linalg.double_double import DoubleDouble
 from betahat.linalg.effects_system import EffectsSystem
 from betahat.linalg.level_sums import LevelSums
 from betahat.linalg.moments import Moments, accumulate

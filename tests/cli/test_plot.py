@@ -35,6 +35,16 @@ def run(line):
             ),
         ),
         ("residuals -x order --labels 1", lambda fit, ax: bh.plot.residuals(fit, "order", labels=1, ax=ax)),
+        (
+            "residuals --coef=-4000,40,300",
+            lambda fit, ax: bh.plot.residuals(bh.evaluate(fit, coef=[-4000, 40, 300]), ax=ax),
+        ),
+        (
+            "sampling --reps 50 --seed 2 --sigma 900 --show sample --index 7",
+            lambda fit, ax: bh.plot.sampling(
+                bh.simulate(fit, sigma=900, reps=50, seed=2), show="sample", index=7, ax=ax
+            ),
+        ),
         ("fit --no-adjust", lambda fit, ax: bh.plot.fit(fit, adjust=False, ax=ax)),
         ("fit", bh.plot.fit),
         ("diagnostics", bh.plot.diagnostics),
@@ -84,6 +94,10 @@ def test_a_baseline_is_for_the_models_that_have_its_factor():
     assert "sexfemale" in run(line).stdout
 
 
+def test_a_simulation_needs_no_data():
+    assert "F on 1 and 18" in run("plot sampling 'y ~ x' --coef 1,0 -n 20 --show f --format svg -o -").stdout
+
+
 def test_formats():
     assert run("plot test --df 4,20 -o f.PDF").exit_code == 0
     assert Path("f.PDF").read_bytes().startswith(b"%PDF")
@@ -99,6 +113,9 @@ def test_formats():
         (f"plot fit {MODEL} --line a,b -o a.png", "INTERCEPT,SLOPE"),
         (f"plot diagnostics {MODEL} --bands none -o a.png", "--bands"),
         (f"plot sampling {MODEL} --bootstrap --errors heavy -o a.png", "simulation"),
+        (f"plot sampling {MODEL} --bootstrap --sigma 2 -o a.png", "--sigma is for a simulation"),
+        (f"plot sampling {MODEL} --bootstrap --reps 20 --show t -o a.png", "--show t needs a true model"),
+        ("plot sampling 'y ~ x' --bootstrap -o a.png", "FORMULA and DATA"),
         ("plot test 'y ~ x' -o a.png", "FORMULA and DATA"),
         ("plot test --df 1,2,3 -o a.png", "4,20 for F"),
         ("plot test --df 9 --vcov HC3 -o a.png", "FORMULA and DATA"),

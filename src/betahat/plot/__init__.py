@@ -1,21 +1,28 @@
 """Pictures of fits and of what is computed from them. Each takes an optional `ax`, and returns its figure."""
 
+<<<<<<< ours
 import sys
 
 from betahat.plot.called_module import PlotModule
+=======
+from betahat.plot.boxcox_profile import boxcox
+>>>>>>> theirs
 from betahat.plot.estimates import added_variable, coefficients
 from betahat.plot.fitted import fit
 from betahat.plot.model_selection import selection
 from betahat.plot.null_distribution import test
 from betahat.plot.residual import diagnostics, residuals
+from betahat.plot.row_influence import influence
 from betahat.plot.sampling_distribution import sampling
 from betahat.plot.scatterplot import scatter
 
 __all__ = [
     "added_variable",
+    "boxcox",
     "coefficients",
     "diagnostics",
     "fit",
+    "influence",
     "residuals",
     "sampling",
     "scatter",

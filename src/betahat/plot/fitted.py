@@ -256,13 +256,15 @@ def _band_entry(roles: Roles, kind: str, level: float, dense: bool) -> tuple[Any
 
 
 def _on_rows(roles: Roles, points: Points, adjust: bool) -> list[str]:
-    nearest = f"the nearest of these values of {roles.by.label}" if roles.by and roles.nearest else ""
     if not adjust:
-        observed = "The rows are as observed, so they need not follow the fit." * bool(roles.held or nearest)
-        coloured = nearest and grouped_rows.are_coloured(roles) and not points.grids
-        return [roles.holding(), observed, f"Each has the colour of {nearest}." if coloured else ""]
-    places = " and ".join(filter(None, ["there" * bool(roles.held), nearest and f"to {nearest}"]))
-    remarks = [roles.holding(), f"Each row is moved {places}, and keeps its residual."]
+        remarks = [
+            roles.holding(),
+            "The rows are as observed, so they need not follow the fit." * bool(roles.held or roles.nearest),
+        ]
+        if roles.by and roles.nearest and grouped_rows.are_coloured(roles) and not points.grids:
+            remarks.append(f"Each has the colour of the nearest of these values of {roles.by.label}.")
+        return remarks
+    remarks = [roles.holding(), roles.moving()]
     if np.isnan(points.sample["y"]).any():
         remarks.append("Rows at which the fit then has no value are left out.")
     return remarks

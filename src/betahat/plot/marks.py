@@ -5,13 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.patches import Patch
 from matplotlib.patheffects import AbstractPathEffect, withStroke
 from numpy.lib.stride_tricks import sliding_window_view
 
 from betahat.arrays import Floats
-from betahat.diagnostics.row_labels import row_label
+from betahat.data import Output
+from betahat.diagnostics.row_labels import label_in
 from betahat.model import Fit
-from betahat.plot.figure import GREY, RED, room
+from betahat.plot.figure import GREY, RED, SKY, room
 from betahat.plot.lowess import lowess
 from betahat.plot.points import DensityGrid, Points
 from betahat.plot.text import line_height, text_width, wrap_text
@@ -74,16 +76,30 @@ def segments(ax: Axes, x: Floats, y: Floats, residuals: Floats, colour: str) -> 
     ax.vlines(x, y - residuals, y, colors=colour, linewidth=width, alpha=0.7, zorder=0.9, gid="residuals")
 
 
+def histogram(ax: Axes, values: Floats, left: float, right: float) -> tuple[Patch, str]:
+    """On the scale of a density. Returns a patch for the legend, and a sentence on any values left out."""
+    counts, edges = np.histogram(values, int(np.clip(np.sqrt(len(values)), 5, 45)), (left, right))
+    ax.stairs(counts / np.diff(edges) / len(values), edges, fill=True, color=SKY, alpha=0.7, gid="histogram")
+    beyond = len(values) - int(counts.sum())
+    remark = f"{beyond:,} {'lies' if beyond == 1 else 'lie'} beyond the axis." * bool(beyond)
+    return Patch(color=SKY, alpha=0.7, linewidth=0), remark
+
+
 def zero_line(ax: Axes) -> None:
     ax.axhline(0, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
 
 
 def label_extremes(ax: Axes, fit: Fit, points: Points, x: str, y: str, by: str, count: int) -> None:
     """Labels the rows whose `by` is largest in size. Call it last, since it needs the axes' limits."""
+    label_largest(ax, fit._model.output, points, x, y, by, count)
+
+
+def label_largest(ax: Axes, table: Output, points: Points, x: str, y: str, by: str, count: int) -> None:
+    """The same, for the rows of any table."""
     rows = points.extremes
     sizes = np.where(np.isfinite(rows[x]) & np.isfinite(rows[y]), np.nan_to_num(np.abs(rows[by])), 0)
     chosen = [place for place in np.argsort(-sizes, kind="stable")[:count] if sizes[place] > 0]
-    names = [row_label(fit._model, int(row)) for row in rows["row"][chosen]]
+    names = [label_in(table, int(row)) for row in rows["row"][chosen]]
     label_rows(ax, points, x, y, zip(names, np.column_stack([rows[x], rows[y]])[chosen], strict=True))
 
 

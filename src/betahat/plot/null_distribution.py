@@ -24,7 +24,7 @@ from betahat.plot.number_format import figures, p_text, percent
 _REACH = 2.5  # how many times its usual length the axis may grow, to take in the statistic
 
 
-class _NullDistribution(NamedTuple):
+class NullDistribution(NamedTuple):
     """Student's t, with one number in `df`, or F, with two."""
 
     df: tuple[float, ...]
@@ -35,6 +35,11 @@ class _NullDistribution(NamedTuple):
     @property
     def name(self) -> str:
         return "tF"[len(self.df) - 1]
+
+    @property
+    def title(self) -> str:
+        degrees = " and ".join(figures(d) for d in self.df)
+        return f"{self.name} on {degrees} degree{'s' * (self.df != (1,))} of freedom"
 
     def density(self, x: Floats) -> Floats:
         if self.name == "t":
@@ -146,20 +151,20 @@ def _degrees(df: Any, predictors: Any, rows: Any) -> tuple[float, ...]:
     return degrees
 
 
-def _bare(df: tuple[float, ...], statistic: Any, alternative: str | None) -> _NullDistribution:
+def _bare(df: tuple[float, ...], statistic: Any, alternative: str | None) -> NullDistribution:
     least = -math.inf if len(df) == 1 else 0
     if statistic is not None and not (isinstance(statistic, Real) and float(statistic) >= least):
         raise BetahatError(
             f"{option('statistic')} must be a number, and for F not a negative one. It is {statistic!r}."
         )
-    return _NullDistribution(
+    return NullDistribution(
         df,
         None if statistic is None else float(statistic),
         "greater" if len(df) == 2 else alternative or "two-sided",
     )
 
 
-def _observed(subject: object, constraints: tuple[str, ...], alternative: str | None) -> _NullDistribution:
+def _observed(subject: object, constraints: tuple[str, ...], alternative: str | None) -> NullDistribution:
     if isinstance(subject, Fit) and not constraints:
         if math.isnan(subject.f):
             raise BetahatError(
@@ -168,9 +173,7 @@ def _observed(subject: object, constraints: tuple[str, ...], alternative: str | 
         every = (
             "every slope is 0" if subject._model.design.terms.intercept else "the predictors do not matter"
         )
-        return _NullDistribution(
-            (subject.df_model, subject._model.covariance.df), subject.f, "greater", every
-        )
+        return NullDistribution((subject.df_model, subject._model.covariance.df), subject.f, "greater", every)
     if isinstance(subject, Fit):
         subject = hypothesis.test(subject, *constraints, alternative=alternative or "two-sided")
     if not isinstance(subject, TTest | FTest):
@@ -181,13 +184,13 @@ def _observed(subject: object, constraints: tuple[str, ...], alternative: str | 
         raise BetahatError("A test has its own alternative. Give it to test(), not to the plot.")
     if isinstance(subject, TTest):
         stated = f"{subject.combination} = {subject.value:.10g}"
-        return _NullDistribution((subject.df,), subject.statistic, subject.alternative, stated)
+        return NullDistribution((subject.df,), subject.statistic, subject.alternative, stated)
     stated = ", ".join(f"{c} = {v:.10g}" for c, v in zip(subject.combinations, subject.values, strict=True))
     stated = stated if subject.df[0] <= 3 else f"all {subject.df[0]} constraints hold"
-    return _NullDistribution(subject.df, subject.statistic, "greater", stated)
+    return NullDistribution(subject.df, subject.statistic, "greater", stated)
 
 
-def _limits(null: _NullDistribution, critical: float) -> tuple[float, float]:
+def _limits(null: NullDistribution, critical: float) -> tuple[float, float]:
     """Nearly all of the distribution, unless its tail is very long, and the statistic if it is near."""
     end = max(min(null.quantile(0.9995), 2.2 * abs(null.quantile(0.95)) + 1), 1.25 * abs(critical))
     if null.statistic is not None and abs(null.statistic) < _REACH * end:
@@ -195,7 +198,7 @@ def _limits(null: _NullDistribution, critical: float) -> tuple[float, float]:
     return -end if null.name == "t" else end * 1e-6, end
 
 
-def _draw(ax: Axes, null: _NullDistribution, alpha: float) -> None:
+def _draw(ax: Axes, null: NullDistribution, alpha: float) -> None:
     critical = null.critical(alpha)
     left, right = _limits(null, critical)
     x = np.linspace(left, right, 801)
@@ -218,8 +221,7 @@ def _draw(ax: Axes, null: _NullDistribution, alpha: float) -> None:
         entries.append((tail, p_text(null.p_value(observed))))
         entries.append(_mark(ax, f"{null.name} = {figures(observed, 3)}", observed, left, right))
     ax.set(xlim=(left if null.name == "t" else 0, right), ylim=(0, top))
-    degrees = " and ".join(figures(d) for d in null.df)
-    figure.label(ax, f"{null.name} on {degrees} degree{'s' * (null.df != (1,))} of freedom", "Density")
+    figure.label(ax, null.title, "Density")
     figure.legend(ax, entries[::-1])
     figure.note(ax, f"The distribution if {null.hypothesis}." * bool(null.hypothesis))
 

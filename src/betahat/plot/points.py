@@ -7,7 +7,7 @@ quantity, and a second counts all the rows on a grid that spans those extremes.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -55,24 +55,35 @@ def collect(
     fit: Fit, measure: Measure, pairs: Sequence[tuple[str, str]], ends: int = 3, tails: Mapping[str, int] = {}
 ) -> Points:
     """`pairs` are the x and y that will be drawn. Each end keeps `ends` rows, or as `tails` says."""
-    width = 3 * len(pairs)
-    measure = partial(_with_rows, measure)
-    if fit.n <= MOST_POINTS:
-        every = _joined(fit._model.each(measure, width))
-        return Points(fit.n, every, every)
+    each = partial(fit._model.each, width=3 * len(pairs))
+    return collect_from(fit.n, each, partial(_with_rows, measure), pairs, ends, tails)
+
+
+def collect_from(
+    n: int,
+    each: Callable[[Callable[..., Any]], Iterable[Any]],
+    measure: Callable[..., Quantities],
+    pairs: Sequence[tuple[str, str]],
+    ends: int,
+    tails: Mapping[str, int] = {},
+) -> Points:
+    """As `collect`, from any pass: `each` calls its work with what `measure` takes, which must give `row`."""
+    if n <= MOST_POINTS:
+        every = _joined(each(measure))
+        return Points(n, every, every)
     keep = partial(_extremes, max(ends, 1), tails)
     samples: list[Quantities] = []
     extremes: Quantities = {}
-    for sample, more in fit._model.each(partial(_thinned, measure, keep, MOST_POINTS / fit.n), width):
+    for sample, more in each(partial(_thinned, measure, keep, MOST_POINTS / n)):
         samples.append(sample)
         extremes = keep(_joined([extremes, more])) if extremes else more
     extents = {(x, y): (*_span(extremes[x]), *_span(extremes[y])) for x, y in pairs}
     grids = {pair: DensityGrid(extent, *np.zeros((3, *CELLS))) for pair, extent in extents.items()}
-    for found in fit._model.each(partial(_binned, measure, extents), width):
+    for found in each(partial(_binned, measure, extents)):
         for grid, (cells, counts, x, y) in zip(grids.values(), found, strict=True):
             grid.counts.ravel()[cells] += counts
             grid.x.ravel()[cells], grid.y.ravel()[cells] = x, y
-    return Points(fit.n, _joined(samples), extremes, grids)
+    return Points(n, _joined(samples), extremes, grids)
 
 
 def row_uniforms(rows: Floats | Indices) -> Floats:
@@ -97,9 +108,9 @@ def _taken(quantities: Quantities, rows: Indices) -> Quantities:
 
 
 def _thinned(
-    measure: Measure, keep: Callable[[Quantities], Quantities], share: float, rows: Residuals
+    measure: Callable[..., Quantities], keep: Callable[[Quantities], Quantities], share: float, *rows: Any
 ) -> tuple[Quantities, Quantities]:
-    quantities = measure(rows)
+    quantities = measure(*rows)
     return _taken(quantities, np.flatnonzero(row_uniforms(quantities["row"]) < share)), keep(quantities)
 
 
@@ -123,9 +134,9 @@ def _span(values: Floats) -> tuple[float, float]:
 
 
 def _binned(
-    measure: Measure, extents: Mapping[tuple[str, str], Limits], rows: Residuals
+    measure: Callable[..., Quantities], extents: Mapping[tuple[str, str], Limits], *rows: Any
 ) -> list[tuple[Indices, Indices, Floats, Floats]]:
-    quantities, found = measure(rows), []
+    quantities, found = measure(*rows), []
     for (across, up), (left, right, bottom, top) in extents.items():
         x, y = quantities[across], quantities[up]
         if not (drawn := np.isfinite(x) & np.isfinite(y)).all():

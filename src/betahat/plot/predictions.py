@@ -47,6 +47,13 @@ class Roles:
         held = listing([f"{name} = {written(value)}" for name, value in self.held.items()], most=7)
         return f"Holding {held}{' at typical values' * (len(self.held) > 7)}." if held else ""
 
+    def moving(self) -> str:
+        """A sentence on where the rows go when they are adjusted, if anywhere."""
+        places = ["there"] * bool(self.held)
+        if self.by and self.nearest:
+            places.append(f"to the nearest of these values of {self.by.label}")
+        return f"Each row is moved {listing(places)}, and keeps its residual." if places else ""
+
     def batch(self, columns: Mapping[str, Column], size: int, level: Mapping[str, Column] = {}) -> Batch:
         again = np.zeros(size, np.intp)
         return Batch({**{name: one[again] for name, one in {**self.held, **level}.items()}, **columns}, size)
@@ -64,7 +71,7 @@ def choose_roles(
     predictors: PredictorSample, x: str | None, by: str | bool | None, at: Mapping[str, Any]
 ) -> Roles:
     chosen = predictors.chosen(at)
-    split = None if by is None or by is False else predictors.find("by", by, factor=True)
+    split = None if by is None or by is False else predictors.grouping(by)
     if listed := [name for name, values in chosen.items() if len(values) > 1]:
         if len(listed) > 1:
             raise BetahatError(

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from betahat.arrays import Array, Floats, Indices
 from betahat.data import Column, Factor
 from betahat.data.columns import concatenate, is_missing
-from betahat.design import Chunk
+from betahat.design import Chunk, Scan
 from betahat.design.evaluate import resolve
 from betahat.design.values import as_factor, floats, is_date
 from betahat.errors import BetahatError, command_flags, option, suggest
@@ -99,21 +99,17 @@ def _declared(node: Node) -> str | None:
     return str(call.named["x"].value) if call.named["x"].kind == "name" else None
 
 
-class PredictorSample:
-    """Knows the predictors from a bounded sample of the rows used."""
+class PredictorAxes:
+    """What can go along an axis. It knows the predictors from a bounded sample of the rows used."""
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit, self.layout = fit, fit._model.design.layout
-        self.names = [
-            name
-            for name in fit._model.design.model_terms.predictors
-            if name in fit._model.scan.coder.column_map
-        ]
+    def __init__(self, scan: Scan) -> None:
+        self.scan, self.layout = scan, scan.design.layout
+        self.names = [name for name in scan.design.model_terms.predictors if name in scan.coder.column_map]
         columns = partial(_columns, self.names)
         self._rows = min(MOST_POINTS, _MOST_CELLS // max(len(self.names), 1))
         with numerics():
-            pieces = [columns(chunk) for chunk in fit._model.scan.sample(self._rows)]
-        pieces = pieces or [next(fit._model.scan.map(columns))]
+            pieces = [columns(chunk) for chunk in scan.sample(self._rows)]
+        pieces = pieces or [next(scan.map(columns))]
         self.sample = {name: concatenate([piece[name] for piece in pieces]) for name in self.names}
 
     def is_categorical(self, name: str) -> bool:
@@ -123,6 +119,38 @@ class PredictorSample:
     def can_sweep(self, axis: AxisVariable) -> bool:
         """Whether the fit can be drawn along it: it is a factor, or follows from one column of numbers."""
         return bool(axis.levels) or (len(axis.columns) == 1 and not self.is_categorical(axis.columns[0]))
+
+    def axes(self) -> Iterator[AxisVariable]:
+        """What can go along an axis, the most natural first: numbers, then factors, then other forms."""
+        single = [node for node in self.layout.numeric if self.layout.coding[node].width == 1]
+        for name in sorted(self.names, key=lambda name: _is_indicator(self.sample[name])):
+            users = [node for node in self.layout.coding if name in node.columns()]
+            if users and not self.is_categorical(name):
+                if len(users) == 1 and users[0] in single and _is_logarithm(users[0]):
+                    yield self._variable(users[0])
+                yield self._column(name)
+        yield from map(self._variable, self.layout.factors)
+        yield from (self._variable(node) for node in single if node.kind != "name")
+        yield from (self._column(name) for name in self.names if not self.is_categorical(name))
+
+    def find(self, keyword: str, name: object) -> AxisVariable:
+        return _named(list(self.axes()), keyword, name, "predictor")
+
+    def _column(self, name: str) -> AxisVariable:
+        time = self.scan.design.times.get(name)
+        return AxisVariable(name, (name,), time=None if time == "duration" else time)
+
+    def _variable(self, node: Node) -> AxisVariable:
+        columns = tuple(name for name in node.columns() if name in self.sample)
+        return AxisVariable(factor_name(node), columns, node, self.layout.coding[node].levels)
+
+
+class PredictorSample(PredictorAxes):
+    """A fit's predictors, which can also be held at values, or divide the rows into groups."""
+
+    def __init__(self, fit: Fit) -> None:
+        super().__init__(fit._model.scan)
+        self.fit = fit
 
     @cached_property
     def indicators(self) -> list[str]:
@@ -142,31 +170,11 @@ class PredictorSample:
         indicators = (AxisVariable(n, (n,), levels=("0", "1"), numbers=(0, 1)) for n in self.indicators)
         return [*map(self._variable, self.layout.factors), *indicators]
 
-    def axes(self) -> Iterator[AxisVariable]:
-        """What can go along an axis, the most natural first: numbers, then factors, then other forms."""
-        single = [node for node in self.layout.numeric if self.layout.coding[node].width == 1]
-        for name in sorted(self.names, key=self.indicators.__contains__):
-            users = [node for node in self.layout.coding if name in node.columns()]
-            if users and not self.is_categorical(name):
-                if len(users) == 1 and users[0] in single and _is_logarithm(users[0]):
-                    yield self._variable(users[0])
-                yield self._column(name)
-        yield from map(self._variable, self.layout.factors)
-        yield from (self._variable(node) for node in single if node.kind != "name")
-        yield from (self._column(name) for name in self.names if not self.is_categorical(name))
-
-    def find(self, keyword: str, name: object, factor: bool = False) -> AxisVariable:
-        axes = self.groupings() if factor else list(self.axes())
-        named = (a for a in axes if name == a.label or (a.variable and name == a.variable.text))
-        if found := next(chain(named, (a for a in axes if a.columns == (name,))), None):
-            return found
-        advice = suggest(str(name), dict.fromkeys(axis.label for axis in axes))
-        kind = "factor" if factor else "predictor"
-        if factor and name in self.sample and not self.is_categorical(str(name)):
-            advice = f"For a line at each of some values, list them, as in {self._listed(str(name))}."
-        raise BetahatError(
-            f"{option(keyword)} names {name!r}, which is not a {kind} in the model. {advice}".strip()
-        )
+    def grouping(self, name: object) -> AxisVariable:
+        advice = ""
+        if isinstance(name, str) and name in self.sample and not self.is_categorical(name):
+            advice = f"For a line at each of some values, list them, as in {self._listed(name)}."
+        return _named(self.groupings(), "by", name, "factor", advice)
 
     def _listed(self, name: str) -> str:
         """An `at` that gives a column its quartiles."""
@@ -176,14 +184,6 @@ class PredictorSample:
         two = [ordered[len(ordered) * quarter // 4 :][:1] for quarter in (1, 3)]
         values = [written(v) if column.dtype.kind == "M" else float(f"{floats(v)[0]:.4g}") for v in two]
         return option("at", {name: ",".join(map(str, values)) if command_flags() else values})
-
-    def _column(self, name: str) -> AxisVariable:
-        time = self.fit._model.design.times.get(name)
-        return AxisVariable(name, (name,), time=None if time == "duration" else time)
-
-    def _variable(self, node: Node) -> AxisVariable:
-        columns = tuple(name for name in node.columns() if name in self.sample)
-        return AxisVariable(factor_name(node), columns, node, self.layout.coding[node].levels)
 
     def typical(self, name: str) -> Column:
         """One row: the commonest level, or the median. Of two middle values, that is the lower."""
@@ -275,8 +275,18 @@ class PredictorSample:
 
     def _searched(self, work: Callable[[Chunk], T]) -> Iterator[T]:
         """The sample first, so that a pass is made only for what it lacks."""
-        yield from map(work, self.fit._model.scan.sample(self._rows))
-        yield from self.fit._model.scan.map(work)
+        yield from map(work, self.scan.sample(self._rows))
+        yield from self.scan.map(work)
+
+
+def _named(axes: list[AxisVariable], keyword: str, name: object, kind: str, advice: str = "") -> AxisVariable:
+    named = (a for a in axes if name == a.label or (a.variable and name == a.variable.text))
+    if found := next(chain(named, (a for a in axes if a.columns == (name,))), None):
+        return found
+    advice = advice or suggest(str(name), dict.fromkeys(axis.label for axis in axes))
+    raise BetahatError(
+        f"{option(keyword)} names {name!r}, which is not a {kind} in the model. {advice}".strip()
+    )
 
 
 def _is_logarithm(node: Node) -> bool:

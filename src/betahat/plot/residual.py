@@ -8,25 +8,28 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
+from betahat.arrays import Floats
+from betahat.design import Chunk, Design
 from betahat.errors import BetahatError, check_count
+from betahat.inference.evaluate import Evaluation
 from betahat.model import Fit, Residuals
 from betahat.model.influence import influence
 from betahat.plot import figure, marks
 from betahat.plot.figure import GREY, RED, Target
-from betahat.plot.points import Points, Quantities, check_fit, collect, row_uniforms
-from betahat.plot.predictors import ORDER, AxisVariable, PredictorSample, name_of
+from betahat.plot.points import Points, Quantities, check_fit, collect, collect_from, row_uniforms
+from betahat.plot.predictors import ORDER, AxisVariable, PredictorAxes, name_of
 
 _TAIL = 400  # rows at each end of a large Q-Q plot that are drawn one by one
 _COOKS = (0.5, 1.0)
 
 
-def residuals(fit: Fit, x: str = "fitted", *, labels: int = 3, ax: Target = None) -> Figure:
+def residuals(fit: Fit | Evaluation, x: str = "fitted", *, labels: int = 3, ax: Target = None) -> Figure:
     """The residuals, times the root of any weights, with a smoother, as in R's `car::residualPlot`.
 
     Parameters
     ----------
-    fit : Fit
-        What `lm` returned.
+    fit : Fit or Evaluation
+        What `lm` returned, or what `evaluate` did: a line chosen by hand, or a fit on test data.
     x : str
         `"fitted"`, `"order"` for the order of the rows, or a predictor.
     labels : int
@@ -44,14 +47,29 @@ def residuals(fit: Fit, x: str = "fitted", *, labels: int = 3, ax: Target = None
     >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
     >>> bh.plot.residuals(fit).axes[0].get_xlabel()
     'Fitted body_mass_g'
+    >>> guess = bh.evaluate("body_mass_g ~ flipper_length_mm", "example:penguins", coef=[-4000, 40])
+    >>> bh.plot.residuals(guess, "flipper_length_mm").axes[0].get_ylabel()
+    'Residual'
     """
-    check_fit(fit)
     check_count("labels", labels, 0)
-    axis = None if x == "fitted" else ORDER if x == "order" else PredictorSample(fit).find("x", x)
-    points = collect(fit, partial(_against, axis), [("x", "residual")], labels)
+    if isinstance(fit, Evaluation):
+        if fit._scorer.predicting:
+            raise BetahatError("The data has no response, so there are no residuals to draw.")
+        scan, output = fit._scorer.scan, fit._output
+    else:
+        check_fit(fit)
+        scan, output = fit._model.scan, fit._model.output
+    axis = None if x == "fitted" else ORDER if x == "order" else PredictorAxes(scan).find("x", x)
+    pairs, equation = [("x", "residual")], ""
+    if isinstance(fit, Evaluation):
+        points = collect_from(fit.n, fit._scorer.each, partial(_against, axis), pairs, labels)
+        equation = f"From the line chosen by hand: {fit.equation}." if fit.equation else ""
+    else:
+        points = collect(fit, partial(_of_fit, axis), pairs, labels)
     (ax,) = figure.panels(ax)
-    draw_residuals(ax, fit, points, labels, "x", axis)
-    figure.note(ax, marks.density_note(points))
+    _draw_against(ax, scan.design, points, "x", axis)
+    figure.note(ax, equation, marks.density_note(points))
+    marks.label_largest(ax, output, points, "x", "residual", "residual", labels)
     return figure.figure_of(ax)
 
 
@@ -101,11 +119,17 @@ def diagnostic_points(fit: Fit, labels: int) -> Points:
     return collect(fit, _influence, pairs, labels, {"standardised": _TAIL})
 
 
-def _against(axis: AxisVariable | None, rows: Residuals) -> Quantities:
-    x = rows.fitted() if axis is None else axis.values(rows.chunk)
+def _of_fit(axis: AxisVariable | None, rows: Residuals) -> Quantities:
+    return _against(axis, rows.chunk, rows.residuals)
+
+
+def _against(axis: AxisVariable | None, chunk: Chunk, residuals: Floats) -> Quantities:
+    x = chunk.response - residuals if axis is None else axis.values(chunk)
     if axis and axis.levels:
-        x = x + (row_uniforms(rows.chunk.rows) - 0.5) * 0.45
-    return {"x": x, "residual": rows.weighted_residuals()}
+        x = x + (row_uniforms(chunk.rows) - 0.5) * 0.45
+    weighted = residuals if chunk.block.weights is None else residuals * np.sqrt(chunk.block.weights)
+    known = ~np.isnan(residuals)
+    return {"row": chunk.rows[known].astype(np.float64), "x": x[known], "residual": weighted[known]}
 
 
 def _influence(rows: Residuals) -> Quantities:
@@ -122,22 +146,26 @@ def _influence(rows: Residuals) -> Quantities:
     }
 
 
-def _fitted_label(fit: Fit) -> str:
-    return f"Fitted {name_of(fit._model.design.terms.response)}"
+def _fitted_label(design: Design) -> str:
+    return f"Fitted {name_of(design.terms.response)}"
 
 
 def draw_residuals(
     ax: Axes, fit: Fit, points: Points, labels: int, x: str, axis: AxisVariable | None
 ) -> None:
+    _draw_against(ax, fit._model.design, points, x, axis)
+    marks.label_extremes(ax, fit, points, x, "residual", "residual", labels)
+
+
+def _draw_against(ax: Axes, design: Design, points: Points, x: str, axis: AxisVariable | None) -> None:
     marks.draw_rows(ax, points, x, "residual")
     marks.zero_line(ax)
     if not (axis and axis.levels):
         marks.smoother(ax, points, x, "residual")
-    y = "Weighted residual" if fit._model.design.model_terms.weights else "Residual"
-    figure.label(ax, axis.label if axis else _fitted_label(fit), y)
+    y = "Weighted residual" if design.model_terms.weights else "Residual"
+    figure.label(ax, axis.label if axis else _fitted_label(design), y)
     if axis:
         axis.mark(ax, points.sample[x])
-    marks.label_extremes(ax, fit, points, x, "residual", "residual", labels)
 
 
 def draw_fitted(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
@@ -180,7 +208,7 @@ def draw_spread(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
     marks.draw_rows(ax, points, "fitted", "spread")
     marks.smoother(ax, points, "fitted", "spread")
     ax.set_ylim(bottom=0)
-    figure.label(ax, _fitted_label(fit), "√|standardised residual|")
+    figure.label(ax, _fitted_label(fit._model.design), "√|standardised residual|")
     marks.label_extremes(ax, fit, points, "fitted", "spread", "spread", labels)
 
 

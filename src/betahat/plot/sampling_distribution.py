@@ -1,28 +1,29 @@
 """Sampling variation: the refits of a simulation or a bootstrap."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from betahat.arrays import Floats
-from betahat.design.values import floats
-from betahat.errors import BetahatError, check_choice, check_count, suggest
+from betahat.errors import BetahatError, check_choice, check_count, option, suggest
 from betahat.model.notes import on_few_clusters
-from betahat.parallel import numerics
-from betahat.plot import figure
-from betahat.plot.figure import BLUE, INK, RED, SKY, LegendEntries, Target
+from betahat.plot import figure, marks
+from betahat.plot.figure import BLUE, INK, RED, LegendEntries, Target
 from betahat.plot.number_format import figures, percent
-from betahat.plot.predictions import Roles, choose_roles, coder, defined_rows, sweep, take_rows
-from betahat.plot.predictors import PredictorSample, name_of
+from betahat.plot.predictions import Roles
+from betahat.plot.predictors import name_of
+from betahat.plot.refitted_lines import lines_along, sample_points
+from betahat.plot.simulated_statistics import draw_f, draw_t, statistics
 from betahat.resampling.bootstrap import Bootstrap
 from betahat.resampling.simulate import Simulation
 
-SHOWS = ("lines", "histogram", "intervals")
+_TOGETHER = ("lines", "histogram", "intervals")
+_SIMULATED = ("sample", "t", "f")
 _NO_ERROR = "The data cannot give this coefficient a standard error."
 
 
@@ -32,6 +33,7 @@ def sampling(
     *,
     show: str | None = None,
     samples: int = 100,
+    index: int | None = None,
     ax: Target = None,
 ) -> Figure:
     """The refitted lines, one coefficient's histogram against theory, and its intervals.
@@ -43,10 +45,13 @@ def sampling(
     term : str, optional
         The coefficient; by default the first after the intercept. The lines run along its predictor, with
         the others held at typical values.
-    show : {"lines", "histogram", "intervals"}, optional
-        Only this panel.
+    show : {"lines", "histogram", "intervals", "sample", "t", "f"}, optional
+        Only one of the three panels or, for a simulation, another picture: one sample with the true and
+        fitted lines, or the samples' t or overall F statistics over their density.
     samples : int
         How many of the first samples get a line and an interval. The histogram has them all.
+    index : int, optional
+        With `show="sample"`, which one, from 0, as in `result.sample(index)`; by default the first.
     ax : Axes or list of Axes, optional
         Three, or one with `show`; by default a new figure.
 
@@ -61,14 +66,30 @@ def sampling(
     >>> run = bh.simulate(fit, reps=500, seed=1)
     >>> bh.plot.sampling(run, show="histogram").axes[0].get_title("left")
     'Estimates from 500 samples'
+    >>> bh.plot.sampling(run, show="t").axes[0].get_title("left")
+    't from 500 samples'
     """
     if not isinstance(result, Simulation | Bootstrap):
         raise BetahatError(
             f"This needs the result of simulate() or bootstrap(), not {type(result).__name__}."
         )
-    check_choice("show", show, (None, *SHOWS))
+    check_choice("show", show, (None, *_TOGETHER, *_SIMULATED))
     check_count("samples", samples, 1)
-    column, shows = _column(result, term), SHOWS if show is None else (show,)
+    if index is not None and show != "sample":
+        raise BetahatError(f"{option('index')} picks the sample for {option('show', 'sample')}. Add that.")
+    if term is not None and show == "f":
+        raise BetahatError(f"F is a test of all the slopes. Leave out {option('term')}.")
+    column, shows = _column(result, term), _TOGETHER if show is None else (show,)
+    if show in _SIMULATED:
+        if not isinstance(result, Simulation):
+            raise BetahatError(
+                f"{option('show', show)} needs a true model, and so a simulation, not a bootstrap."
+            )
+        return (
+            _one_sample(result, column, 0 if index is None else index, ax)
+            if show == "sample"
+            else _statistic(result, show, column, ax)
+        )
     lines = _lines(result, column, samples) if "lines" in shows else None
 
     axes = figure.panels(ax, len(shows), None if show else (3.9, 3.7), columns=3)
@@ -114,27 +135,43 @@ def _noun(result: Simulation | Bootstrap) -> str:
 
 def _lines(result: Simulation | Bootstrap, column: int, samples: int) -> tuple[Roles, Floats, Floats]:
     """The heights, along the coefficient's own predictor, of the central line and then of each refit's."""
-    fit, predictors = result.fit, PredictorSample(result.fit)
-    own = {name for node, _ in fit._model.design.layout.parts[column] for name in node.columns()}
-    usable = (a for a in predictors.axes() if own.intersection(a.columns) and predictors.can_sweep(a))
-    roles = choose_roles(predictors, next((axis.label for axis in usable), None), False, {})
-    numeric = roles.x.columns and not roles.x.levels
-    x, batch = sweep(
-        predictors,
-        roles,
-        floats(predictors.sample[roles.x.columns[0]]) if numeric else np.array([1.0, fit.n]),
-    )
     centre = _centre(result)[0]
     complete = np.flatnonzero(np.isfinite(result.estimates[:, np.isfinite(centre)]).all(axis=1))
-    coef = np.nan_to_num(np.vstack([centre, result.estimates[complete[:samples]]]))
-    heights = np.full((len(coef), len(x)), np.nan)
-    with numerics():
-        rows = defined_rows(coder(fit), batch)
-        for chunk in coder(fit).frame(take_rows(batch, rows)).chunks():
-            padded = np.pad(coef.T, ((0, chunk.block.size - coef.shape[1]), (0, 0)))
-            heights[:, rows[chunk.within]] = chunk.block.times(padded) + chunk.offset
-            heights[:, rows[chunk.within][fit._model.solution.project(chunk.block).inestimable()]] = np.nan
-    return roles, x, heights
+    return lines_along(result.fit, column, np.vstack([centre, result.estimates[complete[:samples]]]))
+
+
+def _one_sample(run: Simulation, column: int, index: int, target: Target) -> Figure:
+    response = run._response(index)
+    roles, x, (true, fitted) = lines_along(run.fit, column, np.vstack([run.truth, run.estimates[index]]))
+    points = sample_points(run.fit, roles, response, run.estimates[index])
+    (ax,) = figure.panels(target)
+    marks.draw_rows(ax, points, "x", "y")
+    style: dict[str, Any] = (
+        {"marker": "_", "markersize": 40, "linestyle": "", "markeredgewidth": 2} if roles.x.levels else {}
+    )
+    (own,) = ax.plot(x, fitted, color=RED, linewidth=2, gid="fit", **style)
+    (truth,) = ax.plot(x, true, color=INK, linewidth=1.4, gid="centre", **{"linestyle": "--", **style})
+    figure.title(
+        ax, f"Sample {index % run.reps:,}: R² = {run.r2[index]:z.3f}, RSE = {figures(run.rse[index], 3)}"
+    )
+    figure.label(
+        ax, roles.x.label, name_of(run.fit._model.design.terms.response) + ", adjusted" * bool(roles.held)
+    )
+    roles.x.mark(ax, points.sample["x"])
+    keys = [
+        Line2D([], [], color=line.get_color(), linestyle="-" if style else line.get_linestyle())
+        for line in (truth, own)
+    ]
+    figure.legend(ax, list(zip(keys, ("Truth", "Least squares"), strict=True)))
+    figure.note(ax, roles.holding(), roles.moving(), marks.density_note(points))
+    return figure.figure_of(ax)
+
+
+def _statistic(run: Simulation, kind: str, column: int, target: Target) -> Figure:
+    values = statistics(run, kind, column)
+    (ax,) = figure.panels(target, size=(6.4, 3.8))
+    figure.legend(ax, draw_t(ax, run, column, values) if kind == "t" else draw_f(ax, run, values))
+    return figure.figure_of(ax)
 
 
 def _draw_lines(
@@ -162,13 +199,12 @@ def _draw_histogram(ax: Axes, result: Simulation | Bootstrap, column: int) -> Le
     lower, upper = np.quantile(draws, [0.25, 0.75])
     near = draws[np.abs(draws - (lower + upper) / 2) <= 8 * (upper - lower)] if upper > lower else draws
     margin = 0.0 if np.ptp(near) > 1e-12 * np.abs(near).max() else 0.01 * abs(near[0]) or 0.5
-    bins = int(np.clip(np.sqrt(len(near)), 5, 45))
-    counts, edges = np.histogram(near, bins, (near.min() - margin, near.max() + margin))
-    ax.stairs(counts / np.diff(edges) / len(draws), edges, fill=True, color=SKY, alpha=0.7, gid="histogram")
+    left, right = near.min() - margin, near.max() + margin
+    bars, beyond = marks.histogram(ax, draws, left, right)
     line = ax.axvline(centre, color=INK, linewidth=1.4, linestyle="--", gid="centre")
-    entries = [(line, centre_name), (Patch(color=SKY, alpha=0.7, linewidth=0), "Estimates")]
+    entries = [(line, centre_name), (bars, "Estimates")]
     if spread > 0:
-        x = np.linspace(min(edges[0], centre - 4 * spread), max(edges[-1], centre + 4 * spread), 301)
+        x = np.linspace(min(left, centre - 4 * spread), max(right, centre + 4 * spread), 301)
         normal = np.exp(-np.square((x - centre) / spread) / 2) / (spread * np.sqrt(2 * np.pi))
         entries.append((ax.plot(x, normal, color=INK, linewidth=1.4, gid="theory")[0], "Normal theory"))
     figure.title(ax, f"Estimates from {len(draws):,} {_noun(result)}")
@@ -176,7 +212,6 @@ def _draw_histogram(ax: Axes, result: Simulation | Bootstrap, column: int) -> Le
     ax.locator_params("x", nbins=6)
     rounding = margin > 0 and len(near) == len(draws)
     sd = figures(0.0 if rounding else math.hypot(*(draws - draws.mean())) / math.sqrt(len(draws) - 1), 3)
-    beyond = f"{len(draws) - len(near):,} lie beyond the axis." * (len(near) < len(draws))
     expected = "the fit has no standard error" if np.isnan(spread) else f"theory says {figures(spread, 3)}"
     figure.note(ax, f"Their SD is {sd}; {expected}.", beyond)
     return entries

@@ -13,6 +13,8 @@ KINDS = [
     "fit",
     "residuals",
     "diagnostics",
+    "influence",
+    "boxcox",
     "coefficients",
     "added-variable",
     "test",

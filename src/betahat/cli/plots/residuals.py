@@ -10,6 +10,7 @@ from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples
 from betahat.cli.pictures import saves_figure
 from betahat.cli.plots.options import LINE, labels_option
+from betahat.cli.repetitions import coefficients
 
 
 @click.command(
@@ -17,8 +18,15 @@ from betahat.cli.plots.options import LINE, labels_option
 )
 @fitted_model
 @click.option("-x", "--x", default="fitted", metavar="[fitted|order|PREDICTOR]", help="Along the x axis.")
+@click.option(
+    "--coef",
+    metavar="NUMBERS",
+    multiple=True,
+    callback=coefficients,
+    help="Draw those of a line chosen by hand: its coefficients, as for `betahat evaluate`.",
+)
 @labels_option(3)
 @saves_figure
-def command(**options: Any) -> None:
+def command(fit: Any, coef: Any, **options: Any) -> None:
     """Residuals against fitted values, row order or a predictor."""
-    betahat.plot.residuals(**options)
+    betahat.plot.residuals(fit if coef is None else betahat.evaluate(fit, coef=coef), **options)

@@ -1,12 +1,9 @@
 """Pictures of fits and of what is computed from them. Each takes an optional `ax`, and returns its figure."""
 
-<<<<<<< ours
 import sys
 
-from betahat.plot.called_module import PlotModule
-=======
 from betahat.plot.boxcox_profile import boxcox
->>>>>>> theirs
+from betahat.plot.called_module import PlotModule
 from betahat.plot.estimates import added_variable, coefficients
 from betahat.plot.fitted import fit
 from betahat.plot.model_selection import selection

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from betahat.inference.compare import compare as compare
     from betahat.inference.evaluate import evaluate as evaluate
     from betahat.inference.hypothesis import test as test
+    from betahat.inference.means import means as means
+    from betahat.inference.slopes import slopes as slopes
     from betahat.io import read as read
     from betahat.model import Fit as Fit
     from betahat.model import lm as lm
@@ -42,6 +44,8 @@ _HOMES = {
     "compare": "inference.compare",
     "evaluate": "inference.evaluate",
     "test": "inference.hypothesis",
+    "means": "inference.means",
+    "slopes": "inference.slopes",
     "Fit": "model",
     "lm": "model",
     "lm_by": "by_group",

@@ -70,7 +70,10 @@ def _off_the_ends(knots: list[float], first: float, last: float) -> list[float]:
     return knots
 
 
-def spline(x: Value, knots: list[float], degree: int, intercept: bool, natural: bool) -> Matrix:
+def spline(
+    x: Value, knots: list[float], degree: int, intercept: bool, natural: bool, slope: bool = False
+) -> Matrix:
+    """The basis at x, or with `slope` its derivative from the right."""
     from scipy.interpolate import BSpline
 
     first, last = knots[0], knots[-1]
@@ -78,13 +81,14 @@ def spline(x: Value, knots: list[float], degree: int, intercept: bool, natural: 
     chosen = np.eye(len(padded) - degree - 1)[:, 0 if intercept else 1 :]
     values = floats(x)
     if not natural:
-        return Matrix(list(np.ascontiguousarray(BSpline(padded, chosen, degree)(values).T)))
+        return Matrix(list(np.ascontiguousarray(BSpline(padded, chosen, degree)(values, nu=int(slope)).T)))
     # A natural spline has no curvature at its ends, and goes on as a straight line beyond them.
     curvature = BSpline(padded, chosen, degree)([first, last], nu=2)
     straight = np.linalg.qr(curvature.T + 0.0, mode="complete").Q[:, 2:]
     curve = BSpline(padded, chosen @ straight, degree)
     inside = np.clip(values, first, last)
-    columns = curve(inside)
-    beyond = np.flatnonzero(values != inside)
-    columns[beyond] += curve(inside[beyond], nu=1) * (values - inside)[beyond, None]
+    columns = curve(inside, nu=int(slope))
+    if not slope:
+        beyond = np.flatnonzero(values != inside)
+        columns[beyond] += curve(inside[beyond], nu=1) * (values - inside)[beyond, None]
     return Matrix(list(np.ascontiguousarray(columns.T)))

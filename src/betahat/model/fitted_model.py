@@ -17,6 +17,7 @@ from betahat.model.augment import ResidualSummary, residual_summary
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Observed
 from betahat.model.extra_columns import extra_column
+from betahat.model.predictor_summary import PredictorSummary, summary_from_rows, summary_without_rows
 from betahat.model.specification import Specification
 from betahat.model.statistics import Statistics, coefficient_table, fit_statistics
 from betahat.parallel import numerics
@@ -41,6 +42,8 @@ class FittedModel:
     data: TrainingData | ResidualSummary
     """The rows, or what a model file keeps in their place."""
     output: Output = POLARS
+    saved_predictors: PredictorSummary | None = None
+    """What a model file keeps in place of the pass for `scanned_predictors`."""
 
     @property
     def has_rows(self) -> bool:
@@ -112,6 +115,20 @@ class FittedModel:
         if isinstance(self.data, ResidualSummary):
             return self.data
         return residual_summary(self.scan, self.solution)
+
+    @cached_property
+    @numerics()
+    def known_predictors(self) -> PredictorSummary:
+        """The means and levels that need no rows."""
+        return summary_without_rows(self.design, self.solution, self.observed)
+
+    @cached_property
+    @numerics()
+    def scanned_predictors(self) -> PredictorSummary:
+        """Those of the other predictors. A version 1 file has none."""
+        if self.has_rows:
+            return summary_from_rows(self.scan, self.known_predictors)
+        return self.saved_predictors or PredictorSummary({}, {})
 
     def _training_data(self) -> TrainingData:
         if not isinstance(self.data, TrainingData):

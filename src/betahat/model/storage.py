@@ -26,6 +26,7 @@ from betahat.model.covariance import Covariance
 from betahat.model.estimate import Observed
 from betahat.model.fitted_model import FittedModel
 from betahat.model.migrations import migrated
+from betahat.model.predictor_summary import summary_from, summary_parts
 from betahat.model.specification import Specification
 
 FORMAT, VERSION = "betahat model", 2
@@ -118,6 +119,7 @@ def _described(model: FittedModel) -> dict[str, Any]:
             "constant_response": observed.constant_response,
             "log_weights": observed.log_weights,
         },
+        "predictors": summary_parts(model.scanned_predictors),
         "remarks": model.remarks,
         "residuals": model.residual_summary._asdict(),
         "covariance": {name: getattr(covariance, name) for name in _COVARIANCE},
@@ -163,6 +165,7 @@ def _restored(body: dict[str, Any]) -> FittedModel:
         ResidualSummary(
             tuple(residuals["values"]), residuals["rows"] and tuple(residuals["rows"]), residuals["sampled"]
         ),
+        saved_predictors=summary_from(body["predictors"]) if "predictors" in body else None,
     )
 
 

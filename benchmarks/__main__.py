@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    diagnostics,
     fits,
     groups,
     inference,
@@ -28,7 +29,18 @@ from benchmarks.scoreboard import Scoreboard, score
 
 WORKLOADS = {
     w.name: w
-    for family in (fits, inference, selection, processes, variants, prediction, repeated, groups, reports)
+    for family in (
+        fits,
+        inference,
+        diagnostics,
+        selection,
+        processes,
+        variants,
+        prediction,
+        repeated,
+        groups,
+        reports,
+    )
     for w in family.WORKLOADS
 }
 GROUPS = {

@@ -14,8 +14,10 @@ from betahat.errors import BetahatError, BetahatWarning, DataError, FormulaError
 if TYPE_CHECKING:
     from betahat import plot as plot
     from betahat.by_group import lm_by as lm_by
+    from betahat.diagnostics.boxcox import boxcox as boxcox
     from betahat.diagnostics.check import check as check
     from betahat.diagnostics.cor import cor as cor
+    from betahat.diagnostics.influence import influence as influence
     from betahat.diagnostics.vif import vif as vif
     from betahat.inference.anova import anova as anova
     from betahat.inference.compare import compare as compare
@@ -27,6 +29,11 @@ if TYPE_CHECKING:
     from betahat.model import Fit as Fit
     from betahat.model import lm as lm
     from betahat.model import load as load
+    from betahat.model.penalized_fit import PenalizedFit as PenalizedFit
+    from betahat.penalized.components import pcr as pcr
+    from betahat.penalized.components import pls as pls
+    from betahat.penalized.shrinkage import lasso as lasso
+    from betahat.penalized.shrinkage import ridge as ridge
     from betahat.reporting import report as report
     from betahat.resampling.bootstrap import bootstrap as bootstrap
     from betahat.resampling.simulate import simulate as simulate
@@ -38,6 +45,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "read": "io",
     "check": "diagnostics.check",
+    "boxcox": "diagnostics.boxcox",
+    "influence": "diagnostics.influence",
     "cor": "diagnostics.cor",
     "vif": "diagnostics.vif",
     "anova": "inference.anova",
@@ -55,6 +64,11 @@ _HOMES = {
     "cv": "selection.cv",
     "step": "selection.stepwise",
     "subsets": "selection.subsets",
+    "lasso": "penalized.shrinkage",
+    "ridge": "penalized.shrinkage",
+    "pcr": "penalized.components",
+    "pls": "penalized.components",
+    "PenalizedFit": "model.penalized_fit",
     "plot": "plot",
     "report": "reporting",
 }

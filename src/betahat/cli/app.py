@@ -17,6 +17,8 @@ COMMANDS = [
     "test",
     "anova",
     "check",
+    "boxcox",
+    "influence",
     "vif",
     "cor",
     "evaluate",

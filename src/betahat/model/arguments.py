@@ -9,12 +9,15 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.errors import BetahatError, check_count, counted, listing, option, suggest
 from betahat.model.fit import Fit
+from betahat.model.penalized_model import NO_INFERENCE, PenalizedModel
 
 Coefficients: TypeAlias = Sequence[float] | Mapping[str, float] | Floats
 
 
 def check_fits(function: str, *fits: object) -> None:
     for fit in fits:
+        if isinstance(getattr(fit, "_model", None), PenalizedModel):
+            raise BetahatError(f"{function}() needs a least-squares fit, from lm(). {NO_INFERENCE}")
         if not isinstance(fit, Fit):
             raise BetahatError(
                 f'{function}() takes a fitted model, as in {function}(lm("y ~ x", data)), '

@@ -65,14 +65,25 @@ class Estimate(NamedTuple):
 def estimate(
     model_terms: ModelTerms, column_map: Mapping[str, str], rows: Rows, reference: Mapping[str, object]
 ) -> Estimate:
-    """With the levels that a sample suggests or, if the rows do not bear those out, with all of theirs."""
+    return with_design(model_terms, column_map, rows, reference, solve_design)
+
+
+def with_design(
+    model_terms: ModelTerms,
+    column_map: Mapping[str, str],
+    rows: Rows,
+    reference: Mapping[str, object],
+    work: Callable[..., T],
+) -> T:
+    """`work(scan, guessed=...)` with the levels that a sample suggests or, if the rows do not bear those out,
+    with all of theirs. Where they are guessed, it must `check_levels` after its first pass."""
     state = learn_transforms(model_terms, column_map, rows)
     if model_terms.keys:
         state = learn_absorbed(state, rows)
     if design := guess(state, rows, reference):
         with suppress(UnseenLevel, _UnusedLevel):
-            return solve_design(Scan(Coder(design, column_map), rows), guessed=True)
-    return solve_design(Scan(Coder(survey(state, rows, reference), column_map), rows))
+            return work(Scan(Coder(design, column_map), rows), guessed=True)
+    return work(Scan(Coder(survey(state, rows, reference), column_map), rows), guessed=False)
 
 
 class _UnusedLevel(Exception):
@@ -97,8 +108,8 @@ def solve_design(
         )
         if result is None:
             raise no_rows(seen.dropped_rows or DroppedRows())
-        if guessed and not summaries and not _levels_hold(scan.design, seen):
-            raise _UnusedLevel
+        if guessed and not summaries:
+            check_levels(scan.design, seen)
         summaries.append(seen)
         return result
 
@@ -136,10 +147,9 @@ def _on_block(work: Callable[[Block], T], choose: Callable[[Chunk], Block] | Non
     return work(block) if block.rows else None
 
 
-def _levels_hold(design: Design, seen: RowSummary) -> bool:
-    """Whether every level occurs, and some occurs twice. A truth value keeps both its levels, as in R."""
+def check_levels(design: Design, seen: RowSummary) -> None:
+    """That every level occurs, and some occurs twice. A truth value keeps both its levels, as in R."""
     for node, counts in zip(design.layout.factors, seen.counts, strict=True):
         rows = counts.tolist()[:-2]
         if max(rows) == 1 or (min(rows) == 0 and not design.layout.coding[node].logical):
-            return False
-    return True
+            raise _UnusedLevel

@@ -15,6 +15,7 @@ from betahat.design.layout import distinct
 from betahat.errors import counted
 from betahat.io import FileSource
 from betahat.model.fit import Fit
+from betahat.model.penalized_fit import PenalizedFit
 from betahat.model.predict import Cautions, Predictor
 from betahat.model.prediction_weights import new_weights, weight_columns
 from betahat.tables import Column, Element, Result, Table, guard_text, guard_text_column
@@ -22,7 +23,12 @@ from betahat.tables import Column, Element, Result, Table, guard_text, guard_tex
 
 class Predictions(Result):
     def __init__(
-        self, fit: Fit, source: FileSource, interval: str | None, level: float, weights: str | None = None
+        self,
+        fit: Fit | PenalizedFit,
+        source: FileSource,
+        interval: str | None,
+        level: float,
+        weights: str | None = None,
     ) -> None:
         design = fit._model.design
         weighting = new_weights(design, source, interval, weights)

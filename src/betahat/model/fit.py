@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,18 +10,15 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Floats, read_only
-from betahat.data import POLARS, Frame
-from betahat.design import Scan
-from betahat.errors import BetahatWarning
-from betahat.io.opening import Data, open_source
+from betahat.data import Frame
+from betahat.io.opening import Data
 from betahat.model import augment
 from betahat.model.equation import equation
 from betahat.model.fitted_model import FittedModel
 from betahat.model.fixed_effects import absorbed_effects
 from betahat.model.named_vector import NamedVector
 from betahat.model.notes import notes
-from betahat.model.predict import Cautions, Predictor
-from betahat.model.prediction_weights import new_weights, weight_columns
+from betahat.model.predict import predict
 from betahat.model.summary import Summary
 from betahat.parallel import numerics
 from betahat.tables import Element, Result
@@ -327,19 +323,7 @@ class Fit(Result):
         >>> fit.predict({"flipper_length_mm": [200], "sex": ["male"]}).round()
         array([4334.])
         """
-        model, source = self._model, open_source(new)
-        weighting = new_weights(model.design, source, interval, weights)
-        scan = Scan.of_new(model.design, source, True, weight_columns(model.design, weighting))
-        with numerics():
-            predictor = Predictor(model, scan.coder, interval, level, weighting)
-            batches = scan.rows.first_pass(lambda: list(scan.rows.map(predictor)))
-        for note in predictor.notes(sum((batch.cautions for batch in batches), Cautions())):
-            warnings.warn(note, BetahatWarning, stacklevel=2)
-        columns = {name: np.concatenate([b.columns[name] for b in batches]) for name in batches[0].columns}
-        if interval is None:
-            return columns["fit"]
-        output = model.output if source.output is POLARS and isinstance(new, Mapping) else source.output
-        return output.table(columns, np.arange(len(columns["fit"])) if output is source.output else None)
+        return predict(self._model, new, interval, level, weights)
 
     def summary(self, level: float | None = None) -> Summary:
         """R's `summary(lm())`, then the notes.

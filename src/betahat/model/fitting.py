@@ -76,17 +76,17 @@ def lm(
     return fit_specification(specification, open_source(data, client))
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a model file.
 
     Parameters
     ----------
     path : path
-        A file that `Fit.save` wrote, in this release or an earlier one.
+        A file that a result's `save` wrote, in this release or an earlier one.
 
     Returns
     -------
-    Fit
+    Fit or PenalizedFit
         It can do everything that needs none of the original rows.
 
     Examples
@@ -97,8 +97,10 @@ def load(path: str | os.PathLike[str]) -> Fit:
     333
     """
     from betahat.model import storage
+    from betahat.model.penalized_fit import PenalizedFit
 
-    return Fit(storage.read(path))
+    model = storage.read(path)
+    return Fit(model) if isinstance(model, FittedModel) else PenalizedFit(model)
 
 
 def model_terms_of(specification: Specification, source: Source) -> ModelTerms:

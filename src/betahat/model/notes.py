@@ -159,7 +159,7 @@ def _on_columns(design: Design, solution: Solution) -> Iterator[str]:
             )
         yield f"{names[column]} is aliased and has no coefficient: {cause}."
         if lost:
-            yield f"So {listing(lost)} cannot be told apart from those levels, and any estimate shown is arbitrary."
+            yield f"So {listing(lost)} cannot be told apart from those levels, and its estimate is arbitrary."
     if len(aliased) > _MOST:
         yield f"Also aliased: {listing([names[column] for column in aliased[_MOST:]])}."
     for column, others, _ in explained(near[:_MOST], 1e-3):

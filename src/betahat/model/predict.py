@@ -1,20 +1,24 @@
 """Predictions for new rows, with their intervals."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Array, Mask
-from betahat.data import Batch, Factor
-from betahat.design import Chunk, Coder
+from betahat.data import POLARS, Batch, Factor
+from betahat.design import Chunk, Coder, Scan
 from betahat.design.dropped_rows import weights_of
 from betahat.design.values import floats
-from betahat.errors import check_choice, check_level, counted, listing
+from betahat.errors import BetahatError, BetahatWarning, check_choice, check_level, counted, listing, option
+from betahat.io.opening import Data, open_source
 from betahat.model.covariance import Covariance, RowVariances
 from betahat.model.distributions import t_critical
 from betahat.model.fitted_model import FittedModel
-from betahat.model.prediction_weights import NewWeights
+from betahat.model.penalized_model import NO_INFERENCE, PenalizedModel
+from betahat.model.prediction_weights import NewWeights, new_weights, weight_columns
 from betahat.parallel import numerics
 
 INTERVALS = (None, "confidence", "prediction")
@@ -48,7 +52,7 @@ class Predictor:
 
     def __init__(
         self,
-        model: FittedModel,
+        model: FittedModel | PenalizedModel,
         coder: Coder,
         interval: str | None = None,
         level: float = 0.95,
@@ -57,17 +61,21 @@ class Predictor:
         check_choice("interval", interval, INTERVALS)
         check_level(level)
         self.coder, self.solution, self.ranges = coder, model.solution, model.observed.ranges
-        self.interval, self.weights, covariance = interval, weights, model.covariance
+        self.interval, self.weights = interval, weights
         self._notes: list[str] = []
+        if interval is None:
+            return
+        if isinstance(model, PenalizedModel):
+            raise BetahatError(f"{NO_INFERENCE} Leave out {option('interval')}.")
+        covariance = model.covariance
         if interval == "prediction" and covariance.robust:
             self._notes.append(
                 "A prediction interval needs one error variance for every row, so it uses the classical "
                 f"covariance, not {covariance.description}."
             )
-            covariance = Covariance.classical(self.solution)
-        if interval:
-            self._margin = t_critical(covariance.df, level) * covariance.scale
-            self._variances = RowVariances(covariance, self.solution)
+            covariance = Covariance.classical(model.solution)
+        self._margin = t_critical(covariance.df, level) * covariance.scale
+        self._variances = RowVariances(covariance, model.solution)
 
     @numerics()
     def __call__(self, batch: Batch) -> Predicted:
@@ -129,3 +137,26 @@ class Predictor:
                 values = floats(column)
                 outside |= (values < least) | (values > most)
         return outside
+
+
+def predict(
+    model: FittedModel | PenalizedModel,
+    new: Data,
+    interval: str | None,
+    level: float,
+    weights: str | float | None,
+) -> Any:
+    """What a result's `predict` returns."""
+    source = open_source(new)
+    weighting = new_weights(model.design, source, interval, weights)
+    scan = Scan.of_new(model.design, source, True, weight_columns(model.design, weighting))
+    with numerics():
+        predictor = Predictor(model, scan.coder, interval, level, weighting)
+        batches = scan.rows.first_pass(lambda: list(scan.rows.map(predictor)))
+    for note in predictor.notes(sum((batch.cautions for batch in batches), Cautions())):
+        warnings.warn(note, BetahatWarning, stacklevel=3)
+    columns = {name: np.concatenate([b.columns[name] for b in batches]) for name in batches[0].columns}
+    if interval is None:
+        return columns["fit"]
+    output = model.output if source.output is POLARS and isinstance(new, Mapping) else source.output
+    return output.table(columns, np.arange(len(columns["fit"])) if output is source.output else None)

@@ -26,22 +26,27 @@ from betahat.model.covariance import Covariance
 from betahat.model.estimate import Observed
 from betahat.model.fitted_model import FittedModel
 from betahat.model.migrations import migrated
+from betahat.model.penalized_model import PenalizedModel
 from betahat.model.predictor_summary import summary_from, summary_parts
 from betahat.model.specification import Specification
 
 FORMAT, VERSION = "betahat model", 2
 
 
-def write(model: FittedModel, path: str | os.PathLike[str]) -> None:
-    body = _plain(_described(model))
+def write(model: FittedModel | PenalizedModel, path: str | os.PathLike[str]) -> None:
+    if isinstance(model, PenalizedModel):
+        own, files = {"penalized": model.stored()}, model.files
+    else:
+        own, files = _least_squares(model), model.source.files if model.has_rows else ()
+    body = _plain(_described(model) | own)
     # One line for each part: short enough to read, and written by json's fast encoder.
     parts = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in body.items())
     head = f'"format": "{FORMAT}", "version": {VERSION}, "checksum": "{_checksum(body)}"'
-    with atomic_write(path, model.source.files if model.has_rows else ()) as file:
+    with atomic_write(path, files) as file:
         file.write(f'{{{head},\n "model": {{\n{parts}\n }}\n}}\n'.encode())
 
 
-def read(path: str | os.PathLike[str]) -> FittedModel:
+def read(path: str | os.PathLike[str]) -> FittedModel | PenalizedModel:
     if not isinstance(path, str | os.PathLike):
         raise BetahatError(f"load takes the path of a model file, not {type(path).__name__}.")
     name = os.fspath(path)
@@ -69,13 +74,8 @@ def read(path: str | os.PathLike[str]) -> FittedModel:
         raise BetahatError(f"{name!r} is damaged or has been edited since it was saved. {remedy}") from None
 
 
-def _described(model: FittedModel) -> dict[str, Any]:
-    design, covariance, observed, specification = (
-        model.design,
-        model.covariance,
-        model.observed,
-        model.specification,
-    )
+def _described(model: FittedModel | PenalizedModel) -> dict[str, Any]:
+    design, observed, specification = model.design, model.observed, model.specification
     terms, model_terms, gaps = design.terms, design.model_terms, observed.dropped_rows
     place = {node: place for place, node in enumerate(model_terms.variables)}
     kept = [
@@ -119,10 +119,15 @@ def _described(model: FittedModel) -> dict[str, Any]:
             "constant_response": observed.constant_response,
             "log_weights": observed.log_weights,
         },
-        "predictors": summary_parts(model.scanned_predictors),
         "remarks": model.remarks,
+    }
+
+
+def _least_squares(model: FittedModel) -> dict[str, Any]:
+    return {
+        "predictors": summary_parts(model.scanned_predictors),
         "residuals": model.residual_summary._asdict(),
-        "covariance": {name: getattr(covariance, name) for name in _COVARIANCE},
+        "covariance": {name: getattr(model.covariance, name) for name in _COVARIANCE},
         **solution_parts(model.solution),
     }
 
@@ -130,20 +135,19 @@ def _described(model: FittedModel) -> dict[str, Any]:
 _COVARIANCE = ("df", "scale", "description", "root", "inestimable", "floor", "repaired")
 
 
-def _restored(body: dict[str, Any]) -> FittedModel:
-    design = _design(body["design"])
+def _restored(body: dict[str, Any]) -> FittedModel | PenalizedModel:
+    specification, design = Specification(**body["specification"]), _design(body["design"])
+    observed, remarks = _observed(body["observed"]), tuple(body["remarks"])
+    if "penalized" in body:
+        return PenalizedModel.restored(specification, design, observed, remarks, body["penalized"])
     solution = solution_from(body, design.layout.p, design.layout.size)
-    specification = Specification(**body["specification"])
-    errors, seen, residuals = body["covariance"], body["observed"], body["residuals"]
+    errors, residuals = body["covariance"], body["residuals"]
     root, inestimable = (
         None
         if errors[name] is None
         else np.array(errors[name], np.float64).reshape(solution.rank, -1 if solution.rank else 0)
         for name in ("root", "inestimable")
     )
-    missing, undefined = (Counter(dict(seen[name])) for name in ("missing", "undefined"))
-    gaps = DroppedRows(seen["dropped"], seen["weightless"], missing, undefined, seen["singletons"])
-    ranges = {name: (least, most) for name, (least, most) in seen["ranges"].items()}
     return FittedModel(
         specification,
         design,
@@ -158,15 +162,21 @@ def _restored(body: dict[str, Any]) -> FittedModel:
             errors["floor"],
             errors["repaired"],
         ),
-        Observed(
-            gaps, ranges, tuple(map(tuple, seen["counts"])), seen["constant_response"], seen["log_weights"]
-        ),
-        tuple(body["remarks"]),
+        observed,
+        remarks,
         ResidualSummary(
             tuple(residuals["values"]), residuals["rows"] and tuple(residuals["rows"]), residuals["sampled"]
         ),
         saved_predictors=summary_from(body["predictors"]) if "predictors" in body else None,
     )
+
+
+def _observed(seen: dict[str, Any]) -> Observed:
+    missing, undefined = (Counter(dict(seen[name])) for name in ("missing", "undefined"))
+    gaps = DroppedRows(seen["dropped"], seen["weightless"], missing, undefined, seen["singletons"])
+    ranges = {name: (least, most) for name, (least, most) in seen["ranges"].items()}
+    counts = tuple(map(tuple, seen["counts"]))
+    return Observed(gaps, ranges, counts, seen["constant_response"], seen["log_weights"])
 
 
 def _design(stored: dict[str, Any]) -> Design:

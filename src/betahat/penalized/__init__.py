@@ -1,0 +1,1 @@
+"""The lasso, ridge regression and regression on components: a path of models, and its cross-validation."""

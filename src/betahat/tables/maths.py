@@ -6,6 +6,7 @@ Their symbols are betahat's own. A user's names belong in the prose beside them,
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -70,9 +71,14 @@ Operand: TypeAlias = Maths | int
 ELLIPSIS = Maths("...", r"\cdots", "<mo>&#8943;</mo>")
 
 
-def number(value: float, digits: int = 4) -> Maths:
-    """Rounded to `digits` significant digits, unless it is an `int`."""
-    text = str(value) if isinstance(value, int) else numbers.number(value, digits)
+def number(value: float, digits: int = 4, whole_below: float = math.inf) -> Maths:
+    """Rounded to `digits` significant digits, unless it is an `int`. A small enough one keeps its units."""
+    if isinstance(value, int):
+        text = str(value)
+    elif abs(value) >= max(whole_below, 10.0**digits) and math.isfinite(value):
+        text = re.sub(r"\.?0*e", "e", f"{value:#.{digits - 1}e}")
+    else:
+        text = numbers.number(value, digits)
     size, _, exponent = text.lstrip("-").partition("e")
     if not math.isfinite(value):
         found = symbol(size)
@@ -111,6 +117,12 @@ def starred(letter: Maths) -> Maths:
     return Maths(f"{letter.text}*", rf"{letter.tex}^{{\ast}}", f"<msup>{letter.mathml}<mo>*</mo></msup>")
 
 
+def per(top: Maths, bottom: Maths) -> Maths:
+    """A fraction on one line, to go inside another."""
+    value = (top / bottom).value
+    return _infix(_held(top, _POWER), ("/", "/", "/"), _held(bottom, _POWER), value, _PRODUCT)
+
+
 def sqrt(square: Maths) -> Maths:
     value = math.sqrt(square.value) if square.value >= 0 else math.nan
     return Maths(f"sqrt({square.text})", rf"\sqrt{{{square.tex}}}", f"<msqrt>{square.mathml}</msqrt>", value)
@@ -132,10 +144,12 @@ def bracketed(*items: Maths) -> Maths:
     """In round brackets, with commas between them."""
     inside = "<mo>,</mo>".join(item.mathml for item in items)
     tex = r",\ ".join(item.tex for item in items)
+    tall = r"\frac" in tex
+    sign = "<mo>" if tall else '<mo stretchy="false">'
     return Maths(
         f"({', '.join(item.text for item in items)})",
-        rf"\left({tex}\right)" if r"\frac" in tex else f"({tex})",
-        f"<mrow><mo>(</mo>{inside}<mo>)</mo></mrow>",
+        rf"\left({tex}\right)" if tall else f"({tex})",
+        f"<mrow>{sign}(</mo>{inside}{sign})</mo></mrow>",
         items[0].value if len(items) == 1 else math.nan,
     )
 
@@ -172,5 +186,6 @@ def _indexed(base: Maths, index: int) -> Maths:
 
 
 def _accented(letter: Maths, text: str, command: str, mark: str) -> Maths:
-    mathml = f'<mover accent="true">{letter.mathml}<mo stretchy="false">{mark}</mo></mover>'
+    raised = f'<mpadded voffset="0.12em"><mo stretchy="false">{mark}</mo></mpadded>'  # or a bar hides in an x
+    mathml = f'<mover accent="true">{letter.mathml}{raised}</mover>'
     return Maths(text, rf"\{command}{{{letter.tex}}}", mathml)

@@ -17,6 +17,7 @@ import polars as pl
 from betahat.arrays import Array, Indices
 from betahat.data.columns import LOGICAL, Column, Factor, concatenate, logical
 from betahat.data.forks import check_polars_runs
+from betahat.data.matrices import RowMajorColumn, cut_matrices
 from betahat.errors import DataError
 
 _SHORT = 1000  # rows that Python encodes sooner than a library sets out to
@@ -37,11 +38,12 @@ def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Colum
     if gappy:
         check_polars_runs()
     filled = dict(zip(gappy, pl.DataFrame(gappy)[rows].to_numpy().T, strict=True)) if gappy else {}
+    filled |= cut_matrices(columns, rows)
     return {
-        name: np.ascontiguousarray(c[rows])
-        if type(c) is np.ndarray
-        else filled[name]
+        name: filled[name]
         if name in filled
+        else np.ascontiguousarray(c[rows])
+        if type(c) is np.ndarray or type(c) is RowMajorColumn
         else c[rows]
         for name, c in columns.items()
     }
@@ -279,12 +281,8 @@ def _dictionaries(chunks: Sequence[Any]) -> Factor:
 
 def from_numpy(name: str, array: Array) -> Stored:
     kind = array.dtype.kind
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
     if array.ndim != 1:
-        raise DataError(
-            f"Column {name!r} has the shape {array.shape}. Give each of its columns its own name."
-        )
+        raise DataError(f"Column {name!r} has the shape {array.shape}. Give a vector or a matrix.")
     if isinstance(array, np.ma.MaskedArray):
         return (
             np.ma.filled(array.astype(float), np.nan)
@@ -346,11 +344,13 @@ def from_any(name: str, values: Any) -> Stored:
     """One entry of a mapping of columns."""
     if isinstance(values, np.ndarray):
         return from_numpy(name, values)
+    if isinstance(values, RowMajorColumn):
+        return values
     if isinstance(values, pl.Series):
         return from_polars(values.alias(name))
     library = type(values).__module__.partition(".")[0]
     if library == "pandas" and hasattr(values, "ndim"):
-        if values.ndim > 1 or getattr(values, "nlevels", 1) > 1:
+        if getattr(values, "nlevels", 1) > 1:
             raise DataError(f"Column {name!r} is a whole table. Give each of its columns its own name.")
         return from_pandas(name, pandas_array(values) if hasattr(values, "array") else values)
     if library == "pyarrow":

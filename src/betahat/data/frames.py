@@ -21,6 +21,7 @@ from betahat.data.convert import (
     pandas_array,
 )
 from betahat.data.forks import check_polars_runs
+from betahat.data.matrices import matrix_columns
 from betahat.data.memory import MemoryRows
 from betahat.data.output import PandasOutput
 from betahat.data.source import Rows, Source
@@ -170,15 +171,30 @@ class PandasSource(_FrameSource):
 
 
 class MappingSource(_FrameSource):
-    """A single value stands for a column that repeats it."""
+    """A single value stands for a column that repeats it. A matrix `X` gives the columns `X1`, `X2`, ..."""
+
+    matrices: dict[str, tuple[str, ...]]
 
     def __init__(self, mapping: Mapping[Any, Any]) -> None:
         self._mapping, self._columns = mapping, {str(name): values for name, values in mapping.items()}
-        self.names = tuple(self._columns)
+        self.names, self.matrices = tuple(self._columns), {}
+        self._repeated: set[str] = set()
+        for name in self.names:
+            self._add_matrix(name, matrix_columns(self._columns[name]))
+        self.index_columns = tuple(column for columns in self.matrices.values() for column in columns)
+
+    def _add_matrix(self, name: str, columns: list[tuple[str, Any]] | None) -> None:
+        if columns is not None and len(columns) == 1:
+            self._columns[name] = columns[0][1]
+        elif columns:
+            self.matrices[name] = tuple(name + label for label, _ in columns)
+            for label, values in columns:
+                if self._columns.setdefault(name + label, values) is not values:
+                    self._repeated.add(name + label)
 
     def __getstate__(self) -> dict[str, Any]:
         """The mapping may be one that cannot be pickled, such as an open `.npz` file."""
-        return vars(self) | {"_mapping": self._columns}
+        return vars(self) | {"_mapping": {name: self._columns[name] for name in self.names}}
 
     def reopened(self) -> Source:
         return MappingSource(self._mapping)
@@ -199,6 +215,14 @@ class MappingSource(_FrameSource):
 
     def values(self, name: str) -> Any:
         values = self._columns[name]
+        if name in self.matrices:
+            raise DataError(
+                f"{name!r} is a matrix, but one column is needed, such as {self.matrices[name][0]!r}."
+            )
+        if name in self._repeated:
+            raise DataError(
+                f"More than one column is named {name!r}, counting those of the matrices. Rename a matrix."
+            )
         if isinstance(values, Mapping | set):
             raise DataError(
                 f"Column {name!r} is a {type(values).__name__}. Give its values as a list or array."

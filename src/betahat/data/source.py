@@ -47,7 +47,10 @@ class Source(ABC):
     names: tuple[str, ...]
     """The columns that a formula can name, and that `.` stands for."""
     index_columns: tuple[str, ...] = ()
-    """Columns that hold a pandas index. A formula can name them too, but `.` leaves them out."""
+    """Columns of a pandas index or of a matrix. A formula can name them too, but `.` leaves them out."""
+    matrices: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    """For each of `names` that is a matrix, its columns. They are among `index_columns`, and only they can be
+    selected."""
     output: Output = POLARS
     path: str | None = None
     """How the command line would name this table, if it can."""

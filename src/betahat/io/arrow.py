@@ -32,7 +32,7 @@ class PandasRecord:
 
 
 @dataclass(frozen=True)
-class Scan:
+class SliceReader:
     stored: Callable[[], pl.LazyFrame]
     added: Mapping[str, Key | range]
     """Columns that are not stored: a partition's keys, and an index that only counts."""
@@ -66,11 +66,11 @@ class ArrowFile(TypedFile):
         ranges = named_ranges(record.index, self._count)
         added = {name: value for name, value in {**ranges, **keys}.items() if name not in self.stored}
         types = {n: pl.Int64() if isinstance(v, range) else pl.Series([v]).dtype for n, v in added.items()}
-        self._scan = Scan(stored, added, self.stored | types)
+        self._scan = SliceReader(stored, added, self.stored | types)
         self.file, self.names = file, list(self._scan.schema)
         self.index = [*record.index, *(name for name in ranges if name not in self.stored)]
 
-    def scan(self, names: Sequence[str]) -> Scan:
+    def scan(self, names: Sequence[str]) -> SliceReader:
         return self._scan
 
     def columns(self, names: Sequence[str]) -> Columns:

@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from betahat.data import lazy
-from betahat.io.arrow import ArrowFile, PandasRecord, Scan
+from betahat.io.arrow import ArrowFile, PandasRecord, SliceReader
 from betahat.io.partitions import Key, partition_keys
 from betahat.io.storage import File
 
@@ -27,7 +27,7 @@ class ParquetFile(ArrowFile):
     def __init__(self, file: File, record: PandasRecord, keys: Mapping[str, Key]) -> None:
         super().__init__(file, partial(_stored, file), record, keys)
 
-    def scan(self, names: Sequence[str]) -> Scan:
+    def scan(self, names: Sequence[str]) -> SliceReader:
         """Spark's INT96 holds any year, but polars reads it in nanoseconds, so that 9999 becomes 2262.
 
         It is the one stored type that polars will read in another unit if asked.

@@ -16,6 +16,7 @@ from betahat.linalg.standardized import Problems
 _PARALLEL = 1e-11  # a gradient that gains on the bound more slowly than this is taken to move with it
 _TIED = 1e-10  # of columns that reach the bound this nearly together, the first enters
 _DEPENDENT = 1e-11  # the share of its variance that a column must add to the active ones
+_REACHED = 1e-14  # a gradient this near the bound is on it
 _TINY = 1e-200
 
 
@@ -61,8 +62,8 @@ class _Path:
         change = self.problems.times(direction[:, None, :-1])[:, 0]
 
         # Rates are the inverses of the falls in λ after which each event would come.
-        rising = (1 - _PARALLEL - change) / np.maximum(level[:, None] - gradient, _TINY)
-        falling = (1 - _PARALLEL + change) / np.maximum(level[:, None] + gradient, _TINY)
+        rising = (1 - _PARALLEL - change) / np.maximum(level[:, None] - gradient, _REACHED)
+        falling = (1 - _PARALLEL + change) / np.maximum(level[:, None] + gradient, _REACHED)
         rates = np.maximum(rising, falling) * self.open
         fastest = rates.max(axis=1)
         column = (rates >= (fastest * (1 - _TIED))[:, None]).argmax(axis=1)

@@ -252,7 +252,7 @@ def test_one_fraction_among_many_rows_makes_a_column_no_indicator():
 
 
 @pytest.mark.parametrize(
-    "values", [[200, 100], ("100", "200"), np.array([100.0, 200.0, 100.0]), range(100, 201, 100)]
+    "values", [[200, 100], ("100", "200"), np.array([100.0, 200.0]), range(100, 201, 100)]
 )
 def test_listed_values_show_an_interaction_of_numbers(values):
     data = cars()
@@ -288,7 +288,8 @@ def test_listed_values_may_be_dates_or_close_together():
         ({"at": {"hp": []}}, "a value or a list"),
         ({"at": {"hp": [1, None]}}, "a value or a list"),
         ({"at": {"hp": [[1, 2]]}}, "a value or a list"),
-        ({"at": {"hp": [1, np.inf]}}, "finite"),
+        ({"at": {"hp": [1, np.inf]}}, "a number"),
+        ({"at": {"hp": [1, 1]}}, "twice"),
         ({"by": "hp"}, r'as in at=\{"hp": \[\d'),
     ],
 )

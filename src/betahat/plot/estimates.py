@@ -64,6 +64,8 @@ def coefficients(
     check_level(level)
     if names is not None and (isinstance(names, str) or len(names) != len(fits)):
         raise BetahatError(f"names must list one name for each of the {len(fits)} fits.")
+    if not any(len(fit.coef) for fit in fits):
+        raise BetahatError("The model has no coefficients to draw.")
     shown = _chosen(fits, terms, _MOST_ROWS) or ["(Intercept)"]
     categories = CategoryAxis(shown, _STRIDE * len(fits) + (14 if len(shown) < 12 else 5))
 

@@ -58,7 +58,8 @@ def fit(
 ) -> Figure:
     """The data against one predictor, with the fitted line or curve and its bands.
 
-    With other predictors held, this is a partial residual plot, like that of R's `visreg`.
+    With other predictors held, this is a partial residual plot, like that of R's `visreg`. Absorbed
+    effects are held at their mean over the rows.
 
     Parameters
     ----------
@@ -113,12 +114,8 @@ def fit(
     check_choice("bands", bands, (None, *BANDS))
     check_choice("residuals", residuals, (False, True, "line"))
     check_choice("adjust", adjust, (False, True))
-    if not isinstance(at, Mapping | None):
-        raise BetahatError(
-            f'{option("at")} must map predictors to values, as in {{"sex": "male"}}, not be {at!r}.'
-        )
     predictors = PredictorSample(fit)
-    roles = choose_roles(predictors, x, by, at or {})
+    roles = choose_roles(predictors, x, by, at)
     _check_extras(fit, roles, residuals, line)
     kinds = BANDS[bands or (_usual_bands(fit, roles) if weights is None else "both")]
     if weights is not None and "prediction" not in kinds:
@@ -130,7 +127,7 @@ def fit(
     limits = {
         kind: predictor(fit, kind, level, new_weights if kind == "prediction" else 1.0) for kind in kinds
     }
-    adjust = adjust and (bool(roles.held) or roles.nearest)
+    adjust = adjust and roles.moves_rows
     points = _points(fit, roles, adjust)
     drawn = fitted_lines(predictors, roles, points, limits)
     if adjust and not _any_line(roles, drawn):  # as when a held column is a multiple of x
@@ -181,8 +178,12 @@ def _check_extras(fit: Fit, roles: Roles, residuals: bool | str, line: Any) -> N
         raise BetahatError(f"{option('residuals', 'line')} needs a line, as in {option('line', (2, 0.5))}.")
 
 
+def _lacks_confidence(fit: Fit, roles: Roles) -> bool:
+    return bool(roles.absorbed) and fit._model.covariance.robust
+
+
 def _usual_bands(fit: Fit, roles: Roles) -> str:
-    if roles.groups > len(COLOURS) or len(roles.x.levels) > _MOST_BANDED:
+    if roles.groups > len(COLOURS) or len(roles.x.levels) > _MOST_BANDED or _lacks_confidence(fit, roles):
         return "none"
     # Rows whose weights depend on more than the picture shows would not scatter as any one band says.
     return "both" if roles.groups <= 3 and weights_follow(fit, roles) else "confidence"
@@ -259,7 +260,7 @@ def _on_rows(roles: Roles, points: Points, adjust: bool) -> list[str]:
     if not adjust:
         remarks = [
             roles.holding(),
-            "The rows are as observed, so they need not follow the fit." * bool(roles.held or roles.nearest),
+            "The rows are as observed, so they need not follow the fit." * roles.moves_rows,
         ]
         if roles.by and roles.nearest and grouped_rows.are_coloured(roles) and not points.grids:
             remarks.append(f"Each has the colour of the nearest of these values of {roles.by.label}.")
@@ -283,6 +284,8 @@ def _on_lines(
         remarks.append(
             f"Prediction limits assume {'that the weights are right' if weighted else 'a constant variance'}."
         )
+    if not kinds and _lacks_confidence(fit, roles):
+        remarks.append("These standard errors give none for absorbed effects, and so no confidence band.")
     if any(np.isnan(curve.y).any() for curve in drawn):
         remarks.append("What the fit cannot estimate is left out.")
     return remarks

@@ -171,7 +171,7 @@ def _observed(subject: object, constraints: tuple[str, ...], alternative: str | 
                 'This fit has no overall F test. Name a coefficient, as in plot.test(fit, "x").'
             )
         every = (
-            "every slope is 0" if subject._model.design.terms.intercept else "the predictors do not matter"
+            "every slope is 0" if subject._model.design.terms.has_constant else "the predictors do not matter"
         )
         return NullDistribution((subject.df_model, subject._model.covariance.df), subject.f, "greater", every)
     if isinstance(subject, Fit):

@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.data import Batch, Column, Factor
+from betahat.data import Batch, Column
 from betahat.design import Coder
 from betahat.design.values import floats
-from betahat.errors import BetahatError, DataError, listing, option, suggest
+from betahat.errors import BetahatError, DataError, listing, option
+from betahat.inference.reference_grid import held_rows, holding, like
 from betahat.linalg import high
 from betahat.model import Fit, Residuals
 from betahat.model.fitted_model import FittedModel
 from betahat.model.predict import Predictor
 from betahat.model.prediction_weights import NewWeights, new_weights, weight_columns
+from betahat.model.predictor_summary import Levels
 from betahat.parallel import numerics
 from betahat.plot.points import Points, Quantities
-from betahat.plot.predictors import ORDER, AxisVariable, PredictorSample, in_kind, written
+from betahat.plot.predictors import ORDER, AxisVariable, PredictorSample
 
 _STEPS = 200
 _MOST_UNASKED = 60  # lines, or means, into which a factor is split by default
@@ -30,9 +32,16 @@ class Roles:
 
     x: AxisVariable
     by: AxisVariable | None
-    held: dict[str, Column]
+    held: dict[str, Levels]
     nearest: bool = False
     """Whether `by` is some chosen values of a column, so that a row belongs to whichever is nearest."""
+    absorbed: tuple[str, ...] = ()
+    """The factors whose effects are held at their mean."""
+
+    @property
+    def moves_rows(self) -> bool:
+        """Whether a row may differ from its line by more than its residual."""
+        return bool(self.held or self.nearest or self.absorbed)
 
     @property
     def groups(self) -> int:
@@ -44,19 +53,19 @@ class Roles:
 
     def holding(self) -> str:
         """A sentence on the held values, if there are any."""
-        held = listing([f"{name} = {written(value)}" for name, value in self.held.items()], most=7)
-        return f"Holding {held}{' at typical values' * (len(self.held) > 7)}." if held else ""
+        held = [holding(self.held) + " at typical values" * (len(self.held) > 8)] if self.held else []
+        held += [f"the effects of {listing(self.absorbed)} at their mean"] if self.absorbed else []
+        return f"Holding {', and '.join(held)}." if held else ""
 
     def moving(self) -> str:
         """A sentence on where the rows go when they are adjusted, if anywhere."""
-        places = ["there"] * bool(self.held)
+        places = ["there"] * bool(self.held or self.absorbed)
         if self.by and self.nearest:
             places.append(f"to the nearest of these values of {self.by.label}")
         return f"Each row is moved {listing(places)}, and keeps its residual." if places else ""
 
     def batch(self, columns: Mapping[str, Column], size: int, level: Mapping[str, Column] = {}) -> Batch:
-        again = np.zeros(size, np.intp)
-        return Batch({**{name: one[again] for name, one in {**self.held, **level}.items()}, **columns}, size)
+        return held_rows({name: one.values for name, one in self.held.items()} | dict(level), columns, size)
 
 
 class FittedLine(NamedTuple):
@@ -68,11 +77,11 @@ class FittedLine(NamedTuple):
 
 
 def choose_roles(
-    predictors: PredictorSample, x: str | None, by: str | bool | None, at: Mapping[str, Any]
+    predictors: PredictorSample, x: str | None, by: str | bool | None, at: Mapping[str, Any] | None
 ) -> Roles:
-    chosen = predictors.chosen(at)
+    chosen = predictors.grid.chosen(at)
     split = None if by is None or by is False else predictors.grouping(by)
-    if listed := [name for name, values in chosen.items() if len(values) > 1]:
+    if listed := [name for name, values in chosen.items() if len(values.labels) > 1]:
         if len(listed) > 1:
             raise BetahatError(
                 f"{option('at')} can list several values for only one predictor, not for {listing(listed)}."
@@ -96,12 +105,10 @@ def choose_roles(
         raise BetahatError(
             f"Column {twice[0]!r} can be only one of {listing([option(name) for name in ('x', 'by', 'at')])}."
         )
-    for factor in (a for a in predictors.axes() if a.levels and a.variable and a.variable.kind == "name"):
-        given = chosen.get(factor.label)
-        if isinstance(given, Factor) and (level := given.text()[0]) not in factor.levels:
-            raise BetahatError(f"{factor.label} has no level {level!r}. {suggest(level, factor.levels)}")
     held = {name: predictors.typical(name) for name in predictors.names if name not in named}
-    return Roles(axis, split, {**chosen, **held}, bool(listed))
+    return Roles(
+        axis, split, {**chosen, **held}, bool(listed), tuple(predictors.scan.design.terms.absorbed_labels)
+    )
 
 
 def _natural_split(predictors: PredictorSample, x: AxisVariable, taken: set[str]) -> AxisVariable | None:
@@ -115,10 +122,10 @@ def _natural_split(predictors: PredictorSample, x: AxisVariable, taken: set[str]
 
 
 def coder(fit: Fit, weights: NewWeights = 1.0) -> Coder:
-    """For batches whose columns are named as in the formula."""
+    """For batches whose columns are named as in the formula. Absorbed effects are at their mean."""
     model = fit._model
     names = {name: name for name in _formula_names(model).values()}
-    return Coder(model.design, names | _weight_names(model, weights), predicting=True)
+    return Coder(model.design.averaged(), names | _weight_names(model, weights), predicting=True)
 
 
 def _formula_names(model: FittedModel) -> dict[str, str]:
@@ -196,8 +203,7 @@ def measure(roles: Roles, adjuster: Predictor | None, rows: Residuals) -> Quanti
     if adjuster is not None:
         free = {name: chunk.column(name) for name in roles.free}
         if roles.by and roles.nearest:
-            (name,) = roles.by.columns
-            free[name] = in_kind(free[name], np.take(roles.by.numbers, found["group"].astype(np.intp)))
+            free |= roles.by.at(found["group"].astype(np.intp))
         found["y"] = _predicted(adjuster, roles.batch(free, len(x)), "fit")[0] + rows.residuals
     if roles.x.columns and not roles.x.levels:
         found["column"] = floats(chunk.column(roles.x.columns[0]))
@@ -243,7 +249,8 @@ def sweep(
         # Between the values that occur, a factor such as cut(x, 9) may have a level that was never fitted.
         seen = np.unique(values[np.isfinite(values)])
         steps = seen[np.searchsorted(seen, steps).clip(0, len(seen) - 1)]
-    batch = roles.batch({n: in_kind(predictors.sample[n], steps) for n in roles.x.columns}, _STEPS, level)
+    times = predictors.scan.design.times
+    batch = roles.batch({n: like(times.get(n), steps) for n in roles.x.columns}, _STEPS, level)
     if not roles.x.columns:
         return steps, batch
     x = np.full(_STEPS, np.nan)

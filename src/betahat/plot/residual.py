@@ -223,9 +223,10 @@ def draw_leverage(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
     ax.set(xlim=(0, right), ylim=(bottom, top))
     # Cook's distance is r²h / (p(1 - h)), so it is D along r = ±√(Dp(1 - h)/h).
     leverage, shown = np.linspace(0, min(right, 1), 201)[1:], False
-    for distance in _COOKS if fit._model.solution.rank else ():
+    rank = fit._model.solution.rank + fit._model.solution.absorbed_rank
+    for distance in _COOKS if rank else ():
         for sign in (1, -1):
-            heights = sign * np.sqrt(distance * fit._model.solution.rank * (1 - leverage) / leverage)
+            heights = sign * np.sqrt(distance * rank * (1 - leverage) / leverage)
             if bottom < heights[-1] < top:
                 style = ":" if distance < 1 else "--"
                 ax.plot(

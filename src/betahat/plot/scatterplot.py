@@ -112,6 +112,11 @@ def scatter(
 
 def _roles(fit: Fit) -> Roles:
     predictors, terms = PredictorSample(fit), fit._model.design.terms
+    if terms.absorbed:
+        raise BetahatError(
+            "A scatter plot shows the rows as they are, so it absorbs nothing. To colour them by a factor, "
+            "write + in place of |. To take its effects out, fit the model and use plot.fit."
+        )
     groupings = predictors.groupings()
     layout, indicators = predictors.layout, [g.label for g in groupings if g.numbers]
     nodes = sorted(layout.coding, key=lambda node: node in layout.factors or name_of(node) in indicators)

@@ -153,5 +153,7 @@ def test_mistakes():
     ]:
         with pytest.raises(bh.BetahatError, match=words):
             bh.explain(fit, **arguments)
+    with pytest.raises(bh.BetahatError, match="are absorbed"):
+        bh.explain(bh.lm("y ~ x | g", _data(5)))
     with pytest.raises(bh.DataError, match="Rescale"):
         bh.explain(bh.lm("y ~ x", {"x": [1e200, 2e200, 4e200], "y": [1, 3, 2]}))

@@ -92,3 +92,28 @@ def test_what_was_learnt_from_other_rows_is_refused(term):
         with pytest.raises(bh.BetahatError, match="depends on all the rows"):
             bh.evaluate(fit.formula, rows, coef=coef)
     assert bh.evaluate(fit.formula, _DATA, coef=fit.coef).rss == pytest.approx(fit.rss)
+
+
+def test_absorbed_effects_are_in_the_fit_but_not_in_its_coefficients():
+    training, test = _DATA[:90], _DATA[90:]
+    fit = bh.lm("y ~ x | g + cyl", training)
+    ours, dummies = bh.evaluate(fit, test), bh.evaluate(bh.lm("y ~ x + g + factor(cyl)", training), test)
+    assert (ours.rss, ours.r2) == pytest.approx((dummies.rss, dummies.r2))
+    assert bh.evaluate(fit, test.drop("y")).fitted == pytest.approx(dummies.fitted)
+    for model, rows in [(fit, None), (fit, test), (fit.formula, test), (fit.formula, test.drop("y"))]:
+        with pytest.raises(bh.BetahatError, match="leave out the absorbed effects"):
+            bh.evaluate(model, rows, coef=[1])
+
+
+@pytest.mark.parametrize(
+    ("row", "coef", "message"),
+    [
+        ({"x": [1], "g": ["b"]}, [1, 2, 3], "Give coef by name"),
+        ({"x": ["high"], "g": ["b"]}, _MODEL, "one slope for x"),
+        ({"x": [1], "gb": [1]}, _MODEL, "no column 'g'"),
+    ],
+)
+def test_slips_with_one_row(row, coef, message):
+    with pytest.raises(bh.BetahatError, match=message) as refusal:
+        bh.evaluate("y ~ x + g", row, coef=coef)
+    assert "I(0)" not in str(refusal.value)

@@ -13,15 +13,17 @@ from betahat.arrays import Array, Floats, Indices, read_only
 from betahat.data import Frame, Output, Source
 from betahat.design import Scan
 from betahat.design.columns import select_rows
-from betahat.errors import BetahatError, DataError, listing
-from betahat.inference.given_model import learnt_from_rows, scan_by_names
-from betahat.inference.scoring import Score, Scorer, on_absent_response
+from betahat.errors import BetahatError, DataError, listing, option
+from betahat.inference.given_model import check_levels_shown, learnt_from_rows, scan_by_names
+from betahat.inference.scoring import Score, Scorer, has_columns, on_absent_response
 from betahat.io.opening import Data, open_source
 from betahat.model import Fit
 from betahat.model.arguments import Coefficients, check_fits, chosen_coefficients
 from betahat.model.equation import overall
 from betahat.model.estimate import Estimate, estimate, solve_design
+from betahat.model.fitted_model import FittedModel
 from betahat.model.fitting import model_terms_of
+from betahat.model.penalized_fit import PenalizedFit
 from betahat.model.result_frames import frame
 from betahat.model.specification import Specification
 from betahat.parallel import numerics
@@ -141,7 +143,7 @@ class Evaluation(Result):
 
 @numerics()
 def evaluate(
-    model: Fit | str,
+    model: Fit | PenalizedFit | str,
     data: Data = None,
     coef: Coefficients | None = None,
     *,
@@ -152,7 +154,7 @@ def evaluate(
 
     Parameters
     ----------
-    model : Fit or str
+    model : Fit, PenalizedFit or str
         A fit, or a formula.
     data : path, table or mapping, optional
         The rows to judge it on. With a fit and `coef`, by default the fit's own.
@@ -190,7 +192,12 @@ def evaluate(
             )
         source = open_source(data)
         return _by_hand(model, source, coef, weights, reference)
-    check_fits("evaluate", model)
+    if not isinstance(model, PenalizedFit):
+        check_fits("evaluate", model)
+    elif coef is not None or data is None:
+        raise BetahatError(f"A penalised fit is judged on test data alone, without {option('coef')}.")
+    if coef is not None:
+        _check_not_absorbed(model._model.design.terms)
     if weights is not None or reference is not None:
         raise BetahatError("A fit has its own weights and reference. Give them to lm() instead.")
     if data is None and coef is None:
@@ -201,6 +208,7 @@ def evaluate(
     design, solution, text = fitted.design, fitted.solution, fitted.specification.line
     chosen = None if coef is None else chosen_coefficients(coef, design.layout.names)
     if data is None:
+        assert isinstance(fitted, FittedModel)
         return _evaluation(text, Scorer(fitted.scan, solution, chosen), baseline, fitted.output)
     source = open_source(data)
     scorer = Scorer.of_new(design, solution, source, chosen)
@@ -214,7 +222,12 @@ def _by_hand(
 ) -> Evaluation:
     parsed = formula.parse(text)
     specification = Specification(text, weights, reference)
+    terms = formula.expand(parsed, source.names if formula.has_dot(parsed) else ())
+    _check_not_absorbed(terms)
     if absent := on_absent_response(parsed.response, source):  # any response will do to learn the design
+        for name in parsed.predictors.columns():  # now, or the message would quote that response
+            if name in terms.mentioned and not has_columns(source, [name]):
+                source.find(name)
         specification = replace(specification, formula=f"I(0) ~ {parsed.predictors.text}", weights=None)
     model_terms, names = model_terms_of(specification, source), _names(coef)
     column_map, rows = select_rows(model_terms, source)
@@ -237,6 +250,7 @@ def _by_hand(
                 return own, []
         except DataError:
             if not names:
+                check_levels_shown(model_terms, column_map, rows)
                 raise
         scan, inferred = scan_by_names(model_terms, column_map, rows, names, reference)
         return solve_design(scan), inferred
@@ -248,6 +262,14 @@ def _by_hand(
     scorer = Scorer(scan, solution, chosen, (*filter(None, [absent]), *notes, *inferred))
     baseline = None if absent else replace(scorer, coef=None).score()[0]
     return _evaluation(" ".join(text.split()), scorer, baseline, source.output)
+
+
+def _check_not_absorbed(terms: formula.Terms) -> None:
+    if terms.absorbed:
+        raise BetahatError(
+            f"Coefficients leave out the absorbed effects of {listing(terms.absorbed_labels)}, so they give "
+            "no fitted values. Evaluate the fit itself, or put those factors before the |."
+        )
 
 
 def _names(coef: Any) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from betahat.data import Frame, Output
-from betahat.errors import BetahatError, check_count, check_level, option, suggest
+from betahat.errors import BetahatError, check_count, check_level, listing, option, suggest
 from betahat.inference.steps import MOST_DIGITS, settle_digits
 from betahat.inference.working import Working
 from betahat.model import Fit, NamedVector
@@ -97,7 +97,7 @@ def explain(fit: Fit, term: str | None = None, level: float = 0.95, digits: int 
     Raises
     ------
     BetahatError
-        If `term` is no coefficient of the fit, or is aliased.
+        If `term` is no coefficient of the fit, or is aliased, or the fit has absorbed effects.
 
     Examples
     --------
@@ -114,6 +114,11 @@ def explain(fit: Fit, term: str | None = None, level: float = 0.95, digits: int 
     if digits > MOST_DIGITS:
         raise BetahatError(f"{option('digits')} can be at most {MOST_DIGITS}, not {digits}.")
     model = fit._model
+    if absorbed := model.design.terms.absorbed_labels:
+        raise BetahatError(
+            f"The effects of {listing(absorbed)} are absorbed, so the sums that one would work by hand "
+            "do not give this fit. Put them before the |, as factor() terms, to see the working."
+        )
     names, column = model.design.layout.names, _column(model, term)
     working = Working(model, column, level, int(digits))
     sections = list(working.sections())

@@ -42,6 +42,25 @@ def _is_spelt_out(node: Node) -> bool:
     return "boundary_knots" in fixed and ("knots" in fixed or "df" not in given)
 
 
+def check_levels_shown(model_terms: ModelTerms, column_map: Mapping[str, str], rows: Rows) -> None:
+    """Coefficients without names leave the levels to the rows, and a few rows may have only one."""
+    if rows.whole is None:
+        return
+    evaluator = learn_transforms(model_terms, column_map, rows).evaluator(rows.whole)
+    for node in model_terms.variables:
+        value = evaluator.value(node)
+        if (
+            isinstance(value, Factor)
+            and value.kind != "logical"
+            and not value.doubt
+            and len(value.used()) == 1
+        ):
+            raise DataError(
+                f"These rows have one level of {node.text}, so a list cannot say which level a coefficient "
+                f"is for. Give {option('coef')} by name, as lm prints them: {node.text} and then the level."
+            )
+
+
 def scan_by_names(
     model_terms: ModelTerms,
     column_map: Mapping[str, str],
@@ -54,9 +73,13 @@ def scan_by_names(
     evaluator = state.evaluator(rows.sample(1))
     values = {node: evaluator.value(node) for node in model_terms.variables}
     factors = {n: v for n, v in values.items() if isinstance(v, Factor) and v.kind != "logical"}
-    for factor in factors.values():
+    for node, factor in factors.items():
         if factor.doubt:
             raise DataError(factor.doubt)
+        if node.text in names:
+            raise DataError(
+                f"{option('coef')} has one slope for {node.text}, but it holds labels, not numbers."
+            )
     keys = {node: key for node in factors for key in reference if key == node.text or node.columns() == [key]}
     others = {key: level for key, level in reference.items() if key not in keys.values()}
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.linalg import norm
@@ -18,10 +18,14 @@ from betahat.design.model_terms import cached_terms
 from betahat.errors import DataError, counted, suggest
 from betahat.formula import Node
 from betahat.linalg import Solution
+from betahat.linalg.coefficients import Coefficients
+from betahat.linalg.solution import Projection
 from betahat.model import Fit
 from betahat.model.notes import on_dropped_rows
+from betahat.model.penalized_fit import PenalizedFit
 
 T = TypeVar("T")
+Solved: TypeAlias = Solution | Coefficients
 
 
 class Score(NamedTuple):
@@ -31,7 +35,7 @@ class Score(NamedTuple):
     r2: float
 
     @staticmethod
-    def of(fit: Fit) -> "Score":
+    def of(fit: Fit | PenalizedFit) -> "Score":
         return Score(fit.n, fit.rss, fit.mse, fit.r2)
 
 
@@ -71,7 +75,7 @@ def on_absent_response(response: Node, source: Source) -> str | None:
 @dataclass(frozen=True)
 class Scorer:
     scan: Scan
-    solution: Solution | None
+    solution: Solved | None
     """Of the fit that is judged, or of least squares on the same design."""
     coef: Floats | None
     """None stands for the solution's own."""
@@ -81,7 +85,7 @@ class Scorer:
     @staticmethod
     def of_new(
         design: Design,
-        solution: Solution | None,
+        solution: Solved | None,
         source: Source,
         coef: Floats | None,
         response: Node | None = None,
@@ -121,7 +125,7 @@ class Scorer:
         )
         if sums is None:
             raise no_rows(seen.dropped_rows or DroppedRows())
-        cause = "a combination of values that the fit's data never had, and would need an aliased coefficient"
+        cause = "a combination of values that the fit's data never had, and cannot determine"
         if not sums.n:
             raise DataError(f"The fit can predict none of these rows. Each has {cause}.")
         notes = [*self.remarks, *self.scan.rows.notes, *on_dropped_rows(seen.dropped_rows or DroppedRows())]
@@ -145,7 +149,7 @@ class Scorer:
         return self.scan.map(partial(_on_residuals, self.solution, self.coef, work), self._exact)
 
 
-def _errors(solution: Solution | None, coef: Floats | None, chunk: Chunk) -> tuple[Floats, Array | slice]:
+def _errors(solution: Solved | None, coef: Floats | None, chunk: Chunk) -> tuple[Floats, Array | slice]:
     """The residuals, and which rows can be predicted."""
     if coef is not None:
         combination = np.zeros((chunk.block.size, 1))
@@ -153,10 +157,11 @@ def _errors(solution: Solution | None, coef: Floats | None, chunk: Chunk) -> tup
         return chunk.block.times(combination)[0], slice(None)
     assert solution is not None
     projection = solution.project(chunk.block)
-    return projection.residuals(), ~projection.inestimable() if solution.rank < solution.p else slice(None)
+    doubt = isinstance(projection, Projection) and projection.may_be_inestimable
+    return projection.residuals(), ~projection.inestimable() if doubt else slice(None)
 
 
-def _sums(solution: Solution | None, coef: Floats | None, chunk: Chunk) -> _SquaredErrors:
+def _sums(solution: Solved | None, coef: Floats | None, chunk: Chunk) -> _SquaredErrors:
     residuals, usable = _errors(solution, coef, chunk)
     residuals, response = residuals[usable], (chunk.response - chunk.offset)[usable]
     if not (n := len(residuals)):
@@ -169,7 +174,7 @@ def _sums(solution: Solution | None, coef: Floats | None, chunk: Chunk) -> _Squa
 
 
 def _on_residuals(
-    solution: Solution | None, coef: Floats | None, work: Callable[[Chunk, Floats], T], chunk: Chunk
+    solution: Solved | None, coef: Floats | None, work: Callable[[Chunk, Floats], T], chunk: Chunk
 ) -> T:
     residuals, usable = _errors(solution, coef, chunk)
     return work(chunk, residuals if isinstance(usable, slice) else np.where(usable, residuals, np.nan))

@@ -270,6 +270,11 @@ def _resampled(estimator: Estimator, method: str | None, cluster: str | None) ->
     example = option("cluster", "school")
     if cluster is not None and not isinstance(cluster, str):
         raise BetahatError(f"{option('cluster')} must name one column, as in {example}.")
+    if cluster is None and estimator.clusters[1:] and method in (None, "clusters"):
+        raise BetahatError(
+            "The fit is clustered two ways, but only one column's clusters can be resampled. Choose it, "
+            f"as in {option('cluster', estimator.clusters[0])}."
+        )
     chosen = next(iter(estimator.clusters), None) if cluster is None else cluster
     if method is None:
         if estimator.serial and chosen is None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from betahat.arrays import Floats
 from betahat.data import Column
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, listing
 from betahat.model import Residuals
 from betahat.model.augment import gather
 from betahat.model.fitted_model import FittedModel
@@ -33,6 +33,11 @@ class FitQR:
     @staticmethod
     def of(model: FittedModel) -> "FitQR":
         solution = model.solution
+        if absorbed := model.design.terms.absorbed_labels:
+            raise BetahatError(
+                f"A fit that absorbs {listing(absorbed)} cannot be simulated or resampled, since each refit "
+                "would have to estimate those effects again. Put them before the |, as factor() terms."
+            )
         if not solution.rank:
             raise BetahatError("The model has no coefficients to estimate. Add a term or an intercept.")
         roots, residuals, response = gather(model.scan, solution, _vectors)

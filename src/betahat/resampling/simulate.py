@@ -19,9 +19,10 @@ from betahat.formula.nodes import quote
 from betahat.io.opening import Data, open_source
 from betahat.io.preview import frame_of
 from betahat.model import Fit, NamedVector, lm
-from betahat.model.arguments import Coefficients, chosen_coefficients, chosen_seed
+from betahat.model.arguments import Coefficients, check_fits, chosen_coefficients, chosen_seed
 from betahat.model.fitting import fit_specification
 from betahat.model.notes import on_dropped_rows, on_few_clusters
+from betahat.model.penalized_fit import PenalizedFit
 from betahat.model.statistics import Statistics, coefficient_table, confidence_interval, fit_statistics
 from betahat.parallel import numerics
 from betahat.resampling import error_distributions, normal_theory, synthetic_data
@@ -520,6 +521,8 @@ def simulate(
     description, seed = error_distributions.describe(errors), chosen_seed(seed)
     check_level(level)
     options = _given(weights=weights, reference=reference, vcov=vcov, cluster=cluster, lags=lags)
+    if isinstance(model, PenalizedFit):
+        check_fits("simulate", model)
     if isinstance(model, Fit):
         if extra := _given(data=data, n=n, predictors=predictors) | options:
             raise BetahatError(
@@ -537,6 +540,9 @@ def simulate(
         source, observed = synthetic_data.with_response(model, data)
         fit = lm(model, source, **options)
     check_reps(reps, len(fit.coef))
+    qr, truth = FitQR.of(fit._model), np.array(fit.coef)
+    if fit._model.covariance.estimator.clusters[1:]:
+        raise BetahatError(f"Two-way clustered errors cannot be simulated. Give one {option('cluster')}.")
     if not fit.df_resid:
         raise DataError(
             f"{counted(fit.n, 'row')} cannot estimate {counted(len(fit.coef), 'coefficient')} and their "
@@ -551,7 +557,6 @@ def simulate(
         raise BetahatError(f"The fit is perfect, so it gives no size for the errors. Give {option('sigma')}.")
     sigma = _true_sigma((fit.rse if observed else 1.0) if sigma is None else sigma)
 
-    qr, truth = FitQR.of(fit._model), np.array(fit.coef)
     if coef is None:
         mean = qr.response - qr.residuals
     else:

@@ -110,7 +110,7 @@ def fitted(letter: Maths) -> Maths:
 
 
 def mean(letter: Maths) -> Maths:
-    return _accented(letter, f"{letter.text}bar", "bar", "&#175;")
+    return _accented(letter, f"{letter.text}bar", "bar", "&#8254;")
 
 
 def starred(letter: Maths) -> Maths:
@@ -186,6 +186,5 @@ def _indexed(base: Maths, index: int) -> Maths:
 
 
 def _accented(letter: Maths, text: str, command: str, mark: str) -> Maths:
-    raised = f'<mpadded voffset="0.12em"><mo stretchy="false">{mark}</mo></mpadded>'  # or a bar hides in an x
-    mathml = f'<mover accent="true">{letter.mathml}{raised}</mover>'
+    mathml = f'<mover accent="true">{letter.mathml}<mo stretchy="false">{mark}</mo></mover>'
     return Maths(text, rf"\{command}{{{letter.tex}}}", mathml)

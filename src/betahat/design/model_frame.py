@@ -99,7 +99,7 @@ class ModelFrame:
         columns: Mapping[str, Column],
         exact: bool,
         predicting: bool,
-        new: bool,
+        new: bool = True,
     ) -> None:
         model_terms, layout = design.model_terms, design.layout
         if design.times:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from betahat.inference.anova import anova as anova
     from betahat.inference.compare import compare as compare
     from betahat.inference.evaluate import evaluate as evaluate
+    from betahat.inference.explain import explain as explain
     from betahat.inference.hypothesis import test as test
     from betahat.inference.means import means as means
     from betahat.inference.slopes import slopes as slopes
@@ -52,6 +53,7 @@ _HOMES = {
     "anova": "inference.anova",
     "compare": "inference.compare",
     "evaluate": "inference.evaluate",
+    "explain": "inference.explain",
     "test": "inference.hypothesis",
     "means": "inference.means",
     "slopes": "inference.slopes",

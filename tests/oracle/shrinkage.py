@@ -71,7 +71,9 @@ def violation(frame, slopes, penalty, l1_ratio, weighted=False, intercept=True, 
     penalties = np.where(np.isin(np.arange(len(slopes)), kept) | (deviations == 0), 0.0, penalty)
     gradient -= penalties * (1 - l1_ratio) * slopes * deviations / spread
     bound = penalties * l1_ratio
-    return np.where(slopes, np.abs(gradient - bound * np.sign(slopes)), np.abs(gradient) - bound).max() / spread
+    return (
+        np.where(slopes, np.abs(gradient - bound * np.sign(slopes)), np.abs(gradient) - bound).max() / spread
+    )
 
 
 def exact_slopes(frame, signs, penalty, l1_ratio):

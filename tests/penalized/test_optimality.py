@@ -52,7 +52,9 @@ def test_validation_is_refitting_without_each_fold(kind, l1_ratio, seed):
     for penalty, found in zip(penalties, fit.table["cv_mse"], strict=True):
         errors = 0.0
         for held in data.partition_by("fold"):
-            trained = bh.lasso(FORMULA, data.filter(pl.col("fold") != held["fold"][0]), penalty=penalty, **options)
+            trained = bh.lasso(
+                FORMULA, data.filter(pl.col("fold") != held["fold"][0]), penalty=penalty, **options
+            )
             errors += held["w"].to_numpy() @ np.square(held["y"].to_numpy() - trained.predict(held))
         assert found == pytest.approx(errors / data["w"].sum(), rel=1e-7)
 
@@ -62,7 +64,9 @@ def test_validation_is_refitting_without_each_fold(kind, l1_ratio, seed):
 @pytest.mark.parametrize("rows", [9, 60])
 def test_ten_digits_where_nearly_equal_columns_are_both_used(rows, l1_ratio, gap):
     x, apart, other, noise = np.random.default_rng(rows).normal(size=(4, rows))
-    data = pl.DataFrame({"x0": x + 50, "x1": x + gap * apart, "x2": other, "y": x + apart + other + noise / 9})
+    data = pl.DataFrame(
+        {"x0": x + 50, "x1": x + gap * apart, "x2": other, "y": x + apart + other + noise / 9}
+    )
     penalty = gap**2 / 10
     slopes = np.asarray(bh.lasso("y ~ .", data, penalty=penalty, l1_ratio=l1_ratio).coef)[1:]
     assert slopes.all()
@@ -121,7 +125,9 @@ def test_units_change_nothing(unit):
 
 
 def test_a_far_outlier_does_not_spoil_the_training_set_without_it():
-    data = problem("plain", 3).with_columns(pl.when(pl.int_range(pl.len()) == 0).then(1e9).otherwise("x0").alias("x0"))
+    data = problem("plain", 3).with_columns(
+        pl.when(pl.int_range(pl.len()) == 0).then(1e9).otherwise("x0").alias("x0")
+    )
     fit = bh.ridge(FORMULA, data, penalty=[0.1], folds="fold")
     trained = bh.ridge(FORMULA, data.filter(pl.col("fold") > 0), penalty=0.1)
     assert fit.cv_mse == pytest.approx((1e9 * trained.coef["x0"]) ** 2 / len(data), rel=1e-6)

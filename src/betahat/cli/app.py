@@ -12,7 +12,9 @@ from betahat.errors import BetahatError, suggest
 from betahat.tables import visible
 
 COMMANDS = [
+    "show",
     "fit",
+    "explain",
     "predict",
     "test",
     "anova",

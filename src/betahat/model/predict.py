@@ -14,6 +14,7 @@ from betahat.design.dropped_rows import weights_of
 from betahat.design.values import floats
 from betahat.errors import BetahatError, BetahatWarning, check_choice, check_level, counted, listing, option
 from betahat.io.opening import Data, open_source
+from betahat.linalg import Projection
 from betahat.model.covariance import Covariance, RowVariances
 from betahat.model.distributions import t_critical
 from betahat.model.fitted_model import FittedModel
@@ -91,6 +92,7 @@ class Predictor:
             fit[chunk.within] = values + chunk.offset
             inestimable += int(np.count_nonzero(np.isnan(values)))
             if self.interval:
+                assert isinstance(projection, Projection)
                 variances[chunk.within] = self._variances(projection)
                 outside[chunk.within] = self._outside(chunk) | np.isnan(values)
         if not self.interval:

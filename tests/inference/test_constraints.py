@@ -63,7 +63,7 @@ def test_spellings(fit, text, same):
     ("text", "words"),
     [
         ("factor(cyl)7 = 0", r"no coefficient 'factor\(cyl\)7'. Did you mean"),
-        ("a * b = 0", "linear"),
+        ("a * b = 0", "the coefficient a:b"),
         ("a > 0", "alternative"),
         ("a - a = 1", "no coefficient"),
         ("a = 1, a = 2", "contradicts"),

@@ -1,9 +1,10 @@
-"""t and F tests of linear constraints on a fit's coefficients."""
+"""t and F tests of constraints on a fit's coefficients."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,19 @@ from scipy import special
 
 from betahat.arrays import Floats, read_only
 from betahat.data import Frame, Output
-from betahat.errors import BetahatError, check_choice, check_level, counted, listing, option
-from betahat.inference.constraints import Constraint, independent, parse, squeezed
+from betahat.errors import BetahatError, check_choice, check_level, command_flags, counted, listing, option
+from betahat.inference.constraints import Constraint, independent, parse, squeezed, starts_with
 from betahat.model import Fit
 from betahat.model.arguments import check_fits
 from betahat.model.distributions import t_critical, t_p_value
+from betahat.model.fitted_model import FittedModel
+from betahat.model.predictor_summary import declared_column
 from betahat.model.result_frames import frame
 from betahat.parallel import numerics
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Result, Table, numbers
 
 _RELATIONS = {"two-sided": "is not", "less": "is less than", "greater": "is greater than"}
+_CLEAR = 3.0  # standard errors from 0, within which a divisor makes a ratio far from normal
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,7 +50,7 @@ class _Test(Result):
         ]
 
     def facts(self) -> Mapping[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("notes", "_output")}
+        return {name: value for name, value in vars(self).items() if name != "notes" and name[0] != "_"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,6 +73,8 @@ class TTest(_Test):
     """The interval's lower limit."""
     conf_high: float
     """The interval's upper limit."""
+    _subject: str
+    """The left side in words, such as `the slope of x`."""
 
     @property
     def table(self) -> Frame:
@@ -79,7 +85,7 @@ class TTest(_Test):
         value = f"{self.value:.15g}"
         yield Heading(f"t test of {self.combination} = {value}")
         yield Paragraph(
-            *self._setting(), f"Alternative: {self.combination} {_RELATIONS[self.alternative]} {value}"
+            *self._setting(), f"Alternative: {self._subject} {_RELATIONS[self.alternative]} {value}"
         )
         yield Table(self._columns(), name="test")
         low, high = numbers.significant(5)([self.conf_low, self.conf_high])
@@ -120,6 +126,8 @@ class FTest(_Test):
     """The estimates' standard errors."""
     df: tuple[int, int]
     """The degrees of freedom."""
+    _subjects: tuple[str, ...]
+    """The left sides in words."""
 
     @property
     def table(self) -> Frame:
@@ -154,9 +162,9 @@ class FTest(_Test):
 def test(
     fit: Fit, *constraints: str | Sequence[str], alternative: str = "two-sided", level: float = 0.95
 ) -> TTest | FTest:
-    """Test linear constraints on the coefficients: a t test of one, or an F test of several at once.
+    """Test constraints on the coefficients: a t test of one, or an F test of several at once.
 
-    It equals R's `car::linearHypothesis`.
+    It equals R's `car::linearHypothesis`; or for what is not linear `car::deltaMethod`, with t in place of z.
 
     Parameters
     ----------
@@ -164,7 +172,8 @@ def test(
         The model. Its covariance governs the test.
     *constraints : str
         Such as `"x = 1"`, `"a - 2*b = 0"` or `"a = b = c"`, in the coefficients' names as printed.
-        Without `=` the value is 0. A term's name alone tests all its coefficients.
+        Without `=` the value is 0. A term's name alone tests all its coefficients. Products, ratios, powers
+        and functions such as `exp` and `log` are taken by the delta method, as in `"a / b = 1"`.
     alternative : {"two-sided", "less", "greater"}
         How the left side may differ from the right.
     level : float
@@ -183,11 +192,14 @@ def test(
     0.163
     >>> bh.test(fit, "species").df
     (2, 338)
+    >>> round(bh.test(fit, "speciesGentoo / flipper_length_mm").estimate, 2)
+    6.55
     """
     check_fits("test", fit)
     check_choice("alternative", alternative, tuple(_RELATIONS))
     check_level(level)
-    names, covariance = fit._model.design.layout.names, fit._model.covariance
+    model = fit._model
+    names, covariance = model.design.layout.names, model.covariance
     given = [constraint for text in _texts(constraints) for constraint in _read(text, fit)]
     kept = independent(given, names)
     notes = list(fit.notes)
@@ -196,16 +208,20 @@ def test(
     estimates, loadings = _estimated(fit, kept)
     errors, values = covariance.errors(loadings), np.array([float(c.value) for c in kept])
     _check_testable(fit, kept, errors)
+    if any(constraint.nonlinear for constraint in kept):
+        _check_distinct(loadings)
+        notes += _on_delta_method(model, kept)
+    subjects = tuple(_subject(model, constraint) for constraint in kept)
     shared: dict[str, Any] = {
-        "formula": fit._model.specification.line,
+        "formula": model.specification.line,
         "alternative": alternative,
         "covariance": covariance.description,
         "notes": tuple(notes),
-        "_output": fit._model.output,
+        "_output": model.output,
     }
     if len(kept) == 1:
         numbers = _t_test(estimates[0], errors[0], values[0], covariance.df, alternative, level)
-        return TTest(combination=kept[0].combination(names), **numbers, **shared)
+        return TTest(combination=kept[0].combination(names), _subject=subjects[0], **numbers, **shared)
     if alternative != "two-sided":
         raise BetahatError(
             "An F test of several constraints has no direction. Test them one at a time, "
@@ -220,6 +236,7 @@ def test(
         statistic=statistic,
         df=(len(kept), covariance.df),
         p_value=float(special.fdtrc(len(kept), covariance.df, statistic)),
+        _subjects=subjects,
         **shared,
     )
 
@@ -241,7 +258,67 @@ def _read(text: str, fit: Fit) -> list[Constraint]:
         label = squeezed(label)
         if typed in (label, f"{label}=0") and label not in map(squeezed, layout.names):
             return [Constraint({place: Fraction(1)}, Fraction(0)) for place in span]
-    return parse(text, layout.names)
+    return parse(
+        text, layout.names, lambda c: _estimated(fit, [c])[0].item(), partial(_on_baseline, fit._model)
+    )
+
+
+def _on_baseline(model: FittedModel, text: str) -> str | None:
+    """What to ask instead, if the text begins with the name that a baseline's coefficient would have."""
+    layout = model.design.layout
+    for node in layout.factors:
+        baseline, other = layout.coding[node].levels[:2]
+        if starts_with(text, node.text + baseline) and node.text + other in layout.names:
+            column = node.value if node.kind == "name" else declared_column(node) or node.text
+            constraint = f'"{node.text}{other} = 0"'
+            calls = (f"test(fit, {constraint})", f'means(fit, "{column}")')
+            compare, means = (constraint, "betahat means") if command_flags() else calls
+            return (
+                f"{baseline} is the baseline of {node.text}, so it has no coefficient: the others are "
+                f"differences from it. To compare {other} with it, use {compare}. "
+ f"For its own mean, use {means}."
+            )
+    return None
+
+
+def _subject(model: FittedModel, constraint: Constraint) -> str:
+    layout = model.design.layout
+    text = constraint.combination(layout.names)
+    if constraint.nonlinear or list(constraint.multiples.values()) != [1]:
+        return text
+    parts = layout.parts[next(iter(constraint.multiples))]
+    if not parts:
+        return "the intercept"
+    node = parts[0][0]
+    alone = len(parts) == 1 and layout.coding[node].width == 1
+    sharing = sum(
+        not set(node.columns()).isdisjoint(c for n in term for c in n.columns())
+        for term in model.design.terms.terms
+    )
+    return f"the {'slope' if alone and sharing == 1 else 'coefficient'} of {text}"
+
+
+def _check_distinct(loadings: Floats) -> None:
+    directions = loadings / np.abs(loadings).max(axis=1, keepdims=True)
+    if np.linalg.matrix_rank(directions, tol=1e-10) < len(directions):
+        raise BetahatError(
+            "These constraints cannot be tested together, because near the estimates one of them follows "
+            "from the others. Test fewer of them."
+        )
+
+
+def _on_delta_method(model: FittedModel, constraints: list[Constraint]) -> Iterator[str]:
+    yield "Standard errors of non-linear expressions are approximate, by the delta method."
+    divisors = dict(divisor for c in constraints if c.nonlinear for divisor in c.nonlinear.divisors)
+    for text, (value, gradient) in divisors.items():
+        row = np.zeros((1, model.solution.p))
+        row[0, list(gradient)] = list(gradient.values())
+        error = model.covariance.errors(model.solution.combine(row).loadings().T).item()
+        if abs(value) < _CLEAR * error:
+            yield (
+                f"The divisor {text} is only {abs(value) / error:.1f} standard errors from 0, so the ratio "
+                "may lie far outside this interval. Test it multiplied out, as a - 2*b = 0 tests a / b = 2."
+            )
 
 
 def _estimated(fit: Fit, constraints: list[Constraint]) -> tuple[Floats, Floats]:
@@ -263,6 +340,9 @@ def _estimated(fit: Fit, constraints: list[Constraint]) -> tuple[Floats, Floats]
             raise BetahatError(
                 f"{constraint.combination(names)} is too large or small to compute. Rescale it."
             )
+    for at, constraint in enumerate(constraints):
+        if constraint.nonlinear:
+            estimates[at] = constraint.nonlinear.estimate
     return estimates, loadings
 
 

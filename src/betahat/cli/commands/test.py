@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         'betahat test "body_mass_g ~ flipper_length_mm" example:penguins "flipper_length_mm = 50"',
         'betahat test "y ~ a + b" data.csv "a = b" --alternative greater --vcov HC3',
         'betahat test "mpg ~ wt + factor(cyl)" cars.csv "factor(cyl)6 = 0" "factor(cyl)8 = 0"',
+        'betahat test "y ~ x + I(x^2)" data.csv -- "-x / (2 * I(x^2))"',
     ),
 )
 @fitted_model
@@ -36,9 +37,10 @@ if TYPE_CHECKING:
 @level_option()
 @prints_result
 def command(fit: "Fit", constraints: tuple[str, ...], alternative: str, level: float) -> Result:
-    """Test linear constraints on a model's coefficients.
+    """Test constraints on a model's coefficients.
 
     One CONSTRAINT gets a t test, and several an F test. Write the coefficients' names as `betahat fit` prints
-    them. Put -- before a constraint that starts with a minus sign.
+    them. Ratios, products and functions such as exp are taken by the delta method. Put --
+    before a constraint that starts with a minus sign.
     """
     return betahat.test(fit, *constraints, alternative=alternative, level=level)

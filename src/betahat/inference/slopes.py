@@ -92,7 +92,7 @@ def slopes(
     if not (names := grid.names if predictors is None else names):
         raise BetahatError("There is no predictor to give the slope of.")
     chosen = grid.chosen(at)
-    targets = [_target(grid, name, chosen.get(name)) for name in names]
+    targets = [target_of(grid, name, chosen.get(name)) for name in names]
     fixed = {
         name: levels
         for name, levels in chosen.items()
@@ -140,7 +140,7 @@ def _other_column(grid: ReferenceGrid, name: str) -> str:
     return name if model.has_rows and model.source.lookup(name) is not None else grid.find("by", name)
 
 
-def _target(grid: ReferenceGrid, name: str, chosen: Levels | None) -> Target:
+def target_of(grid: ReferenceGrid, name: str, chosen: Levels | None) -> Target:
     """Values that are chosen for a factor are the levels to compare."""
     parts, levels = [part for part in parts_of(grid.design) if name in part.columns()], grid.levels(name)
     if levels is None and grid.factors(name):

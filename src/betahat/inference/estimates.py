@@ -36,6 +36,20 @@ def combined(solution: Solution, rows: DoubleDouble) -> Combined:
     return Combined(rows.high[:, -1] - projection.residuals(), projection.loadings().T, defined, estimable)
 
 
+class Estimated(NamedTuple):
+    estimates: Floats
+    errors: Floats
+    notes: list[str]
+
+
+def estimated(model: FittedModel, rows: DoubleDouble, noun: str) -> Estimated:
+    values, loadings, defined, estimable = combined(model.solution, rows)
+    errors = np.where(estimable, model.covariance.errors(loadings), np.nan)
+    return Estimated(
+        np.where(estimable, values, np.nan), errors, [*on_missing(noun, defined, estimable, errors)]
+    )
+
+
 def on_missing(noun: str, defined: Mask, estimable: Mask, errors: Floats) -> Iterator[str]:
     """Why some estimates or standard errors are NaN."""
     if count := np.count_nonzero(~defined):

@@ -276,7 +276,7 @@ def _on_baseline(model: FittedModel, text: str) -> str | None:
             return (
                 f"{baseline} is the baseline of {node.text}, so it has no coefficient: the others are "
                 f"differences from it. To compare {other} with it, use {compare}. "
- f"For its own mean, use {means}."
+                f"For its own mean, use {means}."
             )
     return None
 

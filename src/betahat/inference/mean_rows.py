@@ -58,7 +58,7 @@ class MadeUpRows(ModelFrame):
 
     def __init__(self, design: Design, columns: Mapping[str, Column], size: int, exact: bool) -> None:
         self.unknown: dict[Node, Mask] = {}
-        super().__init__(design, Batch(dict(columns), size), columns, exact, True)
+        super().__init__(design.averaged(), Batch(dict(columns), size), columns, exact, True, True)
         if self.offset is not None:
             self.response = self._column(self.offset)
 

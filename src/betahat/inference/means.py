@@ -9,10 +9,11 @@ import numpy as np
 
 from betahat.errors import BetahatError, check_choice, check_level, listing, option
 from betahat.inference import pairs
-from betahat.inference.estimates import Estimates, about, combined, on_missing
+from betahat.inference.estimates import Estimated, Estimates, about, estimated, on_missing
 from betahat.inference.mean_rows import grid_means, parts_of
 from betahat.inference.reference_grid import ReferenceGrid, crossed, holding, names_given
 from betahat.linalg import DoubleDouble, Solution
+from betahat.linalg.average_effect import average_effect
 from betahat.model import Fit
 from betahat.model.arguments import check_fits
 from betahat.model.covariance import Covariance
@@ -157,21 +158,23 @@ def means(
         raise BetahatError(
             f"{twice[0]!r} is named twice. It can be a factor to compare, or in {option('by')}."
         )
+    for name in compared:
+        grid.check_not_absorbed(name)
     chosen = grid.chosen(at)
     shown = {name: chosen.get(name) or _levels(grid, name) for name in within + compared}
     others = {name: chosen.get(name) or _default(grid, name) for name in grid.names if name not in shown}
     rows = grid_means(model.design, parts_of(model.design), shown, others)
-    found = combined(model.solution, rows)
-    estimates = np.where(found.estimable, found.values, np.nan)
-    errors = np.where(found.estimable, model.covariance.errors(found.loadings), np.nan)
+    estimates, errors, missing = (
+        _with_effects(grid, rows, {*shown, *chosen}) if grid.absorbed else estimated(model, rows, "mean")
+    )
     margins = t_critical(model.covariance.df, level) * errors
     notes = (*fit.notes, *grid.beyond_range(chosen), *_on_interactions(grid, compared, others, chosen))
     places, size = crossed(shown), math.prod(len(shown[name].labels) for name in compared)
     return Means(
         **about(model),
-        description=_description(others, chosen),
+        description=_description(others, chosen, model.design.terms.absorbed_labels),
         level=level,
-        notes=(*notes, *on_missing("mean", found.defined, found.estimable, errors)),
+        notes=(*notes, *missing),
         factors=tuple(compared),
         by=tuple(within),
         _keys={name: grid.keys(name, levels)[places[name]] for name, levels in shown.items()},
@@ -187,6 +190,31 @@ def means(
         _errors=model.covariance,
         _general_notes=notes,
     )
+
+
+def _with_effects(grid: ReferenceGrid, rows: DoubleDouble, set_: set[str]) -> Estimated:
+    """The means of a fit with absorbed effects, as they would be with those as dummies."""
+    model, average = grid.model, average_effect(grid.model.solution)
+    reason = None
+    if named := sorted(set_ & grid.absorbed):
+        reason = f"they would need the absorbed effects at each level of {listing(named)}"
+    elif not average.estimable:
+        reason = "the data does not connect all the levels of the absorbed factors"
+    if reason:
+        missing = np.full(len(rows.high), np.nan)
+        return Estimated(
+            missing, missing, [f"No means are given, since {reason}. Their pairs do not need that."]
+        )
+    signs = np.append(np.ones(model.solution.size - 1), -1.0)  # the response's effect adds, as an offset does
+    estimates, errors, notes = estimated(model, rows - average.columns * signs, "mean")
+    if model.covariance.robust or np.isnan(average.variance):
+        source = "the fit's covariance" if model.covariance.robust else "a model file"
+        notes.append(
+            f"The means have no standard errors, since {source} gives none for the absorbed effects. "
+            "Their pairs have."
+        )
+        return Estimated(estimates, errors * np.nan, notes)
+    return Estimated(estimates, np.hypot(errors, model.covariance.scale * average.variance**0.5), notes)
 
 
 def _levels(grid: ReferenceGrid, name: str) -> Levels:
@@ -216,13 +244,14 @@ def _default(grid: ReferenceGrid, name: str) -> Levels:
     )
 
 
-def _description(others: Mapping[str, Levels], chosen: Mapping[str, Levels]) -> str:
+def _description(others: Mapping[str, Levels], chosen: Mapping[str, Levels], absorbed: Sequence[str]) -> str:
     averaged = [
         f"{name} = {listing(levels.labels)}"
         for name, levels in others.items()
         if len(levels.labels) > 1 and name in chosen
     ]
-    if whole := [name for name, levels in others.items() if len(levels.labels) > 1 and name not in chosen]:
+    whole = [name for name, levels in others.items() if len(levels.labels) > 1 and name not in chosen]
+    if whole := list(dict.fromkeys([*whole, *absorbed])):
         averaged.insert(0, f"the levels of {listing(whole, most=8)}")
     single = {name: levels for name, levels in others.items() if len(levels.labels) == 1}
     given = {name: levels for name, levels in single.items() if name in chosen}

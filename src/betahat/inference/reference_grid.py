@@ -31,6 +31,8 @@ class ReferenceGrid:
         self.model, self.design = model, model.design
         self.users = predictor_users(model.design)
         self.names = list(self.users)
+        self.absorbed = {name for node in model.design.model_terms.keys for name in node.columns()}
+        """The columns whose levels have absorbed effects."""
 
     def lookup(self, name: object) -> str | None:
         """The predictor that is meant by a column's name, or by a variable such as `factor(dose)`."""
@@ -43,10 +45,18 @@ class ReferenceGrid:
 
     def find(self, keyword: str | None, name: object) -> str:
         if (found := self.lookup(name)) is None:
+            self.check_not_absorbed(str(name))
             who = f"{option(keyword)} names {name!r}, which" if keyword else repr(name)
             advice = suggest(str(name), self.names)
             raise BetahatError(f"{who} is not a predictor in the model. {advice}".strip())
         return found
+
+    def check_not_absorbed(self, name: str) -> None:
+        if name in self.absorbed:
+            raise BetahatError(
+                f"The effects of {name} are absorbed, so they have no standard errors to compare them by. "
+                f"Refit with factor({name}) before the |."
+            )
 
     def factors(self, name: str) -> list[Node]:
         """The model's factors whose levels are all that matters of the column."""

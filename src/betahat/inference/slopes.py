@@ -14,7 +14,7 @@ from betahat.design.derivatives import has_steps
 from betahat.design.values import as_factor
 from betahat.errors import BetahatError, check_level, listing, option
 from betahat.inference.average_slopes import Target, from_grid, from_rows
-from betahat.inference.estimates import Estimates, about, combined, on_missing
+from betahat.inference.estimates import Estimates, about, estimated
 from betahat.inference.mean_rows import check_size, parts_of, stacked
 from betahat.inference.reference_grid import ReferenceGrid, crossed, holding, names_given
 from betahat.linalg import DoubleDouble
@@ -89,7 +89,7 @@ def slopes(
     within = [grid.lookup(name) or _other_column(grid, name) for name in names_given("by", by)]
     if twice := [name for given in (names, within) for name in given if given.count(name) > 1]:
         raise BetahatError(f"{twice[0]!r} is named twice.")
-    if not (names := grid.names if predictors is None else names):
+    if not (names := [n for n in grid.names if n not in grid.absorbed] if predictors is None else names):
         raise BetahatError("There is no predictor to give the slope of.")
     chosen = grid.chosen(at)
     targets = [target_of(grid, name, chosen.get(name)) for name in names]
@@ -102,9 +102,7 @@ def slopes(
     cells, contrasts = math.prod(len(v.labels) for v in fixed.values()), [t.contrasts for t in targets]
     check_size(cells * sum(map(len, contrasts)), model.design)
     group_keys, rows = _mean_rows(grid, targets, fixed, groups)
-    found = combined(model.solution, rows)
-    estimates = np.where(found.estimable, found.values, np.nan)
-    errors = np.where(found.estimable, model.covariance.errors(found.loadings), np.nan)
+    estimates, errors, missing = estimated(model, rows, "slope")
 
     terms = [target.name for target, own in zip(targets, contrasts, strict=True) for _ in own]
     estimate, cell, group = np.indices((len(terms), cells, len(estimates) // cells // len(terms))).reshape(
@@ -123,7 +121,7 @@ def slopes(
             *fit.notes,
             *grid.beyond_range(chosen),
             *_on_steps(grid, targets),
-            *on_missing("slope", found.defined, found.estimable, errors),
+            *missing,
         ),
         by=tuple(keys),
         _keys={
@@ -142,6 +140,7 @@ def _other_column(grid: ReferenceGrid, name: str) -> str:
 
 def target_of(grid: ReferenceGrid, name: str, chosen: Levels | None) -> Target:
     """Values that are chosen for a factor are the levels to compare."""
+    grid.check_not_absorbed(name)
     parts, levels = [part for part in parts_of(grid.design) if name in part.columns()], grid.levels(name)
     if levels is None and grid.factors(name):
         if chosen is None:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from betahat.arrays import Array, Floats, Indices
+from betahat.design.values import floats
 from betahat.errors import BetahatError, LimitError, counted, listing, option
 from betahat.inference import slopes as inference
 from betahat.inference.estimates import Estimates
@@ -21,6 +22,7 @@ from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.figure import COLOURS, GREY, MARKERS, Target
 from betahat.plot.number_format import figures, percent
 from betahat.plot.points import check_fit
+from betahat.plot.predictors import AxisVariable
 
 _MOST_ROWS = 300
 _STEPS = 81
@@ -179,7 +181,9 @@ def slopes(
 
     (ax,) = figure.panels(ax)
     ax.axhline(0, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
-    entries = _draw_bands(ax, found, series, values[x]) if swept else _draw_levels(ax, found, series, [key])
+    entries = (
+        _draw_bands(ax, found, series, x, values[x]) if swept else _draw_levels(ax, found, series, [key])
+    )
     subject = f"Slope of {found.response} in {name}"
     if contrasts != ["slope"]:
         subject = f"Difference in {found.response} by {name}" + f" ({contrasts[0]})" * (len(contrasts) == 1)
@@ -212,8 +216,8 @@ def _series(found: Estimates, names: Sequence[str]) -> dict[str, Indices]:
         rows.setdefault(", ".join(part[row] for part in parts), []).append(row)
     if len(rows) > len(COLOURS):
         raise LimitError(
-            f"This plot has {len(COLOURS)} colours, and would need {len(rows):,} for {listing(names)}. Choose "
-            f"some levels with {option('at')}."
+            f"This plot has {len(COLOURS)} colours, and would need {len(rows):,} for {listing(names)}. "
+            f"Choose some levels with {option('at')}."
         )
     return {name: np.array(own) for name, own in rows.items()}
 
@@ -234,22 +238,25 @@ def _draw_levels(
         ax.vlines(x, low, high, COLOURS[place], linewidth=1.8 * size, gid="intervals")
         if len(series) > 1:  # lines that are not parallel show an interaction
             ax.plot(x, estimate, color=COLOURS[place], linewidth=0.8, alpha=0.5)
-        marks = ax.plot(x, estimate, MARKERS[place], color=COLOURS[place], markersize=6 * size, gid="estimates")
+        marks = ax.plot(
+            x, estimate, MARKERS[place], color=COLOURS[place], markersize=6 * size, gid="estimates"
+        )
         entries += [(marks[0], name)] * bool(name)
     figure.name_ticks(ax, list(places))
     return entries
 
 
-def _draw_bands(ax: Axes, found: Estimates, series: Mapping[str, Indices], x: Array) -> list[tuple[Line2D, str]]:
+def _draw_bands(
+    ax: Axes, found: Estimates, series: Mapping[str, Indices], name: str, x: Array
+) -> list[tuple[Line2D, str]]:
     entries = []
     along = x / np.timedelta64(1, "s") if x.dtype.kind == "m" else x
-    for place, (name, rows) in enumerate(series.items()):
+    for place, (text, rows) in enumerate(series.items()):
         estimate, low, high = _limits(found, rows)
         ax.fill_between(along, low, high, color=COLOURS[place], alpha=0.15, linewidth=0, gid="band")
         (line,) = ax.plot(along, estimate, color=COLOURS[place], linewidth=1.8, gid="slope")
-        entries += [(line, name)] * bool(name)
-    if x.dtype.kind == "M":
-        figure.date_ticks(ax)
+        entries += [(line, text)] * bool(text)
+    AxisVariable(name, (name,), time="date" if x.dtype.kind == "M" else None).mark(ax, floats(x))
     return entries
 
 

@@ -10,8 +10,6 @@ from betahat.cli.grid_options import ADJUSTMENTS, at_option, by_option, listed
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import prints_result
-from betahat.cli.pictures import saves_figure
-from betahat.cli.plots.options import LINES
 from betahat.tables import Result
 
 if TYPE_CHECKING:
@@ -36,7 +34,13 @@ if TYPE_CHECKING:
 @level_option()
 @prints_result
 def command(
-    fit: "Fit", factors: tuple[str, ...], within: tuple[str, ...], at: dict[str, str] | None, pairs: bool, adjust: str | None, level: float
+    fit: "Fit",
+    factors: tuple[str, ...],
+    within: tuple[str, ...],
+    at: dict[str, str] | None,
+    pairs: bool,
+    adjust: str | None,
+    level: float,
 ) -> Result:
     """Adjusted means of a factor, or their pairwise differences.
 

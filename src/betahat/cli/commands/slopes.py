@@ -6,12 +6,10 @@ import click
 
 import betahat
 from betahat.cli.command import Command
-from betahat.cli.grid_options import ADJUSTMENTS, at_option, by_option, listed
+from betahat.cli.grid_options import at_option, by_option, listed
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import prints_result
-from betahat.cli.pictures import saves_figure
-from betahat.cli.plots.options import LINES
 from betahat.tables import Result
 
 if TYPE_CHECKING:

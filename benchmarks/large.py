@@ -1,6 +1,6 @@
 """Fit files far larger than the memory used: peak memory, time per row, and agreement with a fit in memory.
 
-    python benchmarks/large.py [--csv-gb 5] [--parquet-rows 50000000] [--folder DIR]
+    python benchmarks/large.py [--csv-gb 5] [--parquet-rows 50000000] [--stata-gb 1] [--folder DIR]
 
 Each file repeats one table, so its coefficients are those of that table fitted in memory. The files are
 written to a temporary folder and deleted afterwards. Linux only, since it reads /proc for the peak.
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyreadstat
 
 import betahat as bh
 
@@ -74,10 +75,32 @@ def parquet(folder, rows):
         measure(path, expected)
 
 
+def stata(folder, gigabytes):
+    """In Stata 12's format, whose labels follow the rows and whose header holds no offsets to correct."""
+    frame = table(10).with_columns(g=pl.col("x0").cast(pl.Int32) % 3)
+    labels = {0: "low", 1: "middle", 2: "high"}
+    factor = pl.col("g").replace_strict(labels, return_dtype=pl.Enum(list(labels.values())))
+    expected, path = np.asarray(bh.lm("y ~ .", frame.with_columns(factor)).coef), folder / "large.dta"
+    files = []
+    for rows, named in ((1, {}), (ROWS, {}), (ROWS, {"g": labels})):
+        pyreadstat.write_dta(frame.head(rows), path, version=12, variable_value_labels=named)
+        files.append(path.read_bytes())
+    end = len(files[1])
+    start = end - (end - len(files[0])) // (ROWS - 1) * ROWS
+    head, body, tail = files[2][:start], files[2][start:end], files[2][end:]
+    for share in (0.25, 1):
+        copies = int(np.ceil(share * gigabytes * 1e9 / len(body)))
+        with path.open("wb") as file:
+            count = (copies * ROWS).to_bytes(4, sys.byteorder)
+            file.writelines([head[:6], count, head[10:], *[body] * copies, tail])
+        measure(path, expected)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--csv-gb", type=float, default=5, help="0 leaves out CSV")
     parser.add_argument("--parquet-rows", type=int, default=50_000_000, help="0 leaves out Parquet")
+    parser.add_argument("--stata-gb", type=float, default=1, help="0 leaves out Stata")
     parser.add_argument("--folder", help="where to write the files")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
@@ -85,3 +108,5 @@ if __name__ == "__main__":
             csv(Path(name), arguments.csv_gb)
         if arguments.parquet_rows:
             parquet(Path(name), arguments.parquet_rows)
+        if arguments.stata_gb:
+            stata(Path(name), arguments.stata_gb)

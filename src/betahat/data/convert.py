@@ -198,8 +198,10 @@ def from_pandas(name: str, array: Any) -> Stored:
     if isinstance(array, pd.Categorical):
         return _categories(array.codes, array.categories.tolist())
     if isinstance(array.dtype, pd.StringDtype):
-        codes, labels = array.factorize()
         arrow = array.dtype.storage != "python"
+        if arrow and len(array) <= _SHORT:
+            return _encode(array.__arrow_array__().to_pylist())
+        codes, labels = array.factorize()
         return _text(codes, labels.__arrow_array__().to_pylist() if arrow else labels.tolist())
     if isinstance(array.dtype, pd.ArrowDtype):
         return from_arrow(name, array.__arrow_array__())

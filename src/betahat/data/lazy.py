@@ -1,22 +1,21 @@
 """polars LazyFrames, and polars frames as the batches of a streamed table."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
 from betahat.data.columns import Column, Factor
 from betahat.data.convert import is_usable, unusable
+from betahat.data.copied_frames import CopiedFrames
 from betahat.data.forks import check_polars_runs
 from betahat.data.frames import PolarsSource, split_index
 from betahat.data.query import Loader, QueryResult, QuerySource
 from betahat.data.source import Rows
 from betahat.data.streamed import StreamedBatch
-from betahat.data.temporary import NEEDS_ROOM, TemporaryCopy
 from betahat.errors import DataError
 
 HELD_CELLS = 1 << 22
@@ -72,53 +71,37 @@ class LazySource(QuerySource):
         for name in names:
             if not is_usable(self._schema[name]):
                 raise unusable(name, self._schema[name])
-        return _ParquetCopy(self.query, self._schema.names(), names)
+        return _LazyResult(self.query, self._schema, names)
 
 
-class _ParquetCopy(QueryResult):
+class _LazyResult(QueryResult):
     count: int
 
-    def __init__(self, query: pl.LazyFrame, header: Sequence[str], names: Sequence[str]) -> None:
-        self.names, self._copy = names, TemporaryCopy()
-        sink = partial(
-            _columns(query, header, names).sink_parquet,
-            compression="uncompressed",
-            statistics=False,
-            row_group_size=batch_rows(len(names)),
-        )
-        try:
-            with reading("the LazyFrame"):
-                self._copy.write_with(sink)
-        except DataError as error:
-            if self._copy.on_disk and shutil.disk_usage(tempfile.gettempdir()).free < 1 << 24:
-                raise DataError(f"{error}. {NEEDS_ROOM}") from None
-            raise
-        self.count = self._scan(names).select(pl.len()).collect().item()
+    def __init__(self, query: pl.LazyFrame, schema: pl.Schema, names: Sequence[str]) -> None:
+        places = {name: place for place, name in enumerate(schema)}  # polars takes some names for patterns
+        query = query.select(pl.nth([places[name] for name in names]))
+        with reading("the LazyFrame"):
+            frames = iter(query.collect_batches(chunk_size=batch_rows(len(names))))
+            first = next(frames, None)
+            if first is None:
+                first = pl.DataFrame(schema={name: schema[name] for name in names})
+            self._copy = CopiedFrames(chain([first], frames))
+        self.names, self.count = names, self._copy.count
 
     def select(self, names: Sequence[str], client: Any) -> Rows:
         if self.count * max(1, len(names)) > HELD_CELLS:
             return super().select(names, client)
-        return PolarsSource(self._scan(names).collect()).select(names)
+        return PolarsSource(self._rows(names, 0, self.count)).select(names)
 
     def batches(self, names: Sequence[str]) -> int:
         return max(1, -(-self.count // batch_rows(len(names))))
 
     def loaders(self, names: Sequence[str]) -> Iterator[Loader]:
-        scan, size = self._scan(names), batch_rows(len(names))
-        for index in range(self.batches(names)):
-            yield partial(_collect, names, scan.slice(index * size, size))
+        return (partial(self._batch, names, index) for index in range(self.batches(names)))
 
-    def _scan(self, names: Sequence[str]) -> pl.LazyFrame:
-        check_polars_runs()
-        scan = pl.scan_parquet(self._copy.for_polars(), glob=False)
-        return _columns(scan, self.names, names or self.names[:1])
+    def _batch(self, names: Sequence[str], index: int) -> StreamedBatch:
+        size = batch_rows(len(names))
+        return polars_piece(names, self._rows(names, index * size, size))
 
-
-def _columns(query: pl.LazyFrame, header: Sequence[str], names: Sequence[str]) -> pl.LazyFrame:
-    """By place, since polars takes some names for patterns."""
-    places = {name: place for place, name in enumerate(header)}
-    return query.select(pl.nth([places[name] for name in names]))
-
-
-def _collect(names: Sequence[str], query: pl.LazyFrame) -> StreamedBatch:
-    return polars_piece(names, query.collect())
+    def _rows(self, names: Sequence[str], start: int, size: int) -> pl.DataFrame:
+        return self._copy.rows([self.names.index(name) for name in names] or [0], start, size)

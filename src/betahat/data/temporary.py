@@ -4,7 +4,7 @@ import mmap
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import IO, Any, TypeAlias
 
@@ -13,7 +13,7 @@ from betahat.errors import DataError
 HELD_BYTES = 32 << 20
 """A copy of up to this size stays in memory."""
 
-NEEDS_ROOM = "Set TMPDIR to a folder with room for a copy of the columns."
+_NEEDS_ROOM = "Set TMPDIR to a folder with room for a copy of the columns."
 _PIECE = 1 << 24
 
 Span: TypeAlias = tuple[int, int]
@@ -34,20 +34,16 @@ class TemporaryCopy:
         starts = range(0, self.size, _PIECE)
         return TemporaryCopy, (), None, (self.read((start, start + _PIECE)) for start in starts)
 
-    def write_with(self, write: Callable[[IO[bytes]], object]) -> Span:
-        """Add whatever `write` writes to the file that it is given, and say where that lies."""
-        with self._lock:
-            start = self._file.seek(self.size)
-            write(self._file)
-            self._file.flush()
-            self.size = self._file.tell()
-            return start, self.size
-
     def append(self, content: bytes) -> Span:
         try:
-            return self.write_with(lambda file: file.write(content))
+            with self._lock:
+                start = self._file.seek(self.size)
+                self._file.write(content)
+                self._file.flush()
+                self.size = self._file.tell()
+                return start, self.size
         except OSError as error:
-            raise DataError(f"Cannot write a temporary file: {error.strerror}. {NEEDS_ROOM}") from None
+            raise DataError(f"Cannot write a temporary file: {error.strerror}. {_NEEDS_ROOM}") from None
 
     def extend(self, pieces: Iterable[bytes]) -> None:
         for piece in pieces:
@@ -65,16 +61,6 @@ class TemporaryCopy:
         with self._lock:
             self._file.seek(start)
             return bytes(self._file.read(stop - start))
-
-    def for_polars(self) -> bytes | str | IO[bytes]:
-        """What polars can scan without reading it whole. On Windows that is a path."""
-        if not self.on_disk:
-            return self.read((0, self.size))
-        if isinstance(name := self._file.name, str):
-            return name
-        file = open(name, "rb", buffering=0, closefd=False)  # noqa: SIM115
-        file.seek(0)
-        return file
 
 
 def _discard(file: IO[bytes]) -> None:

@@ -6,9 +6,9 @@ from functools import partial
 import polars as pl
 
 from betahat.data import lazy
+from betahat.data.copied_frames import CopiedFrames
 from betahat.io.arrow import ArrowFile, PandasRecord
 from betahat.io.arrow_metadata import arrow_metadata
-from betahat.io.copied import CopiedFrames, only
 from betahat.io.signatures import FEATHER
 from betahat.io.storage import File
 from betahat.io.typed import Columns, TypedFile
@@ -35,7 +35,8 @@ class _Stream(TypedFile):
         with lazy.reading(f"{file.name} as {file.format}"):
             frame = pl.read_ipc_stream(file.place)
         self.file, self.names, self.index = file, frame.columns, record.index
-        self._schema, self._copy = dict(frame.schema), CopiedFrames([frame])
+        pieces = list(frame.iter_slices(lazy.batch_rows(frame.width)))
+        self._schema, self._copy = dict(frame.schema), CopiedFrames(pieces or [frame])
 
     def columns(self, names: Sequence[str]) -> Columns:
-        return self._copy.columns({name: self._schema[name] for name in names}, partial(only, names))
+        return Columns.copied(self._copy, {name: self._schema[name] for name in names})

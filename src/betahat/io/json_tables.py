@@ -10,8 +10,8 @@ from typing import IO, Any
 import polars as pl
 
 from betahat.data import lazy
+from betahat.data.copied_frames import CopiedFrames
 from betahat.errors import DataError, LimitError, listing, option
-from betahat.io.copied import CopiedFrames
 from betahat.io.options import Options
 from betahat.io.storage import File
 from betahat.io.typed import Columns, TypedFile
@@ -56,7 +56,7 @@ class JsonFile(TypedFile):
 
     def columns(self, names: Sequence[str]) -> Columns:
         schema = {name: _common_type(self._kinds[name]) for name in names}
-        return self._copy.columns(schema, partial(_finished, schema, self._marks))
+        return Columns.copied(self._copy, schema, partial(_finished, self._marks))
 
     def _records(self, values: "_Values") -> Iterator[Any]:
         rows = iter(values)
@@ -250,7 +250,7 @@ def _times(texts: pl.Series, kind: Any) -> pl.Series:
     return texts.str.replace(" ", "T").str.strptime(kind, _TIMES[kind][1], strict=False)
 
 
-def _finished(schema: Mapping[str, pl.DataType], marks: Sequence[str], frame: pl.DataFrame) -> pl.DataFrame:
+def _finished(marks: Sequence[str], schema: Mapping[str, pl.DataType], frame: pl.DataFrame) -> pl.DataFrame:
     columns = []
     for name, kind in schema.items():
         column = frame.get_column(name, default=None)

@@ -6,15 +6,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from copy import copy
 from datetime import datetime
-from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from betahat.data import lazy
+from betahat.data.copied_frames import CopiedFrames
 from betahat.errors import DataError, option
 from betahat.io import storage
-from betahat.io.copied import CopiedFrames, only
 from betahat.io.signatures import SAS, SAS_TRANSPORT, SPSS, SPSS_PORTABLE, STATA
 from betahat.io.storage import File
 from betahat.io.typed import Columns, TypedFile
@@ -87,7 +86,7 @@ class ReadStatFile(TypedFile):
             raise DataError(
                 f"{self.file.name} has {copied.count:,} of its {declared:,} rows. Get a whole copy."
             )
-        columns = copied.columns(schema, partial(only, names))
+        columns = Columns.copied(copied, schema)
         columns.labels = {name: found for name in names if (found := self._labels(name, schema[name]))}
         return columns
 
@@ -99,8 +98,7 @@ class ReadStatFile(TypedFile):
         while True:
             limit = min(size, self._most - start)
             frame = self._frame(self._read(usecols=list(names), row_offset=start, row_limit=limit)[0])
-            if frame.height or not start:
-                yield frame
+            yield from frame.iter_slices(lazy.batch_rows(len(names))) if frame.height or start else [frame]
             start += limit
             if frame.height < limit or start in (self._count, self._most):
                 return

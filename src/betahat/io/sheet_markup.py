@@ -7,7 +7,7 @@ import io
 import posixpath
 import re
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import IO, NamedTuple
 from xml.etree import ElementTree
 from xml.parsers import expat
@@ -147,6 +147,26 @@ def _time_styles(styles: ElementTree.Element) -> dict[str, float]:
     return found
 
 
+@lru_cache(maxsize=16)
+def _plain_row(last: str, time_styles: tuple[str, ...]) -> re.Pattern[bytes]:
+    """A row with a value, but no formula, no time, and no value past the column `last`.
+
+    Its groups are its number and a filled column. The next row must have a number of its own.
+    """
+    shorter = [f"[A-Z]{{1,{len(last) - 1}}}"] if last[1:] else []
+    earlier = [
+        f"{last[:at]}[A-{chr(ord(letter) - 1)}]{'[A-Z]' * (len(last) - at - 1)}"
+        for at, letter in enumerate(last)
+        if letter > "A"
+    ]
+    column = "|".join([*earlier, last, *shorter])
+    style = f'(?!(?:{"|".join(time_styles)})")' if time_styles else ""
+    value = rf'\1"(?: s="{style}\d++")?+(?: t="\w++")?+>(?:<v>[^<]++</v>|<is><t>[^<]*+</t></is>)</c>'
+    empty = r'<c r="[A-Z]++\1"(?: s="\d++")?+ ?/>'
+    cells = rf'(?:{empty})*+<c r="({column}){value}(?:<c r="(?:{column}){value}|{empty})*+'
+    return re.compile(rf'<row r="(\d{{1,7}})"[^>]*+>{cells}</row>(?=<row r=")'.encode())
+
+
 class _ExcelSheet:
     """One pass over a worksheet's XML, in which a cell is `<c r="B2"><f>formula</f><v>value</v></c>`."""
 
@@ -162,12 +182,26 @@ class _ExcelSheet:
 
     def read(self, stream: IO[bytes]) -> Markup:
         self._parser.StartElementHandler = self._start
-        while piece := stream.read(1 << 20):
-            self._parser.Parse(piece)
+        size = 1 << 12  # little at first, since no row is plain until the table's width is known
+        while piece := stream.read(size):
+            self._parser.Parse(self._without_plain_rows(piece) if size >> 15 else piece)
+            size = min(2 * size, 1 << 20)
         self._parser.Parse(b"", True)
         # XlsxWriter, and so pandas and polars, store 0 for every result and ask Excel to calculate them.
         self._markup.uncalculated += [cells for cells in self._zeros if cells.left not in self._calculated]
         return self._markup
+
+    def _without_plain_rows(self, piece: bytes) -> bytes:
+        """Such rows tell only how far down the sheet reaches, so they are spared a call for every tag."""
+        if not self._markup.filled or "0" in self._time_styles:
+            return piece
+        parts = _plain_row(cell_name(1, self._markup.right[1])[:-1], tuple(self._time_styles)).split(piece)
+        rest = b"".join(parts[::3])
+        if rows := list(map(int, parts[1::3])):
+            lowest = rows.index(max(rows))
+            self._markup.fill(rows[lowest], _column(parts[3 * lowest + 2].decode()))
+            self._markup.filled += sum(piece.count(tag) - rest.count(tag) for tag in (b"<v>", b"<is>")) - 1
+        return rest
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         if ":" in tag:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from betahat.data import lazy
+from betahat.data.copied_frames import CopiedFrames
 from betahat.data.frames import split_index
 from betahat.data.source import Rows
 from betahat.data.streamed import StreamedBatch, StreamedRows
@@ -32,6 +33,31 @@ class Columns:
     """At least one, and the same ones every time."""
     batches: int
     labels: Mapping[str, Labels] = field(default_factory=dict)
+
+    @classmethod
+    def copied(
+        cls,
+        frames: CopiedFrames,
+        schema: Mapping[str, pl.DataType],
+        finish: Callable[[Mapping[str, pl.DataType], pl.DataFrame], pl.DataFrame] | None = None,
+    ) -> "Columns":
+        """Of a file that is read once. `finish` gives one of its frames the schema."""
+        return cls(
+            schema, frames.count, partial(_slices, frames, partial(finish or _only, schema)), len(frames)
+        )
+
+
+def _slices(frames: CopiedFrames, finish: Callable[[pl.DataFrame], pl.DataFrame]) -> Iterator[Slice]:
+    return (partial(_finished, read, finish) for read in frames.readers())
+
+
+def _finished(read: Slice, finish: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+    return finish(read())
+
+
+def _only(schema: Mapping[str, pl.DataType], frame: pl.DataFrame) -> pl.DataFrame:
+    """Not by `select`, which takes some names for patterns."""
+    return pl.DataFrame(map(frame.get_column, schema))
 
 
 class TypedFile(ABC):

@@ -109,3 +109,10 @@ def test_a_chosen_subset_that_is_narrower_than_the_best_of_its_size_lies_off_the
     assert (np.diff(line(criterion, "criterion")[0]) > 0).all()
     assert_allclose(line(criterion, "chosen"), line(criterion, "narrower"))
     assert not marks(error, "chosen")
+
+
+def test_a_hypothesis_is_about_a_slope_not_a_column():
+    fit = bh.lm("body_mass_g ~ flipper_length_mm + year", "example:penguins")
+    assert "if the slope of year is 0." in words(bh.plot.test(fit, "year"))
+    both = bh.plot.test(fit, "year = 2", "(Intercept)")
+    assert "if the slope of year is 2 and the intercept is 0." in words(both)

@@ -4,6 +4,7 @@ import sys
 
 from betahat.plot.boxcox_profile import boxcox
 from betahat.plot.called_module import PlotModule
+from betahat.plot.effects import means, pairs, slopes
 from betahat.plot.estimates import added_variable, coefficients
 from betahat.plot.fitted import fit
 from betahat.plot.model_selection import selection
@@ -20,10 +21,13 @@ __all__ = [
     "diagnostics",
     "fit",
     "influence",
+    "means",
+    "pairs",
     "residuals",
     "sampling",
     "scatter",
     "selection",
+    "slopes",
     "test",
 ]
 

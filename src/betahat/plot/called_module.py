@@ -15,6 +15,8 @@ _CALLS = {
     "TTest": "bh.plot.test(test)",
     "FTest": "bh.plot.test(test)",
     "CrossValidation": "bh.plot.selection(validation)",
+    "Means": "bh.plot.means(means)",
+    "Pairs": "bh.plot.pairs(pairs)",
     "Selection": "bh.plot.selection(search)",
 }
 

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from scipy import special
 
 from betahat.arrays import Floats
-from betahat.errors import BetahatError, check_choice, check_count, check_level, option
+from betahat.errors import BetahatError, check_choice, check_count, check_level, listing, option
 from betahat.inference import hypothesis
 from betahat.inference.hypothesis import FTest, TTest
 from betahat.model import Fit
@@ -183,9 +183,9 @@ def _observed(subject: object, constraints: tuple[str, ...], alternative: str | 
     if alternative not in (None, subject.alternative):
         raise BetahatError("A test has its own alternative. Give it to test(), not to the plot.")
     if isinstance(subject, TTest):
-        stated = f"{subject.combination} = {subject.value:.10g}"
+        stated = f"{subject._subject} is {subject.value:.10g}"
         return NullDistribution((subject.df,), subject.statistic, subject.alternative, stated)
-    stated = ", ".join(f"{c} = {v:.10g}" for c, v in zip(subject.combinations, subject.values, strict=True))
+    stated = listing([f"{c} is {v:.10g}" for c, v in zip(subject._subjects, subject.values, strict=True)])
     stated = stated if subject.df[0] <= 3 else f"all {subject.df[0]} constraints hold"
     return NullDistribution(subject.df, subject.statistic, "greater", stated)
 

@@ -20,6 +20,9 @@ KINDS = [
     "test",
     "sampling",
     "selection",
+    "means",
+    "pairs",
+    "slopes",
 ]
 """In the order of `--help`. Each is a module of `betahat.cli.plots` that defines `command`."""
 

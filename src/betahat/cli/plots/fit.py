@@ -6,6 +6,7 @@ import click
 
 import betahat
 from betahat.cli.command import Command
+from betahat.cli.grid_options import listed
 from betahat.cli.inputs import fitted_model
 from betahat.cli.options import (
     examples,
@@ -61,10 +62,7 @@ def command(
     """The data, with the fitted line and its bands."""
     if split and one_line:
         raise click.UsageError("Give --by or --one-line, not both.")
-    numeric = fit._model.observed.ranges  # a level's name may hold a comma
-    options["at"] = {
-        n: text.split(",") if n in numeric else text for n, text in (options["at"] or {}).items()
-    }
+    options["at"] = listed(fit, options["at"])
     segments = residuals if residuals == "line" else residuals is not None
     with naming_flags({**(command_flags() or {}), "weights": "--new-weights"}):  # --weights are the fit's
         betahat.plot.fit(

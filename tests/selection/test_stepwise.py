@@ -76,3 +76,21 @@ def test_no_classical_p_value_passes_for_a_robust_one(errors):
     assert ("counts the rows as independent" in str(result)) == (errors.get("vcov") != "HC3")
     with pytest.raises(bh.BetahatError, match="classical"):
         bh.step(fit, criterion="p")
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward", "both"])
+def test_best_follows_the_search_past_its_end(direction):
+    data = numbers(60, 6, real=2, seed=4)
+    search, names = bh.step("y ~ .", data, direction, "bic"), data.drop("y").columns
+    assert 0 < len(search.terms) < 6 and search.best() is search.fit
+    inside = [] if direction == "forward" else names
+
+    def rss(terms):
+        return bh.lm(f"y ~ {' + '.join(['1', *terms])}", data).rss
+
+    for _ in names:
+        moves = [n for n in names if (n in inside) != (direction == "forward")]
+        inside = min(([n for n in names if (n in inside) != (n == moved)] for moved in moves), key=rss)
+        assert list(search.best(len(inside)).coef)[1:] == inside
+    with pytest.raises(bh.BetahatError, match="from 0 to 6, and not 7"):
+        search.best(7)

@@ -14,7 +14,7 @@ from betahat.data.columns import is_missing
 from betahat.data.convert import label_of
 from betahat.data.factorize import factorize, key_values
 from betahat.design import Chunk, Coder, Scan
-from betahat.errors import BetahatError, DataError, check_count, counted, option
+from betahat.errors import BetahatError, DataError, check_count, counted, listing, option
 from betahat.model.arguments import chosen_seed
 from betahat.model.covariance import Estimator
 from betahat.model.extra_columns import identifiers
@@ -62,6 +62,12 @@ def names_column(folds: object) -> TypeGuard[str]:
 def make_folds(model: FittedModel, folds: int | str, seed: int | None, scan: Scan | None = None) -> Folds:
     """From the arguments `folds` and `seed`. `scan` may code the model's rows in other columns."""
     scan, name = scan or model.scan, None
+    if labels := model.design.terms.absorbed_labels:
+        raise BetahatError(
+            "A fit with absorbed effects cannot be cross-validated: they were estimated from all the rows, "
+            f"and a level that is held out whole has none. If the levels are few, make {listing(labels)} "
+            "ordinary terms, with factor(), in place of the part after |."
+        )
     if names_column(folds):
         wider, name = model.extra_column(folds, in_order=False)
         scan = scan if wider.rows is scan.rows else Scan(scan.coder, wider.rows)
@@ -88,7 +94,12 @@ def assign_folds(
         )
         made = replace(made, notes=tuple(_on_split_clusters(made, estimator.clusters)))
     elif estimator.clusters:
-        [cluster] = estimator.clusters
+        cluster, *others = estimator.clusters
+        if others:
+            raise BetahatError(
+                f"No folds can keep whole both the clusters of {cluster} and those of {others[0]}. Say which "
+                f"to hold out, as in {option('folds', cluster)}."
+            )
         made = _by_cluster(scan, cluster, None if folds == "loo" else int(folds), drawn)
     elif folds == "loo":
         made = Folds(scan, _row_numbers, "Leave-one-out", single_rows=True)

@@ -183,8 +183,8 @@ class PenalizedFit(Result):
             return self
         if model.solve is None:
             raise BetahatError(
-                f"A saved model holds only the values in its table, and {value!r} is not one of them. Choose "
-                "one of those, or fit the model again."
+                f"This model was stored with only the values in its table, and {value!r} is not one of them. "
+                "Choose one of those, or fit the model again."
             )
         return PenalizedFit(replace(model, chosen=model.solve(values)))
 

@@ -53,6 +53,12 @@ def tune(
     values = None if given is None else method.checked(given)
     model_terms, validating = model_terms_of(specification, source), given is None or np.ndim(given) > 0
     terms = model_terms.terms
+    if labels := terms.absorbed_labels:
+        raise BetahatError(
+            f"{method.name} cannot absorb effects: they would have to be estimated afresh without each fold. "
+            f"Make {listing(labels)} ordinary terms, with factor(), and name them in {option('keep')} so "
+            "that they are not shrunk."
+        )
     kept = kept_terms(method.keep, terms)
     method = method._replace(
         keep=tuple(label for label, keep in zip(terms.labels, kept, strict=True) if keep)

@@ -37,7 +37,7 @@ class Candidates:
         spans = self.wide.layout.spans
         if not self.regular:
             self._spans = dict(zip(map(frozenset, self.wide.terms.terms), spans, strict=True))
-            self._spans[frozenset()] = range(1)
+            self._spans[frozenset()] = range(int(self.wide.terms.intercept))
             self._margins: dict[bytes, Mask] = {}
             spans = tuple(self._spans[frozenset(term)] for term in terms.terms)
         self.starts = np.array([span.start for span in spans], np.intp)
@@ -119,7 +119,7 @@ def _irregular(design: Design) -> tuple[Mask, Mask]:
         absent = {term - {node} for term in terms for node in term & factors} - {*terms, frozenset()}
         for place, term in enumerate(terms):
             marginless[place] = any(margin <= term for margin in absent)
-            stand_ins[place] = not design.terms.intercept and not factors.isdisjoint(term)
+            stand_ins[place] = not design.terms.has_constant and not factors.isdisjoint(term)
     return marginless, stand_ins
 
 
@@ -131,7 +131,8 @@ def _widened(design: Design) -> Design:
         for margin in _without(term, [node for node in term if coding[node].levels])
         if margin
     }
-    terms = replace(design.terms, terms=tuple(sorted(margins.values(), key=len)), intercept=True)
+    ordered = tuple(sorted(margins.values(), key=len))
+    terms = replace(design.terms, terms=ordered, intercept=not design.terms.absorbed)
     codings = tuple(coding[node] for node in terms.variables)
     return replace(design, model_terms=cached_terms(terms, spec.weights, spec.required), codings=codings)
 

@@ -10,6 +10,7 @@ from betahat.errors import BetahatError, counted
 from betahat.folds import Folds, fold_name, make_folds, pooled
 from betahat.linalg.reduced_rows import ReducedRows
 from betahat.model import Fit
+from betahat.model.penalized_fit import PenalizedFit
 from betahat.parallel import numerics
 from betahat.selection.cv_result import CrossValidation, Curve, caveats
 from betahat.selection.holdout import Holdout
@@ -58,6 +59,10 @@ def cv(fit_or_selection: Fit | Selection, folds: int | str = 10, seed: int | Non
         scope = fit_or_selection.scope
         model = scope.full._model
         return _of_search(fit_or_selection, make_folds(model, folds, seed, scope.candidates.scan(model.scan)))
+    if isinstance(fit_or_selection, PenalizedFit):
+        raise BetahatError(
+            "A penalised fit validates itself: see its cv_mse and table. Give it folds, and a list of values."
+        )
     if not isinstance(fit_or_selection, Fit):
         raise BetahatError(
             f"cv takes a fit or the result of step or subsets, not {type(fit_or_selection).__name__}. "

@@ -1,13 +1,13 @@
 """The scope of a search, which is its full model and candidate terms, and the numbers of a submodel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from betahat.arrays import Floats, Mask
-from betahat.errors import BetahatError, DataError
+from betahat.errors import BetahatError, DataError, listing, option
 from betahat.io.opening import Data
 from betahat.linalg import Solution
 from betahat.linalg.reduced_rows import ReducedRows, squared_lengths
@@ -38,7 +38,9 @@ class Submodel(NamedTuple):
     @classmethod
     def of(cls, terms: Mask, tableau: Tableau) -> Self:
         constant = tableau.reduced.constant
-        centred = tableau.columns[constant] or tableau.aliased(np.array([constant]))[0]
+        centred = (
+            tableau.reduced.absorbed or tableau.columns[constant] or tableau.aliased(np.array([constant]))[0]
+        )
         aliased = tableau.reduced.deficient and bool((tableau.columns ^ tableau.basic).any())
         return cls(terms, tableau.rank, tableau.residual(), bool(centred), aliased)
 
@@ -73,7 +75,7 @@ class Scope:
 
     def written(self, terms: Mask) -> str:
         """As the right side of a formula."""
-        return " + ".join(self.labels(terms)) or str(int(self.candidates.intercept))
+        return " + ".join(self.labels(terms)) or str(int(self.candidates.design.terms.has_constant))
 
     def refit(self, terms: Mask, method: str) -> Fit:
         return refit(self.full, terms.nonzero()[0].tolist(), method)
@@ -88,19 +90,19 @@ class Scope:
         about_mean = response - constant * (constant @ response / (constant @ constant))
         tss = np.where(centred, squared_lengths(about_mean), squared_lengths(response))
         residual, explained = np.sqrt([rss, np.maximum(tss - rss, 0.0)]) * reduced.unit
+        explained = np.hypot(explained, self.solution.absorbed_norm)
         log_weights = self.full._model.observed.log_weights
         found = fit_statistics(reduced.n, rank + reduced.absorbed, centred, residual, explained, log_weights)
         names = ("df_resid", "rss", "rse", "r2", "adj_r2", "aic", "bic")
         return {name: getattr(found, name) for name in names}
 
 
-def full_fit(
-    formula: str | Fit, data: Data, weights: str | None, reference: Mapping[str, object] | None
-) -> Fit:
+def full_fit(formula: str | Fit, data: Data, **options: Any) -> Fit:
+    """`options` are those of `lm`."""
     if isinstance(formula, Fit):
-        if any(given is not None for given in (data, weights, reference)):
-            raise BetahatError("A fit brings its own data, weights and reference. Give those with a formula.")
+        if given := [option(name) for name, value in {"data": data, **options}.items() if value is not None]:
+            raise BetahatError(f"A fit brings its own {listing(given)}. Give those with a formula.")
         return formula
     if data is None:
         raise BetahatError('Give a formula and its data, as in ("y ~ .", "homes.csv"), or else a fit.')
-    return lm(formula, data, weights=weights, reference=reference)
+    return lm(formula, data, **options)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from betahat.model.kept_terms import term_names
 from betahat.parallel import numerics
 from betahat.progress import progress
 from betahat.selection.criteria import NAMES
+from betahat.selection.moves import CurrentModel
 from betahat.selection.scope import Scope, Submodel, full_fit
 from betahat.selection.selection import Selection
 from betahat.selection.stepwise_rule import StepwiseRule, p_values
@@ -65,7 +66,7 @@ def step(
     Returns
     -------
     Steps
-        The chosen `.fit` and its `.terms`, and a `.table` of the steps.
+        The chosen `.fit` and its `.terms`, `.best(size)`, and a `.table` of the steps.
 
     Raises
     ------
@@ -92,7 +93,7 @@ def step(
         check_count("max_steps", max_steps, 1)
     rule = StepwiseRule(direction, criterion, alpha, max_steps)
     with numerics():
-        scope = Scope.of(full_fit(formula, data, weights, reference), term_names(keep))
+        scope = Scope.of(full_fit(formula, data, weights=weights, reference=reference), term_names(keep))
         if criterion == "p" and scope.full._model.covariance.robust:
             raise BetahatError(
                 "The search's p-values are classical, and this fit's standard errors are not. "
@@ -205,6 +206,38 @@ class Steps(Selection):
                 "are not. Test a term with anova."
             )
 
+    @numerics()
+    def best(self, size: int | None = None) -> Fit:
+        """The search's model with a number of terms, as `coef(regsubsets(method=), size)` gives it in R.
+
+        Parameters
+        ----------
+        size : int, optional
+            If the search stopped before it came to this size, it is carried on. By default the chosen model.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> search = bh.step("body_mass_g ~ species + sex + year", "example:penguins", "forward")
+        >>> search.best(1).formula, search.best(3).formula
+        ('body_mass_g ~ species', 'body_mass_g ~ species + sex + year')
+        """
+        if size is None:
+            return self.fit
+        check_count("size", size, 0)
+        scope, sizes = self.scope, set[int]()
+        further = self.rule.beyond(CurrentModel.at(self.chosen, scope.reduced, scope.candidates))
+        # Going both ways, a search can pass through a size more than once. Its later model is the better.
+        for model in chain(reversed(self.models), (current.model() for current in further)):
+            if model.size == size:
+                return scope.refit(model.terms, self.method)
+            sizes.add(model.size)
+        raise BetahatError(f"The search has sizes from {min(sizes)} to {max(sizes)}, and not {size}.")
+
     def repeat(self, reduced: ReducedRows) -> tuple[Submodel, list[Submodel]]:
         rule, models = self.rule, []
         for current in rule.walk(rule.start(reduced, self.scope.candidates)):
@@ -214,7 +247,6 @@ class Steps(Selection):
         if rule.direction == "forward":
             most = max(0, (rule.max_steps or len(self.models) + _FURTHER) - len(models) + 1)
         models += (further.model() for further in islice(rule.beyond(current), most))
-        # Going both ways, a search can pass through a size more than once. Its later model is the better.
         return chosen, list({int(model.terms.sum()): model for model in models}.values())
 
     def facts(self) -> Mapping[str, Any]:

@@ -40,7 +40,7 @@ class Quantity:
 
 
 @dataclass(frozen=True)
-class Step:
+class WorkedStep:
     """result = `formula` = `arithmetic` of the inputs' numbers = the result's number."""
 
     name: str
@@ -78,12 +78,12 @@ class Step:
         )
 
 
-def step(name: str, result: Quantity, arithmetic: Callable[..., Maths], *inputs: Quantity) -> Step:
+def step(name: str, result: Quantity, arithmetic: Callable[..., Maths], *inputs: Quantity) -> WorkedStep:
     """One whose formula is the same arithmetic on the inputs' symbols."""
-    return Step(name, result, arithmetic(*(each.symbol for each in inputs)), arithmetic, inputs)
+    return WorkedStep(name, result, arithmetic(*(each.symbol for each in inputs)), arithmetic, inputs)
 
 
-def settle_digits(steps: Sequence[Step]) -> None:
+def settle_digits(steps: Sequence[WorkedStep]) -> None:
     """The last steps go first, since the digits that they need are asked of the earlier ones in turn."""
     while any(each.refine() for each in reversed(steps)):
         pass

@@ -11,7 +11,7 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.design import Chunk
 from betahat.errors import DataError, listing
-from betahat.inference.steps import MOST_DIGITS, Quantity, Step, step
+from betahat.inference.steps import MOST_DIGITS, Quantity, WorkedStep, step
 from betahat.linalg import Solution
 from betahat.linalg.descriptive import column_moments
 from betahat.model.distributions import t_critical
@@ -26,14 +26,14 @@ _NOISE = 1e-14  # a number this far below those that it came from is rounding, a
 _X, _Y, _W = symbol("x"), symbol("y"), symbol("w")
 
 
-class Section(NamedTuple):
+class WorkedSection(NamedTuple):
     """Sentences, then steps."""
 
     prose: list[str]
-    steps: list[Step]
+    steps: list[WorkedStep]
 
 
-class _Row(NamedTuple):
+class _RowCells(NamedTuple):
     x: Any
     y: Any
     fitted: Any
@@ -77,7 +77,7 @@ class Working:
         if self._intercept and (self.only_mean or at is not None):
             self._b[0] = self._quantity(self._b[0].symbol, coef[0], abs(means[-1]) + deviations[-1])
         self._rows = [
-            _Row(*(Quantity(_X, v, d) for v, d in zip(row, self._row_digits(), strict=True)))
+            _RowCells(*(Quantity(_X, v, d) for v, d in zip(row, self._row_digits(), strict=True)))
             for row in _first_rows(model, self.line or 0)
         ]
 
@@ -104,13 +104,13 @@ class Working:
             lines.append("A model file holds no rows, so the sums are given without their terms.")
         return lines
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self) -> Iterator[WorkedSection]:
         if self._centred:
             yield self._means()
         if self.line is not None:
             yield from self._line(self.line)
         elif self.only_mean:
-            yield Section(["With no predictor, the estimate is the mean:"], [self._mean_as_estimate()])
+            yield WorkedSection(["With no predictor, the estimate is the mean:"], [self._mean_as_estimate()])
         yield self._residuals()
         if self._column is not None:
             yield from self._inference(self._column)
@@ -126,44 +126,44 @@ class Working:
         """Written out as in an ANOVA table, since it is mostly taken as given."""
         return Quantity(symbol(name), float(value), self._digits, whole_below=1e10)
 
-    def _row_digits(self) -> _Row:
+    def _row_digits(self) -> _RowCells:
         given = max(_DATA_DIGITS, self._digits)
-        return _Row(given, given, self._digits, given)
+        return _RowCells(given, given, self._digits, given)
 
-    def _sum(self, name: str, result: Quantity, term: Callable[..., Maths], *shared: Quantity) -> Step:
+    def _sum(self, name: str, result: Quantity, term: Callable[..., Maths], *shared: Quantity) -> WorkedStep:
         """Σ w·term(row, *shared), with the terms of the first rows."""
 
-        def weighted(row: _Row, *others: Maths) -> Maths:
+        def weighted(row: _RowCells, *others: Maths) -> Maths:
             return row.weight * term(row, *others) if self._weights else term(row, *others)
 
         def arithmetic(*values: Maths) -> Maths:
-            cells, width = values[len(shared) :], len(_Row._fields)
-            rows = (_Row(*cells[at : at + width]) for at in range(0, len(cells), width))
+            cells, width = values[len(shared) :], len(_RowCells._fields)
+            rows = (_RowCells(*cells[at : at + width]) for at in range(0, len(cells), width))
             terms = [weighted(row, *values[: len(shared)]) for row in rows]
             return reduce(operator.add, terms if whole else [*terms, maths.ELLIPSIS])
 
         whole = len(self._rows) == self._n.value
-        formula = maths.total(weighted(_Row(_X, _Y, maths.fitted(_Y), _W), *(q.symbol for q in shared)))
+        formula = maths.total(weighted(_RowCells(_X, _Y, maths.fitted(_Y), _W), *(q.symbol for q in shared)))
         inputs = [*shared, *(cell for row in self._rows for cell in row)]
-        return Step(name, result, formula, arithmetic if self._rows else None, inputs, checkable=whole)
+        return WorkedStep(name, result, formula, arithmetic if self._rows else None, inputs, checkable=whole)
 
     def _about(self, value: Maths, mean: Maths) -> Maths:
         return value - mean if self._centred else value
 
-    def _means(self) -> Section:
+    def _means(self) -> WorkedSection:
         steps = []
         for letter, mean in [*([(_X, self._x_mean)] if self.line is not None else []), (_Y, self._y_mean)]:
             summed = maths.total(_W * letter if self._weights else letter)
             total = Quantity(summed, mean.value * self._size.value, self._row_digits().x)
             steps.append(step(f"{letter.text}_mean", mean, operator.truediv, total, self._size))
-        return Section([f"The {'weighted ' * bool(self._weights)}mean{'s' * (len(steps) > 1)}:"], steps)
+        return WorkedSection([f"The {'weighted ' * bool(self._weights)}mean{'s' * (len(steps) > 1)}:"], steps)
 
-    def _mean_as_estimate(self) -> Step:
-        return Step("intercept", self._b[0], self._y_mean.symbol)
+    def _mean_as_estimate(self) -> WorkedStep:
+        return WorkedStep("intercept", self._b[0], self._y_mean.symbol)
 
-    def _line(self, column: int) -> Iterator[Section]:
+    def _line(self, column: int) -> Iterator[WorkedSection]:
         about, x_mean, y_mean, slope = self._about, self._x_mean, self._y_mean, self._b[column]
-        yield Section(
+        yield WorkedSection(
             ["The sums of squares and of products:"],
             [
                 self._sum("sxx", self._sxx, lambda row, x: about(row.x, x) ** 2, x_mean),
@@ -175,9 +175,9 @@ class Working:
         steps = [step("slope", slope, operator.truediv, self._sxy, self._sxx)]
         if self._intercept:
             steps.append(step("intercept", self._b[0], lambda y, b, x: y - b * x, y_mean, slope, x_mean))
-        yield Section(["The slope and the intercept:" if self._intercept else "The slope:"], steps)
+        yield WorkedSection(["The slope and the intercept:" if self._intercept else "The slope:"], steps)
 
-    def _residuals(self) -> Section:
+    def _residuals(self) -> WorkedSection:
         prose = ["The residuals, y less its fitted values, give the residual standard error:"]
         if self.line is not None or self.only_mean:
             df = step("df", self._df, lambda n: n - self._model.solution.rank, self._n)
@@ -186,11 +186,11 @@ class Working:
             prose.append(f"p = {self._p.value} counts the coefficients estimated{besides}.")
             df = step("df", self._df, lambda n, p: n - p - 1 if self._centred else n - p, self._n, self._p)
         rss = self._sum("rss", self._rss, lambda row: (row.y - row.fitted) ** 2)
-        return Section(
+        return WorkedSection(
             prose, [rss, df, step("rse", self._rse, lambda s, d: sqrt(s / d), self._rss, self._df)]
         )
 
-    def _standard_error(self, column: int, error: Quantity) -> Section:
+    def _standard_error(self, column: int, error: Quantity) -> WorkedSection:
         covariance, name = self._model.covariance, self._model.design.layout.names[column]
         title = f"The standard error of the coefficient of {name}:"
         if self._intercept and not column:
@@ -201,10 +201,10 @@ class Working:
                 f"The fit's standard errors are {covariance.description}.",
                 "They come from each row's residual, and not from RSE, so this one is taken as given.",
             ]
-            return Section(prose, [Step("std_error", error)])
+            return WorkedSection(prose, [WorkedStep("std_error", error)])
         if self.line is not None and column != self.line:
             inputs = self._rse, self._size, self._x_mean, self._sxx
-            return Section(
+            return WorkedSection(
                 [title], [step("std_error", error, lambda s, n, x, d: s * sqrt(1 / n + x**2 / d), *inputs)]
             )
         prose, steps = [title], []
@@ -215,12 +215,12 @@ class Working:
             prose.append(
                 "S takes the place of SXX. It is the RSS of that column, regressed on all the others."
             )
-            steps.append(Step("column_rss", squares))
-        return Section(
+            steps.append(WorkedStep("column_rss", squares))
+        return WorkedSection(
             prose, [*steps, step("std_error", error, lambda s, d: s / sqrt(d), self._rse, squares)]
         )
 
-    def _inference(self, column: int) -> Iterator[Section]:
+    def _inference(self, column: int) -> Iterator[WorkedSection]:
         own = {name: values[column] for name, values in self._model.coefficient_table(self._level).items()}
         b, df = self._b[column], self._model.covariance.df
         error = self._quantity(maths.call("SE", b.symbol), own["std_error"])
@@ -228,30 +228,30 @@ class Working:
 
         t = self._quantity("t", 0.0 if not b.value and error.value > 0 else own["statistic"])
         tested = f"Its t statistic, to test that it is 0{_p_value(own['p_value'], f'{df}')}:"
-        yield Section([tested], [step("t", t, operator.truediv, b, error)])
+        yield WorkedSection([tested], [step("t", t, operator.truediv, b, error)])
 
         star = self._quantity(maths.starred(symbol("t")), t_critical(df, self._level))
         low, high = self._quantity("lower", own["conf_low"]), self._quantity("upper", own["conf_high"])
         quantile = maths.call("qt", maths.number((1 + self._level) / 2, MOST_DIGITS), maths.number(int(df)))
         tail = numbers.number(50 * (1 - self._level), 10)
-        yield Section(
+        yield WorkedSection(
             [
                 f"Its {self._level * 100:.10g}% confidence interval, "
                 f"where t* cuts off the top {tail}% of the t distribution:"
             ],
             [
-                Step("t_critical", star, quantile),
+                WorkedStep("t_critical", star, quantile),
                 step("conf_low", low, lambda b, t, s: b - t * s, b, star, error),
                 step("conf_high", high, lambda b, t, s: b + t * s, b, star, error),
             ],
         )
 
-    def _variation(self) -> Iterator[Section]:
+    def _variation(self) -> Iterator[WorkedSection]:
         found, covariance, about = self._model.statistics, self._model.covariance, self._about
         ess, rss, tss = self._ess, self._rss, self._squares("TSS", found.tss)
         r2, f = (0.0 if self._flat and not math.isnan(value) else value for value in (found.r2, found.f))
         share = self._quantity(symbol("R") ** 2, r2)
-        yield Section(
+        yield WorkedSection(
             ["The total sum of squares splits into an explained part and the residual one:"],
             [
                 self._sum("tss", tss, lambda row, y: about(row.y, y) ** 2, self._y_mean),
@@ -268,10 +268,10 @@ class Working:
             prose.append(
                 "With these standard errors it is a Wald statistic, and not a ratio of mean squares."
             )
-            yield Section(prose, [Step("f", statistic)])
+            yield WorkedSection(prose, [WorkedStep("f", statistic)])
         else:
             slopes = self._quantity(maths.number(1), 1) if self.line is not None else p
-            yield Section(
+            yield WorkedSection(
                 prose,
                 [
                     step(
@@ -293,7 +293,7 @@ def _p_value(p: float, df: str) -> str:
 
 
 def _first_rows(model: FittedModel, column: int) -> list[list[float]]:
-    """The cells of a `_Row` for each row whose term is shown in a sum."""
+    """The cells of a `_RowCells` for each row whose term is shown in a sum."""
     if not model.has_rows:
         return []
     solution, rows = model.solution, list[list[float]]()

@@ -24,7 +24,7 @@ _SHOWN_COLUMNS = 50
 _SHOWN_LABELS, _COUNTED_LABELS = 5, 1000
 
 
-class _Contents(NamedTuple):
+class _ColumnContents(NamedTuple):
     """Of one column, in some rows."""
 
     type: str
@@ -34,21 +34,21 @@ class _Contents(NamedTuple):
     doubt: str | None = None
 
     @staticmethod
-    def of(column: Values) -> "_Contents":
+    def of(column: Values) -> "_ColumnContents":
         gaps = is_missing(column)
         if isinstance(column, Factor):
             labels = tuple(column.labels[code] for code in column.used()[: _COUNTED_LABELS + 1].tolist())
             kind: str = "category" if column.kind == "number" else column.kind
-            return _Contents(kind, int(gaps.sum()), labels, column.doubt)
+            return _ColumnContents(kind, int(gaps.sum()), labels, column.doubt)
         kind = {"M": "date-time", "m": "duration"}.get(column.dtype.kind, "number")
         ends = () if gaps.all() else (np.fmin.reduce(column), np.fmax.reduce(column))
-        return _Contents("date" if column.dtype == "datetime64[D]" else kind, int(gaps.sum()), ends)
+        return _ColumnContents("date" if column.dtype == "datetime64[D]" else kind, int(gaps.sum()), ends)
 
     @property
     def labelled(self) -> bool:
         return self.type in ("text", "category", "logical")
 
-    def merge(self, other: "_Contents") -> "_Contents":
+    def merge(self, other: "_ColumnContents") -> "_ColumnContents":
         values = tuple(dict.fromkeys((*self.values, *other.values)))
         if values and not self.labelled:
             values = min(values), max(values)
@@ -67,16 +67,20 @@ class _Contents(NamedTuple):
         return ", ".join(map(_short, sorted(self.values)))
 
 
-class _Seen(NamedTuple):
+class _TableContents(NamedTuple):
     size: int
-    columns: dict[str, _Contents]
+    columns: dict[str, _ColumnContents]
 
     @staticmethod
-    def of(batch: Batch) -> "_Seen":
-        return _Seen(batch.size, {name: _Contents.of(column) for name, column in batch.columns.items()})
+    def of(batch: Batch) -> "_TableContents":
+        return _TableContents(
+            batch.size, {name: _ColumnContents.of(column) for name, column in batch.columns.items()}
+        )
 
-    def merge(self, other: "_Seen") -> "_Seen":
-        return _Seen(self.size + other.size, {n: c.merge(other.columns[n]) for n, c in self.columns.items()})
+    def merge(self, other: "_TableContents") -> "_TableContents":
+        return _TableContents(
+            self.size + other.size, {n: c.merge(other.columns[n]) for n, c in self.columns.items()}
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +102,7 @@ class Preview(Result):
     notes: tuple[str, ...]
     """What was skipped and why, how columns were read, and which are in doubt."""
     _first: Batch
-    _seen: _Seen
+    _seen: _TableContents
 
     @property
     def types(self) -> dict[str, str]:
@@ -283,7 +287,9 @@ def frame_of(batch: Batch, output: Output, rows: Any = None) -> Frame:
     )
 
 
-def _look(source: Source, names: list[str], most: int, whole: bool) -> tuple[Batch, _Seen, list[str], bool]:
+def _look(
+    source: Source, names: list[str], most: int, whole: bool
+) -> tuple[Batch, _TableContents, list[str], bool]:
     """The first rows, what the rows read hold, the notes, and whether those rows are all that there are."""
     rows = source.select(names)
 
@@ -296,11 +302,16 @@ def _look(source: Source, names: list[str], most: int, whole: bool) -> tuple[Bat
         return batches, True
 
     everything = whole or not rows.streamed
-    seen = rows.first_pass(lambda: list(rows.map(_Seen.of))) if everything else []
+    seen = rows.first_pass(lambda: list(rows.map(_TableContents.of))) if everything else []
     batches, ended = rows.first_pass(start)
     first = join(batches)
     first = first.take(np.arange(min(most, first.size)))
-    return first, reduce(_Seen.merge, seen or map(_Seen.of, batches)), list(rows.notes), everything or ended
+    return (
+        first,
+        reduce(_TableContents.merge, seen or map(_TableContents.of, batches)),
+        list(rows.notes),
+        everything or ended,
+    )
 
 
 def _readable(source: Source, names: list[str]) -> tuple[list[str], list[str]]:

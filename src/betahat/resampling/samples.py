@@ -54,7 +54,7 @@ _UNDONE: dict[str, tuple[Callable[..., Floats], Callable[..., Floats]]] = {
 
 
 @dataclass
-class Samples:
+class SimulatedResponses:
     """Draws a simulation's errors a batch at a time, and can give any sample's response afterwards.
 
     A user's function may have a generator or other state of its own, so its errors are kept while they are

@@ -30,7 +30,7 @@ from betahat.resampling.fixed_design import FixedDesignRefits
 from betahat.resampling.qr import FitQR
 from betahat.resampling.repeat import batch_size, check_reps, repeat
 from betahat.resampling.result import Repetitions
-from betahat.resampling.samples import SampleRows, Samples
+from betahat.resampling.samples import SampleRows, SimulatedResponses
 from betahat.tables import Column, Element, Notes, Paragraph, Table, numbers
 
 _ROWS = 100
@@ -85,7 +85,7 @@ class Simulation(Repetitions):
     """The roots of each sample's residual and explained sums of squares, over σ."""
     _wald: Floats | None
     """Each sample's F, if the covariance is robust."""
-    _samples: Samples
+    _samples: SimulatedResponses
     _template: Fit
     """Has the design and the rows. Its response may be a stand-in."""
 
@@ -567,7 +567,9 @@ def simulate(
         expected = mean / qr.roots
         if fit._model.design.terms.offsets:
             expected += np.concatenate(list(fit._model.scan.map(_offset)))
-        samples = Samples(expected, sigma / qr.roots, errors, _trend(qr, mean), seed, batch_size(fit.n))
+        samples = SimulatedResponses(
+            expected, sigma / qr.roots, errors, _trend(qr, mean), seed, batch_size(fit.n)
+        )
         draw = samples.sampler()
         # A user's function may keep state, so it is called in order and on this thread.
         found = repeat(
@@ -599,7 +601,7 @@ def simulate(
         )
 
 
-def _first_fit(template: Fit, predictors: Source, samples: Samples) -> Fit:
+def _first_fit(template: Fit, predictors: Source, samples: SimulatedResponses) -> Fit:
     model = template._model
     name, values, as_written = SampleRows(model.scan).with_response(samples.response(0))
     specification = model.specification

@@ -1,4 +1,4 @@
-"""The options of a search, which `select` and `cv` share."""
+"""The options of a search and of its folds, which several commands share."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,7 +6,7 @@ import click
 
 import betahat
 from betahat.cli.inputs import take_lm_options
-from betahat.cli.options import together
+from betahat.cli.options import count_or_name, together
 from betahat.errors import option
 
 if TYPE_CHECKING:
@@ -14,6 +14,18 @@ if TYPE_CHECKING:
 
 METHODS = click.Choice(["backward", "forward", "both", "subsets"], case_sensitive=False)
 _SUBSETS_ONLY, _STEP_ONLY = ("max_size", "budget"), ("alpha", "max_steps")
+
+fold_options = together(
+    click.option(
+        "--folds",
+        default="10",
+        show_default=True,
+        metavar="COUNT|loo|COLUMN",
+        callback=count_or_name,
+        help="A number of folds, leave-one-out, or the column of each row's fold.",
+    ),
+    click.option("--seed", type=int, help="Repeat a shuffle. Without it a seed is drawn, and printed."),
+)
 
 search_options = together(
     click.option(

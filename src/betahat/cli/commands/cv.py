@@ -7,9 +7,9 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, take_lm_options
-from betahat.cli.options import count_or_name, covariance_options, design_options, examples
+from betahat.cli.options import covariance_options, design_options, examples
 from betahat.cli.output import prints_result
-from betahat.cli.searches import METHODS, given, search_options, searched
+from betahat.cli.searches import METHODS, fold_options, given, search_options, searched
 from betahat.errors import option
 from betahat.tables import Result
 
@@ -24,15 +24,7 @@ from betahat.tables import Result
     ),
 )
 @click.argument("formula")
-@click.option(
-    "--folds",
-    default="10",
-    show_default=True,
-    metavar="COUNT|loo|COLUMN",
-    callback=count_or_name,
-    help="A number of folds, leave-one-out, or the column of each row's fold. Clusters are kept whole.",
-)
-@click.option("--seed", type=int, help="Repeat a shuffle. Without it a seed is drawn, and printed.")
+@fold_options
 @click.option("--select", "--method", type=METHODS, help="Repeat this search for terms without each fold.")
 @search_options
 @design_options
@@ -42,7 +34,10 @@ from betahat.tables import Result
 def command(
     formula: str, data: Any, folds: int | str, seed: int | None, select: str | None, **options: Any
 ) -> Result:
-    """Estimate the error on new rows by cross-validation."""
+    """Estimate the error on new rows by cross-validation.
+
+    With --cluster, each cluster is held out whole.
+    """
     design = take_lm_options(options)
     if select is None and (names := list(given(options))):
         raise click.UsageError(f"{option(names[0])} is an option of a search. Add --select METHOD.")

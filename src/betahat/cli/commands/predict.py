@@ -45,8 +45,8 @@ def command(
 ) -> None:
     """Write every row of DATA again, in order, with its prediction.
 
-    MODEL is a file that `betahat fit --save` wrote. A row with a missing predictor gets an empty prediction.
-    CSV is streamed, so DATA may be larger than memory.
+    MODEL is a file that --save wrote, as of `betahat fit` or `betahat lasso`. A row with a missing predictor
+    gets an empty prediction. CSV is streamed, so DATA may be larger than memory.
     """
     from betahat.model import load
     from betahat.model.export import Predictions

@@ -22,6 +22,7 @@ from benchmarks import (
     repeated,
     reports,
     selection,
+    teaching,
     variants,
 )
 from benchmarks.harness import Bench
@@ -40,6 +41,7 @@ WORKLOADS = {
         repeated,
         groups,
         reports,
+        teaching,
     )
     for w in family.WORKLOADS
 }

@@ -16,6 +16,7 @@ Place: TypeAlias = str | os.PathLike[str] | int
 
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>[0-9]+)(?:/task/[0-9]+)?)/fd/(?P<number>[0-9]{1,9})")
 _MOST_LINKS = 40
+_FILES_READ: set[str] = set()
 
 
 @contextmanager
@@ -38,6 +39,16 @@ def atomic_write(path: str | os.PathLike[str], inputs: Iterable[Place] = ()) -> 
         missing = isinstance(error, FileNotFoundError) and not target.parent.exists()
         reason = f"the folder {str(target.parent)!r} does not exist" if missing else error.strerror or error
         raise BetahatError(f"Cannot write {name!r}: {reason}.") from error
+
+
+def record_read(files: Iterable[Place]) -> None:
+    """Most results hold numbers and not their source, so `files_read` stands for their inputs."""
+    _FILES_READ.update(os.path.realpath(file) for file in files if not isinstance(file, int))
+
+
+def files_read() -> list[str]:
+    """Every file that data has been read from."""
+    return list(_FILES_READ)
 
 
 def check_not_input(output: Place, inputs: Iterable[Place], what: str = "data") -> None:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from typing import IO, Any
 
+from betahat.atomic import record_read
 from betahat.data.forks import check_polars_runs
 from betahat.errors import DataError
 from betahat.io.formats import open_files
@@ -95,6 +96,7 @@ def read(
         source.files = [0]
     elif name is None and isinstance(opened := getattr(path, "name", None), str):
         source.files = [os.path.abspath(opened)]
+    record_read(source.files)
     given = vars(options) | {"missing": list(marked[len(MISSING) :]) or None}
     source.reading = {keyword: value for keyword, value in given.items() if value is not None}
     return source

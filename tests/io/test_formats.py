@@ -55,6 +55,7 @@ UNREADABLE = {
     "HDF5": starting(b"\x89HDF\r\n\x1a\n\0"),
     "pickle": starting(pickle.dumps(pd.DataFrame({"y": Y}))),
     "tar archive": tar,
+    "binary file": starting(b"SR\0\4" + bytes(20)),
 }
 
 

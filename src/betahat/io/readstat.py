@@ -1,6 +1,5 @@
 """The files of Stata, SPSS and SAS, through pyreadstat."""
 
-import io
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -141,9 +140,11 @@ class ReadStatFile(TypedFile):
             ) from None
         read = getattr(pyreadstat, _PROGRAMS[file.format][0])
         keywords |= {"encoding": self._encoding} if self._encoding else {}
-        source = io.BytesIO(file.place) if isinstance(file.place, bytes) else file.place
         try:
-            values, about = read(source, output_format="dict", disable_datetime_conversion=True, **keywords)
+            with file.open() as stream:  # given a path, it would ask the system for each row on its own
+                values, about = read(
+                    stream, output_format="dict", disable_datetime_conversion=True, **keywords
+                )
         except (
             pyreadstat.ReadstatError,
             pyreadstat.PyreadstatError,

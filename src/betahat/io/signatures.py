@@ -91,6 +91,8 @@ _SIGNATURES = {
     rb"Obj\x01": Format("an Avro file", "Load it with polars.read_avro, and pass the frame."),
     rb"ORC[\0-\x08\x0a-\x1f].*\0": Format("an ORC file", "Load it with pyarrow.orc, and pass the table."),
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": Format("a picture", "Give the file that the table came from."),
+    # No encoding of text has so many zeros in a row.
+    rb"(?![\t-~]{8}).*\0{6}": Format("a binary file of some other program", "Export its table as CSV."),
 }
 _IN_ZIP = {
     r"(?i)xl[/\\]workbook\.(xml|bin)|META-INF/manifest\.xml": WORKBOOK,

@@ -175,7 +175,7 @@ def _of_call(evaluator: Evaluator, node: Node, call: Call, name: str) -> Value:
             truth = floats(values[named["test"]]) != 0
             taken = [(named["yes"], truth), (named["no"], ~truth)]
         else:
-            unit = {part: _unit(values[part], result) for part in (named["x"], *call.positional)}
+            unit = {part: _unit(values[part], result) for part in call.positional or named.values()}
             taken = [(part, floats(values[part]) * unit[part] == floats(result)) for part in unit]
         ties, total = sum(1.0 * mask for _, mask in taken), None
         for part, mask in taken:

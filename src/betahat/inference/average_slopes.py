@@ -15,7 +15,7 @@ from betahat.design import Chunk, Design
 from betahat.design.derivatives import degree
 from betahat.errors import BetahatError, DataError, listing, option
 from betahat.formula import Node
-from betahat.inference.mean_rows import MadeUpRows, Part, check_size, grid_means, stacked, weighted_sum
+from betahat.inference.mean_rows import MadeUpRows, Part, check_size, grid_means, stacked, weighted_mean
 from betahat.inference.reference_grid import ReferenceGrid, crossed, held_rows
 from betahat.linalg import DoubleDouble
 from betahat.model.extra_columns import identifiers
@@ -82,7 +82,7 @@ def _on_grid(
     by_factor: dict[str | None, list[Part]] = {}
     for part in target.parts:
         free = target.depends_on(part) & others.keys()
-        factor = next(iter(free)) if len(free) == 1 and _counts(grid, *free) is not None else None
+        factor = next(iter(free)) if len(free) == 1 and grid.shares(*free) is not None else None
         if free and (grouped or not (factor or _held_at_means(grid, target, part, free, others))):
             names = [name for name in grid.names if name in free]
             raise BetahatError(
@@ -95,24 +95,16 @@ def _on_grid(
         if factor is None:
             total += grid_means(design, parts, shown, others, along)
         else:
-            levels, counts = grid.levels(factor), _counts(grid, factor)
-            assert levels is not None and counts is not None
+            levels, shares = grid.levels(factor), grid.shares(factor)
+            assert levels is not None and shares is not None
             rest = {name: value for name, value in others.items() if name != factor}
             rows = grid_means(design, parts, {**shown, factor: levels}, rest, along)
-            total += weighted_sum(rows, counts) / float(counts.sum())
+            total += weighted_mean(rows, shares)
     return total if target.levels is None else _from_baseline(total, len(target.levels.labels))
 
 
 def _degree(part: Part, names: set[str]) -> float:
     return sum(degree(node, names) for node in part.variables)
-
-
-def _counts(grid: ReferenceGrid, name: str) -> Floats | None:
-    """The rows at each of a column's levels, if it is one factor."""
-    nodes, levels, layout = grid.factors(name), grid.levels(name), grid.design.layout
-    if len(nodes) != 1 or levels is None or levels.labels != layout.coding[nodes[0]].levels:
-        return None
-    return np.array(grid.model.observed.counts[layout.factors.index(nodes[0])], np.float64)
 
 
 def _held_at_means(

@@ -181,9 +181,9 @@ def is_defined(rows: DoubleDouble) -> Mask:
     return np.asarray(np.isfinite(rows.high).all(axis=1))
 
 
-def weighted_sum(rows: DoubleDouble, shares: Floats) -> DoubleDouble:
-    """Of each run of as many rows as there are shares."""
-    total = DoubleDouble.of(0.0)
+def weighted_mean(rows: DoubleDouble, shares: Floats) -> DoubleDouble:
+    """Of each run of as many rows as there are shares, which are made to add up to 1 exactly."""
+    total = whole = DoubleDouble.of(0.0)
     for at, share in enumerate(shares.tolist()):
-        total += rows[at :: len(shares)] * share
-    return total
+        total, whole = total + rows[at :: len(shares)] * share, whole + share
+    return total / whole

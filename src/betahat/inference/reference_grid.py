@@ -1,7 +1,7 @@
 """Made-up rows: which values a model's predictors can be set to, and batches with some of them held."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from datetime import date, timedelta
 from numbers import Real
 from typing import Any
@@ -88,6 +88,16 @@ class ReferenceGrid:
             return Levels(column, (written(like(kind, values)),))
         return _named(like(kind, values))
 
+    def shares(self, name: str) -> Floats | None:
+        """Of the rows used, at each level of one factor or a 0/1 column."""
+        nodes, levels, layout = self.factors(name), self.levels(name), self.design.layout
+        if levels is not None and len(nodes) == 1 and levels.labels == layout.coding[nodes[0]].levels:
+            return np.divide(
+                self.model.observed.counts[layout.factors.index(nodes[0])], self.model.solution.n
+            )
+        ones = {**self.model.scanned_predictors.ones, **self.model.known_predictors.ones}.get(name)
+        return None if ones is None else np.array([1 - ones, ones])
+
     def any_value(self, name: str) -> Levels:
         """One value, for a column that a row must have though it cannot affect the answer."""
         if levels := self.model.known_predictors.levels.get(name):
@@ -111,7 +121,7 @@ class ReferenceGrid:
         for key, given in at.items():
             if (name := self.find("at", key)) in found:
                 raise BetahatError(f"{option('at')} names {name!r} twice.")
-            values = list(given) if np.ndim(given) else [given.item() if type(given) is np.ndarray else given]
+            values = list(given) if isinstance(given, list | tuple | Set) or np.ndim(given) else [given]
             if not values or any(value is None or np.ndim(value) or value != value for value in values):
                 raise BetahatError(
                     f"{option('at')} must give {name!r} a value or a list of them, not {given!r}."

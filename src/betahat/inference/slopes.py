@@ -89,9 +89,12 @@ def slopes(
     within = [grid.lookup(name) or _other_column(grid, name) for name in names_given("by", by)]
     if twice := [name for given in (names, within) for name in given if given.count(name) > 1]:
         raise BetahatError(f"{twice[0]!r} is named twice.")
-    if not (names := [n for n in grid.names if n not in grid.absorbed] if predictors is None else names):
-        raise BetahatError("There is no predictor to give the slope of.")
     chosen = grid.chosen(at)
+    if predictors is None:  # a factor that is held at one level has no differences
+        single = {name for name, levels in chosen.items() if len(levels.labels) == 1 and grid.levels(name)}
+        names = [name for name in grid.names if name not in single | grid.absorbed]
+    if not names:
+        raise BetahatError("There is no predictor to give the slope of.")
     targets = [target_of(grid, name, chosen.get(name)) for name in names]
     fixed = {
         name: levels
@@ -102,12 +105,13 @@ def slopes(
     cells, contrasts = math.prod(len(v.labels) for v in fixed.values()), [t.contrasts for t in targets]
     check_size(cells * sum(map(len, contrasts)), model.design)
     group_keys, rows = _mean_rows(grid, targets, fixed, groups)
-    estimates, errors, missing = estimated(model, rows, "slope")
-
-    terms = [target.name for target, own in zip(targets, contrasts, strict=True) for _ in own]
-    estimate, cell, group = np.indices((len(terms), cells, len(estimates) // cells // len(terms))).reshape(
+    owners = np.repeat(np.arange(len(targets)), list(map(len, contrasts)))
+    estimate, cell, group = np.indices((len(owners), cells, len(rows.high) // cells // len(owners))).reshape(
         3, -1
     )
+    order = np.lexsort((group, cell, owners[estimate]))  # so that, within a term, `by` varies slowest
+    estimate, cell, group = estimate[order], cell[order], group[order]
+    estimates, errors, missing = estimated(model, rows[order], "slope")
     places = crossed(fixed)
     keys = {n: grid.keys(n, v)[places[n][cell]] for n, v in fixed.items() if n in within or len(v.labels) > 1}
     keys |= {name: values[group] for name, values in group_keys.items()}
@@ -125,7 +129,7 @@ def slopes(
         ),
         by=tuple(keys),
         _keys={
-            "term": np.array(terms, object)[estimate],
+            "term": np.array(names, object)[owners[estimate]],
             "contrast": np.array([label for own in contrasts for label in own], object)[estimate],
             **keys,
         },
@@ -152,7 +156,7 @@ def target_of(grid: ReferenceGrid, name: str, chosen: Levels | None) -> Target:
     if levels is not None and len((levels := chosen or levels).labels) < 2:
         raise BetahatError(
             f"The slope of {name} is a difference between its levels, so it cannot be held at one. Give "
-            f"{option('at')} two or more of them, or name the other predictors whose slopes are wanted."
+            f"{option('at')} two or more of them, or none."
         )
     return Target(name, parts, levels)
 

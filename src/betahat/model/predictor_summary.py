@@ -4,6 +4,7 @@ The design and the solution tell most of them. The rest take one pass, whose ans
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -39,12 +40,15 @@ class Levels(NamedTuple):
 BINARY = Levels(np.array([0.0, 1.0]), ("0", "1"))
 
 
-class PredictorSummary(NamedTuple):
+@dataclass(frozen=True)
+class PredictorSummary:
     """A column of numbers that enters only through comparisons has both a mean and levels."""
 
-    means: dict[str, float]
+    means: dict[str, float] = field(default_factory=dict)
     """Unweighted, over the rows used. Dates are in days, and other times in seconds."""
-    levels: dict[str, Levels]
+    levels: dict[str, Levels] = field(default_factory=dict)
+    ones: dict[str, float] = field(default_factory=dict)
+    """The share of the rows used in which each 0/1 column is 1."""
 
     def has(self, name: str) -> bool:
         return name in self.means or name in self.levels
@@ -68,7 +72,7 @@ def predictor_users(design: Design) -> dict[str, list[Node]]:
 
 
 def summary_without_rows(design: Design, solution: Solution, observed: Observed) -> PredictorSummary:
-    layout, found = design.layout, PredictorSummary({}, {})
+    layout, found = design.layout, PredictorSummary()
     moments = column_moments(solution) if layout.plain else None
     for name, users in predictor_users(design).items():
         unit_range = observed.ranges.get(name) == (0, 1)
@@ -83,10 +87,10 @@ def summary_without_rows(design: Design, solution: Solution, observed: Observed)
         elif moments and name in layout.plain:
             mean, deviation = (float(values[layout.plain[name]]) for values in moments[:2])
             # Between 0 and 1, only a column of just those two has so large a variance.
-            if unit_range and deviation**2 > mean * (1 - mean) * (1 - 1e-12):
+            if binary := unit_range and deviation**2 > mean * (1 - mean) * (1 - 1e-12):
                 found.levels[name] = BINARY
-            elif design.model_terms.weights is None:
-                found.means[name] = mean
+            if design.model_terms.weights is None:
+                (found.ones if binary else found.means)[name] = mean
         elif not unit_range and not observed.dropped_rows.dropped:
             found.means.update((name, mean) for mean in _learnt_means(design, name))
     return found
@@ -137,8 +141,9 @@ class _Seen(NamedTuple):
 
 def summary_from_rows(scan: Scan, known: PredictorSummary) -> PredictorSummary:
     """Of the predictors that are not `known`, in one pass."""
-    design, found = scan.design, PredictorSummary({}, {})
-    users = {name: nodes for name, nodes in predictor_users(design).items() if not known.has(name)}
+    design, found = scan.design, PredictorSummary()
+    settled = {*known.means, *known.ones, *(name for name, own in known.levels.items() if own is not BINARY)}
+    users = {name: nodes for name, nodes in predictor_users(design).items() if name not in settled}
     if not users:
         return found
     makers = {name: level_makers(design, name, nodes) for name, nodes in users.items()}
@@ -146,8 +151,8 @@ def summary_from_rows(scan: Scan, known: PredictorSummary) -> PredictorSummary:
     labelled = {name for name in users if _used_as_labels(design, name)}
     for name, seen in reduce(_merged, scan.map(partial(_look, places, labelled))).items():
         codings = [design.layout.coding[node] for node in makers[name]]
-        if seen.binary and all(coding.logical for coding in codings):
-            found.levels[name] = BINARY
+        if seen.binary and 0 < seen.total < seen.rows and all(coding.logical for coding in codings):
+            found.levels[name], found.ones[name] = BINARY, seen.total / seen.rows
             continue
         if seen.rows and name not in labelled and all(coding.logical for coding in codings):
             found.means[name] = seen.total / seen.rows
@@ -214,7 +219,7 @@ def summary_parts(summary: PredictorSummary) -> dict[str, Any]:
             kind = str(values.dtype)
             plain = (values.astype(np.int64) if values.dtype.kind in "mM" else values).tolist()
         levels[name] = {"kind": kind, "values": plain, "labels": labels}
-    return {"means": summary.means, "levels": levels}
+    return {"means": summary.means, "levels": levels, "ones": summary.ones}
 
 
 def summary_from(parts: Mapping[str, Any]) -> PredictorSummary:
@@ -222,7 +227,7 @@ def summary_from(parts: Mapping[str, Any]) -> PredictorSummary:
         name: Levels(_column(s["kind"], s["values"]), tuple(s["labels"]))
         for name, s in parts["levels"].items()
     }
-    return PredictorSummary(dict(parts["means"]), levels)
+    return PredictorSummary(dict(parts["means"]), levels, dict(parts["ones"]))
 
 
 def _column(kind: Any, values: list[Any]) -> Column:

@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -186,3 +187,39 @@ def test_tukey_intervals_cover_jointly():
         pairs, wanted = bh.means(fit, "g").pairs().table, (second - first) * 0.5
         covered += ((pairs["conf_low"].to_numpy() < wanted) & (wanted < pairs["conf_high"].to_numpy())).all()
     assert covered / 800 == pytest.approx(0.95, abs=0.02)
+
+
+def test_version_1_files_give_what_they_can():
+    folder = Path(__file__).parents[1] / "fixtures/version-1"
+    old = bh.load(folder / "newey-west.json")
+    new = bh.lm(old.formula, "example:penguins", vcov="HAC", lags=7, reference={"sex": "male"})
+    assert_same(bh.means(old, "sex"), bh.means(new, "sex"))
+    assert_same(bh.slopes(old), bh.slopes(new))
+    weighted = bh.load(folder / "hc3.json")
+    with pytest.raises(bh.BetahatError, match='at={"flipper_length_mm"'):
+        bh.means(weighted, "sex")
+    pairs = bh.means(weighted, "sex", at={"flipper_length_mm": 200, "bill_length_mm": 40}).pairs()
+    assert column(pairs)[0] == pytest.approx(weighted.coef["sexmale"])
+    assert column(bh.slopes(weighted, "sex"))[0] == pytest.approx(weighted.coef["sexmale"])
+
+
+def test_a_perfect_fit_shows_no_differences_that_are_rounding():
+    fit = bh.lm(
+        "y ~ g * x", DATA.with_columns(x=(pl.col("x") * 8).round(), y=(pl.col("x") * 8).round() * 3 + 1)
+    )
+    assert not column(bh.means(fit, "g").pairs()).any()
+    assert not column(bh.slopes(fit, "g")).any()
+
+
+def test_a_truth_value_that_never_varies_is_held():
+    assert_same(
+        bh.means(bh.lm("y ~ g + truth", DATA.with_columns(truth=True)), "g"),
+        bh.means(bh.lm("y ~ g", DATA), "g"),
+    )
+
+
+def test_a_factor_of_many_levels():
+    fit = bh.lm("y ~ factor(site) + x", DATA)
+    wanted = list(fit.coef.values())[1:-1]
+    np.testing.assert_allclose(column(bh.means(fit, "site").pairs())[: len(wanted)], wanted, rtol=1e-11)
+    np.testing.assert_allclose(column(bh.slopes(fit, "site")), wanted, rtol=1e-11)

@@ -54,7 +54,7 @@ def test_a_slope_is_drawn_along_what_changes_it():
 def test_slopes_along_a_factor_and_a_date():
     (ax,) = bh.plot.slopes(FIT, "h", ax=PlotFigure()).axes
     np.testing.assert_array_equal(marks(ax, "estimates")[0].get_ydata(), column(bh.slopes(FIT, "h", by="g")))
-    assert "2021" in words(bh.plot.slopes(FIT, "w", ax=PlotFigure()))
+    assert b"2021" in bh.plot.slopes(FIT, "w", ax=PlotFigure()).picture("svg")
 
 
 @pytest.mark.parametrize(

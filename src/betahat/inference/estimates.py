@@ -44,10 +44,19 @@ class Estimated(NamedTuple):
 
 def estimated(model: FittedModel, rows: DoubleDouble, noun: str) -> Estimated:
     values, loadings, defined, estimable = combined(model.solution, rows)
+    values = without_rounding(model.solution, values, loadings)
     errors = np.where(estimable, model.covariance.errors(loadings), np.nan)
     return Estimated(
         np.where(estimable, values, np.nan), errors, [*on_missing(noun, defined, estimable, errors)]
     )
+
+
+def without_rounding(solution: Solution, values: Floats, loadings: Floats) -> Floats:
+    """A perfect fit has no standard error to dwarf its rounding, which would pass for an effect."""
+    if not solution.perfect:
+        return values
+    sizes = np.abs(loadings).max(axis=1, initial=0.0) * solution.explained_norm()
+    return np.where(np.abs(values) <= 1e-14 * sizes, 0.0, values)
 
 
 def on_missing(noun: str, defined: Mask, estimable: Mask, errors: Floats) -> Iterator[str]:

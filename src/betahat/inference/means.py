@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.data import Factor
 from betahat.errors import BetahatError, check_choice, check_level, listing, option
 from betahat.inference import pairs
 from betahat.inference.estimates import Estimated, Estimates, about, estimated, on_missing
@@ -63,7 +64,7 @@ class Means(Estimates):
         >>> fit = bh.lm("body_mass_g ~ species + sex", "example:penguins")
         >>> table = bh.means(fit, "species").pairs().table
         >>> table["contrast"][0], round(table["p_value"][0], 3)
-        ('Chinstrap - Adelie', 0.832)
+        ('Chinstrap - Adelie', 0.831)
         """
         check_choice("adjust", adjust, tuple(pairs.ADJUSTMENTS))
         level = self.level if level is None else level
@@ -233,7 +234,9 @@ def _levels(grid: ReferenceGrid, name: str) -> Levels:
 
 def _default(grid: ReferenceGrid, name: str) -> Levels:
     if found := grid.mean(name) or grid.levels(name):
-        return found
+        shares = grid.shares(name) if isinstance(found.values, Factor) else None
+        # A truth value keeps both its levels, though one may not occur.
+        return found if shares is None else found.take(np.flatnonzero(shares).tolist())
     if grid.model.has_rows:
         raise BetahatError(
             f"{name} has no mean and no few levels to average over. Hold it with {option('at')}."

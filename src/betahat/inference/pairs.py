@@ -7,7 +7,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Mask
 from betahat.errors import LimitError
-from betahat.inference.estimates import Estimates, combined
+from betahat.inference.estimates import Estimates, combined, without_rounding
 from betahat.inference.mean_rows import is_defined
 from betahat.inference.studentized_range import tukey_critical, tukey_p_value
 from betahat.linalg import DoubleDouble, Solution
@@ -69,11 +69,14 @@ def differences(solution: Solution, covariance: Covariance, rows: DoubleDouble) 
     for start in range(0, len(doubtful), step):
         some = doubtful[start : start + step]
         estimable[some] = combined(solution, rows[second[some]] - rows[first[some]]).estimable
-    loadings = np.ascontiguousarray(each.loadings)
+    loadings, estimates = np.ascontiguousarray(each.loadings), each.values[second] - each.values[first]
     for start in range(0, len(first), step):
         run = slice(start, start + step)
-        errors[run] = covariance.errors(loadings[second[run]] - loadings[first[run]])
-    estimates = each.values[second] - each.values[first]
+        apart = loadings[second[run]] - loadings[first[run]]
+        estimates[run], errors[run] = (
+            without_rounding(solution, estimates[run], apart),
+            covariance.errors(apart),
+        )
     estimates[~estimable] = errors[~estimable] = np.nan
     return Differences(estimates, errors, defined, estimable)
 

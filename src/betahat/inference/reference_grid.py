@@ -16,6 +16,7 @@ from betahat.design.operators import as_time
 from betahat.design.values import Unusable, as_factor, floats
 from betahat.errors import BetahatError, listing, option, suggest
 from betahat.formula import Node
+from betahat.formula.nodes import quote
 from betahat.io.opening import open_source
 from betahat.model.fitted_model import FittedModel
 from betahat.model.predictor_summary import BINARY, Levels, PredictorSummary, level_makers, predictor_users
@@ -41,13 +42,15 @@ class ReferenceGrid:
         if name in self.users:
             return name
         made = [column for column, nodes in self.users.items() if name in (node.text for node in nodes)]
-        return made[0] if len(made) == 1 and self.factors(made[0]) else None
+        return made[0] if len(made) == 1 and (self.factors(made[0]) or name == quote(made[0])) else None
 
     def find(self, keyword: str | None, name: object) -> str:
         if (found := self.lookup(name)) is None:
             self.check_not_absorbed(str(name))
             who = f"{option(keyword)} names {name!r}, which" if keyword else repr(name)
             advice = suggest(str(name), self.names)
+            if sources := [column for column, nodes in self.users.items() if name in (n.text for n in nodes)]:
+                advice = f"Name {listing([repr(c) for c in sources], 'or')}, or put {name} in the data as a column."
             raise BetahatError(f"{who} is not a predictor in the model. {advice}".strip())
         return found
 
@@ -95,7 +98,9 @@ class ReferenceGrid:
             return np.divide(
                 self.model.observed.counts[layout.factors.index(nodes[0])], self.model.solution.n
             )
-        ones = {**self.model.scanned_predictors.ones, **self.model.known_predictors.ones}.get(name)
+        if not self.is_binary(name):
+            return None
+        ones = self.model.known_predictors.ones.get(name) or self.model.scanned_predictors.ones.get(name)
         return None if ones is None else np.array([1 - ones, ones])
 
     def any_value(self, name: str) -> Levels:

@@ -227,6 +227,6 @@ def _description(
 
 def _on_steps(grid: ReferenceGrid, targets: list[Target]) -> Iterator[str]:
     for name, _, levels in targets:
-        steps = [n.text for n in grid.users[name] if n in grid.design.layout.codes or has_steps(n, name)]
+        steps = [n.text for n in grid.users[name] if has_steps(n, name)]
         if steps and levels is None:
             yield f"The slope of {name} is that between the steps of {listing(steps)}. It omits jumps."

@@ -16,6 +16,7 @@ from betahat.linalg.double_double import DoubleDouble, high, power_of_two
 def exact_sums(block: Block, codes: Indices, count: int, wanted: Mask) -> DoubleDouble:
     """count × size, with zeros for the columns that are not `wanted`."""
     rows, ones = wanted[block.places], np.ones(block.rows)
+    rows[0] = True  # a block has at least its constant
     coded = [group for group in block.coded if wanted[group.places[group.places >= 0]].any()]
     dense = _split(block.exact[rows])
     values = [(None, 0 * ones) if group.values is None else _split(group.values) for group in coded]

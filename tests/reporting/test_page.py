@@ -82,8 +82,8 @@ def test_a_saved_model_is_reported_without_its_rows(tmp_path):
     model("interactions").save(tmp_path / "model.json")
     made = bh.report(bh.load(tmp_path / "model.json")).html
     assert "<img" not in made and "a saved model holds none of its rows" in text(made)
-    table_of = re.compile(r"<table>.*</table>", re.S)
-    assert table_of.findall(made) == table_of.findall(page("interactions"))
+    coefficients = re.compile(r"<table>.*?</table>", re.S)
+    assert coefficients.search(made)[0] == coefficients.search(page("interactions"))[0]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from betahat.plot.number_format import figures
 from betahat.plot.predictors import factor_name
 from betahat.reporting import variables
 from betahat.reporting.contrasts import Contrast, Contrasts
-from betahat.reporting.variables import ResponseWording, named
+from betahat.reporting.variables import ResponseWording, named, value
 
 MOST_INTERPRETED = 100
 """The coefficients of one term that get a sentence."""
@@ -33,10 +33,6 @@ def interpretations(model: FittedModel, response: ResponseWording, doubtful: Mas
     interpreter, layout = _Interpreter(model, response, doubtful), model.design.layout
     terms = [range(1)] * model.design.terms.intercept + list(layout.spans)
     return [sentence for term in terms for sentence in interpreter.of_term(term)]
-
-
-def _value(number: float) -> str:
-    return f"{number:z.12g}".replace("-", "−")
 
 
 class _Interpreter:
@@ -140,7 +136,7 @@ class _Interpreter:
             return " No row of the data is like that, so this number only anchors the fit."
         return ""
 
-    def _level(self, value: float, where: Parts) -> str:
+    def _level(self, mean: float, where: Parts) -> str:
         numeric = [part for part in where if part[0] not in self.layout.codes]
         if len(numeric) > 4:
             conditions = [
@@ -151,7 +147,7 @@ class _Interpreter:
             conditions = self._conditions(where)
         conditions += self._conditions([(offset, 0) for offset in self.offsets])
         opening = f"Where {listing(conditions, most=len(conditions))}" if conditions else "Over all the rows"
-        return f"{opening}, {self.response.equals(value)}.{self._caution(where)}"
+        return f"{opening}, {self.response.equals(mean)}.{self._caution(where)}"
 
     def _among(self, contrast: Contrast) -> str:
         """The rows that the comparison is made among. It is empty if that is all of them."""
@@ -174,7 +170,7 @@ class _Interpreter:
             return 1, f"where {named(factor_name(node))} is {level} than where it is {baseline}"
         if node in self.groups:
             low, high = self.groups[node]
-            return high - low, f"where {named(node)} is {_value(high)} than where it is {_value(low)}"
+            return high - low, f"where {named(node)} is {value(high)} than where it is {value(low)}"
         size, words = variables.increment(self.model, node)
         return size, f"where {words}"
 
@@ -194,7 +190,7 @@ class _Interpreter:
             subject = f"the difference in {response} by {named(factor_name(node))} ({levels})"
         elif node in self.groups:
             low, high = self.groups[node]
-            subject = f"the difference in {response} by {named(node)} ({_value(high)} minus {_value(low)})"
+            subject = f"the difference in {response} by {named(node)} ({value(high)} minus {value(low)})"
             change *= high - low
         else:
             subject = f"the slope of {response} on {named(node)}"

@@ -27,6 +27,8 @@ from betahat.plot.number_format import alike, figures, p_text, percent
 from betahat.plot.points import check_fit
 from betahat.plot.predictors import name_of
 from betahat.reporting.assumptions import Findings, findings
+from betahat.reporting.estimate_rows import EstimateRow, estimate_rows
+from betahat.reporting.means_and_slopes import MeansAndSlopes
 from betahat.reporting.goodness_of_fit import measures
 from betahat.reporting.interpretation import interpretations
 from betahat.reporting.pictures import Picture, picture
@@ -62,15 +64,6 @@ class Report:
     def _repr_html_(self) -> str:
         frame = 'sandbox title="Regression report" style="width:100%;height:48rem;border:0"'
         return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
-
-
-class _Coefficient(NamedTuple):
-    term: str
-    estimate: str
-    error: str
-    interval: str
-    p_value: str
-    reading: str
 
 
 def report(
@@ -143,6 +136,7 @@ def page(fit: Fit, path: str, title: str | None, level: float, order: str | None
     checkable = has_rows and model.solution.df_resid and not model.solution.perfect
     checked = findings(fit, row_order) if checkable else Findings()
     fitted, unpictured = _fitted(fit, level) if has_rows else (None, "")
+    summaries = MeansAndSlopes(fit, response, level)
     facts: dict[str, Any] = {
         "title": visible(title or f"Regression of {name_of(response.node)}"),
         "formula": visible(model.specification.line),
@@ -157,6 +151,8 @@ def page(fit: Fit, path: str, title: str | None, level: float, order: str | None
         "level": percent(level),
         "intervals": " ".join(_on_intervals(model, response, level)),
         "coefficients": list(_coefficients(fit, response, level)),
+        "summaries": list(summaries.tables()),
+        "omitted": listing(list(map(named, summaries.omitted)), most=8) if summaries.omitted else "",
         "measures": list(measures(fit, response, level)),
         "assumptions": checked.assumptions,
         "chance": checked.chance,
@@ -292,22 +288,7 @@ def _on_coverage(covariance: Covariance, unit: str, level: str) -> str:
     )
 
 
-def _coefficients(fit: Fit, response: ResponseWording, level: float) -> Iterator[_Coefficient]:
+def _coefficients(fit: Fit, response: ResponseWording, level: float) -> Iterator[EstimateRow]:
     table = fit.tidy(level)
-    columns = [
-        np.asarray(table[name]) for name in ("estimate", "std_error", "conf_low", "conf_high", "p_value")
-    ]
-    said = interpretations(fit._model, response, (columns[2] < 0) & (columns[3] > 0))
-    for term, reading, *numbers, p in zip(fit.coef, said, *columns, strict=True):
-        estimate, error, low, high = alike(numbers, numbers[1])
-        tested = not math.isnan(numbers[1])
-        if reading and not tested and not math.isnan(numbers[0]):
-            reading += " With no standard error, the data cannot say how far this is from the truth."
-        yield _Coefficient(
-            term=visible(term),
-            estimate="–" if math.isnan(numbers[0]) else estimate,
-            error=error if tested else "–",
-            interval=f"{low} to {high}" if tested else "–",
-            p_value="–" if math.isnan(p) else p_text(p, "").replace("below", "<"),
-            reading=reading,
-        )
+    doubtful = (np.asarray(table["conf_low"]) < 0) & (np.asarray(table["conf_high"]) > 0)
+    return estimate_rows(table, list(map(named, fit.coef)), interpretations(fit._model, response, doubtful))

@@ -31,6 +31,11 @@ def named(name: str | Node) -> str:
     return OPEN + visible(name if isinstance(name, str) else name_of(name)) + CLOSE
 
 
+def value(number: float) -> str:
+    """One that a column holds, in full."""
+    return f"{number:z.12g}".replace("-", "−")
+
+
 def was_selected(model: FittedModel) -> bool:
     return model.specification.selected_by is not None
 
@@ -172,13 +177,13 @@ class ResponseWording:
         direction = "lower" if change < 0 else "higher"
         return f"{self.log.of} is typically {figures(abs(change) * 100, 3)}% {direction}"
 
-    def equals(self, value: float) -> str:
+    def equals(self, fitted: float) -> str:
         if self.event:
-            return f"the fitted probability that {named(self.node)} is {self.event} is {figures(value, 3)}"
-        if self.log and 1e-12 < self.ratio(value) < 1e15:
-            return f"the typical {self.log.of} is {figures(self.ratio(value))}"
-        return f"the fitted average of {named(self.node)} is {figures(value)}{self.unit}"
+            return f"the fitted probability that {named(self.node)} is {self.event} is {figures(fitted, 3)}"
+        if self.log and 1e-12 < self.ratio(fitted) < 1e15:
+            return f"the typical {self.log.of} is {figures(self.ratio(fitted))}"
+        return f"the fitted average of {named(self.node)} is {figures(fitted)}{self.unit}"
 
-    def ratio(self, value: float) -> float:
+    def ratio(self, fitted: float) -> float:
         assert self.log is not None
-        return math.exp(min(value * math.log(self.log.base), 700))
+        return math.exp(min(fitted * math.log(self.log.base), 700))

@@ -28,9 +28,7 @@ def plain(text):
 
 def tables(fit):
     found = MeansAndSlopes(fit, ResponseWording.of(fit._model), 0.95).tables()
-    return {
-        plain(table.title): {plain(row.label): row for row in table.rows} for table in found
-    }
+    return {plain(table.title): {plain(row.label): row for row in table.rows} for table in found}
 
 
 def estimates(rows):

@@ -10,6 +10,7 @@ from scipy import special
 
 from betahat.arrays import Floats, read_only
 from betahat.data import Frame, Output
+from betahat.diagnostics.absorbed import NO_LEVERAGE, has_many_effects
 from betahat.diagnostics.boxcox_likelihood import BoxCoxLikelihood, NoMaximum
 from betahat.diagnostics.changed_formula import with_response
 from betahat.errors import DataError, check_level
@@ -194,14 +195,16 @@ def why_not_transformable(model: FittedModel) -> str | None:
         )
     if not model.solution.spans_constant:
         return "Through the origin, the best power depends on the response's units. Add an intercept."
+    if has_many_effects(model.solution) and not model.solution.has_leverage:
+        return f"The power cannot be estimated: {NO_LEVERAGE}."
     if terms.response.kind == "name" and model.design.times.get(terms.response.value, "").startswith("date"):
         return f"{terms.response.text} is a date, whose 0 is arbitrary. Model the time since some start."
     return None
 
 
 def best_power(model: FittedModel, level: float) -> BoxCox:
-    n, cutoff = model.solution.n, float(special.chdtri(1, 1 - level))
     likelihood = BoxCoxLikelihood(model)
+    n, cutoff = likelihood.n, float(special.chdtri(1, 1 - level))
     if model.solution.df_resid < 2:
         raise NoMaximum("Box-Cox needs at least two more rows than coefficients.")
     # The likelihood-ratio statistic is n times the log of a ratio of RSS.
@@ -246,6 +249,8 @@ def _raised(response: str, power: float) -> str:
 def _notes(model: FittedModel, rounded: float | None) -> Iterator[str]:
     if rounded is not None and rounded < 0:
         yield "A negative power reverses the response's order, and so the signs of the coefficients."
+    if has_many_effects(model.solution):
+        yield "The likelihood allows for the degrees of freedom that the absorbed effects use up."
     if model.design.model_terms.weights:
         yield "The same weights are taken to suit every power."
     if model.covariance.robust:

@@ -4,6 +4,9 @@ With u the log of the response over its geometric mean, z = (exp(λu) - 1)/λ is
 units that make the Jacobian constant. So the likelihood falls as RSS(λ), the residual sum of squares of z,
 rises. A pass gives the RSS of many powers at once. It is an entire function of λ, so between Chebyshev
 points a polynomial gives it to rounding, and the estimate and its limits are roots of polynomials.
+
+Many absorbed effects would bias that likelihood and overstate its precision. Each row then counts only as
+1 - h of a row, where h is the effects' part of its leverage, as in a restricted likelihood.
 """
 
 import math
@@ -16,21 +19,22 @@ from numpy.polynomial import Chebyshev
 
 from betahat.arrays import Floats
 from betahat.design import Chunk
+from betahat.diagnostics.absorbed import columns_leverage, has_many_effects
 from betahat.diagnostics.few_values import few_values, joined
 from betahat.diagnostics.other_responses import residual_squares
 from betahat.errors import DataError
+from betahat.model import Residuals
 from betahat.model.fitted_model import FittedModel
 from betahat.model.statistics import log_likelihood
 
 _LARGEST = 250.0  # of λu, whose exponential is squared and summed
 _DEGREE, _MOST_DEGREE = 16, 128
 _ACCURACY = 1e-9  # of the polynomial, as a share of the least RSS
-_ROUNDING = 1e-24  # the share of a sum of squares that rounding can leave of it
 _NARROWEST = 1e-11  # a range of λu across which z changes by little more than rounding
 
 
 class _ChunkLogs(NamedTuple):
-    rows: int
+    rows: float
     first: float
     mean: float
     least: float
@@ -48,11 +52,16 @@ def _log_ratio(values: Floats, base: float) -> Floats:
     return np.asarray(np.log(values) - np.log(base))
 
 
-def _logs_of_chunk(chunk: Chunk) -> _ChunkLogs:
+def _logs_beside_effects(rows: Residuals) -> _ChunkLogs:
+    return _logs_of_chunk(rows.chunk, np.maximum(1 - rows.leverage() + columns_leverage(rows), 1e-300))
+
+
+def _logs_of_chunk(chunk: Chunk, counts: Floats | None = None) -> _ChunkLogs:
     y = np.asarray(chunk.response, np.float64)
     at, logs = int((y <= 0).argmax()), _log_ratio(y, y[0])
     unusable = (int(chunk.rows[at]), float(y[at])) if y[at] <= 0 else None
-    return _ChunkLogs(len(y), y[0], logs.mean(), logs.min(), logs.max(), few_values(y, 2), unusable)
+    mean, rows = np.average(logs, weights=counts, returned=True)
+    return _ChunkLogs(rows, y[0], mean, logs.min(), logs.max(), few_values(y, 2), unusable)
 
 
 def _transformed(base: float, centre: float, powers: Floats, chunk: Chunk) -> Floats:
@@ -82,14 +91,16 @@ class Profile:
 
     def limits(self, ratio: float) -> tuple[float, float]:
         """The least and greatest power whose RSS is at most this many times the best."""
-        return _below(self.rss, ratio * self.least, self.power)
+        return _below(self.rss, ratio * self.least, self.power) if self.least else (self.power, self.power)
 
 
 class BoxCoxLikelihood:
     def __init__(self, model: FittedModel) -> None:
         self._model, self._name = model, model.design.terms.response.text
-        parts = []
-        for part in model.scan.map(_logs_of_chunk):
+        parts, many = [], has_many_effects(model.solution)
+        self.n = model.solution.n - model.solution.absorbed_rank * many
+        """The rows that count."""
+        for part in model.each(_logs_beside_effects) if many else model.scan.map(_logs_of_chunk):
             if part.unusable:
                 row, value = part.unusable
                 raise DataError(
@@ -107,12 +118,13 @@ class BoxCoxLikelihood:
         self._ends = np.array([(least + shifts).min(), (most + shifts).max()]) - self._centre
         self.known: dict[float, float] = {}
         """The RSS of each power that a pass has tried."""
+        self._rounding = 0.0
         self._lost: set[float] = set()
         """Those whose RSS may be mere rounding, as when it raises a row of leverage 1 far above the rest."""
 
     def log_likelihood(self, rss: Floats) -> Floats:
         """Of the response as it was given, so that at the power 1 it is the fit's own."""
-        n, log_mean = self._model.solution.n, math.log(self._base) + self._centre
+        n, log_mean = self.n, math.log(self._base) + self._centre
         return np.asarray(log_likelihood(n, np.sqrt(rss), self._model.observed.log_weights) - n * log_mean)
 
     def profile(self, start: Floats, ratio: float) -> Profile:
@@ -126,8 +138,8 @@ class BoxCoxLikelihood:
             error, turns = float(np.abs(rss.coef[-2:]).sum()), np.append(_roots(rss.deriv()), (low, high))
             power = float(turns[rss(turns).argmin()])
             least = float(rss(power))
-            if error <= _ACCURACY * least or (degree == _MOST_DEGREE and least > 0):
-                return Profile(rss, power, least)
+            if error <= max(_ACCURACY * least, self._rounding) or (degree == _MOST_DEGREE and least > 0):
+                return Profile(rss, power, least if least > self._rounding else 0.0)
             if (high - low) * np.ptp(self._ends) < _NARROWEST or degree == _MOST_DEGREE:  # an exact fit
                 return Profile(rss, power, 0.0)
             doubt = 4 * error + 1e-13 * float(np.abs(rss.coef).max())
@@ -142,9 +154,10 @@ class BoxCoxLikelihood:
 
     def _rss(self, powers: Floats) -> Floats:
         responses = partial(_transformed, self._base, self._centre, powers)
-        found, totals = residual_squares(self._model, responses, len(powers))
+        found, rounding = residual_squares(self._model, responses, len(powers))
         self.known.update(zip(powers.tolist(), found.tolist(), strict=True))
-        self._lost.update(powers[found < _ROUNDING * totals].tolist())
+        self._lost.update(powers[found < rounding].tolist())
+        self._rounding = float(rounding.min())
         return found
 
     def _enclose(self, start: Floats, ratio: float) -> None:

@@ -9,7 +9,11 @@ def with_response(model: FittedModel, response: str) -> str:
 
 
 def with_term(model: FittedModel, term: str) -> str:
-    return f"{model.design.terms.response.text} ~ {_right_side(model)} + {term}"
+    terms = model.design.terms
+    if terms.absorbed:
+        effects = f" | {' + '.join(terms.absorbed_labels)}"
+        return f"{terms.written_out().removesuffix(effects)} + {term}{effects}"
+    return f"{terms.response.text} ~ {_right_side(model)} + {term}"
 
 
 def with_intercept(model: FittedModel) -> str:

@@ -15,7 +15,7 @@ from betahat.diagnostics.influential_rows import InfluenceFinding, InfluentialRo
 from betahat.diagnostics.normality import normality
 from betahat.diagnostics.remedies import Remedies
 from betahat.diagnostics.reset import linearity
-from betahat.diagnostics.residual_sums import residual_sums
+from betahat.diagnostics.residual_sums import leaves_out_effects, residual_sums
 from betahat.diagnostics.row_labels import row_label
 from betahat.diagnostics.row_order import RowOrder
 from betahat.diagnostics.vif import vif
@@ -264,7 +264,7 @@ def check_in_order(fit: Fit, alpha: float, order: RowOrder | None) -> Check:
         )
     else:
         sums, durbin_watson = residual_sums(model, order)
-        serial = independence(model, durbin_watson, sums.powers[1], order, alpha)
+        serial = independence(model, durbin_watson, order, alpha)
         spread = constant_variance(model, sums, alpha)
         doubts = estimator.robust or "violated" in (serial.status, spread.status)
         found = [linearity(model, sums, alpha, doubts), serial, spread, normality(model, sums, alpha)]
@@ -291,6 +291,8 @@ def _notes(model: FittedModel, order: RowOrder | None, exact_rows: int) -> Itera
         yield "The tests are of the residuals times the root of their weights."
     if model.covariance.description:
         yield f"These tests use the classical covariance, not {model.covariance.description}."
+    if leaves_out_effects(model) and model.solution.has_leverage:
+        yield "The test of constant variance looks at the predictors, and not at the absorbed levels."
     if estimator.clusters or estimator.serial:
         yield "Where errors are correlated, the tests of the other three assumptions reject too often."
     if order and order.ranks is not None and estimator.serial:

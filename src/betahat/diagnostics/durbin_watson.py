@@ -9,10 +9,13 @@ need only the products of each row of Q with the two rows before it.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from betahat.arrays import Floats
 from betahat.linalg import Block, Products, Solution, add_products, products_between
+
+MOST_LEVELS = 1000
+"""Of absorbed factors, whose dummies must be among the columns of Q."""
 
 _EXACT_ROWS = 100  # fewer than this, as in R's lmtest
 
@@ -21,15 +24,16 @@ class LaggedProducts(NamedTuple):
     """What one chunk gives."""
 
     lagged: list[Products]
-    """The products of its rows with those one and two before them."""
+    """The products of its rows with those one and two before them, and with themselves if it has dummies."""
     differences: float
     ends: Floats
     """Its first two and last two rows, or all of a few, each with its residual in the response's place."""
 
 
-def lagged_products(block: Block, residuals: Floats) -> LaggedProducts:
+def lagged_products(block: Block, residuals: Floats, dummies: bool) -> LaggedProducts:
     count = block.rows
     lagged = [products_between(block.view(slice(lag, None)), block.view(slice(-lag))) for lag in (1, 2)]
+    lagged += [products_between(block, block)] if dummies else []
     places = np.arange(count) if count < _EXACT_ROWS else np.array([0, 1, count - 2, count - 1])
     ends = block.take(places).expanded().T
     ends[:, -1] = residuals[places]
@@ -40,17 +44,19 @@ def lagged_products(block: Block, residuals: Floats) -> LaggedProducts:
 class DurbinWatson:
     """Joins the chunks, which must come in order."""
 
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: Solution, levels: int) -> None:
+        """`levels` counts the dummies of absorbed effects, which the blocks then have too."""
         self._solution, self._differences = solution, 0.0
-        self._lagged = np.zeros((2, solution.size + 1, solution.size + 1))
-        self._first = self._last = np.zeros((0, solution.size))
+        size = solution.size + levels + bool(levels)
+        self._lagged = np.zeros((2 + bool(levels), size + 1, size + 1))
+        self._first = self._last = np.zeros((0, size))
 
     def add(self, chunk: LaggedProducts) -> None:
         self._differences += chunk.differences
         for total, pieces in zip(self._lagged, chunk.lagged, strict=True):
             add_products(total, pieces)
         seam, before = np.vstack([self._last, chunk.ends[:2]]), len(self._last)
-        for lag, total in enumerate(self._lagged, 1):
+        for lag, total in enumerate(self._lagged[:2], 1):
             for at in range(max(before, lag), min(before + lag, len(seam))):
                 rows = np.flatnonzero(seam[at])
                 total[rows, :-1] += np.outer(seam[at, rows], seam[at - lag])
@@ -60,9 +66,21 @@ class DurbinWatson:
             self._first = np.vstack([self._first, chunk.ends])
         self._last = np.vstack([self._last, chunk.ends])[-2:]
 
-    def test(self, rss: float) -> tuple[float, float, float]:
-        """The statistic, its mean under independence, and the two-sided p-value. `rss` is e'e."""
-        statistic, whitener = self._differences / rss, self._solution.whitener()
+    def _whitener(self) -> Floats:
+        """The combinations of a block's columns that are those of Q."""
+        whitener, count = self._solution.whitener(), self._solution.absorbed_rank
+        if not count:
+            return whitener
+        # The working columns are orthogonal to the dummies already.
+        products = self._lagged[2, len(whitener) : -2, len(whitener) : -2]
+        lengths = np.sqrt(products.diagonal())[:, None]
+        values, vectors = np.linalg.eigh(products / lengths / lengths.T)
+        of_dummies = vectors[:, -count:] / np.sqrt(values[-count:]) / lengths
+        return np.pad(linalg.block_diag(whitener, of_dummies), ((0, 1), (0, 0)))
+
+    def test(self) -> tuple[float, float, float]:
+        """The statistic, its mean under independence, and the two-sided p-value. The residuals are in RSEs."""
+        statistic, whitener = self._differences / self._solution.df_resid, self._whitener()
         if self._solution.n < _EXACT_ROWS:
             free = np.linalg.qr(self._first @ whitener, mode="complete").Q[:, whitener.shape[1] :]
             eigenvalues = np.square(np.linalg.svd(np.diff(free, axis=0), compute_uv=False))
@@ -76,7 +94,7 @@ class DurbinWatson:
     def _moments(self, whitener: Floats) -> tuple[float, float]:
         n, rank = self._solution.n, whitener.shape[1]
         one = whitener.T @ self._lagged[0, :-1, :-1] @ whitener
-        two = np.vdot(self._lagged[1, :-1, :-1], self._solution.inverse())
+        two = np.vdot(self._lagged[1, :-1, :-1], whitener @ whitener.T)
         ends = np.array([self._first[0], self._last[-1]]) @ whitener
         next_in = np.array([self._first[1], self._last[-2]]) @ whitener
         # A has the bands -1, 2, -1 and its square 1, -4, 6, -4, 1, but for their corners.

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from betahat.diagnostics.absorbed import cluster_column
 from betahat.diagnostics.assumption import Assumption, judged, status_of, untested
-from betahat.diagnostics.durbin_watson import DurbinWatson
+from betahat.diagnostics.durbin_watson import MOST_LEVELS, DurbinWatson
 from betahat.diagnostics.remedies import remedy
 from betahat.diagnostics.row_order import RowOrder
-from betahat.errors import option
+from betahat.errors import listing, option
 from betahat.model.fitted_model import FittedModel
 from betahat.model.sandwich import NeweyWest
 
@@ -21,9 +22,16 @@ _STRONGEST = 0.99
 
 
 def independence(
-    model: FittedModel, durbin_watson: DurbinWatson, rss: float, order: RowOrder | None, alpha: float
+    model: FittedModel, durbin_watson: DurbinWatson | None, order: RowOrder | None, alpha: float
 ) -> Assumption:
-    statistic, mean, p_value = durbin_watson.test(rss)
+    if durbin_watson is None:
+        found = untested(
+            _NAME,
+            "absorbed effects themselves correlate the residuals, and the test can allow for only "
+            f"{MOST_LEVELS:,} levels",
+        )
+        return replace(found, verdict=f"{found.verdict} {_on_groups(model)}")
+    statistic, mean, p_value = durbin_watson.test()
     if model.solution.df_resid < 2 or math.isnan(p_value):
         return untested(_NAME, "there are too few rows")
     # The residuals' own correlation is about 1 - d/2, but fitting pulls that below the errors'.
@@ -71,7 +79,10 @@ def coverage(correlation: float, n: int, lags: int) -> float:
 
 def _on_groups(model: FittedModel) -> str:
     if clusters := model.covariance.estimator.clusters:
-        return f"The fit's clustered errors are meant for correlation within {clusters[0]}, and for no other."
+        within = listing(clusters)
+        return f"The fit's clustered errors are meant for correlation within {within}, and for no other."
+    if column := cluster_column(model):
+        return f"To allow for any correlation within {column}, fit with {option('cluster', column)}."
     return f"If the rows are a sample of groups, such as schools, fit with {option('cluster', 'COLUMN')}."
 
 

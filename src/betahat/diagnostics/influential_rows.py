@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from betahat.arrays import Floats
+from betahat.diagnostics.absorbed import NO_LEVERAGE, columns_leverage
 from betahat.diagnostics.row_labels import row_label
 from betahat.errors import counted, listing
 from betahat.model import Residuals
 from betahat.model.fitted_model import FittedModel
-from betahat.model.influence import influence
+from betahat.model.influence import Influence
 
 _MOST = 5  # rows that are listed of each kind
 LARGE_COOKS_D = 0.5
@@ -59,10 +60,11 @@ class InfluenceCandidates:
     """The largest below 1."""
     near_one: list[tuple[InfluentialRow, Floats]]
     """Each with its row of Q."""
+    shift: tuple[float, int]
+    """The most standard errors by which a row may move a coefficient, and that row, from 0."""
 
     @staticmethod
-    def of(rows: Residuals) -> "InfluenceCandidates":
-        measures = influence(rows)
+    def of(rows: Residuals, measures: Influence) -> "InfluenceCandidates":
         leverage, distances = measures.leverage, np.nan_to_num(measures.cooks_d, nan=-1.0)
         columns = (rows.chunk.rows + 1, measures.cooks_d, leverage, measures.student_residual)
         top = np.argpartition(distances, -min(_MOST, len(distances)))[-_MOST:]
@@ -71,11 +73,16 @@ class InfluenceCandidates:
             list(map(InfluentialRow, *(c[at].tolist() for c in columns))) for at in (top, near)
         )
         q = rows.projection.block.take(near).weighted().times(rows.solution.whitener()).T if len(near) else ()
+        own, places = leverage[top], top
+        if rows.solution.absorbed_rank:
+            own, places = columns_leverage(rows), np.arange(len(leverage))
+        shifts = np.nan_to_num(np.abs(measures.std_residual[places]) * np.sqrt(own / (1 - leverage[places])))
         return InfluenceCandidates(
             _largest(largest),
             int(np.count_nonzero(distances > LARGE_COOKS_D)),
             float((leverage[leverage < 1] if len(near) else leverage).max(initial=0.0)),
             list(zip(nearest, q, strict=True)),
+            (float(shifts.max()), int(columns[0][places[shifts.argmax()]]) - 1) if len(places) else (0.0, 0),
         )
 
     def merge(self, other: "InfluenceCandidates") -> "InfluenceCandidates":
@@ -84,6 +91,7 @@ class InfluenceCandidates:
             self.large + other.large,
             max(self.leverage, other.leverage),
             self.near_one + other.near_one,
+            max(self.shift, other.shift),
         )
 
     @property
@@ -100,12 +108,15 @@ class InfluenceFinding(NamedTuple):
 
 
 def influential_rows(model: FittedModel, found: InfluenceCandidates) -> InfluenceFinding:
+    if not model.solution.has_leverage:
+        return InfluenceFinding((), f"Influence is not judged: {NO_LEVERAGE}.", "")
     slopes, levels, nearly = list[InfluentialRow](), list[InfluentialRow](), list[InfluentialRow]()
     layout, decided = model.design.layout, set[int]()
     is_slope = np.array([any(node not in layout.codes for node, _ in parts) for parts in layout.parts], bool)
-    for row, shares in _variance_shares(model, found):
+    for (row, q), shares in zip(found.near_one, _variance_shares(model, found), strict=True):
         if row.leverage < 1:
-            nearly.append(row)
+            if q @ q >= _NEARLY_ALONE * (q @ q + 1 - row.leverage):  # and not for absorbed effects alone
+                nearly.append(row)
         elif len(own := np.flatnonzero(is_slope & (shares > _ROUNDING))):
             slopes.append(row)
             decided.update(own.tolist())
@@ -136,13 +147,18 @@ def influential_rows(model: FittedModel, found: InfluenceCandidates) -> Influenc
         )
     if strong:
         more.append("Look for errors in the data, and see what changes without such rows.")
-    if levels:
+    if levels and model.design.absorbed:
+        more.append(
+            f"{subject(levels, 'is', 'are each')} fitted exactly (leverage 1), as the only row at a level or "
+            "the only link between absorbed levels. Such a row moves no slope."
+        )
+    elif levels:
         more.append(
             f"{subject(levels, 'is', 'are each')} alone at a level of a factor, or in a cell of several "
             "(leverage 1). Such a row decides every comparison with its level, and nothing else."
         )
     if not large and found.by_cooks_d:
-        more.append(_on_the_rest(model, found.by_cooks_d[0], bool(found.near_one)))
+        more.append(_on_the_rest(model, found, bool(slopes or levels or nearly)))
     listed = [*(slopes + levels)[:_MOST], *_largest(nearly[:_MOST] + found.by_cooks_d, 2 * _MOST)]
     return InfluenceFinding(tuple(listed), " ".join(strong + more), " ".join(strong))
 
@@ -150,7 +166,9 @@ def influential_rows(model: FittedModel, found: InfluenceCandidates) -> Influenc
 def is_exact(model: FittedModel) -> bool:
     """Whether the residuals are no more than rounding."""
     solution = model.solution
-    return not solution.df_resid or solution.residual_norm <= 1e-13 * solution.explained_norm()
+    return not solution.df_resid or solution.residual_norm <= 1e-13 * math.hypot(
+        solution.explained_norm(), solution.absorbed_norm
+    )
 
 
 def unit_loadings(model: FittedModel) -> Floats:
@@ -159,24 +177,22 @@ def unit_loadings(model: FittedModel) -> Floats:
     return np.asarray(root / np.hypot.reduce(root, axis=1, initial=0.0)[:, None])
 
 
-def _variance_shares(
-    model: FittedModel, found: InfluenceCandidates
-) -> Iterator[tuple[InfluentialRow, Floats]]:
+def _variance_shares(model: FittedModel, found: InfluenceCandidates) -> Iterator[Floats]:
     """For each row of leverage near 1, the share of each coefficient's variance that is due to its error."""
     if found.near_one:
-        rows, q = zip(*found.near_one, strict=True)
-        yield from zip(rows, np.square(np.array(q) @ unit_loadings(model).T), strict=True)
+        yield from np.square(np.array([q for _, q in found.near_one]) @ unit_loadings(model).T)
 
 
-def _on_the_rest(model: FittedModel, first: InfluentialRow, others: bool) -> str:
+def _on_the_rest(model: FittedModel, found: InfluenceCandidates, others: bool) -> str:
     sentence = (
         f"No {'other' if others else 'single'} row moves the fit much as a whole: no Cook's distance is "
         f"above {LARGE_COOKS_D}."
     )
     # Cook's distance averages over the coefficients, and all of a row's pull may fall on one of them.
-    if (shift := math.sqrt(model.solution.rank * first.cooks_d)) > 1:
+    shift, row = found.shift
+    if shift > 1:
         sentence += (
-            f" Row {row_label(model, first.row - 1)} may still move one coefficient by up to {shift:.1f} "
+            f" Row {row_label(model, row)} may still move one coefficient by up to {shift:.1f} "
             "classical standard errors."
         )
     return sentence

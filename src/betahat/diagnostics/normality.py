@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from betahat.diagnostics.absorbed import NO_LEVERAGE, has_many_effects
 from betahat.diagnostics.assumption import Assumption, judged, percent, status_of, untested
 from betahat.diagnostics.residual_sums import TAIL, ResidualSums
 from betahat.diagnostics.shapiro_wilk import shapiro_wilk
 from betahat.model.fitted_model import FittedModel
 
 _NAME = "normality"
+_MOST_MIRRORED = 0.15  # the share by which correlated residuals may inflate the variance of the kurtosis
 
 
 def normality(model: FittedModel, sums: ResidualSums, alpha: float) -> Assumption:
@@ -19,6 +21,12 @@ def normality(model: FittedModel, sums: ResidualSums, alpha: float) -> Assumptio
     skewness, kurtosis = _skewness_and_kurtosis(n, sums)
     if n < 3 or model.solution.df_resid < 2:
         return untested(_NAME, "there are too few rows")
+    if has_many_effects(model.solution) and not model.solution.has_leverage:
+        return untested(_NAME, NO_LEVERAGE)
+    if sums.mirrored > _MOST_MIRRORED * n:
+        return untested(
+            _NAME, "many absorbed effects rest on so few rows that their residuals mirror each other"
+        )
     if not math.isfinite(skewness + kurtosis):
         return untested(_NAME, "the residuals are all the same")
     if sums.residuals:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from betahat.diagnostics.absorbed import cluster_column, has_many_effects
 from betahat.diagnostics.assumption import Assumption, Remedy
 from betahat.diagnostics.boxcox import TRANSFORMS, BoxCox, best_power, why_not_transformable
 from betahat.diagnostics.boxcox_likelihood import NoMaximum
@@ -64,7 +65,11 @@ class Remedies:
     def _spread(self) -> Iterator[Remedy]:
         model, influence = self._model, self._sums.influence
         estimator, high = model.covariance.estimator, influence.leverage > HIGH_LEVERAGE
-        if not estimator.robust or (
+        if has_many_effects(model.solution):  # HC errors stay biased if each level has few rows
+            if not estimator.clusters and (column := cluster_column(model)):
+                advice = f"Cluster by {column}, to mend the standard errors but not the prediction intervals"
+                yield remedy(model, advice, vcov="classical", lags=None, cluster=column)
+        elif not estimator.robust or (
             high and estimator != HC3 and not (estimator.serial or estimator.clusters)
         ):
             advice = "Use HC3, to mend the standard errors but not the prediction intervals"

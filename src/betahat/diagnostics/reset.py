@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from betahat.diagnostics.absorbed import explained_by_effects
 from betahat.diagnostics.assumption import Assumption, judged, percent, status_of, untested
 from betahat.diagnostics.residual_sums import ResidualSums
 from betahat.linalg.cholesky import factorise
@@ -17,15 +18,18 @@ def linearity(model: FittedModel, sums: ResidualSums, alpha: float, other_doubts
     df_resid, explained = model.solution.df_resid, model.solution.whitener().T @ sums.curves
     gram = np.zeros((3, 3))
     gram[:2] = sums.curve_products
-    gram[2] = *sums.curve_products[:, 2], sums.powers[1]
+    gram[2] = *sums.curve_products[:, 2], df_resid
     floor = np.append(_ROUNDING * np.sqrt(gram.diagonal()[:2]), np.inf)
     gram[:2, :2] -= explained.T @ explained
+    if sums.by_level:
+        squares = np.append(sums.curve_products.diagonal(), model.solution.n)
+        gram[:2, :2] -= explained_by_effects(model.solution, sums.by_level, squares)[:2, :2]
     triangle, kept = factorise(gram, floor)
-    if not (df := int(kept.sum())) or not model.statistics.df_model:
+    if not (df := int(kept.sum())) or not (model.statistics.df_model or sums.by_level):
         return untested(_NAME, "the model leaves its fitted values no room to curve")
     if df_resid <= df:
         return untested(_NAME, "there are too few rows")
-    share = min(np.square(triangle[kept, 2]).sum() / sums.powers[1], np.float64(1))
+    share = min(np.square(triangle[kept, 2]).sum() / df_resid, np.float64(1))
     statistic = share / (1 - share) * (df_resid - df) / df
     p_value = special.fdtrc(df, df_resid - df, statistic)
     harm = "If the curve is real, predictions are too high in some ranges and too low in others"

@@ -1,22 +1,27 @@
 """The pass behind `check`: everything that its tests need, as sums that add up over chunks.
 
-Throughout, z is a row's residual times the root of its weight, over the residual standard error.
+Throughout, z is a row's residual times the root of its weight, over the residual standard error. Where many
+absorbed effects shrink the residuals unevenly, the tests of their spread and shape take z/√(1 - h) instead.
 """
 
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.diagnostics.durbin_watson import DurbinWatson, LaggedProducts, lagged_products
+from betahat.diagnostics.absorbed import has_many_effects, level_sums, standardised_columns, with_dummies
+from betahat.diagnostics.durbin_watson import MOST_LEVELS, DurbinWatson, LaggedProducts, lagged_products
 from betahat.diagnostics.influential_rows import InfluenceCandidates
 from betahat.diagnostics.row_order import RowOrder
 from betahat.diagnostics.shapiro_wilk import MOST_VALUES
 from betahat.linalg import Block, Moments, accumulate, add_products, products_between
-from betahat.linalg.descriptive import response_moments
+from betahat.linalg.descriptive import ColumnMoments, column_moments
+from betahat.linalg.level_sums import LevelSums
 from betahat.model import Residuals
 from betahat.model.fitted_model import FittedModel
+from betahat.model.influence import influence
 
 TAIL = 1.96
 
@@ -33,69 +38,112 @@ class ResidualSums:
     """Their products with each other and with z: 2 × 3."""
     variance: Moments
     """The unweighted moments of the columns, with z² - 1 in the response's place."""
+    by_level: LevelSums | None
+    """Of that square and cube, and of z² - 1, if effects are absorbed."""
+    mirrored: float
+    """With many effects, about the sum of the fourth powers of the correlations between residuals."""
     least_response: float
     influence: InfluenceCandidates
     residuals: list[Floats]
     """Every z, if there are few enough for the Shapiro-Wilk test."""
 
     def merge(self, other: "ResidualSums") -> "ResidualSums":
+        if self.by_level and other.by_level:
+            self.by_level.merge(other.by_level)
         return ResidualSums(
             self.powers + other.powers,
             self.tails + other.tails,
             self.curves + other.curves,
             self.curve_products + other.curve_products,
             self.variance.merge(other.variance),
+            self.by_level,
+            self.mirrored + other.mirrored,
             min(self.least_response, other.least_response),
             self.influence.merge(other.influence),
             self.residuals + other.residuals,
         )
 
 
-def residual_sums(model: FittedModel, order: RowOrder | None) -> tuple[ResidualSums, DurbinWatson]:
-    solution, rse = model.solution, model.statistics.rse
-    mean, _, root_weight = response_moments(solution)
-    spread = solution.explained_norm() / root_weight or 1.0
-    durbin_watson, in_order = DurbinWatson(solution), order is None or order.ranks is None
-    chunks = model.each(partial(_of_chunk, rse, mean, spread, in_order), 2 * len(model.design.layout.dense))
+def leaves_out_effects(model: FittedModel) -> bool:
+    """Whether the squared residuals are set against the columns alone, and not any absorbed effects too."""
+    weighted = model.design.model_terms.weights is not None  # that regression is unweighted, unlike theirs
+    return has_many_effects(model.solution) or bool(model.design.absorbed and weighted)
+
+
+class _Settings(NamedTuple):
+    rse: float
+    moments: ColumnMoments
+    spread: float
+    """Of the fitted values."""
+    lagged: bool
+    leaves_out_effects: bool
+
+
+def residual_sums(model: FittedModel, order: RowOrder | None) -> tuple[ResidualSums, DurbinWatson | None]:
+    """There is no Durbin-Watson test if too many levels are absorbed."""
+    solution, rse, moments = model.solution, model.statistics.rse, column_moments(model.solution)
+    spread = float(np.hypot(solution.explained_norm(), solution.absorbed_norm)) / moments.root_weight or 1.0
+    levels = sum(len(factor.index) for factor in model.design.absorbed)
+    durbin_watson = DurbinWatson(solution, levels) if levels <= MOST_LEVELS else None
+    in_order = order is None or order.ranks is None
+    settings = _Settings(rse, moments, spread, in_order and bool(durbin_watson), leaves_out_effects(model))
+    chunks = model.each(partial(_of_chunk, settings), 2 * len(model.design.layout.dense))
 
     def added(pair: tuple[ResidualSums, LaggedProducts | None]) -> ResidualSums:
-        if pair[1]:
+        if durbin_watson and pair[1]:
             durbin_watson.add(pair[1])
         return pair[0]
 
-    if order and not in_order:
+    if durbin_watson and order and not in_order:
         for block, residuals in order.sorted_rows():
-            durbin_watson.add(lagged_products(block, residuals / rse))
+            durbin_watson.add(lagged_products(block, residuals / rse, bool(levels)))
     return reduce(ResidualSums.merge, map(added, chunks)), durbin_watson
 
 
-def _of_chunk(
-    rse: float, mean: float, spread: float, in_order: bool, rows: Residuals
-) -> tuple[ResidualSums, LaggedProducts | None]:
+def _of_chunk(settings: _Settings, rows: Residuals) -> tuple[ResidualSums, LaggedProducts | None]:
     block, solution = rows.projection.block, rows.solution
-    z = rows.weighted_residuals() / rse
-    squares, weighted = z * z, block.weighted()
+    z, weighted, absorbed = rows.weighted_residuals() / settings.rse, block.weighted(), solution.absorbed_rank
+    lagged = None
+    if settings.lagged:
+        lagged = lagged_products(with_dummies(rows) if absorbed else weighted, z, bool(absorbed))
 
     # Beside the model's columns these two span what the square and the cube of the fitted values do.
     fitted = rows.fitted() - rows.chunk.offset
-    centred = (fitted - mean) / spread
-    square = centred * (centred if solution.spans_constant else fitted / spread)
-    if rows.weights is not None:
-        square *= np.sqrt(rows.weights)
+    centred = (fitted - settings.moments.means[-1]) / settings.spread
+    square = centred * (centred if solution.spans_constant else fitted / settings.spread)
     added = np.array([square, square * centred, z])
+    by_level = level_sums(rows, np.vstack([added[:2], z * z - 1])) if absorbed else None
+    if rows.weights is not None:
+        added[:2] *= np.sqrt(rows.weights)
     curves = np.zeros((block.size + 1, 3))
     add_products(curves, products_between(weighted, Block(2, added[:2], np.arange(2))))
 
-    dense = block.dense.copy()
-    dense[block.places.argmax()] = squares - 1
+    candidates, mirrored = InfluenceCandidates([], 0, 0.0, [], (0.0, 0)), 0.0
+    if solution.has_leverage:
+        measures = influence(rows)
+        candidates = InfluenceCandidates.of(rows, measures)
+        if has_many_effects(solution):
+            z = np.nan_to_num(measures.std_residual)
+            mirrored = float((np.minimum(measures.leverage / (1 - measures.leverage), 1) ** 3).sum())
+    squares = z * z
+    if settings.leaves_out_effects:
+        dense = np.vstack([standardised_columns(rows.chunk, settings.moments), np.ones(len(z)), squares - 1])
+        variance = Block(block.size, dense, np.arange(block.size))
+        if solution.has_leverage:
+            dense[-1, measures.leverage == 1] = 0.0  # such a row says nothing of its variance
+    else:
+        variance = Block(block.size, block.dense.copy(), block.places, block.coded)
+        variance.dense[block.places.argmax()] = squares - 1
     sums = ResidualSums(
         np.array([z.sum(), squares.sum(), squares @ z, squares @ squares]),
         np.array([np.count_nonzero(z < -TAIL), np.count_nonzero(z > TAIL)]),
         curves[:-1, :-1],
         added[:2] @ added.T,
-        accumulate(Block(block.size, dense, block.places, block.coded)),
+        accumulate(variance),
+        by_level,
+        mirrored,
         float(rows.chunk.response.min()),
-        InfluenceCandidates.of(rows),
+        candidates,
         [z] if solution.n <= MOST_VALUES else [],
     )
-    return sums, lagged_products(weighted, z) if in_order else None
+    return sums, lagged

@@ -10,6 +10,7 @@ import numpy as np
 from betahat.arrays import Array, Floats, Indices
 from betahat.data import Factor
 from betahat.design import Chunk
+from betahat.diagnostics.absorbed import with_dummies
 from betahat.errors import BetahatError, DataError, LimitError, option
 from betahat.linalg import Block, Coded, high
 from betahat.model import Residuals
@@ -54,7 +55,8 @@ class RowOrder:
         ranks = None
         if falls and rises:
             layout = model.design.layout
-            if scan.rows.streamed and model.solution.n * (len(layout.dense) + len(layout.factors) + 3) > most:
+            width = len(layout.dense) + len(layout.factors) + 2 * len(model.design.absorbed) + 3
+            if scan.rows.streamed and model.solution.n * width > most:
                 raise LimitError(
                     f"To put this table in the order of {column!r} would hold over {most:,} numbers in "
                     "memory. Sort the table by that column first: a sorted one can be of any size."
@@ -117,7 +119,7 @@ def _steps(values: Array) -> Indices:
 
 
 def _weighted(rows: Residuals) -> tuple[Block, Floats]:
-    return rows.projection.block.weighted(), rows.weighted_residuals()
+    return with_dummies(rows), rows.weighted_residuals()
 
 
 def _room_for(block: Block, n: int) -> Block:

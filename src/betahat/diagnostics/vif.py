@@ -1,17 +1,22 @@
 """Variance inflation factors, generalised to terms of several columns as by Fox and Monette (1992)."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Floats, Indices, Mask
 from betahat.data import Frame, Output
+from betahat.design import Chunk
+from betahat.diagnostics.absorbed import standardised_columns
 from betahat.errors import listing
 from betahat.linalg import Solution
 from betahat.linalg.collinearity import centred_r_factor, dependencies
+from betahat.linalg.descriptive import ColumnMoments, column_moments
 from betahat.model import Fit, NamedVector
 from betahat.model.arguments import check_fits
+from betahat.model.fitted_model import FittedModel
 from betahat.model.result_frames import frame
 from betahat.parallel import numerics
 from betahat.tables import Column, Element, Notes, Table
@@ -120,6 +125,11 @@ def vif(fit: Fit) -> VarianceInflation:
         if df[at] and at not in tied:  # det of the term's block of X'X, times that of its inverse
             values[at] = np.exp(max(_log_det(triangle[:, own]) + _log_det(inverse[own].T), 0.0))
     notes = []
+    if model.design.absorbed:
+        values = _with_effects(model, np.isfinite(values))
+        notes.append(f"The VIFs count the effects of {listing(model.design.terms.absorbed_labels)} as terms.")
+        if np.isnan(values).any():
+            notes.append("A term of several columns then needs the rows, and a model file holds none.")
     if exact := [label for label, value in zip(labels, values, strict=True) if value == np.inf]:
         notes.append(f"The VIF is infinite where a term is part of an exact dependency: {listing(exact)}.")
     if not solution.spans_constant:
@@ -129,6 +139,30 @@ def vif(fit: Fit) -> VarianceInflation:
             "An interaction inflates its own variables' VIFs, by an amount that centring them changes."
         )
     return VarianceInflation(labels, values, df, notes, model.output)
+
+
+def _with_effects(model: FittedModel, finite: Mask) -> Floats:
+    """The same determinants, where X'X is of the columns before absorbed effects are taken out of them."""
+    solution, moments = model.solution, column_moments(model.solution)
+    root = solution.estimates()[1] * moments.deviations[:-1, None] * moments.root_weight
+    values, mixes = np.where(finite, np.nan, np.inf), {}
+    for at in np.flatnonzero(finite).tolist():
+        own = [column for column in model.design.layout.spans[at] if not solution.aliased[column]]
+        if len(own) == 1:
+            values[at] = np.square(root[own]).sum()
+        elif model.has_rows:  # combinations of its columns for which the inverse's block is the identity
+            mixes[at] = own, np.linalg.qr(root[own].T, mode="r")
+    if mixes:
+        parts = zip(*model.scan.map(partial(_products, moments, list(mixes.values()))), strict=True)
+        values[list(mixes)] = [np.linalg.det(sum(products)) for products in parts]
+    return np.maximum(values, 1.0)
+
+
+def _products(moments: ColumnMoments, mixes: list[tuple[list[int], Floats]], chunk: Chunk) -> list[Floats]:
+    columns = standardised_columns(chunk, moments)
+    columns *= (1.0 if chunk.block.weights is None else np.sqrt(chunk.block.weights)) / moments.root_weight
+    mixed = (mix @ columns[own] for own, mix in mixes)
+    return [part @ part.T for part in mixed]
 
 
 def _tied(solution: Solution, spans: Sequence[range]) -> set[int]:

@@ -16,7 +16,7 @@ from betahat.model import Fit, Residuals
 from betahat.plot import figure, marks, residual
 from betahat.plot.number_format import figures, p_text
 from betahat.plot.points import Points, Quantities, collect
-from betahat.plot.predictors import AxisVariable
+from betahat.plot.predictors import ORDER, AxisVariable
 from betahat.reporting.pictures import Picture, picture
 from betahat.reporting.variables import named
 from betahat.tables import visible
@@ -77,7 +77,7 @@ _INFLUENCE = _Topic(
 class Finding(NamedTuple):
     name: str
     claim: str
-    picture: Picture
+    picture: Picture | None
     verdicts: Sequence[str]
     status: str = ""
     badge: str = ""
@@ -100,13 +100,19 @@ def findings(fit: Fit, order: RowOrder | None) -> Findings:
     # Verdicts name options as the remedies beside them do: as flags if the data is a file.
     with naming_flags(_FLAGS if fit._model.source.path else None):
         checked = check_in_order(fit, _ALPHA, order)
-    points, topics = residual.diagnostic_points(fit, _LABELS), dict(_TOPICS)
+    has_leverage, topics = fit._model.solution.has_leverage, dict(_TOPICS)
+    if has_leverage:
+        points = residual.diagnostic_points(fit, _LABELS)
+    else:
+        points = collect(fit, _plain, [("fitted", "residual"), ("order", "residual")], _LABELS)
     if order:
         topics["independence"] = _TOPICS["independence"]._replace(
             draw=partial(_draw_in_order, order), description=f"Residuals against {visible(order.column)}"
         )
 
-    def shown(topic: _Topic) -> Picture:
+    def shown(topic: _Topic) -> Picture | None:
+        if not has_leverage and topic not in (topics["linearity"], topics["independence"]):
+            return None
         caption = f"{topic.description}. {topic.look_for} "
         if topic is _TOPICS["linearity"]:
             caption += f"The most extreme rows are labelled. {marks.density_note(points)}"
@@ -128,6 +134,10 @@ def findings(fit: Fit, order: RowOrder | None) -> Findings:
     )
 
 
+def _plain(rows: Residuals) -> Quantities:
+    return {"order": ORDER.values(rows.chunk), "fitted": rows.fitted(), "residual": rows.weighted_residuals()}
+
+
 def _draw_in_order(order: RowOrder, ax: Axes, fit: Fit, _: Points, labels: int) -> None:
     axis = AxisVariable(order.column, (order.column,), time="date" if order.dated else None)
     points = collect(Fit(order.model), partial(_in_order, order.column), [("x", "residual")], labels)
@@ -140,7 +150,7 @@ def _in_order(column: str, rows: Residuals) -> Quantities:
     return {"x": x, "residual": rows.weighted_residuals()}
 
 
-def _finding(part: Assumption, shown: Picture) -> Finding:
+def _finding(part: Assumption, shown: Picture | None) -> Finding:
     test = f"{part.test} test: statistic {figures(part.statistic, 3)}, {p_text(part.p_value)}."
     return Finding(
         name=part.name.capitalize(),

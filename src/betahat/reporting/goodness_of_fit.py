@@ -21,8 +21,12 @@ def measures(fit: Fit, response: ResponseWording, level: float) -> Iterator[FitM
     """Those that the fit defines."""
     if math.isfinite(fit.rse):
         yield FitMeasure("Residual standard error", figures(fit.rse), _rse(fit, response))
-    if fit.df_model and math.isfinite(fit.r2):
+    absorbed = bool(fit._model.design.absorbed)
+    if (fit.df_model or absorbed) and math.isfinite(fit.r2):
         yield FitMeasure("R²", _share(fit.r2, 1, 3), _r2(fit, response))
+    if absorbed and fit.df_model and math.isfinite(within := fit._model.within_statistics.r2):
+        meaning = f"The predictors account for {_share(within, 100, 1)}% of what the absorbed effects leave."
+        yield FitMeasure("Within R²", _share(within, 1, 3), meaning)
     if not math.isnan(fit.f):
         yield FitMeasure("F statistic", figures(fit.f), _f(fit, response, 1 - level))
 
@@ -62,7 +66,8 @@ def _r2(fit: Fit, response: ResponseWording) -> str:
     )
     weighted = "weighted " * bool(model.design.model_terms.weights)
     share, subject = _share(fit.r2, 100, 1), _subject(fit, response)
-    text = f"The model accounts for {share}% of the {weighted}{spread} {subject}."
+    whole = "The model, with its absorbed effects," if model.design.absorbed else "The model"
+    text = f"{whole} accounts for {share}% of the {weighted}{spread} {subject}."
     if math.isfinite(fit.adj_r2):
         adjusted = _share(fit.adj_r2, 1, 3)
         text += f" Even a useless term tends to raise R²; adjusted for the number of terms, it is {adjusted}."
@@ -74,6 +79,8 @@ def _r2(fit: Fit, response: ResponseWording) -> str:
 def _f(fit: Fit, response: ResponseWording, alpha: float) -> str:
     model, subject = fit._model, _subject(fit, response)
     level = "the same in every row" if model.solution.spans_constant else "always 0"
+    if model.design.absorbed:
+        level = "set by the absorbed effects alone"
     null = f"the mean of {subject} were {level}"
     if was_selected(model):
         return (
@@ -81,14 +88,15 @@ def _f(fit: Fit, response: ResponseWording, alpha: float) -> str:
             "these rows, which makes F large even for pure noise, so it does not show that the model does "
             "better than chance. Cross-validating the search would tell."
         )
+    rival = "the effects alone" if model.design.absorbed else "chance"
     if fit.f_p_value >= alpha:
-        verdict = "So the data give no clear evidence that the model does better than chance."
+        verdict = f"So the data give no clear evidence that the model does better than {rival}."
     elif model.covariance.robust and model.covariance.df < _ROBUST_DF * fit.df_model:
         units = "clusters" if model.covariance.estimator.clusters else "rows"
         verdict = f"But a robust F from so few {units} can be large by chance, so treat that with caution."
     else:
         whole = " as a whole" * (fit.df_model > 1)
-        verdict = f"So, if the assumptions below hold, the model{whole} does better than chance"
+        verdict = f"So, if the assumptions below hold, the model{whole} does better than {rival}"
         verdict += ", though it may not need every term." if whole else "."
     return (
         f"If {null}, F would be near 1, and the chance of one this large would be "

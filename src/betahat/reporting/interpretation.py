@@ -85,6 +85,8 @@ class _Interpreter:
         if not self._attainable(contrast):
             return f"It holds where other columns are all 0, which may be true of no row. {_TOGETHER}"
         if not contrast.across:
+            if self.model.design.absorbed:
+                return f"It adjusts the predictions that the absorbed effects give. {_TOGETHER}"
             return self._level(self.coef[column], contrast.where)
         claim = self._difference if len(contrast.across) == 1 else self._change
         sentence = self._among(contrast) + claim(column, contrast)
@@ -161,6 +163,9 @@ class _Interpreter:
             clauses.append(
                 f"with the same {listing(same)}" if len(same) <= 3 else "alike in the other predictors"
             )
+        if absorbed := [named(label) for label in self.model.design.terms.absorbed_labels]:
+            allowing = f"allowing for the effects of {listing(absorbed)}"
+            return f"{allowing}, and among rows {', and '.join(clauses)}, " if clauses else f"{allowing}, "
         return f"among rows {', and '.join(clauses)}, " if clauses else ""
 
     def _against(self, node: Node, k: int) -> tuple[float, str]:

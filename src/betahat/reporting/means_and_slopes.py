@@ -86,7 +86,11 @@ class MeansAndSlopes:
         labels = [", ".join(named(_label(key)) for key in row) for row in zip(*keys, strict=True)]
         explanation = f"What the model predicts for {named(response.node)} at each level of {named(name)}"
         explanation += f", within each level of {named(by)}" if by else ""
-        explanation += f", among rows that are otherwise alike. {visible(found.description)}" if found.description else "."
+        explanation += (
+            f", among rows that are otherwise alike. {visible(found.description)}"
+            if found.description
+            else "."
+        )
         if rest := [named(other) for other in partners if other != by]:
             explanation += f" The gaps between these means change with {listing(rest, most=5)}."
         readings = [
@@ -114,7 +118,9 @@ class MeansAndSlopes:
                 table = slopes(fit, name, at={other: values}, level=self._level).table
             else:
                 continue
-            labels = [f"Where {named(other)} is {named(_label(v))}" for v in np.asarray(table[table.columns[2]])]
+            labels = [
+                f"Where {named(other)} is {named(_label(v))}" for v in np.asarray(table[table.columns[2]])
+            ]
             rows += estimate_rows(table, labels, [""] * len(labels))
         unit = {"date": "day", None: "unit"}.get(self._model.design.times.get(name), "second")
         causes = listing([f"{named(name)} itself"] * curved + [named(other) for other in partners], most=5)
@@ -133,7 +139,9 @@ class MeansAndSlopes:
         if not ends or ends[0] == ends[1] or self._is_factor(name) or name in self._model.design.times:
             return []
         places = 1 - math.floor(math.log10(3 * (ends[1] - ends[0])))
-        return sorted({min(max(round(float(np.interp(at, (0, 1), ends)), places), ends[0]), ends[1]) for at in _ALONG})
+        return sorted(
+            {min(max(round(float(np.interp(at, (0, 1), ends)), places), ends[0]), ends[1]) for at in _ALONG}
+        )
 
 
 def _label(key: object) -> str:

@@ -1,14 +1,13 @@
 """`report`: gathers each section's facts, and fills in the page."""
 
 import html
-import math
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -23,14 +22,14 @@ from betahat.model import Fit
 from betahat.model.covariance import Covariance
 from betahat.model.fitted_model import FittedModel
 from betahat.parallel import numerics
-from betahat.plot.number_format import alike, figures, p_text, percent
+from betahat.plot.number_format import figures, percent
 from betahat.plot.points import check_fit
 from betahat.plot.predictors import name_of
 from betahat.reporting.assumptions import Findings, findings
 from betahat.reporting.estimate_rows import EstimateRow, estimate_rows
-from betahat.reporting.means_and_slopes import MeansAndSlopes
 from betahat.reporting.goodness_of_fit import measures
 from betahat.reporting.interpretation import interpretations
+from betahat.reporting.means_and_slopes import MeansAndSlopes
 from betahat.reporting.pictures import Picture, picture
 from betahat.reporting.reproduction import reproduction
 from betahat.reporting.variables import CLOSE, OPEN, ResponseWording, named, was_selected
@@ -193,6 +192,10 @@ def _overview(model: FittedModel, response: ResponseWording, checked: Findings) 
         listing(names) if 1 <= len(names) <= 4 else f"{len(names):,} predictors" if names else "no predictors"
     )
     text = f"A least-squares fit of {named(response.node)} on {on}, from {counted(model.solution.n, 'row')}."
+    if absorbed := model.design.terms.absorbed_labels:
+        text += (
+            f" Each level of {listing(list(map(named, absorbed)))} has an effect of its own, not shown here."
+        )
     if was_selected(model):
         text += " A search of the same rows chose its terms, so it looks better here than it is."
     if doubted := [part.name.lower() for part in checked.assumptions if part.status == "violated"]:
@@ -203,7 +206,7 @@ def _overview(model: FittedModel, response: ResponseWording, checked: Findings) 
 def _rows(model: FittedModel) -> str:
     n = model.solution.n
     gaps, path = model.observed.dropped_rows, model.source.path if model.has_rows else None
-    total = n + gaps.dropped + gaps.weightless
+    total = n + gaps.dropped + gaps.weightless + gaps.singletons
     used = f"all {counted(total, 'row')}" if total == n else f"{n:,} of the {total:,} rows"
     text = f"The fit uses {used} of {named(path) if path and path != '-' else 'the data'}."
     return (
@@ -223,6 +226,8 @@ def _variables(model: FittedModel) -> Iterator[tuple[str, str]]:
     for node, counts in zip(layout.factors, model.observed.counts, strict=True):
         levels = zip(layout.coding[node].levels, counts, strict=True)
         yield named(node), listing([f"{visible(level)} ({count:,})" for level, count in levels], most=8)
+    for factor in model.design.absorbed:
+        yield named(factor.label), f"{counted(len(factor.index), 'level')}, absorbed"
 
 
 def _equation(fit: Fit) -> list[list[str]]:

@@ -143,7 +143,7 @@ def test_what_needs_the_leverage_of_two_large_factors_is_left_with_the_reason():
 
 
 def test_the_report_counts_the_effects():
-    fit = bh.lm("y ~ x + g | firm + year", panel([1, 3, 7] * 40), cluster=["firm", "year"])
+    fit = bh.lm("y ~ x + g | firm + year", panel([1, 3, 7] * 40), cluster="firm")
     said = text(bh.report(fit).html)
     for wanted in [
         "400 of the 440 rows",

@@ -22,9 +22,9 @@ def test_chunks_of_any_size_join_up(n):
     fit = bh.lm("y ~ x + t + factor(h) + factor(k):t", data, weights="x")
     (rows,) = fit._model.each(lambda rows: rows)
     block, residuals = rows.projection.block.weighted(), rows.weighted_residuals()
-    pieces = DurbinWatson(fit._model.solution)
+    pieces = DurbinWatson(fit._model.solution, 0)
     for part in np.split(np.arange(n), [1, 2, 4, 7, 8, 50]):
-        pieces.add(lagged_products(block.take(part), residuals[part]))
+        pieces.add(lagged_products(block.take(part), residuals[part] / fit.rse, False))
     whole = bh.check(fit)["independence"]
-    assert pieces.test(fit.rss)[::2] == pytest.approx((whole.statistic, whole.p_value))
+    assert pieces.test()[::2] == pytest.approx((whole.statistic, whole.p_value))
     assert whole.statistic == pytest.approx(np.square(np.diff(residuals)).sum() / fit.rss)

@@ -43,3 +43,16 @@ def test_a_row_alone_at_its_level_is_not_given_a_standard_error_that_is_too_smal
     remedy = bh.check(bh.lm("y ~ x + g", data))["constant variance"].remedies[0]
     assert "leverage 1 gets none" in remedy.advice
     assert np.isnan(bh.lm(remedy.formula, data, **remedy.options).se).tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_changed_formula_lessens_the_fault_that_it_is_offered_for(seed):
+    random = np.random.default_rng(seed)
+    x, z = random.uniform(1, 4, (2, 300))
+    y = (5 + x + z + random.standard_t(3 + seed % 2 * 20, 300) / 4) ** (2, 3, -1, 0.5)[seed % 4]
+    data = {"x": x, "z": z, "y": y + (seed % 3 == 0) * y.std() * np.sin(x * z)}
+    offered = [(found, remedy) for found in bh.check(bh.lm("y ~ x + z", data)) for remedy in found.remedies]
+    assert offered
+    for found, remedy in offered:
+        if not remedy.options:
+            assert abs(bh.check(bh.lm(remedy.formula, data))[found.name].size) < 0.91 * abs(found.size)

@@ -45,7 +45,7 @@ def level_sums(rows: Residuals, columns: Floats) -> LevelSums:
     block = Block(
         len(dense), dense, np.arange(len(dense)), (), rows.weights, absorbed=rows.chunk.block.absorbed
     )
-    return LevelSums.of(block, levels_of(rows.chunk), rows.solution.n)
+    return LevelSums.of(block, levels_of(rows.chunk), None)
 
 
 def explained_by_effects(solution: Solution, sums: LevelSums, squares: Floats) -> Floats:

@@ -65,11 +65,7 @@ def _logs_of_chunk(chunk: Chunk, counts: Floats | None = None) -> _ChunkLogs:
 
 
 def _transformed(base: float, centre: float, powers: Floats, chunk: Chunk) -> Floats:
-    return box_cox(_log_ratio(np.asarray(chunk.response, np.float64), base) - centre, powers)
-
-
-def box_cox(logs: Floats, powers: Floats) -> Floats:
-    """(y^λ - 1)/λ, as powers × rows, from the logs of y."""
+    logs = _log_ratio(np.asarray(chunk.response, np.float64), base) - centre
     z = np.multiply.outer(powers, logs)
     np.expm1(z, out=z)
     z *= 1 / powers[:, None]

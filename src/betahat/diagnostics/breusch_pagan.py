@@ -1,8 +1,8 @@
 """Constant variance, by Koenker's studentised Breusch-Pagan test: n R² of the squared residuals on a constant
 and the model's columns.
 
-K absorbed effects count among those if they are few. Many are left out, and the statistic is (n - K) R², since
-they correlate the squares, which multiplies its mean by up to n/(n - K).
+K absorbed effects count among those if they are few. Many are left out, and the statistic is (n - K) R²,
+since they correlate the squares, which multiplies its mean by up to n/(n - K).
 """
 
 import math
@@ -35,7 +35,8 @@ def constant_variance(model: FittedModel, sums: ResidualSums, alpha: float) -> A
         return untested(_NAME, NO_LEVERAGE)
     used = solution.predictors_and_constant()
     triangle, kept = factorise(gram, np.where(used, _ROUNDING * np.sqrt(gram.diagonal()), np.inf))
-    df, mean = int(kept.sum()) - 1, 1 + gram[solution.p, -1] / n if alone else sums.powers[1] / n
+    df = int(kept.sum()) - 1
+    mean = 1 + gram[solution.p, -1] / n if alone else sums.powers[1] / n
     of_mean = n * (mean - 1) ** 2
     explained, total = max(np.square(triangle[kept, -1]).sum() - of_mean, 0.0), gram[-1, -1] - of_mean
     if sums.by_level and not alone:

@@ -153,7 +153,8 @@ def cor(fit: Fit) -> Correlations:
     if not solution.spans_constant:
         notes.append("The fit goes through the origin, so its R-squared is not a squared correlation.")
     elif not np.isnan(r := matrix[0, 1]):
-        explanation = f"{'The within ' * bool(terms.absorbed)}R-squared is the squared correlation of {name} with the fitted values: "
+        explanation = "The within " * bool(terms.absorbed)
+        explanation += f"R-squared is the squared correlation of {name} with the fitted values: "
         explanation += f"{numbers.number(r)}^2 = {numbers.number(r * r)}."
     if terms.absorbed:
         absorbed = listing(terms.absorbed_labels)

@@ -42,7 +42,7 @@ def lagged_products(block: Block, residuals: Floats, dummies: bool) -> LaggedPro
 
 
 class DurbinWatson:
-    """Joins the chunks, which must come in order."""
+    """Joins the chunks, which must come in order, with their residuals over the residual standard error."""
 
     def __init__(self, solution: Solution, levels: int) -> None:
         """`levels` counts the dummies of absorbed effects, which the blocks then have too."""
@@ -79,7 +79,7 @@ class DurbinWatson:
         return np.pad(linalg.block_diag(whitener, of_dummies), ((0, 1), (0, 0)))
 
     def test(self) -> tuple[float, float, float]:
-        """The statistic, its mean under independence, and the two-sided p-value. The residuals are in RSEs."""
+        """The statistic, its mean under independence, and the two-sided p-value."""
         statistic, whitener = self._differences / self._solution.df_resid, self._whitener()
         if self._solution.n < _EXACT_ROWS:
             free = np.linalg.qr(self._first @ whitener, mode="complete").Q[:, whitener.shape[1] :]

@@ -10,6 +10,7 @@ from betahat.design import Chunk
 from betahat.formula import Node
 from betahat.linalg import high
 from betahat.model.fitted_model import FittedModel
+from betahat.model.predictor_summary import BINARY
 from betahat.parallel import numerics
 
 _GLANCE = 200  # values, which nearly always show that there are too many
@@ -32,10 +33,12 @@ def joined(parts: Iterable[Floats], most: int) -> Floats:
 def few_valued(model: FittedModel, most: int) -> dict[Node, list[float]]:
     """The values of the response, and of each column of numbers, if it has at most this many.
 
-    It takes a pass only if a sample leaves one in doubt. A model without its rows has none.
+    It takes a pass only if a sample leaves one in doubt. A model file knows only its 0/1 predictors.
     """
     if not model.has_rows:
-        return {}
+        known = model.known_predictors.levels
+        binary = (n for n in model.design.layout.numeric if n.kind == "name" and n.value in known)
+        return {node: [0.0, 1.0] for node in binary if known[node.value].labels == BINARY.labels}
     design = model.design
     columns = (node for node in design.layout.numeric if node.kind == "name")
     nodes = [design.terms.response, *(node for node in columns if design.layout.coding[node].width == 1)]

@@ -1,20 +1,29 @@
 """What to do about a violated assumption, as calls that can be pasted. Each says what it mends."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from betahat.diagnostics.absorbed import cluster_column, has_many_effects
-from betahat.diagnostics.assumption import Assumption, Remedy
+from betahat.diagnostics.assumption import TESTS, Assumption, Remedy
 from betahat.diagnostics.boxcox import TRANSFORMS, BoxCox, best_power, why_not_transformable
 from betahat.diagnostics.boxcox_likelihood import NoMaximum
-from betahat.diagnostics.breusch_pagan import HC3, HIGH_LEVERAGE
+from betahat.diagnostics.breusch_pagan import HC3, HIGH_LEVERAGE, constant_variance
 from betahat.diagnostics.changed_formula import with_intercept, with_term
-from betahat.diagnostics.normality import is_skewed
-from betahat.diagnostics.residual_sums import ResidualSums
-from betahat.diagnostics.suggestions import Fault, Suggestions
+from betahat.diagnostics.influential_rows import is_exact
+from betahat.diagnostics.normality import is_skewed, normality
+from betahat.diagnostics.reset import linearity
+from betahat.diagnostics.residual_sums import ResidualSums, residual_sums
+from betahat.diagnostics.suggestions import Suggestions
+from betahat.errors import BetahatError
 from betahat.model.fitted_model import FittedModel
+from betahat.model.fitting import fit_specification
+
+_LESSENED = 0.75  # the most that a transform worth offering leaves of a fault
+_HELPED = 0.9  # the same for a term, which may be one of several that are needed
 
 
 def remedy(model: FittedModel, advice: str, **changes: Any) -> Remedy:
@@ -31,12 +40,13 @@ class Remedies:
     def __init__(self, model: FittedModel, sums: ResidualSums, binary: bool) -> None:
         """`binary` says that the response has two values, whose variance follows no power of a predictor."""
         self._model, self._sums, self._binary = model, sums, binary
+        self._tried: dict[str, dict[str, float]] = {}
 
     def added_to(self, found: Assumption) -> Assumption:
         offers = {"linearity": self._curve, "constant variance": self._spread, "normality": self._shape}
         if found.status != "violated" or found.name not in offers:
             return found
-        return replace(found, remedies=tuple(offers[found.name]()))
+        return replace(found, remedies=tuple(offers[found.name](found)))
 
     @cached_property
     def _suggestions(self) -> Suggestions:
@@ -53,16 +63,16 @@ class Remedies:
         except NoMaximum:
             return None
 
-    def _curve(self) -> Iterator[Remedy]:
+    def _curve(self, found: Assumption) -> Iterator[Remedy]:
         model = self._model
         if not model.solution.spans_constant:
             advice = "Add an intercept, so that the fit need not pass through the origin"
             yield remedy(model, advice, formula=with_intercept(model))
-        if term := self._suggestions.term():
+        if (term := self._suggestions.term()) and self._lessens(with_term(model, term), found, _HELPED):
             yield remedy(model, f"Add {term}, to follow the curve", formula=with_term(model, term))
-        yield from self._transformed("curve", "straighten the curve")
+        yield from self._transformed(found, "straighten the curve")
 
-    def _spread(self) -> Iterator[Remedy]:
+    def _spread(self, found: Assumption) -> Iterator[Remedy]:
         model, influence = self._model, self._sums.influence
         estimator, high = model.covariance.estimator, influence.leverage > HIGH_LEVERAGE
         if has_many_effects(model.solution):  # HC errors stay biased if each level has few rows
@@ -80,16 +90,35 @@ class Remedies:
         if weighable and (weights := self._suggestions.weights()):
             advice = "Give the noisier rows less weight, to mend standard errors and prediction intervals"
             yield remedy(model, advice, weights=weights)
-        yield from self._transformed("spread", "even out the spread")
+        yield from self._transformed(found, "even out the spread")
 
-    def _shape(self) -> Iterator[Remedy]:
-        if is_skewed(self._model, self._sums):
-            return self._transformed("skewness", "lessen the skew")
-        return self._transformed("kurtosis", "bring the tails nearer the normal's")
+    def _shape(self, found: Assumption) -> Iterator[Remedy]:
+        skewed = is_skewed(self._model, self._sums)
+        return self._transformed(
+            found, "lessen the skew" if skewed else "bring the tails nearer the normal's"
+        )
 
-    def _transformed(self, fault: Fault, aim: str) -> Iterator[Remedy]:
+    def _transformed(self, found: Assumption, aim: str) -> Iterator[Remedy]:
         """Box-Cox weighs all the faults together, so its power is offered only for one that it lessens."""
-        found = self._boxcox
-        if found and found.rounded is not None and self._suggestions.lessens(fault, found.rounded):
-            advice = f"Model the {TRANSFORMS[found.rounded].name} of the response, to {aim}"
-            yield remedy(self._model, f"{advice} (Box-Cox power {found.power:z.2f})", formula=found.formula)
+        best = self._boxcox
+        if best and best.formula and best.rounded not in (None, 1) and self._lessens(best.formula, found):
+            advice = f"Model the {TRANSFORMS[best.rounded or 0].name} of the response, to {aim}"
+            yield remedy(self._model, f"{advice} (Box-Cox power {best.power:z.2f})", formula=best.formula)
+
+    def _lessens(self, formula: str, found: Assumption, share: float = _LESSENED) -> bool:
+        """Whether the fit of this formula has no more than this share of a fault."""
+        if formula not in self._tried:
+            plain = replace(
+                self._model.specification, formula=formula, vcov="classical", cluster=None, lags=None
+            )
+            self._tried[formula] = {}
+            with suppress(BetahatError):  # as when a power overflows
+                model = fit_specification(plain, self._model.source)._model
+                self._tried[formula] = dict.fromkeys(TESTS, 0.0) if is_exact(model) else _sizes(model)
+        return abs(self._tried[formula].get(found.name, math.nan)) <= share * abs(found.size)
+
+
+def _sizes(model: FittedModel) -> dict[str, float]:
+    sums = residual_sums(model, None)[0]
+    tests = linearity(model, sums, 0, False), constant_variance(model, sums, 0), normality(model, sums, 0)
+    return {found.name: found.size for found in tests}

@@ -1,10 +1,9 @@
-"""Which term, weights or transform a remedy should name, judged by small regressions on a sample of rows."""
+"""Which term or weights a remedy should name, judged by small regressions on a sample of rows."""
 
 from collections.abc import Iterator
 from copy import copy
 from functools import partial
 from itertools import combinations, islice
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -12,20 +11,16 @@ from betahat.arrays import Array, Floats
 from betahat.data import Batch, Factor
 from betahat.design import Chunk
 from betahat.design.values import Matrix, floats
-from betahat.diagnostics.boxcox_likelihood import box_cox
 from betahat.formula import Node, quote
 from betahat.linalg import high
 from betahat.model import Fit, Residuals, lm
 from betahat.model.fitted_model import FittedModel
-
-Fault: TypeAlias = Literal["curve", "spread", "skewness", "kurtosis"]
 
 _SAMPLE_ROWS = 5000
 _FIRST_CHUNKS = 4  # that stand in for a sample with hardly a usable row
 _MOST_CROSSED = 25  # variables whose products are tried
 _MOST_CELLS = 100  # in an interaction that is tried
 _WORTHWHILE = 4.0  # twice the gain in log likelihood that chance seldom gives
-_LESSENED = 0.75  # the most that a transform worth offering leaves of a fault
 _LEAST = 1e-50  # powers of values from here to its inverse stay in range
 _WEIGHTS = {"1/{}^2": -2, "1/{}": -1, "{}": 1, "{}^2": 2}
 
@@ -39,12 +34,10 @@ class Suggestions:
         if 10 * sum(chunk.block.rows for chunk in chunks) < min(solution.n, _SAMPLE_ROWS):
             chunks = list(islice(scan.map(copy, solution.exact), _FIRST_CHUNKS))
         rows = [Residuals(solution, chunk) for chunk in chunks]
-        self._response = np.concatenate([chunk.response for chunk in chunks])
         self._residuals = np.concatenate([part.residuals for part in rows]) / model.statistics.rse
         self._weights = np.concatenate(
             [np.ones(len(r.residuals)) if r.weights is None else r.weights for r in rows]
         )
-        self._fitted = _standardised(np.concatenate([part.fitted() for part in rows]))
         self._numbers = dict(_numeric_variables(model, chunks))
         self._factors = {
             node.text: np.concatenate([chunk.frame.codes[at][chunk.within] for chunk in chunks])
@@ -67,23 +60,6 @@ class Suggestions:
         best = sorted((key for key in gains if gains[key] > _WORTHWHILE), key=gains.__getitem__, reverse=True)
         found = next((form.format(text) for form, text in best if _is_positive(self._model, text)), None)
         return f"I({found})" if found in self._numbers and "`" in found else found
-
-    def lessens(self, fault: Fault, power: float) -> bool:
-        """Whether this power of the response has clearly less of a fault, against the fitted values."""
-
-        def size(values: Floats) -> float:
-            cubic = self._regress(values, "poly(a, 3, raw = TRUE)", self._fitted)
-            if fault == "curve":
-                return 1 - float(np.divide(cubic.rss, self._regress(values, "a", self._fitted).rss))
-            z = np.asarray(cubic.residuals) * np.sqrt(self._weights) / cubic.rse
-            if fault == "spread":
-                return abs(float(np.corrcoef(z * z, self._fitted)[0, 1]))
-            return abs(float(np.mean(z**3) if fault == "skewness" else np.mean(z**4) - 3))
-
-        response = self._response / self._response.max()
-        logs = np.log(self._response)
-        transformed = box_cox(logs - logs.mean(), np.array([power]))[0]
-        return bool(size(transformed) < _LESSENED * size(response))
 
     def _powers(self) -> Iterator[tuple[str, float]]:
         labels = self._model.design.terms.labels

@@ -151,7 +151,7 @@ def _with_effects(model: FittedModel, finite: Mask) -> Floats:
         if len(own) == 1:
             values[at] = np.square(root[own]).sum()
         elif model.has_rows:  # combinations of its columns for which the inverse's block is the identity
-            mixes[at] = own, np.linalg.qr(root[own].T, mode="r")
+            mixes[at] = own, np.linalg.qr(root[own].T).R
     if mixes:
         parts = zip(*model.scan.map(partial(_products, moments, list(mixes.values()))), strict=True)
         values[list(mixes)] = [np.linalg.det(sum(products)) for products in parts]

@@ -26,7 +26,7 @@ def _pairs(bench: Bench, rows: int, levels: int) -> Iterator[Timing]:
     if bench.has_r("emmeans", "emmeans"):
         code = "summary(pairs(emmeans(lm(y ~ ., d), 'g0')), infer = TRUE)"
         answer = "c(estimate = -result$estimate[1], error = result$SE[1], p = sum(result$p.value))"
-        yield bench.time_r("lm + emmeans", frame, code, answer, "library(emmeans)")
+        yield bench.time_r("lm + emmeans", frame, code, answer, "suppressMessages(library(emmeans))")
 
 
 def _average_slope(data: Any) -> Any:
@@ -48,7 +48,10 @@ def _slopes(bench: Bench, rows: int) -> Iterator[Timing]:
 
 
 WORKLOADS = [
-    Workload("pairs", "lm + Tukey on 30 levels, 100k rows", 10, partial(_pairs, rows=100_000, levels=30)),
+    # Past 25,000 degrees of freedom R takes the variance as known, which moves its p-values' fifth digit.
+    Workload(
+        "pairs", "lm + Tukey on 30 levels, 100k rows", 10, partial(_pairs, rows=100_000, levels=30), digits=4
+    ),
     Workload(
         "pairs-many",
         "the same on 100 levels, 10k rows",

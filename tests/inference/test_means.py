@@ -196,7 +196,7 @@ def test_version_1_files_give_what_they_can():
     assert_same(bh.means(old, "sex"), bh.means(new, "sex"))
     assert_same(bh.slopes(old), bh.slopes(new))
     weighted = bh.load(folder / "hc3.json")
-    with pytest.raises(bh.BetahatError, match='at={"flipper_length_mm"'):
+    with pytest.raises(bh.BetahatError, match=r'at=\{"flipper_length_mm"'):
         bh.means(weighted, "sex")
     pairs = bh.means(weighted, "sex", at={"flipper_length_mm": 200, "bill_length_mm": 40}).pairs()
     assert column(pairs)[0] == pytest.approx(weighted.coef["sexmale"])

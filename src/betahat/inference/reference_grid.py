@@ -49,8 +49,10 @@ class ReferenceGrid:
             self.check_not_absorbed(str(name))
             who = f"{option(keyword)} names {name!r}, which" if keyword else repr(name)
             advice = suggest(str(name), self.names)
-            if sources := [column for column, nodes in self.users.items() if name in (n.text for n in nodes)]:
-                advice = f"Name {listing([repr(c) for c in sources], 'or')}, or put {name} in the data as a column."
+            if sources := [
+                column for column, nodes in self.users.items() if any(n.text == name for n in nodes)
+            ]:
+                advice = f"Name {listing([repr(c) for c in sources], 'or')}, or make it a column of the data."
             raise BetahatError(f"{who} is not a predictor in the model. {advice}".strip())
         return found
 

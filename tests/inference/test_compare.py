@@ -1,10 +1,14 @@
 import html
 import json
+import re
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import betahat as bh
+from betahat.cli.app import app
+from betahat.tables import Table
 
 RNG = np.random.default_rng(0)
 DATA = {name: RNG.uniform(1, 5, 50) for name in ("y", "x", "z", "w", "<script>a|b")}
@@ -65,3 +69,141 @@ def test_refusals():
     for arguments, options in [((), {}), (("y ~ x",), {}), ((fit, fit), {"names": ["a", "a"]})]:
         with pytest.raises(bh.BetahatError):
             bh.compare(*arguments, **options)
+
+
+PENGUINS = "example:penguins"
+
+
+@pytest.fixture(scope="module")
+def pair():
+    return [bh.lm(f"body_mass_g ~ flipper_length_mm{more}", PENGUINS) for more in ("", " * sex + species")]
+
+
+def stubs(result):
+    table = next(block for block in result.blocks() if isinstance(block, Table))
+    return [text for text in table.columns[0].values if text]
+
+
+def test_keep_orders_the_rows_and_drop_takes_from_them(pair):
+    result = bh.compare(pair, keep=["species", "flipper_length_mm"], drop=["speciesGentoo", "AIC", "BIC"])
+    assert stubs(result) == [
+        *("speciesChinstrap", "flipper_length_mm", "Std. errors"),
+        *("N", "R-squared", "Adj. R-squared", "Residual SE"),
+    ]
+    assert set(result.table["term"]) == {"speciesChinstrap", "flipper_length_mm"}
+    assert "Gentoo" not in result.to_csv()
+    assert row(result, "N ") == ["342", "333"]
+
+
+def test_labels_carry_into_levels_and_interactions(pair):
+    labels = {"flipper_length_mm": "Flipper", "sex": "Sex", "speciesGentoo": "Gentoo", "N": "Birds"}
+    assert stubs(bh.compare(pair, labels=labels | {"body_mass_g": "Mass"}))[:9] == [
+        *("(Intercept)", "Flipper", "Sex: male", "speciesChinstrap", "Gentoo", "Flipper × Sex: male"),
+        *("Response", "Std. errors", "Birds"),
+    ]
+
+
+def test_one_label_joins_rows_of_different_models():
+    one, other = bh.lm("y ~ x", DATA), bh.lm("y ~ `<script>a|b`", DATA)
+    result = bh.compare(one, other, labels={"x": "Dose", "<script>a|b": "Dose"}, decimals=5, stars=False)
+    assert row(result, "Dose") == [f"{[*fit.coef.values()][1]:.5f}" for fit in (one, other)]
+
+
+def test_stars_follow_the_levels(pair):
+    p = pair[1].tidy()["p_value"][3]
+    for levels, marks in [
+        ([p * 2, p * 3, p / 2], ["**"]),
+        ([p], []),
+        (np.array([p * 1.01]), ["*"]),
+        ([], []),
+    ]:
+        assert row(bh.compare(pair[1], stars=levels), "speciesChinstrap")[1:] == marks
+    text = str(bh.compare(pair, stars=[0.01, 0.1, 0.00005]))
+    assert "* p < 0.1, ** p < 0.01, *** p < 0.00005" in text and "Signif" not in text
+
+
+@pytest.mark.parametrize("options", [{}, {"decimals": 3}, {"decimals": 2, "beneath": "p_value"}])
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_decimal_points_line_up(pair, options, format):
+    lines = bh.compare(pair[1], **options).render(format).split("\n\n")[1].splitlines()
+    points = [found.start() for line in lines if (found := re.search(r"\.\d", line))]
+    assert len(points) > 12 and len(set(points)) == 1
+
+
+def test_too_few_decimals_are_pointed_out():
+    fit = bh.lm("y ~ I(x * 1e6)", DATA)
+    assert "I(x * 1e+06), a number that is not 0 shows as 0.000" in bh.compare(fit, decimals=3).notes[0]
+    assert not bh.compare(fit, decimals=9).notes
+
+
+def test_rows_for_absorbed_effects_and_errors():
+    plain = bh.lm("body_mass_g ~ sex", PENGUINS, vcov="HC3")
+    within = bh.lm("body_mass_g ~ sex | species + year", PENGUINS, cluster="island")
+    result = bh.compare(plain, within, labels={"year": "Year", "island": "Island"})
+    assert row(result, "species fixed effects") == row(result, "Year fixed effects") == ["No", "Yes"]
+    assert row(result, "Std. errors") == ["HC3", "by", "Island"]
+    assert row(result, "Within R-squared") == [f"{within.within_r2:.4f}"]
+    assert result.baselines == (0, 0)
+
+
+def test_groups_are_columns():
+    groups = bh.lm_by("body_mass_g ~ flipper_length_mm", PENGUINS, by="species")
+    result = bh.compare(groups)
+    assert result.names == tuple(groups) and row(result, "N ") == ["151", "68", "123"]
+    assert list(result.table["estimate"]) == pytest.approx(list(groups.tidy()["estimate"]))
+    assert bh.compare({"All": groups["Adelie"], "Only": groups}).names[:2] == ("All", "Only Adelie")
+
+
+def test_groups_that_failed_are_named_and_too_many_are_refused():
+    data = {"y": [1, 2, 4, None], "x": [1, 2, 3, 4], "g": list("aaab")}
+    assert "b could not be fitted" in str(bh.compare(bh.lm_by("y ~ x", data, by="g")))
+    with pytest.raises(bh.LimitError, match="201 groups"):
+        bh.compare(bh.lm_by("y ~ 1", {"y": np.arange(402.0), "g": np.arange(402) // 2}, by="g"))
+
+
+def test_penalised_fits_have_estimates_alone():
+    fit, lasso = bh.lm("y ~ x + z", DATA), bh.lasso("y ~ x + z", DATA, penalty=5)
+    result = bh.compare(fit, lasso, bh.pcr("y ~ x + z", DATA, components=2), stars=False)
+    assert row(result, "x ") == [*row(result, "x ")[:1], "0", *row(result, "x ")[:1]]
+    assert (row(result, "Penalty"), row(result, "Components")) == (["5"], ["2"])
+    assert row(result, "AIC") == [f"{fit.aic:.1f}"]
+    assert result.baselines == (0, 0, 0) and np.isnan(result.table["p_value"].to_numpy()[3:]).all()
+    assert bh.compare(lasso, bh.lm("y ~ x", DATA | {"y": DATA["w"]})).samples == (0, 1)
+    with pytest.raises(bh.BetahatError, match="no standard errors"):
+        bh.compare(lasso, stars=[0.05])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"keep": "specis"}, "Did you mean 'species'"),
+        ({"drop": ["sex", 3]}, "names 3"),
+        ({"keep": 3}, "takes terms"),
+        ({"keep": "sex", "drop": "sexmale"}, "no coefficient is left"),
+        ({"labels": {"age": "Age"}}, "names 'age'"),
+        ({"labels": ["Age"]}, "maps names"),
+        ({"labels": {"sexmale": "A", "speciesGentoo": "A"}}, "one model has both"),
+        ({"digits": 3, "decimals": 3}, "not both"),
+        ({"decimals": -1}, "whole number"),
+        *(({"stars": levels}, "levels between") for levels in ([5, 1], [0.1, 0.1], "no", {"*": 0.1})),
+    ],
+)
+def test_wrong_options(pair, options, words):
+    with pytest.raises(bh.BetahatError, match=words):
+        bh.compare(pair, **options)
+
+
+def test_each_option_has_its_flag():
+    formula = "body_mass_g ~ I(year == 2008) + I(year >= 2009) + sex"
+
+    def run(*words):
+        return CliRunner().invoke(app, ["compare", *words, formula, PENGUINS]).stdout.removesuffix("\n")
+
+    fit = bh.lm(formula, PENGUINS)
+    flags = ["--keep", "sex", "--keep", "I(year == 2008)", "--drop", "AIC", "--decimals", "0"]
+    flags += ["--label", "I(year == 2008)=t = 2", "--stars", "0.1,0.05"]
+    options = {"keep": ["sex", "I(year == 2008)"], "labels": {"I(year == 2008)": "t = 2"}}
+    assert run(*flags) == str(bh.compare(fit, drop="AIC", decimals=0, stars=[0.1, 0.05], **options))
+    assert run("--stars") == str(bh.compare(fit))
+    assert run("--no-stars") == str(bh.compare(fit, stars=False))
+    assert run("--by", "species") == str(bh.compare(bh.lm_by(formula, PENGUINS, by="species")))

@@ -135,7 +135,7 @@ def test_preformatted_text_cannot_end_its_own_block():
 
 def test_latex():
     table = Table([Column("50%_x", ["$x^$", "[a]\\b--c"]), Column("b", [-1.5, 2])])
-    assert Page([table]).to_latex().splitlines()[1:-1] == [
+    assert Page([table]).to_latex().splitlines()[2:-2] == [
         r"\hline",
         r"50\%\_x & b \\",
         r"\hline",

@@ -12,11 +12,21 @@ import click
 from betahat.atomic import Place, atomic_write, check_not_input, same_file
 from betahat.errors import BetahatError, listing
 from betahat.tables import FORMATS, Notes, Result, text
+from betahat.tables.result import OFFICE_FORMATS, encoded
 
 if TYPE_CHECKING:
     from betahat.model import Fit
 
-_SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".tex": "latex"}
+_SUFFIXES = {
+    ".json": "json",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".html": "html",
+    ".tex": "latex",
+    ".docx": "docx",
+    ".xlsx": "xlsx",
+}
+_UNWRITTEN = (".xls", ".xlsm", ".ods", ".doc", ".odt", ".rtf", ".parquet", ".gz", ".pdf", ".png", ".svg")
 
 output_file = click.option(
     "-o",
@@ -30,15 +40,17 @@ output_file = click.option(
 def format_option(usual: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return click.option(
         "--format",
-        type=click.Choice(FORMATS, case_sensitive=False),
-        help=f"By default {usual}, or as the output file's suffix says. JSON and CSV hold every digit.",
+        type=click.Choice([*FORMATS, *OFFICE_FORMATS], case_sensitive=False),
+        help=f"By default {usual}, or as the output file's suffix says. JSON, CSV and xlsx hold every digit.",
     )
 
 
 def chosen_format(format: str | None, output: str, usual: str) -> str:
     suffix = PurePath(output).suffix.lower()
-    if format is None and suffix in (".xlsx", ".xls", ".parquet", ".gz", ".pdf", ".docx", ".png", ".svg"):
+    if format is None and suffix in _UNWRITTEN:
         raise BetahatError(f"Results cannot be written as {suffix}. Use {listing(list(_SUFFIXES), 'or')}.")
+    if format in OFFICE_FORMATS and output == "-" and sys.stdout.isatty():
+        raise BetahatError(f"A terminal cannot show {format}. Name a file, as in -o table.{format}.")
     return format or _SUFFIXES.get(suffix, usual)
 
 
@@ -87,7 +99,7 @@ def prints_result(run: Callable[..., Result]) -> Callable[..., None]:
         encoding = sys.stdout.encoding if (format, output) == ("text", "-") else "utf-8"
         with opened(output) as file:  # first, so that a wrong path is refused before a long run
             result = run(**options)
-            file.write(f"{result.render(format)}\n".encode(encoding, "backslashreplace"))
+            file.write(encoded(result, format, encoding))
         if format == "csv":  # it has no place for the notes
             notes = text.render(block for block in result.blocks() if isinstance(block, Notes))
             click.echo(notes, err=True, nl=bool(notes))

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from betahat.tables import numbers
+from betahat.tables.figures import Figure
 from betahat.tables.maths import Maths
 
 
@@ -14,7 +15,7 @@ class Column:
     name: str
     """Its name in CSV and JSON."""
     values: Collection[Any]
-    """Text, whole numbers, floats or None, in a sequence or an array."""
+    """Text, whole numbers, floats or None, in a sequence or an array. Or `Figure`s among text."""
     format: numbers.Format | None = None
     """By default floats get four significant digits, and whole numbers all of theirs."""
     _: KW_ONLY
@@ -38,6 +39,10 @@ class ShownColumn(NamedTuple):
     label: str
     texts: list[str]
     numeric: bool
+    values: Sequence[Any]
+    """What each text stands for."""
+    centred: bool = False
+    """Whether it has figures, whose decimal points line up, and between which text is centred."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Table:
     """What a reader sees for NaN. None is always `NA`."""
     gap: int = 1
     """The spaces between columns, in plain text."""
+    rules: Collection[int] = ()
+    """The rows that have a line above them, in the formats that draw lines."""
 
     def cells(self) -> list[ShownColumn]:
         shown = []
@@ -58,7 +65,7 @@ class Table:
             if column.shown:
                 shown.append(_cells(column, self.nan))
                 if marks := _stars(column):
-                    shown.append(ShownColumn("", marks, numeric=False))
+                    shown.append(ShownColumn("", marks, False, marks))
         return shown
 
     def legend(self) -> str:
@@ -103,15 +110,20 @@ Element: TypeAlias = Equations | Table | Heading | Paragraph | Preformatted | No
 
 def _cells(column: Column, nan: str) -> ShownColumn:
     values = column.plain()
-    figures = {at: v for at, v in enumerate(values) if isinstance(v, int | float) and not isinstance(v, bool)}
-    defined = {at: value for at, value in figures.items() if not math.isnan(value)}
-    texts = [nan if at in figures else "NA" if v is None else str(v) for at, v in enumerate(values)]
-    whole = all(isinstance(value, int) for value in defined.values())
-    write = column.format or (numbers.decimals(0) if whole else numbers.significant())
-    for at, text in zip(defined, write(list(defined.values())), strict=True):
-        texts[at] = text
     label = column.name if column.label is None else column.label
-    return ShownColumn(label, texts, numeric=column.numeric or bool(figures) or column.format is not None)
+    if any(isinstance(value, Figure) for value in values):
+        return ShownColumn(
+            label, [v.text if isinstance(v, Figure) else v for v in values], True, values, True
+        )
+    numeric = {at: v for at, v in enumerate(values) if isinstance(v, int | float) and not isinstance(v, bool)}
+    defined = {at: value for at, value in numeric.items() if not math.isnan(value)}
+    texts = [nan if at in numeric else "NA" if v is None else str(v) for at, v in enumerate(values)]
+    whole = all(isinstance(value, int) for value in defined.values())
+    write = column.format or numbers.significant()
+    written = map(str, defined.values()) if whole and not column.format else write(list(defined.values()))
+    for at, text in zip(defined, written, strict=True):
+        texts[at] = text
+    return ShownColumn(label, texts, column.numeric or bool(numeric) or column.format is not None, values)
 
 
 def _stars(column: Column) -> list[str]:

@@ -1,9 +1,19 @@
 """Blocks as an HTML fragment."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from html import escape
 
-from betahat.tables.document import Element, Equations, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import (
+    Element,
+    Equations,
+    Heading,
+    Notes,
+    Paragraph,
+    Preformatted,
+    ShownColumn,
+    Table,
+)
+from betahat.tables.figures import digit_widths, padded_figures
 from betahat.tables.maths import Maths
 from betahat.tables.text import visible
 
@@ -43,23 +53,34 @@ def _equation(sides: Sequence[Maths]) -> str:
     return f'<div style="margin:.3em 0 .3em 2em">{line}</div>'
 
 
-def _table(table: Table) -> str:
-    columns = table.cells()
-    sides = ["right" if column.numeric else "left" for column in columns]
-
-    def row(tag: str, texts: Iterable[str]) -> str:
-        cells = (
-            f'<{tag} style="text-align:{side};padding:.2em .6em">{_escaped(text.strip(" "))}</{tag}>'
-            for side, text in zip(sides, texts, strict=True)
+def _cells(column: ShownColumn, rules: Collection[int]) -> list[str]:
+    """The heading, and then each row's cell."""
+    side = "center" if column.centred else "right" if column.numeric else "left"
+    texts = [_escaped(text.strip(" ")) for text in [column.label, *column.texts]]
+    styles = [f"text-align:{side};padding:.2em .6em"] * len(texts)
+    figures = padded_figures(column.values, marks=False)
+    # A mark has no width, and hangs in the room that every figure leaves for the longest.
+    room = 1 + 0.8 * max((len(padded.figure.mark) for padded in figures.values()), default=0)
+    for at, (figure, before, after) in figures.items():
+        sides = f".2em {room + digit_widths(after):.3g}ch .2em {1 + digit_widths(before):.3g}ch"
+        styles[at + 1] = (
+            f"text-align:center;padding:{sides};white-space:nowrap;font-variant-numeric:tabular-nums"
         )
-        return f"<tr>{''.join(cells)}</tr>"
+        if figure.mark:
+            texts[at + 1] += f'<sup style="display:inline-block;width:0">{_escaped(figure.mark)}</sup>'
+    for at in rules:
+        styles[at + 1] += ";border-top:1px solid"
+    tags = ["th", *["td"] * len(column.texts)]
+    return [f'<{tag} style="{s}">{text}</{tag}>' for tag, s, text in zip(tags, styles, texts, strict=True)]
 
-    lines = ['<table style="margin-block:1em">']
+
+def _table(table: Table) -> str:
+    columns = (_cells(column, table.rules) for column in table.cells())
+    head, *body = (f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+    lines = ['<table style="margin-block:1em;border-collapse:collapse">']
     if table.caption:
         lines.append(f'<caption style="text-align:left;caption-side:top">{_escaped(table.caption)}</caption>')
-    lines.append(f"<thead>{row('th', [column.label for column in columns])}</thead>")
-    rows = zip(*(column.texts for column in columns), strict=True)
-    lines += ["<tbody>", *(row("td", texts) for texts in rows), "</tbody>", "</table>"]
+    lines += [f"<thead>{head}</thead>", "<tbody>", *body, "</tbody>", "</table>"]
     if legend := table.legend():
         lines.append(f'<p class="legend"><small>{_escaped(legend)}</small></p>')
     return "\n".join(lines)

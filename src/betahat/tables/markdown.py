@@ -3,9 +3,19 @@
 import re
 from collections.abc import Iterable
 
-from betahat.tables.document import Element, Equations, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import (
+    Element,
+    Equations,
+    Heading,
+    Notes,
+    Paragraph,
+    Preformatted,
+    ShownColumn,
+    Table,
+)
+from betahat.tables.figures import NARROW, padded_figures
 from betahat.tables.maths import equality
-from betahat.tables.text import padded, visible
+from betahat.tables.text import padded, visible, width
 
 # An underscore inside a word is never emphasis, so names such as body_mass stay readable.
 _INLINE = re.compile(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])")
@@ -43,9 +53,32 @@ def _block(block: Element) -> str:
 
 
 def _table(table: Table) -> str:
-    columns = []
-    for label, texts, numeric in table.cells():
-        head, *body = padded([*map(_escaped, [label, *texts])], numeric, least=3)
-        dashes = "-" * max(2, len(head) - 1)
-        columns.append([head, f"{dashes}:" if numeric else f":{dashes}", *body])
-    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*map(_column, table.cells()), strict=True))
+
+
+def _column(column: ShownColumn) -> list[str]:
+    if column.centred:
+        head, *body = padded(_centred(column), right=False, least=3)
+        return [head, f":{'-' * (width(head) - 2)}:", *body]
+    head, *body = padded([*map(_escaped, [column.label, *column.texts])], column.numeric, least=3)
+    dashes = "-" * max(2, len(head) - 1)
+    return [head, f"{dashes}:" if column.numeric else f":{dashes}", *body]
+
+
+def _centred(column: ShownColumn) -> list[str]:
+    """The points line up in the source, where escapes take room, as well as on the page."""
+    texts = [*map(visible, [column.label, *column.texts])]
+    leading = [0] * len(texts)
+    for at, (figure, before, after) in padded_figures(column.values).items():
+        texts[at + 1] = _blank(before) + figure.text + figure.mark + _blank(after)
+        leading[at + 1] = len(_escaped(figure.head)) - len(figure.head)
+    full = max(map(width, texts))
+    indents = (
+        (full - width(text)) // 2 + max(leading) - own for text, own in zip(texts, leading, strict=True)
+    )
+    return [" " * indent + _escaped(text) for indent, text in zip(indents, texts, strict=True)]
+
+
+def _blank(padding: str) -> str:
+    """Spaces as wide as a digit or a point, which Markdown keeps."""
+    return "".join("\N{PUNCTUATION SPACE}" if c in NARROW else "\N{FIGURE SPACE}" for c in padding)

@@ -35,8 +35,13 @@ def render_csv(blocks: Iterable[Element], facts: Mapping[str, Any]) -> str:
     if table := next((block for block in blocks if isinstance(block, Table) and block.name), None):
         columns = [[column.name, *column.plain()] for column in table.columns]
     else:
-        columns = [[name, v] for name, v in _plain(facts).items() if not isinstance(v, list | dict)]
+        columns = [[name, value] for name, value in single_facts(facts).items()]
     return "\n".join(",".join(map(_field, row)) for row in zip(*columns, strict=True))
+
+
+def single_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are one number or word."""
+    return {name: value for name, value in _plain(facts).items() if not isinstance(value, list | dict)}
 
 
 def _field(value: Any) -> str:

@@ -1,14 +1,19 @@
 """The base of everything that betahat prints."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
-from betahat.errors import check_choice
+from betahat.atomic import atomic_write, files_read
+from betahat.errors import BetahatError, check_choice
 from betahat.tables import html, latex, markdown, records, text
 from betahat.tables.document import Element, Table
 
 FORMATS = ("text", "json", "csv", "markdown", "html", "latex")
+OFFICE_FORMATS = {"docx": "to_word", "xlsx": "to_excel"}
+"""The formats that are files and not text, by their suffixes, and the method that writes each."""
 
 
 class Result(ABC):
@@ -76,6 +81,10 @@ class Result(ABC):
         >>> fit.render() == str(fit)
         True
         """
+        if isinstance(format, str) and format in OFFICE_FORMATS:
+            raise BetahatError(
+                f'{format} is not text. Write it with {OFFICE_FORMATS[format]}("table.{format}").'
+            )
         check_choice("format", format, FORMATS)
         if format == "json":
             return records.render_json(self.blocks(), self.facts())
@@ -87,8 +96,7 @@ class Result(ABC):
             "html": html.render,
             "latex": latex.render,
         }
-        shown = (b for b in self.blocks() if not isinstance(b, Table) or any(c.shown for c in b.columns))
-        return writers[format](shown)
+        return writers[format](_shown(self.blocks()))
 
     def to_markdown(self) -> str:
         """The printout as GitHub's Markdown, with pipe tables.
@@ -125,7 +133,7 @@ class Result(ABC):
         return self.render("html")
 
     def to_latex(self) -> str:
-        """The printout as a fragment of LaTeX.
+        """The printout as a fragment of LaTeX, which needs no packages and fits the page.
 
         Returns
         -------
@@ -176,6 +184,59 @@ class Result(ABC):
         """
         return self.render("json")
 
+    def to_word(self, path: str | os.PathLike[str]) -> None:
+        """Write the printout as a Word document, with tables that can be edited.
+
+        Parameters
+        ----------
+        path : path
+            It ends in .docx. The file is written whole or not at all.
+
+        Raises
+        ------
+        BetahatError
+            If the file cannot be written, or the tables have more than 100,000 cells.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> bh.lm("body_mass_g ~ sex", "example:penguins").to_word("fit.docx")
+        """
+        self._write_office(path, "docx")
+
+    def to_excel(self, path: str | os.PathLike[str]) -> None:
+        """Write the printout as an Excel workbook, whose numbers show rounded and hold every digit.
+
+        Further sheets have the numbers that the printout leaves out or has only in sentences.
+
+        Parameters
+        ----------
+        path : path
+            It ends in .xlsx. The file is written whole or not at all.
+
+        Raises
+        ------
+        BetahatError
+            If the file cannot be written, betahat has read data from it, or a sheet cannot hold the result.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> bh.lm("body_mass_g ~ sex", "example:penguins").to_excel("fit.xlsx")
+        """
+        self._write_office(path, "xlsx")
+
+    def _write_office(self, path: str | os.PathLike[str], format: str) -> None:
+        suffix = PurePath(path).suffix[1:].lower() if isinstance(path, str | os.PathLike) else None
+        if suffix != format:
+            other = f" For .{suffix}, use {OFFICE_FORMATS[suffix]}()." if suffix in OFFICE_FORMATS else ""
+            given = type(path).__name__ if suffix is None else repr(os.fspath(path))
+            raise BetahatError(
+                f"{OFFICE_FORMATS[format]}() takes a path that ends in .{format}, not {given}.{other}"
+            )
+        with atomic_write(path, files_read()) as file:
+            file.write(encoded(self, format))
+
     def _repr_html_(self) -> str:
         return self.render("html")
 
@@ -186,3 +247,20 @@ class Result(ABC):
         # @dataclass would replace an inherited __repr__, but leaves a class's own alone.
         super().__init_subclass__()
         cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+
+def encoded(result: Result, format: str, encoding: str = "utf-8") -> bytes:
+    """The contents of a file in any format. The libraries for Word and Excel are slow to import."""
+    if format == "docx":
+        from betahat.tables import word
+
+        return word.render(_shown(result.blocks()))
+    if format == "xlsx":
+        from betahat.tables import excel
+
+        return excel.render(result.blocks(), result.facts())
+    return f"{result.render(format)}\n".encode(encoding, "backslashreplace")
+
+
+def _shown(blocks: Iterable[Element]) -> Iterator[Element]:
+    return (b for b in blocks if not isinstance(b, Table) or any(column.shown for column in b.columns))

@@ -4,11 +4,21 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from betahat.tables.document import Element, Equations, Heading, Notes, Paragraph, Preformatted, Table
+from betahat.tables.document import (
+    Element,
+    Equations,
+    Heading,
+    Notes,
+    Paragraph,
+    Preformatted,
+    ShownColumn,
+    Table,
+)
+from betahat.tables.figures import Figure
 from betahat.tables.maths import equality
 
-# Control characters, line separators, direction overrides and lone surrogates.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, line separators, direction overrides and lone surrogates, and what XML forbids.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def visible(text: str) -> str:
@@ -36,6 +46,23 @@ def padded(texts: Sequence[str], right: bool, least: int = 0) -> list[str]:
     return [space + text if right else text + space for text, space in zip(texts, spaces, strict=True)]
 
 
+def centred(texts: Sequence[str], least: int = 0) -> list[str]:
+    full = max(least, *map(width, texts))
+    return padded([" " * ((full - width(text)) // 2) + text for text in texts], False, full)
+
+
+def _column(column: ShownColumn) -> list[str]:
+    texts = [*map(visible, [column.label, *column.texts])]
+    if not column.centred:
+        return padded(texts, column.numeric)
+    figures = {at: value for at, value in enumerate(column.values, 1) if isinstance(value, Figure)}
+    heads = padded([figure.head for figure in figures.values()], right=True)
+    tails = padded([f"{figure.tail} {figure.mark}".rstrip() for figure in figures.values()], right=False)
+    for at, head, tail in zip(figures, heads, tails, strict=True):
+        texts[at] = head + tail
+    return centred(texts)
+
+
 def render(blocks: Iterable[Element]) -> str:
     parts = ("\n".join(visible(line).rstrip(" ") for line in _lines(block)) for block in blocks)
     return "\n\n".join(filter(None, parts))
@@ -54,7 +81,7 @@ def _lines(block: Element) -> Sequence[str]:
         case Notes():
             return [f"Note: {sentence}" for sentence in block.sentences]
         case Table():
-            columns = [padded([*map(visible, [c.label, *c.texts])], c.numeric) for c in block.cells()]
+            columns = map(_column, block.cells())
             lines = [block.caption, *map((" " * block.gap).join, zip(*columns, strict=True))]
             if legend := block.legend():
                 lines += ["---", legend]

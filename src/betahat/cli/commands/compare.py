@@ -1,30 +1,75 @@
 """`betahat compare`."""
 
-from typing import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_models
-from betahat.cli.options import examples, level_option
+from betahat.cli.options import each_once, examples, level_option, number_list
 from betahat.cli.output import prints_result
 from betahat.tables import Result
 
 if TYPE_CHECKING:
     from betahat.model import Fit
 
+# A name may have an equals sign of its own: within brackets or backticks, or in a level such as >=65.
+_LABEL = re.compile(r"((?:`[^`]*`|\((?:[^()]|\([^()]*\))*\)|[<>]=|[^=])++)=(.+)", re.DOTALL)
+
+
+class _Compare(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """The levels of --stars are optional, and click would take a formula that follows for them."""
+        followed = zip(args, [*args[1:], ""], strict=False)
+        bare = (
+            "--stars=" if a == "--stars" and not re.fullmatch(r"[\d.][-+\d.,;e% ]*", b) else a
+            for a, b in followed
+        )
+        return super().parse_args(ctx, list(bare))
+
+
+def _star_levels(ctx: click.Context, option: click.Parameter, text: str | None) -> list[float] | bool | None:
+    return True if text == "" else number_list(ctx, option, text)
+
+
+def _labels(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str] | None:
+    found = [_LABEL.fullmatch(text) for text in texts]
+    for text, match in zip(texts, found, strict=True):
+        if not match:
+            raise click.BadParameter(f"write it as {option.metavar}, not {text!r}.")
+    return each_once((match[1], match[2]) for match in found if match) or None
+
 
 @click.command(
     "compare",
-    cls=Command,
+    cls=_Compare,
     epilog=examples(
         'betahat compare "body_mass_g ~ species" "body_mass_g ~ species + sex" example:penguins',
         'betahat compare "y ~ x" "y ~ x + z" data.csv --name Simple --name Adjusted -o table.tex',
+        'betahat compare "y ~ x + z" data.csv --keep x --label x=Dose --stars 0.05,0.01 -o table.docx',
     ),
 )
 @fitted_models
 @click.option("--name", "names", multiple=True, metavar="TEXT", help="A model's heading. Give one for each.")
+@click.option(
+    "--by", metavar="COLUMN", multiple=True, help="Give each group of this column a model. Repeatable."
+)
+@click.option(
+    "--keep", multiple=True, metavar="NAME", help="A term or coefficient to show. Repeat it, in order."
+)
+@click.option(
+    "--drop", multiple=True, metavar="NAME", help="A term, coefficient or row to leave out. Repeatable."
+)
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="NAME=TEXT",
+    callback=_labels,
+    help="Text in place of a name. Repeatable.",
+)
 @click.option(
     "--beneath",
     type=click.Choice(["std_error", "statistic", "p_value", "interval"], case_sensitive=False),
@@ -33,15 +78,19 @@ if TYPE_CHECKING:
     help="What to show under each estimate.",
 )
 @level_option()
+@click.option("--digits", type=click.IntRange(1, 17), help="Significant digits. By default 4.")
+@click.option("--decimals", type=click.IntRange(0, 17), help="A fixed number of decimals instead.")
 @click.option(
-    "--digits", type=click.IntRange(1, 17), default=4, show_default=True, help="Significant digits."
+    "--stars",
+    metavar="[LEVEL,...]",
+    callback=_star_levels,
+    help="Give a star for each level that a p-value is below, as in 0.1,0.05,0.01. By default R's codes.",
 )
-@click.option("--stars/--no-stars", default=True, help="Mark small p-values.")
+@click.option("--no-stars", is_flag=True, help="Mark no p-values.")
 @prints_result
-def command(
-    fits: "list[Fit]", names: tuple[str, ...], beneath: str, level: float, digits: int, stars: bool
-) -> Result:
+def command(fits: "list[Fit]", stars: list[float] | bool | None, no_stars: bool, **options: Any) -> Result:
     """Set models side by side."""
-    return betahat.compare(
-        *fits, names=names or None, beneath=beneath, level=level, digits=digits, stars=stars
-    )
+    if no_stars and stars:
+        raise click.UsageError("--stars / --no-stars is given twice. Give it once.")
+    given = {name: value for name, value in options.items() if value != ()}
+    return betahat.compare(*fits, stars=stars or not no_stars, **given)

@@ -1,0 +1,120 @@
+"""The rows of a comparison: which are shown, in what order, and under what labels."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from betahat.design import Design
+from betahat.errors import BetahatError, option, suggest
+
+
+class Rows(NamedTuple):
+    coefficients: Mapping[str, str]
+    """The label of each one that is shown, in order. Those with one label share a row."""
+    dropped: frozenset[str]
+    labels: Mapping[str, str]
+    """The user's own, by names as the models write them."""
+
+
+def chosen_rows(
+    designs: Sequence[Design],
+    others: Collection[str],
+    clusters: Collection[str],
+    keep: object,
+    drop: object,
+    labels: object,
+) -> Rows:
+    """`others` are the names of the rows below the coefficients."""
+    meanings: dict[str, dict[str, None]] = {}
+    for design in designs:
+        names = design.layout.names
+        for name in names:
+            meanings.setdefault(name, {})[name] = None
+        for term, span in zip(design.terms.labels, design.layout.spans, strict=True):
+            meanings.setdefault(term, {}).update(dict.fromkeys(names[at] for at in span))
+    shown = [name for design in designs for name in design.layout.names]
+    if keep is not None:
+        kept = _known("keep", _listed("keep", keep), list(meanings))
+        shown = [coefficient for name in kept for coefficient in meanings[name]]
+    dropped = _known("drop", _listed("drop", () if drop is None else drop), [*meanings, *others])
+    gone = {coefficient for name in dropped for coefficient in meanings.get(name, ())}
+    shown = [name for name in shown if name not in gone]
+    if not shown and (keep is not None or gone):
+        given = [option(name) for name, value in (("keep", keep), ("drop", drop)) if value is not None]
+        raise BetahatError(f"With this {' and '.join(given)}, no coefficient is left to show.")
+
+    variables = [node.text for design in designs for node in (design.terms.response, *design.terms.variables)]
+    labels = _checked_labels(labels, [*meanings, *variables, *others, *clusters])
+    found: dict[str, str] = {}
+    for design in designs:
+        found = _labelled(design, labels) | found
+    coefficients = {name: found[name] for name in shown}
+    for design in designs:
+        _check_distinct({name: coefficients[name] for name in design.layout.names if name in coefficients})
+    return Rows(coefficients, frozenset(name for name in dropped if name not in meanings), labels)
+
+
+def _listed(keyword: str, given: object) -> list[object]:
+    if isinstance(given, Mapping) or not isinstance(given, Iterable):
+        raise BetahatError(
+            f"{option(keyword)} takes terms or coefficients, as in {option(keyword, ['age', 'sex'])}."
+        )
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _known(keyword: str, given: Iterable[object], known: Sequence[str]) -> list[str]:
+    """The names as the models write them. Their backticks may be left out."""
+    spellings = {name.replace("`", ""): name for name in known} | {name: name for name in known}
+    names = []
+    for name in given:
+        if not isinstance(name, str) or name not in spellings:
+            raise BetahatError(
+                f"{option(keyword)} names {name!r}, which is no term or coefficient of these models. "
+                + suggest(str(name), dict.fromkeys(known))
+            )
+        names.append(spellings[name])
+    return names
+
+
+def _checked_labels(labels: object, known: Sequence[str]) -> dict[str, str]:
+    if labels is None:
+        return {}
+    if not isinstance(labels, Mapping) or not all(
+        isinstance(text, str) and text.strip() for text in labels.values()
+    ):
+        example = option("labels", {"age": "Age (years)"})
+        raise BetahatError(f"{option('labels')} maps names to text that is not blank, as in {example}.")
+    return dict(zip(_known("labels", labels, known), labels.values(), strict=True))
+
+
+def _labelled(design: Design, labels: Mapping[str, str]) -> dict[str, str]:
+    """A coefficient's own label, or else one made from those of its term or its variables."""
+    layout = design.layout
+    found = {name: labels.get(name, name) for name in layout.names}
+    for term, span in zip(design.terms.labels, layout.spans, strict=True):
+        for at in span:
+            if (name := layout.names[at]) in labels:
+                continue
+            parts = [(part[0].text, layout.name((part,))) for part in layout.parts[at]]
+            levels = [whole.removeprefix(variable) for variable, whole in parts]
+            if term in labels:
+                found[name] = _with_level(labels[term], ", ".join(filter(None, levels)))
+            elif any(variable in labels or whole in labels for variable, whole in parts):
+                found[name] = " × ".join(
+                    labels.get(whole) or _with_level(labels.get(variable, variable), level)
+                    for (variable, whole), level in zip(parts, levels, strict=True)
+                )
+    return found
+
+
+def _with_level(label: str, level: str) -> str:
+    return f"{label}: {level}" if level else label
+
+
+def _check_distinct(labels: Mapping[str, str]) -> None:
+    first: dict[str, str] = {}
+    for name, label in labels.items():
+        if first.setdefault(label, name) != name:
+            raise BetahatError(
+                f"{option('labels')} would call both {first[label]!r} and {name!r} {label!r}, "
+                "and one model has both. Give each its own label."
+            )

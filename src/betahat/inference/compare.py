@@ -13,15 +13,15 @@ from betahat.by_group.fits import GroupFits
 from betahat.data import Frame
 from betahat.errors import BetahatError, LimitError, check_choice, check_level, listing, option
 from betahat.inference.comparability import Model, comparable, response
-from betahat.inference.compare_rows import Rows, chosen_rows
-from betahat.inference.compare_style import Rounding, Stars
+from betahat.inference.compare_rows import ChosenRows, chosen_rows
+from betahat.inference.compare_style import Digits, Stars
 from betahat.model import Fit
 from betahat.model.arguments import check_fits
 from betahat.model.penalized_fit import PenalizedFit
 from betahat.model.penalized_model import NO_INFERENCE
 from betahat.model.result_frames import frame
 from betahat.parallel import numerics
-from betahat.tables import Column, Element, Figure, Notes, Paragraph, Result, Table, numbers
+from betahat.tables import Column, Element, Notes, Numeral, Paragraph, Result, Table, numbers
 
 BENEATH = {"std_error": "standard errors", "statistic": "t values", "p_value": "p-values", "interval": ""}
 MOST_GROUPS = 200
@@ -42,7 +42,7 @@ _STATISTICS = {
 _ALWAYS = ("n", "r2", "adj_r2", "rse", "aic", "bic")  # the columns of every `glance`
 _RESPONSE, _METHOD, _ERRORS = "Response", "Method", "Std. errors"
 
-_Cells: TypeAlias = list[Figure | str]
+_Cells: TypeAlias = list[Numeral | str]
 Models: TypeAlias = Model | GroupFits
 
 
@@ -69,8 +69,8 @@ class Comparison(Result):
     """What is under each estimate."""
     level: float
     """That of the intervals."""
-    _rows: Rows
-    _rounding: Rounding
+    _rows: ChosenRows
+    _digits: Digits
     _stars: Stars
     _remarks: tuple[str, ...]
 
@@ -136,7 +136,7 @@ class Comparison(Result):
             )
         if hidden := self._rounded_away():
             notes.append(
-                f"For {listing(hidden)}, a number that is not 0 shows as {self._rounding.number(0)}. "
+                f"For {listing(hidden)}, a number that is not 0 shows as {self._digits.number(0)}. "
                 f"Use larger units or more {option('decimals')}."
             )
         own = [fit.notes for fit in self.fits]
@@ -173,19 +173,19 @@ class Comparison(Result):
                 if math.isnan(estimate := row["estimate"]):
                     above[at] = "NA"
                 elif isinstance(fit, PenalizedFit):  # whose exact 0 is a column left out
-                    above[at] = Figure(estimate, self._rounding.number(estimate) if estimate else "0")
+                    above[at] = Numeral(estimate, self._digits.number(estimate) if estimate else "0")
                 else:
-                    above[at] = Figure(
-                        estimate, self._rounding.number(estimate), self._stars.mark(row["p_value"])
+                    above[at] = Numeral(
+                        estimate, self._digits.number(estimate), self._stars.mark(row["p_value"])
                     )
                     below[at] = self._beneath(row)
         return [row for pair in rows.values() for row in pair[: 1 + tested]]
 
-    def _beneath(self, row: Mapping[str, float]) -> Figure | str:
-        write = self._rounding.p_value if self.beneath == "p_value" else self._rounding.number
+    def _beneath(self, row: Mapping[str, float]) -> Numeral | str:
+        write = self._digits.p_value if self.beneath == "p_value" else self._digits.number
         if self.beneath == "interval":
             return f"[{write(row['conf_low'])}, {write(row['conf_high'])}]"
-        return Figure(row[self.beneath], f"({write(row[self.beneath])})")
+        return Numeral(row[self.beneath], f"({write(row[self.beneath])})")
 
     def _setting_rows(self) -> list[_Cells]:
         labels = self._rows.labels
@@ -207,7 +207,7 @@ class Comparison(Result):
             if (label := _STATISTICS[name]) not in self._rows.dropped:
                 marks = [*map(_letter, self._groups(name))] or [""] * len(values)
                 cells = (
-                    Figure(value, self._written(name, value), mark) if _has(fit, name) else ""
+                    Numeral(value, self._written(name, value), mark) if _has(fit, name) else ""
                     for fit, value, mark in zip(self.fits, values, marks, strict=True)
                 )
                 rows.append([self._rows.labels.get(label, label), *cells])
@@ -220,7 +220,7 @@ class Comparison(Result):
             return numbers.decimals(1)([value])[0]
         if statistic == "penalty":
             return numbers.number(value)
-        return self._rounding.share(value) if statistic.endswith("r2") else self._rounding.number(value)
+        return self._digits.share(value) if statistic.endswith("r2") else self._digits.number(value)
 
     def _groups(self, statistic: str) -> Sequence[int]:
         """The models in which a statistic can be compared share a number. Empty if it can be in all."""
@@ -237,7 +237,7 @@ class Comparison(Result):
             for name, row in tidy.items()
         )
         return list(
-            dict.fromkeys(self._rows.coefficients[name] for name, size in sizes if self._rounding.hides(size))
+            dict.fromkeys(self._rows.coefficients[name] for name, size in sizes if self._digits.hides(size))
         )
 
     def _coefficients(self) -> list[Column]:
@@ -324,7 +324,7 @@ def compare(
     """
     check_choice("beneath", beneath, tuple(BENEATH))
     check_level(level)
-    style = Rounding.of(digits, decimals), Stars.of(stars)
+    style = Digits.of(digits, decimals), Stars.of(stars)
     headings, models, remarks = _columns(fits)
     names = headings if names is None else names
     if not isinstance(names, list | tuple) or not len(set(map(str, names))) == len(names) == len(models):

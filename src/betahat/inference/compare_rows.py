@@ -7,7 +7,7 @@ from betahat.design import Design
 from betahat.errors import BetahatError, option, suggest
 
 
-class Rows(NamedTuple):
+class ChosenRows(NamedTuple):
     coefficients: Mapping[str, str]
     """The label of each one that is shown, in order. Those with one label share a row."""
     dropped: frozenset[str]
@@ -22,7 +22,7 @@ def chosen_rows(
     keep: object,
     drop: object,
     labels: object,
-) -> Rows:
+) -> ChosenRows:
     """`others` are the names of the rows below the coefficients."""
     meanings: dict[str, dict[str, None]] = {}
     for design in designs:
@@ -50,7 +50,7 @@ def chosen_rows(
     coefficients = {name: found[name] for name in shown}
     for design in designs:
         _check_distinct({name: coefficients[name] for name in design.layout.names if name in coefficients})
-    return Rows(coefficients, frozenset(name for name in dropped if name not in meanings), labels)
+    return ChosenRows(coefficients, frozenset(name for name in dropped if name not in meanings), labels)
 
 
 def _listed(keyword: str, given: object) -> list[object]:

@@ -14,16 +14,16 @@ _MOST_DIGITS = 17
 
 
 @dataclass(frozen=True)
-class Rounding:
-    digits: int
+class Digits:
+    count: int
     fixed: bool
-    """Whether the digits are decimals, and not significant ones."""
+    """Whether they are decimals, and not significant ones."""
 
     @staticmethod
-    def of(digits: int | None, decimals: int | None) -> "Rounding":
+    def of(digits: int | None, decimals: int | None) -> "Digits":
         if decimals is None:
             check_count("digits", digits := 4 if digits is None else digits, 1)
-            return Rounding(min(int(digits), _MOST_DIGITS), fixed=False)
+            return Digits(min(int(digits), _MOST_DIGITS), fixed=False)
         if digits is not None:
             raise BetahatError(
                 f"Give {option('digits')} (significant digits) or {option('decimals')}, not both."
@@ -31,23 +31,23 @@ class Rounding:
         check_count("decimals", decimals, 0)
         if decimals > _MOST_DIGITS:
             raise BetahatError(f"{option('decimals')} can be at most {_MOST_DIGITS}, not {decimals}.")
-        return Rounding(int(decimals), fixed=True)
+        return Digits(int(decimals), fixed=True)
 
     def number(self, value: float) -> str:
-        return self.share(value) if self.fixed else numbers.number(value, self.digits)
+        return self.share(value) if self.fixed else numbers.number(value, self.count)
 
     def share(self, value: float) -> str:
-        return numbers.decimals(self.digits)([value])[0]
+        return numbers.decimals(self.count)([value])[0]
 
     def p_value(self, value: float) -> str:
         if not self.fixed or math.isnan(value):
-            return numbers.p_value(value, self.digits)
-        places = max(self.digits, 2)
+            return numbers.p_value(value, self.count)
+        places = max(self.count, 2)
         return f"<{10**-places:.{places}f}" if value < 10**-places else f"{value:.{places}f}"
 
     def hides(self, value: float) -> bool:
         """Whether a number that is not 0 is written as 0."""
-        return self.fixed and value != 0 and round(value, self.digits) == 0
+        return self.fixed and value != 0 and round(value, self.count) == 0
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ A result lists its blocks once:
 
 from betahat.tables import numbers
 from betahat.tables.document import Column, Element, Equations, Heading, Notes, Paragraph, Preformatted, Table
-from betahat.tables.figures import Figure
+from betahat.tables.numerals import Numeral
 from betahat.tables.records import guard_text, guard_text_column
 from betahat.tables.result import FORMATS, Result
 from betahat.tables.text import visible
@@ -25,9 +25,9 @@ __all__ = [
     "Column",
     "Element",
     "Equations",
-    "Figure",
     "Heading",
     "Notes",
+    "Numeral",
     "Paragraph",
     "Preformatted",
     "Result",

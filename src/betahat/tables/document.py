@@ -6,8 +6,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from betahat.tables import numbers
-from betahat.tables.figures import Figure
 from betahat.tables.maths import Maths
+from betahat.tables.numerals import Numeral
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Column:
     name: str
     """Its name in CSV and JSON."""
     values: Collection[Any]
-    """Text, whole numbers, floats or None, in a sequence or an array. Or `Figure`s among text."""
+    """Text, whole numbers, floats or None, in a sequence or an array. Or `Numeral`s among text."""
     format: numbers.Format | None = None
     """By default floats get four significant digits, and whole numbers all of theirs."""
     _: KW_ONLY
@@ -42,7 +42,7 @@ class ShownColumn(NamedTuple):
     values: Sequence[Any]
     """What each text stands for."""
     centred: bool = False
-    """Whether it has figures, whose decimal points line up, and between which text is centred."""
+    """Whether it has numerals, whose decimal points line up, and between which text is centred."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,9 @@ Element: TypeAlias = Equations | Table | Heading | Paragraph | Preformatted | No
 def _cells(column: Column, nan: str) -> ShownColumn:
     values = column.plain()
     label = column.name if column.label is None else column.label
-    if any(isinstance(value, Figure) for value in values):
+    if any(isinstance(value, Numeral) for value in values):
         return ShownColumn(
-            label, [v.text if isinstance(v, Figure) else v for v in values], True, values, True
+            label, [v.text if isinstance(v, Numeral) else v for v in values], True, values, True
         )
     numeric = {at: v for at, v in enumerate(values) if isinstance(v, int | float) and not isinstance(v, bool)}
     defined = {at: value for at, value in numeric.items() if not math.isnan(value)}

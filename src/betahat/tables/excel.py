@@ -21,8 +21,8 @@ from betahat.tables.document import (
     ShownColumn,
     Table,
 )
-from betahat.tables.figures import Figure, PaddedFigure, padded_figures
 from betahat.tables.maths import equality
+from betahat.tables.numerals import Numeral, PaddedNumeral, padded_numerals
 from betahat.tables.panels import column_width
 from betahat.tables.records import single_facts
 from betahat.tables.text import visible
@@ -41,14 +41,16 @@ def render(blocks: Iterable[Element], facts: Mapping[str, Any]) -> bytes:
     blocks = list(blocks)
     buffer = io.BytesIO()
     book = xlsxwriter.Workbook(buffer, {"in_memory": True})
-    printout = _Sheet(book, "result")
+    printout = _SheetWriter(book, "result")
     for block in blocks:
         printout.add(block)
     for block in blocks:
         if isinstance(block, Table) and block.name and not all(column.shown for column in block.columns):
-            _Sheet(book, block.name).add_data(block.columns)
+            _SheetWriter(book, block.name).add_data(block.columns)
     if single := single_facts(facts):
-        _Sheet(book, "facts").add_data([Column("name", list(single)), Column("value", list(single.values()))])
+        _SheetWriter(book, "facts").add_data(
+            [Column("name", list(single)), Column("value", list(single.values()))]
+        )
     book.close()
     return buffer.getvalue()
 
@@ -60,7 +62,7 @@ class _Exact(float):
         return repr(float(self)).upper().removesuffix(".0")
 
 
-class _Sheet:
+class _SheetWriter:
     def __init__(self, book: Any, name: str) -> None:
         self._book, self._sheet = book, book.add_worksheet(name)
         self._sheet.fit_to_pages(1, 0)
@@ -117,12 +119,12 @@ class _Sheet:
             self._write_text(
                 self._row, place, column.label, align=side, bold=True, top=1, bottom=1, text_wrap=True
             )
-            figures = padded_figures(column.values)
+            numerals = padded_numerals(column.values)
             for at, (value, text) in enumerate(zip(column.values, column.texts, strict=True)):
-                row, number = self._row + 1 + at, value.value if isinstance(value, Figure) else value
+                row, number = self._row + 1 + at, value.value if isinstance(value, Numeral) else value
                 style = {"align": side, "top": int(at in rules), "bottom": int(at == count - 1)}
                 if _is_number(number):
-                    shown = _number_format(figures.get(at) or PaddedFigure(Figure(number, text), "", ""))
+                    shown = _number_format(numerals.get(at) or PaddedNumeral(Numeral(number, text), "", ""))
                     self._sheet.write_number(
                         row, place, _Exact(number), self._style(num_format=shown, **style)
                     )
@@ -169,21 +171,21 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int) and not isinstance(value, bool) and abs(value) < _LARGEST_WHOLE
 
 
-def _number_format(padded: PaddedFigure) -> str:
+def _number_format(padded: PaddedNumeral) -> str:
     """The format in which Excel shows a number as the other formats write it."""
-    figure, before, after = padded
-    found = _NUMBER.fullmatch(figure.text.strip())
+    numeral, before, after = padded
+    found = _NUMBER.fullmatch(numeral.text.strip())
     if not found:  # a bound, such as < 2e-16
-        return "0.00E+00" if "<" in figure.text else "General"
+        return "0.00E+00" if "<" in numeral.text else "General"
     decimals = min(len(found["decimals"] or ""), _MOST_DECIMALS)
     digits = ("#,##0" if "," in found["whole"] else "0") + ("." + "0" * decimals if decimals else "")
     digits += "E+00" if found["power"] else ""
-    if (found["open"], figure.mark, before, after) == ("", "", "", ""):
+    if (found["open"], numeral.mark, before, after) == ("", "", "", ""):
         return digits
     # An underscore leaves a blank as wide as the character after it, and a backslash shows that character.
     left = _each("_", before) + _each("\\", found["open"])
-    right = _each("\\", found["close"] + figure.mark) + _each("_", after)
-    return f"{left}{digits}{right};{left}{'-' * ('-' in figure.head)}{digits}{right}"
+    right = _each("\\", found["close"] + numeral.mark) + _each("_", after)
+    return f"{left}{digits}{right};{left}{'-' * ('-' in numeral.head)}{digits}{right}"
 
 
 def _each(prefix: str, characters: str) -> str:

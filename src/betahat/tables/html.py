@@ -13,8 +13,8 @@ from betahat.tables.document import (
     ShownColumn,
     Table,
 )
-from betahat.tables.figures import digit_widths, padded_figures
 from betahat.tables.maths import Maths
+from betahat.tables.numerals import digit_widths, padded_numerals
 from betahat.tables.text import visible
 
 
@@ -58,16 +58,16 @@ def _cells(column: ShownColumn, rules: Collection[int]) -> list[str]:
     side = "center" if column.centred else "right" if column.numeric else "left"
     texts = [_escaped(text.strip(" ")) for text in [column.label, *column.texts]]
     styles = [f"text-align:{side};padding:.2em .6em"] * len(texts)
-    figures = padded_figures(column.values, marks=False)
-    # A mark has no width, and hangs in the room that every figure leaves for the longest.
-    room = 1 + 0.8 * max((len(padded.figure.mark) for padded in figures.values()), default=0)
-    for at, (figure, before, after) in figures.items():
+    numerals = padded_numerals(column.values, marks=False)
+    # A mark has no width, and hangs in the room that every numeral leaves for the longest.
+    room = 1 + 0.8 * max((len(padded.numeral.mark) for padded in numerals.values()), default=0)
+    for at, (numeral, before, after) in numerals.items():
         sides = f".2em {room + digit_widths(after):.3g}ch .2em {1 + digit_widths(before):.3g}ch"
         styles[at + 1] = (
             f"text-align:center;padding:{sides};white-space:nowrap;font-variant-numeric:tabular-nums"
         )
-        if figure.mark:
-            texts[at + 1] += f'<sup style="display:inline-block;width:0">{_escaped(figure.mark)}</sup>'
+        if numeral.mark:
+            texts[at + 1] += f'<sup style="display:inline-block;width:0">{_escaped(numeral.mark)}</sup>'
     for at in rules:
         styles[at + 1] += ";border-top:1px solid"
     tags = ["th", *["td"] * len(column.texts)]

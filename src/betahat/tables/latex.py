@@ -14,9 +14,9 @@ from betahat.tables.document import (
     ShownColumn,
     Table,
 )
-from betahat.tables.figures import padded_figures
 from betahat.tables.latex_text import CHARACTER_MACRO, escaped
 from betahat.tables.maths import equality
+from betahat.tables.numerals import padded_numerals
 from betahat.tables.text import visible, width
 
 # Widths are in digits. In small type the standard classes have room for about this much.
@@ -98,13 +98,13 @@ def _cells(column: ShownColumn, room: int) -> list[str]:
         _cell(column.label, column, room, "b"),
         *(_cell(text, column, room, "t") for text in column.texts),
     ]
-    figures = padded_figures(column.values, marks=False)
-    widest = _mark(max((padded.figure.mark for padded in figures.values()), key=len, default=""))
-    for at, (figure, before, after) in figures.items():
-        mark = rf"\rlap{{{_mark(figure.mark)}}}" if figure.mark else ""
+    numerals = padded_numerals(column.values, marks=False)
+    widest = _mark(max((padded.numeral.mark for padded in numerals.values()), key=len, default=""))
+    for at, (numeral, before, after) in numerals.items():
+        mark = rf"\rlap{{{_mark(numeral.mark)}}}" if numeral.mark else ""
         blanks = _number(before), _number(after, signed=False) + widest
         left, right = (rf"\hphantom{{{blank}}}" if blank else "" for blank in blanks)
-        cells[at + 1] = left + _number(figure.head) + _number(figure.tail, signed=False) + mark + right
+        cells[at + 1] = left + _number(numeral.head) + _number(numeral.tail, signed=False) + mark + right
     return cells
 
 

@@ -13,8 +13,8 @@ from betahat.tables.document import (
     ShownColumn,
     Table,
 )
-from betahat.tables.figures import NARROW, padded_figures
 from betahat.tables.maths import equality
+from betahat.tables.numerals import NARROW, padded_numerals
 from betahat.tables.text import padded, visible, width
 
 # An underscore inside a word is never emphasis, so names such as body_mass stay readable.
@@ -69,9 +69,9 @@ def _centred(column: ShownColumn) -> list[str]:
     """The points line up in the source, where escapes take room, as well as on the page."""
     texts = [*map(visible, [column.label, *column.texts])]
     leading = [0] * len(texts)
-    for at, (figure, before, after) in padded_figures(column.values).items():
-        texts[at + 1] = _blank(before) + figure.text + figure.mark + _blank(after)
-        leading[at + 1] = len(_escaped(figure.head)) - len(figure.head)
+    for at, (numeral, before, after) in padded_numerals(column.values).items():
+        texts[at + 1] = _blank(before) + numeral.text + numeral.mark + _blank(after)
+        leading[at + 1] = len(_escaped(numeral.head)) - len(numeral.head)
     full = max(map(width, texts))
     indents = (
         (full - width(text)) // 2 + max(leading) - own for text, own in zip(texts, leading, strict=True)

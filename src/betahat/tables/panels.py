@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from betahat.tables.document import ShownColumn
-from betahat.tables.figures import digit_widths, padded_figures
+from betahat.tables.numerals import digit_widths, padded_numerals
 from betahat.tables.text import visible, width
 
 GAP = 2
@@ -17,8 +17,8 @@ _WIDEST_HEADING = 16
 def column_width(column: ShownColumn) -> int:
     """Text that is wider than this is wrapped."""
     widths = [width(visible(text)) for text in column.texts]
-    for at, (figure, before, after) in padded_figures(column.values).items():
-        widths[at] = math.ceil(digit_widths(before + figure.text + figure.mark + after))
+    for at, (numeral, before, after) in padded_numerals(column.values).items():
+        widths[at] = math.ceil(digit_widths(before + numeral.text + numeral.mark + after))
     heading = min(width(visible(column.label)), _WIDEST_HEADING)
     return max(1, heading, min(max(widths, default=0), _WIDEST))
 

@@ -14,8 +14,8 @@ from betahat.tables.document import (
     ShownColumn,
     Table,
 )
-from betahat.tables.figures import Figure
 from betahat.tables.maths import equality
+from betahat.tables.numerals import Numeral
 
 # Control characters, line separators, direction overrides and lone surrogates, and what XML forbids.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -55,10 +55,10 @@ def _column(column: ShownColumn) -> list[str]:
     texts = [*map(visible, [column.label, *column.texts])]
     if not column.centred:
         return padded(texts, column.numeric)
-    figures = {at: value for at, value in enumerate(column.values, 1) if isinstance(value, Figure)}
-    heads = padded([figure.head for figure in figures.values()], right=True)
-    tails = padded([f"{figure.tail} {figure.mark}".rstrip() for figure in figures.values()], right=False)
-    for at, head, tail in zip(figures, heads, tails, strict=True):
+    numerals = {at: value for at, value in enumerate(column.values, 1) if isinstance(value, Numeral)}
+    heads = padded([numeral.head for numeral in numerals.values()], right=True)
+    tails = padded([f"{numeral.tail} {numeral.mark}".rstrip() for numeral in numerals.values()], right=False)
+    for at, head, tail in zip(numerals, heads, tails, strict=True):
         texts[at] = head + tail
     return centred(texts)
 

@@ -25,8 +25,8 @@ from betahat.tables.document import (
     ShownColumn,
     Table,
 )
-from betahat.tables.figures import PaddedFigure, digit_widths, padded_figures
 from betahat.tables.maths import equality
+from betahat.tables.numerals import PaddedNumeral, digit_widths, padded_numerals
 from betahat.tables.text import visible
 
 MOST_CELLS = 100_000
@@ -118,14 +118,14 @@ def _add_table(
         column.width = Pt(own * digit + _MARGINS)
     # python-docx has no call for a border or a repeated heading, and looks a style up slowly.
     markup = next(document.element.body.iterchildren(qn("w:tbl"), reversed=True))
-    figures = [padded_figures(column.values) for column in columns]
+    numerals = [padded_numerals(column.values) for column in columns]
     last = len(columns[0].texts) - 1
     for at in range(-1, last + 1):
         row = table.add_row()
         edges = ["top"] * (at == -1 or at in rules) + ["bottom"] * (at in (-1, last))
         with_next = at < last and (last < _KEPT_WHOLE or not columns[0].texts[at + 1])
         for cell, element, column, own, padded in zip(
-            row.cells, markup[-1].tc_lst, columns, widths, figures, strict=True
+            row.cells, markup[-1].tc_lst, columns, widths, numerals, strict=True
         ):
             paragraph = cell.paragraphs[0]
             element.p_lst[0].style = style
@@ -137,7 +137,7 @@ def _add_table(
             if with_next:
                 paragraph.paragraph_format.keep_with_next = True
             if at in padded:
-                _add_figure(paragraph, padded[at], own * digit, size)
+                _add_numeral(paragraph, padded[at], own * digit, size)
             else:
                 paragraph.add_run(visible(column.label if at < 0 else column.texts[at]).strip(" "))
                 if column.numeric:
@@ -148,13 +148,13 @@ def _add_table(
             markup[-1].get_or_add_trPr().append(OxmlElement("w:tblHeader"))
 
 
-def _add_figure(paragraph: WordParagraph, padded: PaddedFigure, room: float, size: int) -> None:
+def _add_numeral(paragraph: WordParagraph, padded: PaddedNumeral, room: float, size: int) -> None:
     """In a table's cell, text goes to a decimal tab stop without a tab."""
-    figure, before, after = padded
-    lead = digit_widths(before + figure.head) - digit_widths(figure.tail + figure.mark + after)
+    numeral, before, after = padded
+    lead = digit_widths(before + numeral.head) - digit_widths(numeral.tail + numeral.mark + after)
     paragraph.paragraph_format.tab_stops.add_tab_stop(
         Pt((room + lead * size / 2) / 2), WD_TAB_ALIGNMENT.DECIMAL
     )
-    paragraph.add_run(figure.text)
-    if figure.mark:
-        paragraph.add_run(figure.mark).font.superscript = True
+    paragraph.add_run(numeral.text)
+    if numeral.mark:
+        paragraph.add_run(numeral.mark).font.superscript = True

@@ -13,7 +13,7 @@ NARROW = ".,()-"
 _HEAD = re.compile(r"\D*[\d,]*")
 
 
-class Figure(NamedTuple):
+class Numeral(NamedTuple):
     """A cell of a column whose rows differ in kind, as estimates, standard errors and counts do."""
 
     value: float
@@ -32,26 +32,26 @@ class Figure(NamedTuple):
         return _HEAD.sub("", self.text, count=1)
 
 
-class PaddedFigure(NamedTuple):
-    figure: Figure
+class PaddedNumeral(NamedTuple):
+    numeral: Numeral
     before: str
     after: str
 
 
-def padded_figures(values: Sequence[Any], marks: bool = True) -> dict[int, PaddedFigure]:
-    """The figures by row, each with the characters that it lacks and the column's others have.
+def padded_numerals(values: Sequence[Any], marks: bool = True) -> dict[int, PaddedNumeral]:
+    """The numerals by row, each with the characters that it lacks and the column's others have.
 
     Blanks as wide as those give them all one width and one place for the point, in any font whose digits are
     equally wide. Without `marks`, those are taken to have no width.
     """
-    figures = {at: value for at, value in enumerate(values) if isinstance(value, Figure)}
-    before = _lacking(figure.head for figure in figures.values())
-    after = _lacking(figure.tail + figure.mark * marks for figure in figures.values())
-    return dict(zip(figures, map(PaddedFigure, figures.values(), before, after), strict=True))
+    numerals = {at: value for at, value in enumerate(values) if isinstance(value, Numeral)}
+    before = _lacking(numeral.head for numeral in numerals.values())
+    after = _lacking(numeral.tail + numeral.mark * marks for numeral in numerals.values())
+    return dict(zip(numerals, map(PaddedNumeral, numerals.values(), before, after), strict=True))
 
 
 def digit_widths(text: str) -> float:
-    """About how many digits would be as wide as a figure's `text`."""
+    """About how many digits would be as wide as a numeral's `text`."""
     return sum(0.55 if character in NARROW else 1 for character in text)
 
 

@@ -47,6 +47,8 @@ def test_shapes(shape):
         (["2025-01-31T10:00:00Z", "2025-01-31T11:00:00+01:00"], [datetime(2025, 1, 31, 10, tzinfo=UTC)] * 2),
         ([1, "NA", 2.5], [1, None, 2.5]),
         ([True, "NA", False], [True, None, False]),
+        (["1.50", "", "-2", 3], [1.5, None, -2, 3]),
+        (["02134", "10001"], ["02134", "10001"]),
         ([1, "many"], ["1", "many"]),
         ([2**62 + 1, 2], [2**62 + 1, 2]),
         ([10**30, 2], [1e30, 2]),
@@ -87,6 +89,7 @@ def test_a_late_record_may_bring_a_key_or_a_fraction(tmp_path, streaming, lines)
         ('{"x": [1], "y": [1, 2]}', "differ in length"),
         ('{"train": [{"x": 1}], "test": [{"x": 2}]}', "'train' and 'test'"),
         ("[]", "empty"),
+        ('```json\n[{"x": 1}]\n```', "Markdown"),
         ("[" * 100_000, "too deeply"),
     ],
     ids=lambda value: value[:20],
@@ -102,8 +105,17 @@ def test_a_value_without_an_end_is_not_held(monkeypatch):
         table('{"x": [' + "1," * (1 << 20))
 
 
-def test_another_encoding():
-    content = '[{"g": "Köln"}]'.encode("cp1252")
-    with pytest.raises(bh.DataError, match='encoding="cp1252"'):
+def test_numbers_in_quotes_stay_text_where_they_are_codes():
+    source = bh.read(io.StringIO(json.dumps({"y": ["1", "2", "4", "3"], "v": ["1.1", "1.10"] * 2})))
+    fit = bh.lm("y ~ factor(v)", source)
+    assert dict(fit.coef) == pytest.approx({"(Intercept)": 2.5, "factor(v)1.10": 0})
+    assert "The numbers in quotes in 'y' were read as numbers." in fit.notes
+    assert fit.predict(source) == pytest.approx(fit.fitted)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding(encoding):
+    content = '[{"g": "Köln"}]'.encode(encoding)
+    with pytest.raises(bh.DataError, match=f'encoding="{encoding}"'):
         bh.read(io.BytesIO(content))
-    assert bh.read(io.BytesIO(content), encoding="cp1252").to_polars().item() == "Köln"
+    assert bh.read(io.BytesIO(content), encoding=encoding).to_polars().item() == "Köln"

@@ -4,8 +4,9 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import polars as pl
 
@@ -29,6 +30,14 @@ _TIMES = {
     pl.Datetime("us"): (_TIME + "$", "%FT%T%.f"),
     pl.Datetime("us", "UTC"): (_TIME + r"(Z|[-+]\d\d:?\d\d)$", "%FT%T%.f%#z"),
 }
+# Some services quote every number. A numeral such as 1.10 may be a code, and not the number 1.1.
+_QUOTED = {
+    "number": r"^(0|-?[1-9][0-9]{0,14}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,7}[1-9])$",
+    "numeral": r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$",
+}
+_MARK = "mark"  # text such as "NA", which is missing unless the column is text
+_Kind: TypeAlias = Any  # a polars type, or one of these words
+_FORMS: dict[_Kind, str] = {kind: form for kind, (form, _) in _TIMES.items()} | _QUOTED
 _NESTED = pl.List(pl.String)
 _TYPES: dict[type, pl.DataType] = {int: pl.Int64(), float: pl.Float64(), bool: pl.Boolean(), list: _NESTED}
 
@@ -38,7 +47,7 @@ class JsonFile(TypedFile):
 
     def __init__(self, file: File, options: Options) -> None:
         self.file, self._marks = file, options.missing
-        self._kinds: dict[str, set[pl.DataType]] = {}
+        self._kinds: dict[str, set[_Kind]] = {}
         with file.open() as stream:
             text = io.TextIOWrapper(stream, options.encoding or "utf-8")
             try:
@@ -46,7 +55,8 @@ class JsonFile(TypedFile):
             except UnicodeError:
                 raise DataError(
                     f"{file.name} is JSON, but its text is not valid {text.encoding}. Name its encoding, as "
-                    f"in {option('encoding', 'cp1252')}."
+                    f"in {option('encoding', 'cp1252')} or, for PowerShell's files, "
+                    f"{option('encoding', 'utf-16')}."
                 ) from None
             except RecursionError:
                 raise self._no_table("its values are nested too deeply") from None
@@ -56,7 +66,17 @@ class JsonFile(TypedFile):
 
     def columns(self, names: Sequence[str]) -> Columns:
         schema = {name: _common_type(self._kinds[name]) for name in names}
-        return Columns.copied(self._copy, schema, partial(_finished, self._marks))
+        columns = Columns.copied(self._copy, schema, partial(_finished, self._marks))
+        if quoted := [repr(n) for n in names if schema[n].is_numeric() and self._kinds[n] & _QUOTED.keys()]:
+            columns.notes = [f"The numbers in quotes in {listing(quoted)} were read as numbers."]
+        return columns
+
+    def keeping_text(self, codes: Collection[str], text: Collection[str]) -> TypedFile:
+        kept = [name for name in codes if "numeral" in self._kinds.get(name, ())]
+        kept += [name for name in text if self._kinds.get(name, set()) & {*_QUOTED, *_TIMES}]
+        file = copy(self)
+        file._kinds = self._kinds | {name: {pl.String()} for name in kept}
+        return file
 
     def _records(self, values: "_Values") -> Iterator[Any]:
         rows = iter(values)
@@ -213,21 +233,18 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + key, value
 
 
-_MARK = pl.Binary()  # stands for text such as "NA", which is missing unless the column is text
-
-
-def _column(name: str, values: list[Any], marks: Collection[str]) -> tuple[pl.Series, set[pl.DataType]]:
+def _column(name: str, values: list[Any], marks: Collection[str]) -> tuple[pl.Series, set[_Kind]]:
     """The values as they are copied, and the types that they have."""
     types = set(map(type, values)) - {type(None)}
-    kinds = {_TYPES[each] for each in types - {str}}
+    kinds: set[_Kind] = {_TYPES[each] for each in types - {str}}
     if int in types and any(type(v) is int and abs(v) >= 1 << 63 for v in values):
         kinds = kinds - {pl.Int64()} | {pl.Float64()}
     elif types <= {int, float} or types == {bool}:
         return pl.Series(name, values, _common_type(kinds)), kinds
     if str in types:
         words = pl.Series([v for v in values if type(v) is str and v not in marks], dtype=pl.String)
-        times = (kind for kind, (form, _) in _TIMES.items() if words.str.contains(form).all())
-        kind = next(times, pl.String()) if len(words) else _MARK
+        forms = (kind for kind, form in _FORMS.items() if words.str.contains(form).all())
+        kind: _Kind = next(forms, pl.String()) if len(words) else _MARK
         kinds.add(pl.String() if kind in _TIMES and _times(words, kind).has_nulls() else kind)
     texts = values if types == {str} else [v if v is None or type(v) is str else _written(v) for v in values]
     return pl.Series(name, texts, pl.String), kinds
@@ -237,8 +254,8 @@ def _written(value: Any) -> str | None:
     return None if value != value else json.dumps(value, ensure_ascii=False)
 
 
-def _common_type(kinds: Collection[pl.DataType]) -> pl.DataType:
-    found = set(kinds) - {_MARK}
+def _common_type(kinds: Collection[_Kind]) -> pl.DataType:
+    found: set[pl.DataType] = {pl.Float64() if kind in _QUOTED else kind for kind in set(kinds) - {_MARK}}
     if len(found) <= 1:
         return found.pop() if found else pl.Null()
     if _NESTED in found:

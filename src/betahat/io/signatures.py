@@ -48,6 +48,10 @@ _SIGNATURES = {
     rb"HEADER RECORD\*{7}LIB": SAS_TRANSPORT,
     # A header may start with a bracket too, as in "[id],[x]".
     rb'(\xef\xbb\xbf)?\s*(\[\s*)*\{\s*("([^"\\]|\\.)*"\s*:|\})|(\xef\xbb\xbf)?\s*\[\s*(\[|\]\s*$)': JSON,
+    rb'\xff\xfe(\[\0(\s\0)*)?\{\0(\s\0)*"': JSON,  # in UTF-16, as PowerShell writes it
+    rb'\s*((```|//|/\*)[^\n]*\n\s*)+(\[\s*)?\{\s*"': Format(
+        "JSON below a comment or a Markdown fence", "Delete the lines that are not JSON."
+    ),
     _SAS + b"\x63": Format("a SAS catalogue of formats", "Give the .sas7bdat file that it goes with."),
     rb"\*\*COMPRESSED\*\*": Format("a SAS CPORT file", "Restore it with PROC CIMPORT, and give the result."),
     rb".{8}ENCRYPTEDSAV": Format("an encrypted SPSS file", "Save it from SPSS without a password."),

@@ -1,10 +1,11 @@
 """Files whose columns come with their types: Parquet, Feather, JSON, Stata, SPSS and SAS."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import polars as pl
 
@@ -33,6 +34,7 @@ class Columns:
     """At least one, and the same ones every time."""
     batches: int
     labels: Mapping[str, Labels] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
     @classmethod
     def copied(
@@ -71,6 +73,10 @@ class TypedFile(ABC):
     @abstractmethod
     def columns(self, names: Sequence[str]) -> Columns: ...
 
+    def keeping_text(self, codes: Collection[str], text: Collection[str]) -> "TypedFile":
+        """As a `Source` does, if the format leaves the choice."""
+        return self
+
     def beginning(self) -> "TypedFile":
         """The first rows, if `columns` would take long to read them all; otherwise this very file."""
         return self
@@ -82,6 +88,11 @@ class TypedTable(FileSource):
         self._files, self._marks, self._labels = files, marks, labels
         self.header = tuple(files[0].names)
         self.names, self.index_columns = split_index(self.header, files[0].index)
+
+    def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
+        table = copy(self)
+        table._files = [each.keeping_text(codes, text) for each in self._files]
+        return table
 
     def beginning(self) -> "TypedTable":
         first = self._files[0].beginning()
@@ -106,6 +117,7 @@ class TypedTable(FileSource):
         labels = [part.labels if self._labels else {} for part in parts]
         labels, orders, notes = settle_labels(labels, frames, self._marks, names)
         orders |= self._declared_orders([name for name in names if isinstance(types[name], pl.Categorical)])
+        notes += dict.fromkeys(note for part in parts for note in part.notes)
         convert = partial(_convert, names, types, orders, self._marks, with_cells)
         return _TypedRows(files, labels, convert, len(names), notes, self.client)
 

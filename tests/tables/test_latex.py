@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import betahat as bh
-from betahat.tables import Column, Figure, Heading, Notes, Paragraph, Preformatted, Result, Table
+from betahat.tables import Column, Heading, Notes, Numeral, Paragraph, Preformatted, Result, Table
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext"
@@ -68,8 +68,8 @@ def test_wide_and_long_tables_fit_and_lose_nothing(typeset, options):
 
 
 def test_decimal_points_line_up(typeset):
-    figures = [Figure(-1234.25, "-1234.25"), Figure(7.25, "(7.25)"), Figure(0.25, "0.25")]
-    page = Page([Table([Column("a", ["a", "b", "c"]), Column("b", figures)])])
+    numerals = [Numeral(-1234.25, "-1234.25"), Numeral(7.25, "(7.25)"), Numeral(0.25, "0.25")]
+    page = Page([Table([Column("a", ["a", "b", "c"]), Column("b", numerals)])])
     ends = dict(
         map(reversed, re.findall(r'xMax="([\d.]+)"[^>]*>([^<]*25\)?)<', typeset(page, reading="-bbox")))
     )

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 import betahat as bh
 from betahat.cli.app import app
-from betahat.tables import Column, Figure, Heading, Notes, Paragraph, Preformatted, Result, Table, visible
+from betahat.tables import Column, Heading, Notes, Numeral, Paragraph, Preformatted, Result, Table, visible
 
 FORMULA, DATA = "body_mass_g ~ flipper_length_mm + sex", "example:penguins"
 TEXTS = [
@@ -79,8 +79,8 @@ def test_what_excel_cannot_hold_as_a_number_is_text(tmp_path):
 
 
 def test_rounding_brackets_and_stars_are_display_formats(tmp_path):
-    figures = [Figure(-1.23456, "-1.23", "*"), Figure(0.5, "(0.50)")]
-    Page([Table([Column("a", figures), Column("b", [1.5e-9, 2e-20])])]).to_excel(tmp_path / "a.xlsx")
+    numerals = [Numeral(-1.23456, "-1.23", "*"), Numeral(0.5, "(0.50)")]
+    Page([Table([Column("a", numerals), Column("b", [1.5e-9, 2e-20])])]).to_excel(tmp_path / "a.xlsx")
     assert [(cell.value, cell.number_format) for cell in cells(tmp_path / "a.xlsx")[2:5]] == [
         (-1.23456, r"_(0.00\*_);_(-0.00\*_)"),
         (1.5e-9, "0.0E+00"),

@@ -27,7 +27,7 @@ _LINES = 34
 # Only TeX knows the page and the font, so it tries each size of type. pdfTeX can then shrink what is left.
 _FIT_MACRO = r"""% Sets a table in the largest type in which it fits the line.
 \def\betahatfit#1{\leavevmode{%
-  \def\betahattry##1{\ifdim\wd0>\linewidth\setbox0\hbox{##1\tabcolsep=.4em #1}\fi}%
+  \def\betahattry##1{\ifdim\wd0>\linewidth\setbox0\hbox{##1\tabcolsep=.4em\def\arraystretch{1.1}#1}\fi}%
   \setbox0\hbox{#1}\betahattry\small\betahattry\footnotesize\betahattry\scriptsize
   \ifdim\wd0>\linewidth\ifdefined\pdfsetmatrix
     \dimen0=\dimexpr1pt*\linewidth/\wd0\relax

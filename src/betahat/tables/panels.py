@@ -1,6 +1,7 @@
 """A table cut into pieces that each fit a page. Widths are estimates, counted in digits."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from betahat.tables.document import ShownColumn
@@ -31,17 +32,22 @@ def side_by_side(widths: Sequence[int], columns: Sequence[ShownColumn], room: in
     names = 1
     while names < len(columns) - 1 and not columns[names].numeric and sum(widths[: names + 1]) < room / 2:
         names += 1
-    stub = sum(widths[:names]) + GAP * names
-    even = (total - stub) / math.ceil((total - stub) / (room - stub))
-    panels: list[list[int]] = []
-    used = math.inf
-    for at in range(names, len(columns)):
-        if not panels or (columns[at].label and (used >= even or stub + used + widths[at] + GAP > room)):
-            panels.append(list(range(names)))
-            used = 0
-        panels[-1].append(at)
-        used += widths[at] + GAP
-    return panels
+    left = room - sum(widths[:names]) - GAP * names
+
+    def packed(most: int) -> list[list[int]]:
+        panels: list[list[int]] = []
+        used = 0
+        for at in range(names, len(columns)):
+            if not panels or (columns[at].label and used + widths[at] + GAP > most):
+                panels.append(list(range(names)))
+                used = 0
+            panels[-1].append(at)
+            used += widths[at] + GAP
+        return panels
+
+    # The narrowest that are no more in number, so that the last is not left with one column.
+    fewest = len(packed(left))
+    return packed(bisect_left(range(left), True, key=lambda most: len(packed(most)) <= fewest))
 
 
 def pages(widths: Sequence[int], columns: Sequence[ShownColumn], room: int) -> Iterator[range]:

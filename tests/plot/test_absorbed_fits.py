@@ -93,3 +93,13 @@ def test_what_cannot_be_drawn_is_refused():
     for draw in (lambda fit: bh.plot.fit(fit, by="firm"), lambda fit: bh.plot.residuals(fit, "firm")):
         with pytest.raises(bh.BetahatError, match="firm is absorbed"):
             draw(both("x")[0])
+
+
+@pytest.mark.parametrize("formula", ["y ~ size + x | firm", "y ~ x + factor(size) | firm"])
+def test_a_predictor_that_the_effects_explain_does_not_hide_the_line(formula):
+    data = PANEL.with_columns(size=pl.col("firm") % 3)
+    figure, plain = bh.plot.fit(bh.lm(formula, data)), bh.plot.fit(bh.lm("y ~ x | firm", data))
+    assert_allclose(line(figure.axes[0], "fit"), line(plain.axes[0], "fit"))
+    assert_allclose(dots(figure.axes[0]), dots(plain.axes[0]))
+    assert "Aliased, and so left out" in words(figure)
+    assert "cannot estimate" in words(bh.plot.fit(bh.lm(formula, data), "size"))

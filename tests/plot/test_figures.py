@@ -22,6 +22,10 @@ PLOTS = {
     "added_variable": (1, lambda fit, **ax: bh.plot.added_variable(fit, **ax)),
     "test": (1, bh.plot.test),
     "sampling": (3, lambda fit, **ax: bh.plot.sampling(bh.simulate(fit, reps=50, seed=1), **ax)),
+    **{
+        show: (1, lambda fit, show=show, **ax: bh.plot.sampling(bh.simulate(fit, seed=1), show=show, **ax))
+        for show in ("sample", "t", "f")
+    },
     "selection": (2, lambda fit, **ax: bh.plot.selection(bh.cv(bh.step(fit), 3, seed=1), **ax)),
 }
 

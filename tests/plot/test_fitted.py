@@ -310,3 +310,19 @@ def test_lines_that_coincide_all_leave_their_colour(gap, broken):
     pixels = np.asarray(figure.canvas.buffer_rgba())[..., :3] / 255
     areas = [(np.abs(pixels - to_rgb(one.get_color())).max(2) < 0.1).sum() for one in marks(ax, "fit")]
     assert min(areas) > 0.15 * sum(areas) and ("coincides" in words(figure)) == broken
+
+
+def test_zeros_and_ones_along_the_axis_are_two_groups_unless_a_line_is_drawn():
+    data = cars()
+    fit = bh.lm("mpg ~ am", data)
+    (ax,) = bh.plot.fit(fit).axes
+    assert_allclose(line(ax, "fit"), [[0, 1], [data.filter(am=am)["mpg"].mean() for am in (0, 1)]])
+    assert_allclose(line(bh.plot.fit(fit, line=(20, 5)).axes[0], "line"), [[0, 1], [20, 25]])
+
+
+def test_a_column_may_be_named_as_in_the_formula():
+    fit = bh.lm("mpg ~ hp + `weight (t)` + `by hand`", cars().rename({"wt": "weight (t)", "am": "by hand"}))
+    figure = bh.plot.fit(fit, "`weight (t)`", by="`by hand`")
+    assert figure.axes[0].get_xlabel() == "weight (t)" and "by hand = 1" in words(figure)
+    with pytest.raises(bh.BetahatError, match="Fit the formula first"):
+        bh.plot.fit("mpg ~ hp", cars())

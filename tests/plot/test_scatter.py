@@ -114,3 +114,5 @@ def test_calling_the_module_is_answered_with_the_right_call():
             bh.plot(*arguments)
     with pytest.raises(bh.BetahatError, match=r"use plot\.fit"):
         bh.plot.scatter(fit)
+    with pytest.raises(bh.BetahatError, match=r"bh\.plot\.path"):
+        bh.plot(bh.ridge("y ~ .", table(20, 2), penalty=1))

@@ -9,6 +9,7 @@ from betahat.plot.estimates import added_variable, coefficients
 from betahat.plot.fitted import fit
 from betahat.plot.model_selection import selection
 from betahat.plot.null_distribution import test
+from betahat.plot.penalized import path, validation
 from betahat.plot.residual import diagnostics, residuals
 from betahat.plot.row_influence import influence
 from betahat.plot.sampling_distribution import sampling
@@ -23,12 +24,14 @@ __all__ = [
     "influence",
     "means",
     "pairs",
+    "path",
     "residuals",
     "sampling",
     "scatter",
     "selection",
     "slopes",
     "test",
+    "validation",
 ]
 
 sys.modules[__name__].__class__ = PlotModule

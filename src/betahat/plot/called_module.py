@@ -17,6 +17,7 @@ _CALLS = {
     "CrossValidation": "bh.plot.selection(validation)",
     "Means": "bh.plot.means(means)",
     "Pairs": "bh.plot.pairs(pairs)",
+    "PenalizedFit": "bh.plot.path(fit) or bh.plot.validation(fit)",
     "Selection": "bh.plot.selection(search)",
 }
 

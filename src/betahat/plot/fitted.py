@@ -1,6 +1,7 @@
 """The data, with the fitted line and its bands."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from betahat.errors import BetahatError, check_choice, check_level, option
+from betahat.errors import BetahatError, check_choice, check_level, listing, option
 from betahat.model import Fit
 from betahat.model.prediction_weights import NewWeights
 from betahat.plot import figure, grouped_rows, marks
@@ -27,6 +28,7 @@ from betahat.plot.predictions import (
     fitted_lines,
     predictor,
     weights_follow,
+    without_explained,
 )
 from betahat.plot.predictors import PredictorSample, name_of
 
@@ -66,7 +68,8 @@ def fit(
     fit : Fit
         What `lm` returned.
     x : str, optional
-        The predictor along the x axis; by default the first numeric one. A factor gets its fitted means.
+        The predictor along the x axis; by default the first numeric one. A factor or a 0/1 column gets
+        its fitted means.
     by : str or False, optional
         The factor, or 0/1 column, that gets a line for each level; by default one is chosen. `False`
         draws one line.
@@ -114,8 +117,12 @@ def fit(
     check_choice("bands", bands, (None, *BANDS))
     check_choice("residuals", residuals, (False, True, "line"))
     check_choice("adjust", adjust, (False, True))
+    fit, explained = without_explained(fit, [x, by, *(at if isinstance(at, Mapping) else ())])
     predictors = PredictorSample(fit)
     roles = choose_roles(predictors, x, by, at)
+    if line is None:  # a line needs numbers, but otherwise a 0/1 column is two groups
+        groups = (g for g in predictors.groupings() if g.numbers and g.label == roles.x.label)
+        roles = replace(roles, x=next(groups, roles.x))
     _check_extras(fit, roles, residuals, line)
     kinds = BANDS[bands or (_usual_bands(fit, roles) if weights is None else "both")]
     if weights is not None and "prediction" not in kinds:
@@ -159,6 +166,7 @@ def fit(
     roles.x.mark(ax, points.sample["x"])
     figure.legend(ax, entries + [_band_entry(roles, kind, level, bool(points.grids)) for kind in kinds])
     remarks = [*_on_rows(roles, points, adjust), *_on_lines(fit, roles, drawn, kinds, new_weights)]
+    remarks.append(f"Aliased, and so left out: {listing(explained)}." * bool(explained))
     remarks.append("A line that nearly coincides with another is broken, to show both." * any(beneath))
     figure.note(ax, *remarks, marks.density_note(points))
     return figure.figure_of(ax)

@@ -157,6 +157,6 @@ def _clearest(
     cost += 1e4 * ((centres < half) | (centres > space - half)).any(axis=1)
     cost += (np.abs(centres[:, None] - spots) < half + 2).all(axis=2).sum(axis=1).clip(0, 10)
     for centre, other in taken:
-        cost += 1e3 * (np.abs(centres - centre) < half + other + 1).all(axis=1)
+        cost += 1e3 * (np.abs(centres - centre) < half + other + (3, 1)).all(axis=1)
     best: Floats = offsets[cost.argmin()]
     return best

@@ -6,13 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from betahat.errors import BetahatError, check_choice
 from betahat.plot import figure
 from betahat.plot.category_axis import CategoryAxis
+from betahat.plot.error_axis import log_if_steep
 from betahat.plot.figure import BLUE, GREY, RED, LegendEntries, Target
-from betahat.plot.number_format import figures
 from betahat.plot.predictors import name_of
 from betahat.selection.cv_result import CrossValidation, Curve
 from betahat.selection.selection import Selection
@@ -141,13 +140,7 @@ def _draw_errors(ax: Axes, search: Selection, curve: Curve) -> LegendEntries:
     rings = [_ring(ax, size[at], error[at]) for at in np.flatnonzero(size == len(search.terms)) if drawn]
     ax.margins(0.07)
     ax.locator_params("x", integer=True, min_n_ticks=1)
-    # The first few terms often remove most of the error, which would flatten the part that decides the size.
-    least, most = np.nanmin([curve.train_mse, error - margin]), np.nanmax(error)
-    if steep := 0 < 4 * least < most:
-        ax.set_yscale("log")
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if most < 300 * least else (1,)))
-        ax.yaxis.set_minor_formatter(NullFormatter())
-        ax.yaxis.set_major_formatter(lambda value, place: figures(value))
-    figure.title(ax, f"Error of prediction{', on a log scale' if steep else ''}")
+    scale = log_if_steep(ax, np.nanmin([curve.train_mse, error - margin]), np.nanmax(error))
+    figure.title(ax, f"Error of prediction{scale}")
     figure.label(ax, "Number of terms", f"MSE of {name_of(search.full._model.design.terms.response)}")
     return [*rings, (training, "Training"), (unseen, "Cross-validated ± 1 SE")]

@@ -48,6 +48,10 @@ class Points:
 def check_fit(fit: object) -> None:
     if not isinstance(fit, Fit):
         advice = " Pass its .fit." if isinstance(getattr(fit, "fit", None), Fit) else ""
+        if isinstance(fit, str):
+            advice = (
+                ' Fit the formula first, as in lm("y ~ x", data), or draw just its data with plot.scatter.'
+            )
         raise BetahatError(f"This needs a fit from lm(), not {type(fit).__name__}.{advice}")
 
 

@@ -1,6 +1,6 @@
 """The numbers behind `plot.fit`: predictions along one predictor, with the others held."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from betahat.inference.reference_grid import held_rows, holding, like
 from betahat.linalg import high
 from betahat.model import Fit, Residuals
 from betahat.model.fitted_model import FittedModel
+from betahat.model.fitting import refit
 from betahat.model.predict import Predictor
 from betahat.model.prediction_weights import NewWeights, new_weights, weight_columns
 from betahat.model.predictor_summary import Levels
@@ -74,6 +75,26 @@ class FittedLine(NamedTuple):
     y: Floats
     bands: dict[str, list[Floats]]
     """The lower and upper limits of each kind of interval."""
+
+
+def without_explained(fit: Fit, named: Collection[object]) -> tuple[Fit, list[str]]:
+    """The same fit less the predictors that absorbed effects explain, unless `named`; and their terms.
+
+    Such a predictor cannot be held at a value while the effects are held at their mean.
+    """
+    model = fit._model
+    terms, aliased = model.design.terms, model.solution.aliased
+    if not terms.absorbed:
+        return fit, []
+    columns = [{name for node in term for name in node.columns()} for term in terms.terms]
+    spans = zip(columns, model.design.layout.spans, strict=True)
+    needed = {str(name).strip("`") for name in named}
+    needed.update(*(own for own, span in spans if not aliased[span].all()))
+    kept = [place for place, own in enumerate(columns) if own & needed]
+    if len(kept) == len(columns):
+        return fit, []
+    gone = [label for place, label in enumerate(terms.labels) if place not in kept]
+    return refit(fit, kept, "their being estimable"), gone
 
 
 def choose_roles(

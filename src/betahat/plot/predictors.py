@@ -135,6 +135,8 @@ class PredictorAxes:
     def _named(
         self, axes: list[AxisVariable], keyword: str, name: object, kind: str, advice: str = ""
     ) -> AxisVariable:
+        # A column may be in backticks, as in the formula.
+        name = next((column for column in self.names if name == f"`{column}`"), name)
         named = (a for a in axes if name == a.label or (a.variable and name == a.variable.text))
         if found := next(chain(named, (a for a in axes if a.columns == (name,))), None):
             return found

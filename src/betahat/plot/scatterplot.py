@@ -43,7 +43,7 @@ def scatter(
     data : path, table or mapping
         As for `lm`.
     line : (float, float), optional
-        The intercept and slope of a line to draw. The legend gives its RSS.
+        The intercept and slope of a line to draw. For up to 20,000 rows, the legend gives its RSS.
     label : str, optional
         The column whose values label the points. If over 60 rows have a label, only the 15 that lie farthest
         from the middle get theirs.

@@ -20,6 +20,8 @@ KINDS = [
     "test",
     "sampling",
     "selection",
+    "path",
+    "validation",
     "means",
     "pairs",
     "slopes",

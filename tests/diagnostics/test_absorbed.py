@@ -153,3 +153,14 @@ def test_the_report_counts_the_effects():
         "set by the absorbed effects alone",
     ]:
         assert wanted in said
+
+
+def test_the_scale_of_the_weights_does_not_matter():
+    data = panel([2, 3, 7] * 20)
+    plain, huge = (bh.check(bh.lm("y ~ x | firm + year", data, weights=w)) for w in ("w", "w * 1e150"))
+    assert numbers(huge, TESTS[:3]) == pytest.approx(numbers(plain, TESTS[:3]))
+
+
+def test_effects_alone_have_influence_but_no_dfbetas():
+    found = bh.influence(bh.lm("y ~ 1 | firm", panel([4] * 5)))
+    assert list(found.table["leverage"]) == pytest.approx([0.25] * 20) and not found.dfbetas.columns

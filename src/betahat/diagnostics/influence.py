@@ -222,6 +222,8 @@ def _bonferroni(student: Floats, df: int) -> Floats:
 @numerics()
 def _dfbetas(model: FittedModel) -> dict[str, Floats]:
     solution = model.solution
+    if not solution.p:
+        return {}
     if solution.n * solution.p > MOST_DFBETAS:
         raise LimitError(
             f"The DFBETAS of {solution.n:,} rows and {solution.p:,} coefficients would be over "

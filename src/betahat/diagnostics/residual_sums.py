@@ -39,7 +39,7 @@ class ResidualSums:
     variance: Moments
     """The unweighted moments of the columns, with z² - 1 in the response's place."""
     by_level: LevelSums | None
-    """Of that square and cube, and of z² - 1, if effects are absorbed."""
+    """Of that square and cube, if effects are absorbed; and of z² - 1, or 0 if `leaves_out_effects`."""
     mirrored: float
     """With many effects, about the sum of the fourth powers of the correlations between residuals."""
     least_response: float
@@ -112,7 +112,9 @@ def _of_chunk(settings: _Settings, rows: Residuals) -> tuple[ResidualSums, Lagge
     centred = (fitted - settings.moments.means[-1]) / settings.spread
     square = centred * (centred if solution.spans_constant else fitted / settings.spread)
     added = np.array([square, square * centred, z])
-    by_level = level_sums(rows, np.vstack([added[:2], z * z - 1])) if absorbed else None
+    by_level = None
+    if absorbed:
+        by_level = level_sums(rows, np.vstack([added[:2], (z * z - 1) * (not settings.leaves_out_effects)]))
     if rows.weights is not None:
         added[:2] *= np.sqrt(rows.weights)
     curves = np.zeros((block.size + 1, 3))

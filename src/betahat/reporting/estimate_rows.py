@@ -26,8 +26,6 @@ def estimate_rows(table: Frame, labels: Sequence[str], readings: Sequence[str]) 
     for label, reading, p, *numbers in zip(labels, readings, p_values, *columns, strict=True):
         estimate, error, low, high = alike(numbers, numbers[1])
         tested = not math.isnan(numbers[1])
-        if reading and not tested and not math.isnan(numbers[0]):
-            reading += " With no standard error, the data cannot say how far this is from the truth."
         yield EstimateRow(
             label,
             "–" if math.isnan(numbers[0]) else estimate,

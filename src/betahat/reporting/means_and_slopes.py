@@ -93,6 +93,8 @@ class MeansAndSlopes:
         )
         if rest := [named(other) for other in partners if other != by]:
             explanation += f" The gaps between these means change with {listing(rest, most=5)}."
+        if self._model.design.absorbed and self._model.covariance.robust:
+            explanation += " Robust errors give none for the absorbed effects, and so none for these means."
         readings = [
             "Not estimated: the data lack a combination of levels or values that it needs."
             if math.isnan(mean)
@@ -126,7 +128,7 @@ class MeansAndSlopes:
         causes = listing([f"{named(name)} itself"] * curved + [named(other) for other in partners], most=5)
         explanation = (
             f"The change in {named(self._response.node)} per {unit} of {named(name)}, with the other "
-            f"predictors held. It varies with {causes}, so no one coefficient gives it. The average is over "
+            f"predictors held. The model lets it vary with {causes}, so no one coefficient gives it. The average is over "
             "the rows used."
         )
         if any(node in self._model.design.layout.codes for node in self._grid.users[name]):

@@ -241,10 +241,10 @@ def _fitted(fit: Fit, level: float) -> tuple[Picture | None, str]:
     """The picture of the fit, or else why there is none."""
     caption = "The rows and the fit."
     if fit.df_resid:
-        caption += " Confidence limits show how well the mean is known."
+        caption += " Confidence limits, where drawn, show how well the mean is known."
         rows = "rows that have the weight stated" if fit._model.design.model_terms.weights else "single rows"
         caption += (
-            f" Prediction limits, where drawn, should hold about {percent(level)} of {rows}, if the "
+            f" Prediction limits should hold about {percent(level)} of {rows}, if the "
             "assumptions below are met."
         )
     # With other predictors in play, the rows as they stand would not scatter about the line that is drawn.
@@ -296,4 +296,9 @@ def _on_coverage(covariance: Covariance, unit: str, level: str) -> str:
 def _coefficients(fit: Fit, response: ResponseWording, level: float) -> Iterator[EstimateRow]:
     table = fit.tidy(level)
     doubtful = (np.asarray(table["conf_low"]) < 0) & (np.asarray(table["conf_high"]) > 0)
-    return estimate_rows(table, list(map(named, fit.coef)), interpretations(fit._model, response, doubtful))
+    said, (coef, errors) = interpretations(fit._model, response, doubtful), fit._model.estimates
+    for at in np.flatnonzero(np.isnan(errors) & ~np.isnan(coef)):
+        said[at] += " With no standard error, the data cannot say how far this is from the truth." * bool(
+            said[at]
+        )
+    return estimate_rows(table, list(map(named, fit.coef)), said)

@@ -59,12 +59,10 @@ WORKLOADS = [
         partial(_pairs, rows=10_000, levels=100),
         variant=True,
     ),
-    # marginaleffects takes finite differences twice over, which leaves its standard errors few digits.
     Workload(
         "slopes",
         "lm + a quadratic's slope by 3 levels, 100k rows",
         50,
         partial(_slopes, rows=100_000),
-        digits=3,
     ),
 ]

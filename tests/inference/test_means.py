@@ -223,3 +223,18 @@ def test_a_factor_of_many_levels():
     wanted = list(fit.coef.values())[1:-1]
     np.testing.assert_allclose(column(bh.means(fit, "site").pairs())[: len(wanted)], wanted, rtol=1e-11)
     np.testing.assert_allclose(column(bh.slopes(fit, "site")), wanted, rtol=1e-11)
+
+
+def test_version_1_files_tell_values_by_their_levels():
+    old = bh.load(Path(__file__).parents[1] / "fixtures/means-v1.json")
+    new = bh.lm(old.formula, "example:penguins")
+    for name in ("species", "bill_length_mm", "year"):
+        assert_same(bh.means(old, name), bh.means(new, name), 1e-8)
+
+
+def test_singletons_do_not_count_towards_a_mean():
+    data = DATA.with_columns(
+        site=pl.when(pl.col("x") > 8).then(pl.int_range(pl.len()) + 99).otherwise("site")
+    )
+    got, wanted = (bh.lm("y ~ g * poly(x, 2) | site", rows) for rows in (data, data.filter(pl.col("x") <= 8)))
+    assert_same(bh.means(got, "g"), bh.means(wanted, "g"), 1e-8)

@@ -1,8 +1,10 @@
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
+from distributed import Client, LocalCluster
 from effect_cases import ORACLE, assert_same, column, fitted, reloaded, table
 
 import betahat as bh
@@ -169,6 +171,7 @@ def test_streams_give_the_same(by, streaming, tmp_path):
     ("terms", "arguments"),
     [
         ("x + g + flag + cut(z, 3)", {}),
+        ("x + I(x > 5) * log(z)", {"predictors": "x"}),
         ("x * g + x * z + I(x^2) + flag * z + poly(w, 2)", {}),
         ("x * g + log(z)", {"predictors": "x", "by": "g"}),
         ("ns(x, 3) * g + log(z)", {"predictors": "x", "at": {"x": [2, 5]}}),
@@ -234,3 +237,14 @@ def test_intervals_cover():
         slope = bh.slopes(fit, "x").table
         covered += slope["conf_low"][0] < truth < slope["conf_high"][0]
     assert covered / 800 == pytest.approx(0.95, abs=0.02)
+
+
+def test_workers_give_the_same(streaming):
+    data, formula = table(3000).drop("day").to_pandas(), "y ~ g * log(x) + cut(z, 3) * w + offset(x * w)"
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, **local) as cluster, Client(cluster, set_as_default=False) as client:
+        spread, fit = bh.lm(formula, dd.from_pandas(data, npartitions=3), client=client), bh.lm(formula, data)
+        before = cluster.workers[0].state.executed_count
+        assert_same(bh.slopes(spread, by="g"), bh.slopes(fit, by="g"), 1e-9)
+        assert_same(bh.means(spread, "z"), bh.means(fit, "z"), 1e-9)
+        assert cluster.workers[0].state.executed_count > before

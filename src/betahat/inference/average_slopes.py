@@ -37,8 +37,12 @@ class Target(NamedTuple):
             return ["slope"]
         return [f"{label} - {self.levels.labels[0]}" for label in self.levels.labels[1:]]
 
-    def depends_on(self, part: Part) -> set[str]:
+    def depends_on(self, part: Part, design: Design) -> set[str]:
         """The columns with which a part's share of the slope changes."""
+        if self.levels is None and all(
+            n in design.layout.codes for n in part.variables if self.name in n.columns()
+        ):
+            return set()  # steps have no slope
         constant = self.levels is not None or _degree(part, {self.name}) <= 1
         return part.columns() - {self.name} if constant else part.columns()
 
@@ -81,7 +85,7 @@ def _on_grid(
     others = {name: value for name, value in fillers.items() if name not in shown}
     by_factor: dict[str | None, list[Part]] = {}
     for part in target.parts:
-        free = target.depends_on(part) & others.keys()
+        free = target.depends_on(part, design) & others.keys()
         factor = next(iter(free)) if len(free) == 1 and grid.shares(*free) is not None else None
         if free and (grouped or not (factor or _held_at_means(grid, target, part, free, others))):
             names = [name for name in grid.names if name in free]

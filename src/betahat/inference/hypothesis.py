@@ -225,7 +225,7 @@ def test(
     if alternative != "two-sided":
         raise BetahatError(
             "An F test of several constraints has no direction. Test them one at a time, "
-            "or leave out alternative."
+            f"or leave out {option('alternative')}."
         )
     statistic = _f_statistic(fit, estimates - values, loadings)
     return FTest(

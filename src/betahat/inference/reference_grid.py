@@ -19,7 +19,14 @@ from betahat.formula import Node
 from betahat.formula.nodes import quote
 from betahat.io.opening import open_source
 from betahat.model.fitted_model import FittedModel
-from betahat.model.predictor_summary import BINARY, Levels, PredictorSummary, level_makers, predictor_users
+from betahat.model.predictor_summary import (
+    BINARY,
+    Levels,
+    PredictorSummary,
+    level_makers,
+    predictor_users,
+    summary_from_labels,
+)
 from betahat.tables import numbers
 
 _TIMES = {"date": "a date, such as 2024-01-31", "date-time": "a time, such as 2024-01-31T12:00"}
@@ -163,8 +170,11 @@ class ReferenceGrid:
         return any(not self.design.layout.coding[node].logical for node in self.factors(name))
 
     def _summary(self, name: str) -> PredictorSummary:
-        known = self.model.known_predictors
-        return known if known.has(name) else self.model.scanned_predictors
+        model = self.model
+        if model.known_predictors.has(name):
+            return model.known_predictors
+        complete = model.has_rows or model.saved_predictors is not None
+        return model.scanned_predictors if complete else summary_from_labels(self.design)
 
     def _among_levels(self, name: str, values: list[Any]) -> Levels | None:
         """None if the values are numbers or times that need not be levels."""

@@ -172,7 +172,11 @@ def _mean_rows(
         raise BetahatError(
             f"A model file holds no rows to group by {listing(groups)}. Choose values with {option('at')}."
         )
-    varying = [t for t in targets if any(t.depends_on(part) & grid.users.keys() - set_ for part in t.parts)]
+    varying = [
+        t
+        for t in targets
+        if any(t.depends_on(part, model.design) & grid.users.keys() - set_ for part in t.parts)
+    ]
     if not model.has_rows or (listed and len(groups) < 2 and not varying):
         places = crossed(levels)
         keys = {name: grid.keys(name, own)[places[name]] for name, own in levels.items()}

@@ -17,7 +17,7 @@ from betahat.data.factorize import factorize
 from betahat.design import Chunk, Design, Scan
 from betahat.design.evaluate import resolve
 from betahat.design.layout import MAX_COLUMNS
-from betahat.design.levels import examine
+from betahat.design.levels import are_numbers, examine
 from betahat.design.values import as_factor, floats
 from betahat.formula import Node
 from betahat.linalg import Solution
@@ -91,7 +91,7 @@ def summary_without_rows(design: Design, solution: Solution, observed: Observed)
                 found.levels[name] = BINARY
             if design.model_terms.weights is None:
                 (found.ones if binary else found.means)[name] = mean
-        elif not unit_range and not observed.dropped_rows.dropped:
+        elif not unit_range and not (observed.dropped_rows.dropped or observed.dropped_rows.singletons):
             found.means.update((name, mean) for mean in _learnt_means(design, name))
     return found
 
@@ -126,6 +126,24 @@ def _learnt_means(design: Design, name: str) -> Iterator[float]:
                 yield state["centres"][0]
             elif call.function in ("scale", "center") and "center" in state and "center" not in call.named:
                 yield state["center"]
+
+
+def summary_from_labels(design: Design) -> PredictorSummary:
+    """What a version 1 file, which kept no summary, still tells by its factors' levels."""
+    found = PredictorSummary()
+    for name, users in predictor_users(design).items():
+        if len(makers := level_makers(design, name, users)) != 1 or makers[0].kind != "call":
+            continue
+        levels, (function, _, named) = design.layout.coding[makers[0]].levels, resolve(makers[0])
+        if name in design.times or "x" not in named or named["x"].kind != "name":
+            continue
+        if function == "cut":
+            state = design.learned[makers[0].text]
+            starts = [state["breaks"][state["labels"].index(level)] for level in levels]
+            found.levels[name] = Levels(np.nextafter(np.array(starts, np.float64), np.inf), levels)
+        elif declared_column(makers[0]) and "labels" not in named and are_numbers(levels):
+            found.levels[name] = Levels(np.array(levels, np.float64), levels)
+    return found
 
 
 class _Seen(NamedTuple):

@@ -195,7 +195,7 @@ def slopes(
 
 def _natural_axis(grid: ReferenceGrid, name: str, taken: set[str]) -> str:
     target = inference.target_of(grid, name, None)
-    linked = {column for part in target.parts for column in target.depends_on(part)}
+    linked = {column for part in target.parts for column in target.depends_on(part, grid.design)}
     if not (free := [column for column in grid.names if column in linked - taken]):
         raise BetahatError(
             f"The slope of {name} changes with no {'other ' * bool(linked)}predictor, so there is nothing to "

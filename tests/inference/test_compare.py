@@ -134,6 +134,7 @@ def test_too_few_decimals_are_pointed_out():
     fit = bh.lm("y ~ I(x * 1e6)", DATA)
     assert "I(x * 1e+06), a number that is not 0 shows as 0.000" in bh.compare(fit, decimals=3).notes[0]
     assert not bh.compare(fit, decimals=9).notes
+    assert row(bh.compare(fit, decimals=0), "R-squared") == [f"{fit.r2:.2f}"]
 
 
 def test_rows_for_absorbed_effects_and_errors():

@@ -439,11 +439,13 @@ def _errors(fit: Fit, labels: Mapping[str, str]) -> str:
 
 
 def _described(fit: Model) -> str:
-    weights = fit._model.design.model_terms.weights
+    weights, chosen = fit._model.design.model_terms.weights, fit._model.specification.options()
     errors = fit._model.covariance.description if isinstance(fit, Fit) else None
     return (
         fit._model.specification.line
         + (f"; weights {weights.text}" if weights else "")
+        + (f"; subset {chosen['subset']}" if "subset" in chosen else "")
+        + "".join(f"; {coding} contrasts for {name}" for name, coding in chosen.get("contrasts", {}).items())
         + (f"; errors {errors}" if errors else "")
     )
 

@@ -34,16 +34,21 @@ class Digits:
         return Digits(int(decimals), fixed=True)
 
     def number(self, value: float) -> str:
-        return self.share(value) if self.fixed else numbers.number(value, self.count)
+        return numbers.decimals(self.count)([value])[0] if self.fixed else numbers.number(value, self.count)
 
     def share(self, value: float) -> str:
-        return numbers.decimals(self.count)([value])[0]
+        return numbers.decimals(self._places)([value])[0]
 
     def p_value(self, value: float) -> str:
         if not self.fixed or math.isnan(value):
             return numbers.p_value(value, self.count)
-        places = max(self.count, 2)
+        places = self._places
         return f"<{10**-places:.{places}f}" if value < 10**-places else f"{value:.{places}f}"
+
+    @property
+    def _places(self) -> int:
+        """Of a number between 0 and 1, which the decimals that suit large estimates would round away."""
+        return max(self.count, 2) if self.fixed else self.count
 
     def hides(self, value: float) -> bool:
         """Whether a number that is not 0 is written as 0."""

@@ -9,6 +9,7 @@ import betahat as bh
 
 FORMULA = "y ~ . - w - fold"
 SEEDS = range(3)
+pytestmark = pytest.mark.filterwarnings("ignore::betahat.BetahatWarning")  # rows outside the range fitted
 
 
 def slopes_of(fit):

@@ -12,7 +12,9 @@ from betahat.io.opening import Data
 from betahat.linalg import Solution
 from betahat.linalg.reduced_rows import ReducedRows, squared_lengths
 from betahat.model import Fit, lm, refit
+from betahat.model.arguments import check_fits
 from betahat.model.estimate import solve_design
+from betahat.model.penalized_fit import PenalizedFit
 from betahat.model.statistics import fit_statistics
 from betahat.parallel import numerics
 from betahat.selection.candidates import Candidates
@@ -97,9 +99,10 @@ class Scope:
         return {name: getattr(found, name) for name in names}
 
 
-def full_fit(formula: str | Fit, data: Data, **options: Any) -> Fit:
+def full_fit(function: str, formula: str | Fit, data: Data, **options: Any) -> Fit:
     """`options` are those of `lm`."""
-    if isinstance(formula, Fit):
+    if isinstance(formula, Fit | PenalizedFit):
+        check_fits(function, formula)
         if given := [option(name) for name, value in {"data": data, **options}.items() if value is not None]:
             raise BetahatError(f"A fit brings its own {listing(given)}. Give those with a formula.")
         return formula

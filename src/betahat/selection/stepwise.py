@@ -93,7 +93,9 @@ def step(
         check_count("max_steps", max_steps, 1)
     rule = StepwiseRule(direction, criterion, alpha, max_steps)
     with numerics():
-        scope = Scope.of(full_fit(formula, data, weights=weights, reference=reference), term_names(keep))
+        scope = Scope.of(
+            full_fit("step", formula, data, weights=weights, reference=reference), term_names(keep)
+        )
         if criterion == "p" and scope.full._model.covariance.robust:
             raise BetahatError(
                 "The search's p-values are classical, and this fit's standard errors are not. "

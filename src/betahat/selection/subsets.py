@@ -97,7 +97,7 @@ def subsets(
                 f"every size. Give a {option('max_size')}, or search stepwise (step)."
             )
     with numerics():
-        scope = Scope.of(full_fit(formula, data, weights=weights, reference=reference), keep)
+        scope = Scope.of(full_fit("subsets", formula, data, weights=weights, reference=reference), keep)
         most = min(max_size or scope.candidates.count, scope.candidates.count)
         if (pinned := int(scope.candidates.pinned.sum())) > most:
             raise BetahatError(

@@ -9,6 +9,7 @@ from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
 from betahat.cli.options import examples, level_option
 from betahat.cli.output import chosen_format, format_option, opened, output_file, protect
+from betahat.tables.result import encoded
 
 
 @click.command(
@@ -63,6 +64,6 @@ def command(
         if format == "csv":
             file.writelines(predictions.csv())
         else:
-            file.write(f"{predictions.render(format)}\n".encode())
+            file.write(encoded(predictions, format))
     for note in predictions.notes:
         click.echo(f"Note: {note}", err=True)

@@ -7,6 +7,7 @@ print(fit)
 """
 
 from importlib import import_module
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from betahat.errors import BetahatError, BetahatWarning, DataError, FormulaError, LimitError
@@ -85,7 +86,11 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'betahat' has no attribute {name!r}")
     home = import_module(f"betahat.{_HOMES[name]}")
-    value = globals()[name] = home if _HOMES[name] == name else getattr(home, name)
+    value = home if _HOMES[name] == name else getattr(home, name)
+    if isinstance(value, FunctionType):
+        value = import_module("betahat.keywords").naming_keywords(value)
+        value.__module__ = __name__  # where pickle will find it
+    globals()[name] = value
     return value
 
 

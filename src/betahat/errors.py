@@ -212,6 +212,11 @@ def check_level(level: object, name: str = "level") -> None:
     if not isinstance(level, float | Real) or not 0 < float(level) < 1:
         example = 0.95 if name == "level" else 0.05
         raise BetahatError(f"{option(name)} must lie between 0 and 1, as in {example}, not be {level!r}.")
+    if name == "level" and float(level) <= 0.2:
+        raise BetahatError(
+            f"{option(name)} is the confidence, not the chance of an error. For that, give "
+            f"{option(name, round(1 - float(level), 12))}."
+        )
 
 
 def check_count(name: str, value: object, least: int) -> None:

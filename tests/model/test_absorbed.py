@@ -146,6 +146,17 @@ def test_what_the_effects_explain_is_aliased_or_perfect():
     assert np.isnan(fit.predict(data.head(2).with_columns(age=pl.col("age") + 1))).all()
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_dependencies_among_columns_and_effects(seed):
+    data = panel(seed, workers=(60, 500)[seed % 2], firms=(8, 400)[seed % 2], moving=0.5)
+    data = data.with_columns(h=pl.col("w") > 1, k=pl.col("z") > 5, near=pl.col("x") + 1e-9 * pl.col("w") ** 2)
+    right = "x + near + z + I(x - z + firm) + h:k"
+    fit = bh.lm(f"y ~ {right} | worker + firm + year", data, weights="w")
+    dummies, _ = with_dummies(right, ["worker", "firm", "year"], data, weights="w")
+    assert_allclose(fit.coef, [dummies.coef[name] for name in fit.coef], rtol=1e-9)
+    assert fit.df_resid == dummies.df_resid
+
+
 def test_singletons_go_one_after_another():
     chain = {"a": [1, 1, 2, 2, 3, 3, 3, 4], "b": [1, 2, 2, 3, 3, 4, 4, 4]}
     data = pl.DataFrame(chain).with_columns(

@@ -36,7 +36,10 @@ def common_designs(
                 return
             yield design
         # Without the weights, so that a wrong one stops its own group only.
-        unweighted = replace(state, model_terms=cached_terms(model_terms.terms, None, ()))
+        unweighted = replace(
+            state,
+            model_terms=cached_terms(model_terms.terms, None, (), model_terms.subset, model_terms.contrasts),
+        )
         if _suits(design := survey(unweighted, rows, reference)):
             yield replace(design, model_terms=model_terms)
     except LimitError:
@@ -44,13 +47,15 @@ def common_designs(
 
 
 def _suits(design: Design) -> bool:
-    return 0 < design.layout.p <= _MOST_COLUMNS
+    return 0 < design.layout.p <= _MOST_COLUMNS and design.layout.has_dummies_only
 
 
 def _learns(transform: Node, model_terms: ModelTerms, column_map: Mapping[str, str], rows: Rows) -> bool:
     """All do, but for raw powers and a cut at given breaks."""
     call = resolve(transform)
-    argument = call.named.get({"poly": "raw", "cut": "breaks"}.get(call.function, ""))
+    if call.learns_levels:
+        return True
+    argument = call.named.get({"poly": "raw", "polym": "raw", "cut": "breaks"}.get(call.function, ""))
     if argument is None or column_map.keys() & argument.columns():
         return True
     value = TransformState(model_terms, column_map, dict(FALLBACKS)).evaluator(rows.sample(0)).value(argument)

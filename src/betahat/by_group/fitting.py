@@ -17,7 +17,7 @@ from betahat.by_group.split import GroupedTable, KeyedSource, OneGroup
 from betahat.data import Source
 from betahat.design import Coder, DroppedRows, ModelTerms, Scan, UnseenLevel
 from betahat.design.columns import select_rows
-from betahat.design.dropped_rows import no_rows
+from betahat.design.dropped_rows import EmptySubset, no_rows
 from betahat.errors import BetahatError, DataError, counted, listing, option
 from betahat.io.opening import Data, open_source
 from betahat.model.fitting import fit_specification, model_terms_of
@@ -32,7 +32,9 @@ def lm_by(
     by: str | Sequence[str],
     *,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
     vcov: str = "classical",
     cluster: str | Sequence[str] | None = None,
     lags: int | None = None,
@@ -50,7 +52,7 @@ def lm_by(
         As in `lm`.
     by : str or list of str
         The column, or the columns, whose values name the groups.
-    weights, reference, vcov, cluster, lags : optional
+    weights, subset, reference, contrasts, vcov, cluster, lags : optional
         As in `lm`, within each group.
     client : distributed.Client, optional
         Its workers read the files or partitions.
@@ -76,7 +78,7 @@ def lm_by(
     >>> round(fits["Gentoo"].coef["flipper_length_mm"], 2)
     54.62
     """
-    specification = Specification(formula, weights, reference, vcov, cluster, lags)
+    specification = Specification(formula, weights, reference, vcov, cluster, lags, subset, contrasts)
     return fit_by(specification, open_source(data, client), by)
 
 
@@ -101,6 +103,8 @@ def fit_by(specification: Specification, whole: Source, by: str | Sequence[str])
         others[part.groups] = False
     alone, failures, lost = _one_by_one(specification, table, np.flatnonzero(others))
     if not parts and not alone:
+        if not failures:
+            raise no_rows(lost)
         raise DataError(
             f"None of the {counted(len(grouping), 'group')} can be fitted. In the first: {failures[0]}"
         )
@@ -143,6 +147,8 @@ def _one_by_one(
             for group in members.tolist():
                 try:
                     model = fit_specification(specification, OneGroup(rows, group))._model
+                except EmptySubset:  # the group is not in the table that the subset leaves
+                    dropped_rows = dropped_rows.plus(DroppedRows(excluded=int(table.grouping.sizes[group])))
                 except BetahatError as error:
                     failures[group] = str(error)
                 else:

@@ -18,6 +18,8 @@ COMMANDS = [
     "predict",
     "test",
     "anova",
+    "means",
+    "slopes",
     "check",
     "boxcox",
     "influence",

@@ -8,14 +8,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import betahat
-from betahat.cli.options import Decorator, Run, covariance_options, design_options, together
+from betahat.cli.options import (
+    Decorator,
+    Run,
+    contrasts_option,
+    covariance_options,
+    design_options,
+    subset_option,
+    together,
+)
 from betahat.cli.output import protect
 from betahat.errors import BetahatError
 
 if TYPE_CHECKING:
     from betahat.model import Fit
 
-_OF_LM = ("weights", "reference", "vcov", "cluster", "lags")
+_OF_LM = ("weights", "reference", "vcov", "cluster", "lags", "subset", "contrasts")
 
 # The keywords of `read`, and how each is written as an option.
 _READING: dict[str, dict[str, Any]] = {
@@ -60,7 +68,7 @@ def is_for_reading(option: click.Parameter) -> bool:
 
 def take_lm_options(options: dict[str, Any]) -> dict[str, Any]:
     """Removes the keywords of `lm` from a command's options, and returns them."""
-    return {name: options.pop(name) for name in _OF_LM}
+    return {name: options.pop(name) for name in _OF_LM if name in options}
 
 
 def fitted_model(run: Run) -> Run:
@@ -68,6 +76,8 @@ def fitted_model(run: Run) -> Run:
 
     @click.argument("formula")
     @design_options
+    @subset_option
+    @contrasts_option
     @covariance_options
     @data_argument()
     @functools.wraps(run)
@@ -86,6 +96,8 @@ def fitted_models(run: Run) -> Run:
     # Completion cannot know which word will be the last, and so DATA. As paths, they are all offered files.
     @click.argument("formulas", nargs=-1, type=click.Path(readable=False), metavar="FORMULA...")
     @design_options
+    @subset_option
+    @contrasts_option
     @covariance_options
     @data_argument()
     @functools.wraps(run)
@@ -98,14 +110,16 @@ def fitted_models(run: Run) -> Run:
     return command
 
 
-def fit_each(
-    formulas: Sequence[str], data: Any, reference: dict[str, str] | None, **chosen: Any
-) -> "list[Fit]":
-    """A baseline is for the models that have its factor. One that none has is refused by each."""
-    reference = reference or {}
-    own = [_mentioned(reference, formula, data) for formula in formulas]
-    stray = {name: level for name, level in reference.items() if not any(name in r for r in own)}
-    return [betahat.lm(f, data, reference=r | stray, **chosen) for f, r in zip(formulas, own, strict=True)]
+def fit_each(formulas: Sequence[str], data: Any, **chosen: Any) -> "list[Fit]":
+    """A baseline or contrast is for the models that have its factor. One that none has is refused by each."""
+    options = [dict(chosen) for _ in formulas]
+    for keyword in ("reference", "contrasts"):
+        given = chosen.get(keyword) or {}
+        own = [_mentioned(given, formula, data) for formula in formulas]
+        stray = {name: value for name, value in given.items() if not any(name in some for some in own)}
+        for each, some in zip(options, own, strict=True):
+            each[keyword] = some | stray
+    return [betahat.lm(formula, data, **each) for formula, each in zip(formulas, options, strict=True)]
 
 
 def _mentioned(reference: dict[str, str], formula: str, data: Any) -> dict[str, str]:

@@ -90,6 +90,19 @@ design_options = together(
     ),
 )
 
+subset_option = click.option(
+    "--subset", metavar="CONDITION", help='Use only the rows where this is true, such as "age > 40".'
+)
+
+contrasts_option = click.option(
+    "--contrast",
+    "contrasts",
+    metavar="COLUMN=CODING",
+    multiple=True,
+    callback=pairs,
+    help="Code a factor by treatment, sum, helmert or poly contrasts. Repeat it for several.",
+)
+
 covariance_options = together(
     click.option(
         "--vcov",

@@ -6,14 +6,16 @@ from betahat.data import Factor
 from betahat.data.columns import LOGICAL
 from betahat.data.convert import label_of
 from betahat.design import factor_checks
+from betahat.design.contrasts import MOST_POLY_LEVELS
 from betahat.design.design import Design
 from betahat.design.evaluate import Evaluator
 from betahat.design.layout import MAX_COLUMNS, Coding
 from betahat.design.levels import are_numbers, examine, same_number, with_baseline
 from betahat.design.transform_state import TransformState
 from betahat.design.values import Declared, Matrix, Value, is_date
-from betahat.errors import BetahatError, DataError, listing, option, suggest
+from betahat.errors import BetahatError, DataError, LimitError, listing, option, suggest
 from betahat.formula import Node
+from betahat.formula.matrices import member_suffixes
 
 _ONE_COLUMN = Coding(width=1)
 
@@ -26,15 +28,30 @@ def coded(
     refuse: factor_checks.Refuse | None,
 ) -> Design:
     variables = state.model_terms.variables
-    baselines = _baselines(reference, variables, values) if reference else {}
+    factors = {n: v for n, v in zip(variables, values, strict=True) if isinstance(v, Factor)}
+    baselines = _by_factor("reference", reference, variables, factors) if reference else {}
+    chosen = state.model_terms.contrasts
+    contrasts = _by_factor("contrasts", dict(chosen), variables, factors) if chosen else {}
     codings = []
     for node, value in zip(variables, values, strict=True):
         if isinstance(value, Factor):
+            levels = _levels(node, value, baselines.get(node), refuse)
+            contrast = contrasts.get(node) or (isinstance(value, Declared) and value.contrast) or "treatment"
+            if contrast == "poly" and len(levels) > MOST_POLY_LEVELS:
+                raise LimitError(
+                    f"{node.text} has {len(levels):,} levels, and polynomial contrasts take up to "
+                    f"{MOST_POLY_LEVELS}. Use other contrasts, or a spline."
+                )
+            codings.append(Coding(levels, 0, value.kind == "logical", contrast))
+        elif isinstance(value, Matrix):
             codings.append(
-                Coding(_levels(node, value, baselines.get(node), refuse), 0, value.kind == "logical")
+                Coding(
+                    width=len(value.columns),
+                    suffixes=value.suffixes or member_suffixes(node, len(value.columns)),
+                )
             )
         else:
-            codings.append(Coding(width=len(value.columns)) if isinstance(value, Matrix) else _ONE_COLUMN)
+            codings.append(_ONE_COLUMN)
     times = {
         name: "duration" if column.dtype.kind == "m" else "date" if is_date(column) else "date-time"
         for name, column in evaluator.columns.items()
@@ -92,15 +109,12 @@ def _levels(
     return with_baseline(levels, baseline)
 
 
-def _baselines(
-    reference: Mapping[str, object], variables: tuple[Node, ...], values: list[Value]
+def _by_factor(
+    keyword: str, chosen: Mapping[str, object], variables: tuple[Node, ...], factors: Mapping[Node, Factor]
 ) -> dict[Node, str]:
-    if not isinstance(reference, Mapping):
-        example = option("reference", {"sex": "male"})
-        raise BetahatError(f"{option('reference')} maps columns to levels, as in {example}.")
-    factors = {n: v for n, v in zip(variables, values, strict=True) if isinstance(v, Factor)}
-    baselines = {}
-    for name, level in reference.items():
+    """An option's value for each factor that it names, by its text or by its column."""
+    found = {}
+    for name, level in chosen.items():
         named = [node for node in factors if name in (node.text, node.kind == "name" and node.value)]
         made = [n for n, factor in factors.items() if n.columns() == [name] and factor.kind != "logical"]
         if not named and not made:
@@ -108,7 +122,7 @@ def _baselines(
             numeric = any(node.columns() == [name] for node in variables)
             advice = f"To treat it as one, write factor({name})." if numeric else suggest(str(name), known)
             raise BetahatError(
-                f"{option('reference')} names {name!r}, which is not a factor in the model. {advice}".strip()
+                f"{option(keyword)} names {name!r}, which is not a factor in the model. {advice}".strip()
             )
-        baselines.update(dict.fromkeys(named or made, label_of(level)))
-    return baselines
+        found.update(dict.fromkeys(named or made, label_of(level)))
+    return found

@@ -31,7 +31,7 @@ def column_uses(node: Node, how: str = "as is", texts: tuple[str, ...] = ()) -> 
 
 
 def _in_call(node: Node, how: str, texts: tuple[str, ...]) -> Iterator[ColumnUse]:
-    function, _, named = resolve(node)
+    function, positional, named = resolve(node)
     uses: dict[Node, tuple[str, tuple[str, ...]]] = {}
     if function == "I":
         uses[named["x"]] = how, texts
@@ -40,6 +40,8 @@ def _in_call(node: Node, how: str, texts: tuple[str, ...]) -> Iterator[ColumnUse
         levels = _quoted(named["levels"]) if given else ()
         if levels or not given:  # levels = c(1, 2) says that they are numbers
             uses[named["x"]] = "labels", levels or texts
+    elif function == "interaction":
+        uses = dict.fromkeys(positional, ("labels", ()))
     elif function == "ifelse":
         sides = named["yes"], named["no"]
         uses = dict.fromkeys(sides, ("labels" if _quoted(*sides) else how, texts))

@@ -8,6 +8,8 @@ from betahat.design.column_uses import column_uses
 from betahat.design.design import Design
 from betahat.design.levels import are_numbers
 from betahat.design.model_terms import ModelTerms, column_map
+from betahat.errors import DataError
+from betahat.formula.matrices import is_matrix
 
 S = TypeVar("S", bound=Source)
 
@@ -39,7 +41,29 @@ def new_column_map(
 ) -> dict[str, str]:
     keys = [name for factor in design.absorbed for node in factor.variables for name in node.columns()]
     wanted = [*design.model_terms.predictors, *keys] if predicting else design.model_terms.columns
+    check_new_data(design, source, wanted)
     return {name: source.find(name) for name in (*wanted, *also) if name not in design.learned}
+
+
+def check_new_data(design: Design, source: Source, wanted: Sequence[str]) -> None:
+    """Refuses a matrix of another width, and a factor that is given as its dummy columns."""
+    layout = design.layout
+    for node in filter(is_matrix, layout.numeric) if source.matrices else ():
+        if (width := len(source.matrices.get(node.text.strip("`"), node.parts))) != len(node.parts):
+            raise DataError(
+                f"{node.text} has {width:,} columns here, but the model was fitted on {len(node.parts):,}."
+            )
+    for name in wanted:
+        if name in design.learned or source.lookup(name) is not None:
+            continue
+        for parts, coefficient in zip(layout.parts, layout.names, strict=True):
+            if len(parts) == 1 and name in (node := parts[0][0]).columns() and coefficient in source.names:
+                levels = layout.coding[node].levels
+                example = f', as in {{"{name}": "{levels[parts[0][1]]}"}}' if levels else ""
+                raise DataError(
+                    f"The new data has {coefficient!r}, which is a coefficient's name. Give it the column "
+                    f"{name!r} as the fit's data had it{example}, and the model's columns are made from that."
+                )
 
 
 def select_new_rows(

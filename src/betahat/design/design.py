@@ -6,7 +6,7 @@ from typing import Any
 
 from betahat.design.absorbed import AbsorbedFactor
 from betahat.design.layout import Coding, Layout, lay_out
-from betahat.design.model_terms import ModelTerms, cached_terms
+from betahat.design.model_terms import ModelTerms
 from betahat.formula import Terms
 
 
@@ -40,7 +40,7 @@ class Design:
         terms = self.terms.keep(places)
         variables = terms.variables
         gone = tuple(node for node in self.model_terms.variables if node not in variables)
-        model_terms = cached_terms(terms, self.model_terms.weights, self.model_terms.required + gone)
+        model_terms = self.model_terms.with_terms(terms, gone)
         return replace(
             self, model_terms=model_terms, codings=tuple(self.layout.coding[node] for node in variables)
         )

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from betahat.data import Factor, RowError
 from betahat.data.columns import is_missing
 from betahat.design.evaluate import Evaluator
 from betahat.design.values import Matrix, Value, floats
-from betahat.errors import DataError, counted, listing
+from betahat.errors import DataError, counted, listing, option
 from betahat.formula import Node
 
 
@@ -26,6 +27,8 @@ class DroppedRows:
     """Those in which an expression has no value though its columns do, like the log of -1."""
     singletons: int = 0
     """Rows that were alone at their level of an absorbed factor."""
+    excluded: int = 0
+    """Rows outside the subset."""
 
     def plus(self, other: "DroppedRows") -> "DroppedRows":
         return DroppedRows(
@@ -34,17 +37,31 @@ class DroppedRows:
             self.missing + other.missing,
             self.undefined + other.undefined,
             self.singletons + other.singletons,
+            self.excluded + other.excluded,
         )
 
 
 def absent(value: Value) -> Mask:
     if isinstance(value, Matrix):
-        value = value.columns[0]
+        return reduce(np.logical_or, map(absent, value.columns))
     return is_missing(value if isinstance(value, Factor | np.ndarray) else floats(value))
 
 
-def weights_of(node: Node, evaluator: Evaluator) -> Floats:
+def in_subset(node: Node | None, evaluator: Evaluator) -> Mask | None:
+    """A row whose condition is missing is outside it."""
+    if node is None:
+        return None
+    condition = replace(evaluator, exact=False).value(node)
+    if not isinstance(condition, Factor) or condition.kind != "logical":
+        raise node.place.error(f"{option('subset')} must be true or false in each row, as age > 40 is.")
+    included: Mask = condition.codes == 1
+    return included
+
+
+def weights_of(node: Node, evaluator: Evaluator, included: Mask | None = None) -> Floats:
     weights: Floats = floats(evaluator.single(node))
+    if included is not None:
+        weights = np.where(included, weights, 0.0)
     if (bad := (weights < 0) | (weights == np.inf)).any():
         row = int(bad.argmax())
         raise RowError(
@@ -56,15 +73,18 @@ def weights_of(node: Node, evaluator: Evaluator) -> Floats:
 
 
 def usable_rows(
-    masks: Iterable[tuple[Node, Mask]], weights: Floats | None, evaluator: Evaluator
+    masks: Iterable[tuple[Node, Mask]], weights: Floats | None, included: Mask | None, evaluator: Evaluator
 ) -> tuple[Indices, DroppedRows]:
     """`masks` say where each of the model's expressions is missing."""
     dropped_rows = DroppedRows()
     counts = np.ones(evaluator.size, bool) if weights is None else weights != 0
+    if included is not None:
+        counts &= included
+        dropped_rows.excluded = evaluator.size - int(np.count_nonzero(included))
     lost = np.zeros(evaluator.size, bool)
     by_column: dict[str, Mask] = {}
     for node, mask in masks:
-        mask = mask if weights is None else mask & counts
+        mask = mask if weights is None and included is None else mask & counts
         if not np.count_nonzero(mask):
             continue
         lost |= mask
@@ -81,7 +101,7 @@ def usable_rows(
     dropped_rows.missing = +Counter({name: int(np.count_nonzero(blank)) for name, blank in by_column.items()})
     dropped_rows.undefined = +dropped_rows.undefined
     dropped_rows.dropped = int(np.count_nonzero(lost))
-    dropped_rows.weightless = evaluator.size - int(np.count_nonzero(counts))
+    dropped_rows.weightless = evaluator.size - int(np.count_nonzero(counts)) - dropped_rows.excluded
     return np.flatnonzero(counts & ~lost), dropped_rows
 
 
@@ -99,7 +119,15 @@ def not_finite(node: Node, value: float, row: int, evaluator: Evaluator) -> RowE
     )
 
 
+class EmptySubset(DataError):
+    """No row meets the condition."""
+
+
 def no_rows(dropped_rows: DroppedRows) -> DataError:
+    if dropped_rows.excluded and not (dropped_rows.dropped or dropped_rows.weightless):
+        return EmptySubset(
+            f"No row meets the condition of {option('subset')}. Check its values and their spelling."
+        )
     if not dropped_rows.dropped:
         return DataError(
             "Every weight is 0, so no rows are left." if dropped_rows.weightless else "The data has no rows."

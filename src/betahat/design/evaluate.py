@@ -11,7 +11,7 @@ import numpy as np
 
 from betahat.data import Column, RowError
 from betahat.design import operators
-from betahat.design.functions import FUNCTIONS, canonical
+from betahat.design.functions import FUNCTIONS, canonical, with_unknown
 from betahat.design.levels import NUMBER
 from betahat.design.transforms import TRANSFORMS, widened
 from betahat.design.values import Matrix, NotNumbers, Numbers, Unusable, Value, as_factor, numbers
@@ -23,9 +23,21 @@ FALLBACKS = {"pi": math.pi, "T": True, "F": False}
 """What these names mean inside an expression, unless the data has such a column."""
 
 _KNOWN = (*FUNCTIONS, *TRANSFORMS)
-_ARITHMETIC = {"+", "-", "*", "/", "^", "I", "offset", "poly", "power", "scale", "center"}
+_ARITHMETIC = {"+", "-", "*", "/", "^", "I", "offset", "poly", "polym", "cbind", "power", "scale", "center"}
 _STEPS = {"<", "<=", ">", ">=", "==", "!=", "%in%", "%%", "%/%", "&", "|", "!"}
-_STEPS |= {"floor", "ceiling", "trunc", "round", "sign", "as.integer", "cut", "factor", "relevel", "C"}
+_STEPS |= {
+    "floor",
+    "ceiling",
+    "trunc",
+    "round",
+    "sign",
+    "as.integer",
+    "cut",
+    "factor",
+    "relevel",
+    "C",
+    "interaction",
+}
 _LABELLING = {"factor", "relevel", "C", "as.character"}
 
 
@@ -34,18 +46,41 @@ class Call(NamedTuple):
     positional: tuple[Node, ...]
     named: dict[str, Node]
 
+    @property
+    def learns_levels(self) -> bool:
+        """Whether it needs all of its columns' levels, in order, before it can label any row."""
+        return self.function == "interaction" or (
+            "labels" in self.named and "levels" not in self.named and self.function == "factor"
+        )
+
+    @property
+    def columns(self) -> tuple[Node, ...]:
+        """The arguments that a function learns from."""
+        return self.positional or (self.named["x"],)
+
 
 @lru_cache(maxsize=1024)
 def resolve(node: Node) -> Call:
     """Matches a call's arguments to its function's parameters as R does: by name first, then in order."""
     name = canonical(node.value, _KNOWN)
+    if (
+        name == "poly"
+        and sum(
+            not label and bool(part.columns()) and part.text not in FALLBACKS
+            for label, part in zip(node.labels, node.parts, strict=True)
+        )
+        > 1
+    ):
+        name = "polym"
     function: Callable[..., Any] = TRANSFORMS[name].learn if name in TRANSFORMS else FUNCTIONS[name]
     signature = inspect.signature(function)
-    parameters = [p.name for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL]
+    parameters = [
+        p.name for p in signature.parameters.values() if p.kind != p.VAR_POSITIONAL and p.name != "learnt"
+    ]
     unnamed = [part for label, part in zip(node.labels, node.parts, strict=True) if not label]
     named: dict[str, Node] = {}
     for label, part in zip(node.labels, node.parts, strict=True):
-        key = {"from": "start"}.get(label, label.lower().replace(".", "_"))
+        key = {"from": "start", "contr": "contrast"}.get(label, label.lower().replace(".", "_"))
         matches = [key] if key in parameters else [p for p in parameters if p.startswith(key)]
         if label and len(matches) != 1:
             known = [parameter.replace("_", ".") for parameter in parameters]
@@ -56,6 +91,8 @@ def resolve(node: Node) -> Call:
         for parameter in parameters:
             if unnamed and parameter not in named:
                 named[parameter] = unnamed.pop(0)
+    if node.value in ("ordered", "as.ordered"):
+        named["ordered"] = Node("constant", "TRUE", node.place, True)
     try:
         signature.bind(*unnamed, **named)
     except TypeError as error:
@@ -111,11 +148,18 @@ class Evaluator:
 
     def _call(self, node: Node, call: Call) -> Value:
         if call.function in TRANSFORMS:
-            x = widened(self.value(call.named["x"]), self.exact)
-            return TRANSFORMS[call.function].apply(x, **self.learned[node.text])
+            x = [widened(self.value(part), self.exact) for part in call.columns]
+            return TRANSFORMS[call.function].apply(*x, **self.learned[node.text])
         named = {parameter: self.value(part) for parameter, part in call.named.items()}
-        if call.function in _LABELLING and node.text in self.learned:
-            named["x"] = as_factor(named["x"], **self.learned[node.text])
+        learnt = self.learned.get(node.text, {})
+        if "zone" in learnt:
+            named["x"] = as_factor(named["x"], learnt["zone"])
+        if call.function == "interaction":
+            named["learnt"] = learnt["levels"]
+        elif call.learns_levels:
+            named["x"], named["levels"], named["labels"] = with_unknown(
+                named["x"], learnt["levels"][0], named["labels"]
+            )
         return FUNCTIONS[call.function](*[self.value(part) for part in call.positional], **named)
 
     def numeric(self, node: Node) -> list[Numbers]:
@@ -134,7 +178,9 @@ class Evaluator:
     def single(self, node: Node) -> Numbers:
         first, *others = self.numeric(node)
         if others:
-            raise self.error(node, Unusable("This must be one column, not several."))
+            raise self.error(
+                node, Unusable("This must be one column, not several. Fit one response at a time.")
+            )
         return first
 
     def error(self, node: Node, problem: Exception) -> BetahatError:

@@ -1,7 +1,8 @@
 """The functions of a formula that treat each row on its own. Parameters have R's names."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from scipy import special
 
 from betahat.data.columns import Factor, is_missing, logical
 from betahat.data.convert import label_of
-from betahat.design.levels import same_number
+from betahat.design.contrasts import named_contrast
+from betahat.design.levels import match_levels, same_number
 from betahat.design.operators import as_date, power, sequence
 from betahat.design.values import (
     Declared,
@@ -24,7 +26,9 @@ from betahat.design.values import (
     relabel,
     whole_number,
 )
-from betahat.errors import suggest
+from betahat.errors import counted, listing, suggest
+
+_MOST_CELLS = 200_000
 
 
 def _elementwise(function: Callable[[Any], Any]) -> Callable[[Value], Value]:
@@ -88,10 +92,10 @@ def _labelled(value: Value) -> Factor:
 
 
 def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value = False) -> Declared:
-    flag(ordered, "ordered")  # ordered categories get the same contrasts
+    """For `labels` alone, the evaluator supplies the `levels` that were learnt."""
     factor = as_factor(x)
     if levels is None and labels is not None:
-        raise Unusable("Say which level gets each label, as in levels = c(0, 1), labels = c('no', 'yes').")
+        raise Unusable("To label the levels in their own order, leave out levels = NULL.")
     if levels is not None:
         wanted = [label_of(level) for level in _combine(levels)]
         names = wanted if labels is None else [label_of(label) for label in _combine(labels)]
@@ -102,8 +106,62 @@ def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value
         found = [same_number(k, known) for k in factor.labels] if factor.kind == "number" else factor.labels
         factor = relabel(Factor(factor.recode([place.get(k, -1) for k in found]), (), "category"), names)
     kind = "category" if factor.kind == "logical" else factor.kind
-    baseline = factor.baseline if isinstance(factor, Declared) else None
-    return Declared(factor.codes, factor.labels, kind, None, baseline)
+    baseline, contrast = (factor.baseline, factor.contrast) if isinstance(factor, Declared) else (None, None)
+    return Declared(
+        factor.codes, factor.labels, kind, None, baseline, "poly" if flag(ordered, "ordered") else contrast
+    )
+
+
+def with_unknown(x: Value, levels: list[str], labels: Value) -> tuple[Factor, Value, Value]:
+    """The arguments of `factor` for learnt levels. Any other keeps its name, to be refused by it."""
+    names = _combine(labels)
+    if len(names) != len(levels):
+        raise Unusable(
+            f"The column has {counted(len(levels), 'level')}, {listing(levels)}, but there are "
+            f"{counted(len(names), 'label')}."
+        )
+    factor = as_factor(x)
+    factor = relabel(factor, list(match_levels("factor()", factor, tuple(levels), False)))
+    others = [label for label in factor.labels if label not in levels]
+    return factor, (*levels, *others), (*names, *others)
+
+
+def _interaction(*factors: Value, sep: Value = ".", drop: Value = True, learnt: Any = None) -> Declared:
+    """`learnt` has each factor's levels in order. The first factor's vary fastest."""
+    flag(drop, "drop")  # a model drops unused levels anyway
+    if not factors or not isinstance(sep, str):
+        raise Unusable('interaction() takes columns, and perhaps text to join their levels, as in sep = "_".')
+    codes: Any = 0
+    missing: Any = False
+    every, stride = [], 1
+    for factor, known in zip(map(as_factor, factors), learnt, strict=True):
+        labels = match_levels("interaction()", factor, tuple(known), False)
+        places = {label: at for at, label in enumerate(dict.fromkeys([*known, *labels]))}
+        own = factor.recode(map(places.__getitem__, labels))
+        codes, missing, stride = codes + stride * own, missing | (own < 0), stride * len(places)
+        every.append(tuple(places))
+        if stride > _MOST_CELLS:
+            raise Unusable(f"This has over {_MOST_CELLS:,} combinations. To absorb them, write y ~ x | a:b.")
+    joined = relabel(Factor(np.where(missing, -1, codes), ()), _joined(tuple(every), sep))
+    return Declared(joined.codes, joined.labels, "category")
+
+
+@lru_cache(maxsize=8)
+def _joined(levels: tuple[tuple[str, ...], ...], sep: str) -> list[str]:
+    return [sep.join(reversed(cell)) for cell in product(*reversed(levels))]
+
+
+def _cbind(*columns: Value) -> Matrix:
+    return Matrix(
+        [c for value in columns for c in (value.columns if isinstance(value, Matrix) else [_column(value)])]
+    )
+
+
+def _column(value: Value) -> Value:
+    plain = isinstance(value, np.ndarray) and value.dtype.kind in "fiu"  # a block converts it as it copies
+    if not plain and not np.ndim(floats(value)):
+        raise Unusable("cbind() takes columns.")
+    return value if plain else numbers(value)
 
 
 def _relevel(x: Value, ref: Value) -> Declared:
@@ -115,8 +173,11 @@ def _relevel(x: Value, ref: Value) -> Declared:
 
 
 def _categorical(x: Value, contrast: Value = None, levels: Value = None) -> Declared:
-    """patsy's C(x, Treatment('level'))."""
+    """R's C(x, contr.sum), and patsy's C(x, Treatment('level'))."""
     factor = _factor(x, levels)
+    if isinstance(contrast, str) and contrast.startswith("contr."):
+        factor.contrast = named_contrast(contrast)
+        return factor
     return factor if contrast is None else _relevel(factor, contrast)
 
 
@@ -189,6 +250,8 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "ifelse": _ifelse,
     "is.na": _is_na,
     "factor": _factor,
+    "interaction": _interaction,
+    "cbind": _cbind,
     "relevel": _relevel,
     "C": _categorical,
     "Treatment": lambda reference=None: reference,
@@ -205,6 +268,7 @@ _SYNONYMS = {
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
     "as.factor": "factor",
     "ordered": "factor",
+    "as.ordered": "factor",
     "as.double": "as.numeric",
     "absolute": "abs",
     "ceil": "ceiling",
@@ -218,12 +282,21 @@ _SYNONYMS = {
 }
 
 
+_SHIFT = 'Make the column first, as in data["x_lag"] = data["x"].shift(1), within each unit of a panel.'
+_ADVICE = {
+    "ln": "The natural logarithm is log().",
+    "s": "For a smooth curve use a spline, such as ns(x, 4).",
+    "i": "Write factor(x) for categories, and a:b for an interaction.",
+    **dict.fromkeys(("lag", "lead", "shift", "diff", "l", "L"), _SHIFT),
+}
+
+
 def canonical(name: str, known: Any) -> str:
     """The name under which a function is known, without NumPy's prefix or another library's spelling."""
     prefix, _, rest = name.partition(".")
     bare = rest if prefix in ("np", "numpy", "math") else name
     bare = _SYNONYMS.get(bare, bare)
     if bare not in known:
-        advice = {"ln": "The natural logarithm is log().", "cbind": "Fit one response at a time."}.get(bare)
+        advice = _ADVICE.get(bare)
         raise Unusable(f"There is no function {name}(). {advice or suggest(bare, known)}")
     return bare

@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from betahat.arrays import Indices, read_only
+from betahat.arrays import Floats, Indices, read_only
+from betahat.design.contrasts import contrast_matrix, contrast_suffix
 from betahat.errors import LimitError, counted
 from betahat.formula import Node, Term, Terms
 from betahat.linalg import NOWHERE
@@ -28,6 +29,9 @@ class Coding(NamedTuple):
     levels: tuple[str, ...] = ()
     width: int = 0
     logical: bool = False
+    contrast: str = "treatment"
+    suffixes: tuple[str, ...] = ()
+    """What several columns of numbers are named by, if not their places."""
 
 
 class ColumnGroup(NamedTuple):
@@ -41,6 +45,8 @@ class ColumnGroup(NamedTuple):
     """The model column of each cell, or NOWHERE."""
     cells: Indices | None
     """The cells that get a dense column, as a column vector; None if the piece enters by its codes."""
+    contrasts: tuple[tuple[int, int], ...] = ()
+    """Factors whose contrasts are multiplied in too, each with the row of its matrix."""
 
 
 class Layout:
@@ -59,19 +65,23 @@ class Layout:
 
         self.parts: list[Parts] = [()] if terms.intercept else []
         """What each column is the product of."""
+        self._contrasted: list[set[Node]] = [set()] * terms.intercept
+        """For each column, the factors that are in it by other contrasts than treatment's."""
         pieces, spans = list[ColumnGroup](), list[range]()
         for term, contrasted in zip(terms.terms, contrasts, strict=True):
             start = len(self.parts)
             pieces += self._add(term, contrasted, math.inf if terms.absorbed else _FEW_CELLS)
             spans.append(range(start, len(self.parts)))
-        self.names, self.pieces = distinct(map(self.name, self.parts)), tuple(pieces)
+        self.names, self.pieces = distinct(map(self.name, self.parts, self._contrasted)), tuple(pieces)
         self.spans = tuple(spans)
         """The columns of each term."""
         self.p = len(self.names)
         self.size = self.p + (1 if terms.intercept else 2)
         self.spans_constant = terms.intercept or (
             not terms.absorbed
-            and any(not piece.numbers and (piece.places != NOWHERE).all() for piece in pieces)
+            and any(
+                not (piece.numbers or piece.contrasts) and (piece.places != NOWHERE).all() for piece in pieces
+            )
         )
         dense, rounded, tame = [0 if terms.intercept else self.p], list[int](), list[int]()
         self.plain: dict[str, int] = {}
@@ -79,8 +89,10 @@ class Layout:
         plain_rows = []
         for piece in pieces:
             columns = [place for place in piece.places.tolist() if place != NOWHERE]
-            nodes = [self.slots[slot][0] for slot in piece.numbers]
-            if not nodes:
+            nodes = [self.slot_node(slot) for slot in piece.numbers]
+            if piece.contrasts:
+                rounded += columns
+            elif not nodes:
                 tame += columns
             elif len(nodes) > 1 or nodes[0].kind != "name":
                 rounded += columns
@@ -98,8 +110,39 @@ class Layout:
         self.transformed = tuple(name for name in used if name not in self.plain)
         """The data's columns that enter as numbers, but only through transforms or interactions."""
 
-    def name(self, parts: Parts) -> str:
-        return ":".join(node.text + self._suffix(node, k) for node, k in parts) or "(Intercept)"
+    def name(self, parts: Parts, contrasted: Collection[Node] = ()) -> str:
+        names = (
+            node.text
+            + (
+                contrast_suffix(self.coding[node].contrast, k)
+                if node in contrasted
+                else self._suffix(node, k)
+            )
+            for node, k in parts
+        )
+        return ":".join(names) or "(Intercept)"
+
+    @property
+    def has_dummies_only(self) -> bool:
+        """Whether each factor in `parts` stands for that level's indicator, as in treatment coding."""
+        return not any(self._contrasted)
+
+    def contrasted(self, column: int) -> set[Node]:
+        """The factors that are in a column by sum, Helmert or polynomial contrasts."""
+        return self._contrasted[column]
+
+    def level_values(self, column: int, node: Node) -> Floats:
+        """What a factor multiplies a column by at each of its levels."""
+        coding, k = self.coding[node], dict(self.parts[column]).get(node)
+        if k is not None and node in self._contrasted[column]:
+            values: Floats = contrast_matrix(coding.contrast, len(coding.levels))[k]
+            return values
+        return np.ones(len(coding.levels)) if k is None else np.eye(1, len(coding.levels), k)[0]
+
+    def slot_node(self, slot: int) -> Node:
+        """The expression behind a numeric column: its variable, or its own column of a matrix."""
+        node, k = self.slots[slot]
+        return node.parts[k] if node.value == "cbind" and len(node.parts) == self.coding[node].width else node
 
     def _choices(self, node: Node, contrasted: set[Node]) -> range:
         coding = self.coding[node]
@@ -121,28 +164,30 @@ class Layout:
     def _add(self, term: Term, contrasted: set[Node], most_dense: float) -> list[ColumnGroup]:
         """What absorbed effects leave of a dummy column is dense, however many there are."""
         strides, cells = dict[Node, int](), 1
+        weighted = {node for node in contrasted if self.coding[node].contrast != "treatment"}
         for node in term:
-            if node in self.codes:
+            if node in self.codes and node not in weighted:
                 strides[node], cells = cells, cells * len(self.codes[node])
-        places: dict[tuple[int, ...], list[int]] = defaultdict(lambda: [NOWHERE] * cells)
+        places: dict[Parts, list[int]] = defaultdict(lambda: [NOWHERE] * cells)
         for backwards in product(*[self._choices(node, contrasted) for node in reversed(term)]):
             picks = tuple(zip(term, reversed(backwards), strict=True))
-            numbers = tuple([self._slot[pick] for pick in picks if pick[0] not in strides])
+            numbers = tuple([pick for pick in picks if pick[0] not in strides])
             places[numbers][sum([strides.get(node, 0) * k for node, k in picks])] = len(self.parts)
             self.parts.append(picks)
+            self._contrasted.append(weighted)
         factors, pieces = tuple(map(self.factors.index, strides)), []
         for numbers, columns in places.items():
             used = [[cell] for cell, column in enumerate(columns) if column != NOWHERE]
-            pieces.append(
-                ColumnGroup(
-                    factors, numbers, np.array(columns), np.array(used) if len(used) <= most_dense else None
-                )
-            )
+            slots = tuple(self._slot[pick] for pick in numbers if pick[0] not in weighted)
+            rows = tuple((self.factors.index(node), k) for node, k in numbers if node in weighted)
+            dense = np.array(used) if len(used) <= most_dense else None
+            pieces.append(ColumnGroup(factors, slots, np.array(columns), dense, rows))
         return pieces
 
     def _suffix(self, node: Node, choice: int) -> str:
         coding = self.coding[node]
-        return coding.levels[choice] if coding.levels else str(choice + 1) if coding.width > 1 else ""
+        names = coding.levels or coding.suffixes
+        return names[choice] if names else str(choice + 1) if coding.width > 1 else ""
 
 
 lay_out = lru_cache(maxsize=128)(Layout)

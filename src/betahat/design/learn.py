@@ -14,11 +14,12 @@ from betahat.design import factor_checks
 from betahat.design.absorbed import unknown_levels
 from betahat.design.coding import coded
 from betahat.design.design import Design
-from betahat.design.dropped_rows import DroppedRows, absent, no_rows, usable_rows, weights_of
+from betahat.design.dropped_rows import DroppedRows, absent, in_subset, no_rows, usable_rows, weights_of
 from betahat.design.evaluate import Evaluator
 from betahat.design.layout import MAX_COLUMNS
 from betahat.design.model_terms import ModelTerms
 from betahat.design.transform_state import TransformState
+from betahat.design.values import Matrix
 from betahat.errors import BetahatError, DataError, LimitError
 from betahat.formula import Node
 from betahat.linalg import PILOT_COLUMNS
@@ -81,11 +82,12 @@ def usable_in(state: TransformState, evaluator: Evaluator) -> tuple[Indices, Dro
         value = evaluator.value(node) if node in labelled else None
         if isinstance(value, Factor) and value.doubt and node in model_terms.variables:
             raise DataError(value.doubt)
-        return absent(value if isinstance(value, Factor) else evaluator.numeric(node)[0])
+        return absent(value if isinstance(value, Factor) else Matrix(evaluator.numeric(node)))
 
-    weights = None if model_terms.weights is None else weights_of(model_terms.weights, evaluator)
+    included = in_subset(model_terms.subset, evaluator)
+    weights = None if model_terms.weights is None else weights_of(model_terms.weights, evaluator, included)
     usable, dropped_rows = usable_rows(
-        ((node, missing(node)) for node in model_terms.nodes), weights, evaluator
+        ((node, missing(node)) for node in model_terms.nodes), weights, included, evaluator
     )
     if state.absorbed:
         usable = usable[~unknown_levels([f.codes(evaluator, new=False) for f in state.absorbed])[usable]]

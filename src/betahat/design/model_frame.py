@@ -11,8 +11,9 @@ import numpy as np
 from betahat.arrays import Array, Floats, Indices, Mask, read_only
 from betahat.data import Batch, Column, Factor, RowError
 from betahat.design.absorbed import key_columns, level_names, unknown_levels
+from betahat.design.contrasts import contrast_matrix
 from betahat.design.design import Design
-from betahat.design.dropped_rows import DroppedRows, absent, not_finite, usable_rows, weights_of
+from betahat.design.dropped_rows import DroppedRows, absent, in_subset, not_finite, usable_rows, weights_of
 from betahat.design.evaluate import Evaluator
 from betahat.design.extent import Extent
 from betahat.design.levels import match_levels
@@ -123,8 +124,11 @@ class ModelFrame:
                 0.0 if self.offset is None else self.offset
             )
         self.response = np.zeros(batch.size) if predicting else evaluator.single(model_terms.terms.response)
+        self._included = None if new else in_subset(model_terms.subset, evaluator)
         self.weights = (
-            None if predicting or model_terms.weights is None else weights_of(model_terms.weights, evaluator)
+            None
+            if predicting or model_terms.weights is None
+            else weights_of(model_terms.weights, evaluator, self._included)
         )
         self.usable: Indices | None = None
         """None until some row turns out to be unusable."""
@@ -132,6 +136,7 @@ class ModelFrame:
         # A block shows its own gaps, but not those of what stays outside it.
         if (
             any(counts[-1] or counts[-2] for counts in self.counts)
+            or self._included is not None
             or any(codes.min(initial=0) < 0 for codes in self.absorbed)
             or (self.weights is not None and not self.weights.min(initial=1.0) > 0)
             or (model_terms.terms.offsets if predicting else model_terms.required)
@@ -173,12 +178,13 @@ class ModelFrame:
         scattered = None if isinstance(within, slice) or self.evaluator.exact else within
         dense: list[Any] = [_ONES[:rows]]
         coded, cells_of = list[Coded](), dict[tuple[int, ...], Indices]()
-        for factors, slots, places, cells in layout.pieces:
-            if len(slots) == 1 and not factors:
+        for factors, slots, places, cells, contrasts in layout.pieces:
+            if len(slots) == 1 and not factors and not contrasts:
                 dense.append(self.numbers[slots[0]][within] if scattered is None else self.numbers[slots[0]])
                 continue
-            parts = (self._widened(self.numbers[slot][within]) for slot in slots)
-            values = reduce(operator.mul, parts) if slots else None
+            parts = [self._widened(self.numbers[slot][within]) for slot in slots]
+            parts += [self._widened(self._contrast(factor, k).take(codes[factor])) for factor, k in contrasts]
+            values = reduce(operator.mul, parts) if parts else None
             if not factors:
                 dense.append(values)
                 continue
@@ -218,13 +224,18 @@ class ModelFrame:
             tuple(c[within] for c in self.absorbed),
         )
 
+    def _contrast(self, factor: int, row: int) -> Floats:
+        coding = self.design.layout.coding[self.design.layout.factors[factor]]
+        values: Floats = contrast_matrix(coding.contrast, len(coding.levels))[row]
+        return values
+
     def _widened(self, column: Numbers) -> Numbers:
         return DoubleDouble.of(column) if self.evaluator.exact else high(column)
 
     def _numeric_columns(self) -> Iterator[tuple[Node, Numbers]]:
         terms = self.design.terms
         yield terms.response, self.response
-        yield from zip((node for node, _ in self.design.layout.slots), self.numbers, strict=True)
+        yield from ((self.design.layout.slot_node(slot), column) for slot, column in enumerate(self.numbers))
         yield from ((node, self.evaluator.single(node)) for node in terms.offsets)
 
     def _masks(self) -> Iterator[tuple[Node, Mask]]:
@@ -238,7 +249,7 @@ class ModelFrame:
             yield node, absent(self.evaluator.value(node))
 
     def drop_rows(self) -> None:
-        usable, self.dropped_rows = usable_rows(self._masks(), self.weights, self.evaluator)
+        usable, self.dropped_rows = usable_rows(self._masks(), self.weights, self._included, self.evaluator)
         if self.absorbed and (unknown := unknown_levels(self.absorbed)[usable]).any():
             if self.new:
                 raise self._not_absorbed(int(usable[unknown.argmax()]))

@@ -1,6 +1,6 @@
 """A formula and its options, tied to the columns of some data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -12,16 +12,28 @@ from betahat.design.transforms import TRANSFORMS
 from betahat.design.values import Unusable
 from betahat.errors import BetahatError, FormulaError, option, suggest
 from betahat.formula import Node, Terms
+from betahat.formula.matrices import with_matrices
 from betahat.formula.numerals import check_constants
 
 
 class ModelTerms:
     """Everything that a model evaluates on a row. Get one from `cached_terms`, which caches them."""
 
-    def __init__(self, terms: Terms, weights: Node | None, required: tuple[Node, ...]) -> None:
+    def __init__(
+        self,
+        terms: Terms,
+        weights: Node | None,
+        required: tuple[Node, ...],
+        subset: Node | None = None,
+        contrasts: tuple[tuple[str, str], ...] = (),
+    ) -> None:
         self.terms = terms
         self.variables = terms.variables
         self.weights = weights
+        self.contrasts = contrasts
+        """Those that the user chose, by factor."""
+        self.subset = subset
+        """The condition that a row must meet. Any other is absent, as a row of weight 0 is."""
         self.required = required
         """Expressions that a row must not be missing, though they are not in the model."""
         self.predictors = _columns([*self.variables, *terms.offsets])
@@ -36,14 +48,15 @@ class ModelTerms:
             *required,
             *self.keys,
         )
-        self.columns = _columns(self.nodes)
-        calls = {node.text: node for root in self.nodes for node in root.walk() if node.kind == "call"}
-        self.transforms = tuple(node for node in calls.values() if self._function(node) in TRANSFORMS)
+        roots = (*filter(None, [subset]), *self.nodes)
+        self.columns = _columns((*self.nodes, *roots))
+        calls = {node.text: node for root in roots for node in root.walk() if node.kind == "call"}
+        self.transforms = tuple(node for node in calls.values() if self._learns(node))
         """Calls that learn from the data, inner ones first."""
         numeric = (terms.response, *terms.offsets, *filter(None, [weights]))
         self.uses = (
             *(use for node in numeric for use in column_uses(node, "numbers")),
-            *(use for node in self.variables for use in column_uses(node)),
+            *(use for node in (*self.variables, *filter(None, [subset])) for use in column_uses(node)),
             *(
                 use
                 for node in (*required, *self.keys)
@@ -51,9 +64,13 @@ class ModelTerms:
             ),
         )
 
-    def _function(self, call: Node) -> str:
+    def with_terms(self, terms: Terms, required: tuple[Node, ...] = ()) -> "ModelTerms":
+        """For another model of the same rows."""
+        return cached_terms(terms, self.weights, self.required + required, self.subset, self.contrasts)
+
+    def _learns(self, call: Node) -> bool:
         try:
-            return resolve(call).function
+            return resolve(call).function in TRANSFORMS or resolve(call).learns_levels
         except Unusable as problem:
             raise call.place.error(str(problem)) from None
 
@@ -62,7 +79,12 @@ cached_terms = lru_cache(maxsize=512)(ModelTerms)
 
 
 def specify(
-    text: str, source: Source, weights: str | None = None, required: Sequence[str] = ()
+    text: str,
+    source: Source,
+    weights: str | None = None,
+    required: Sequence[str] = (),
+    subset: str | None = None,
+    contrasts: Mapping[str, str] | None = None,
 ) -> ModelTerms:
     """`required` names further columns that a row must have, such as its cluster."""
     if not isinstance(text, str):
@@ -80,8 +102,16 @@ def specify(
         terms = replace(terms, notes=(*terms.notes, *notes))
     if not set(source.names).issuperset(terms.mentioned):
         _check_names(terms, parsed, source)
+    if source.matrices:
+        terms = with_matrices(terms, source.matrices)
     weighting = None if weights is None else column_or_expression("weights", weights, source)
-    return cached_terms(terms, weighting, tuple(_name(source.find(name)) for name in required))
+    return cached_terms(
+        terms,
+        weighting,
+        tuple(_name(source.find(name)) for name in required),
+        None if subset is None else _condition(subset, source),
+        tuple(contrasts.items()) if contrasts else (),
+    )
 
 
 def column_map(names: Iterable[str], source: Source) -> dict[str, str]:
@@ -114,6 +144,23 @@ def column_or_expression(keyword: str, text: str, source: Source) -> Node:
         check_constants(_expression(text), source.names)
         return _expression(text)
     return _name(source.find(text))
+
+
+def _condition(text: str, source: Source) -> Node:
+    if not isinstance(text, str) or not text.strip():
+        raise BetahatError(
+            f"{option('subset')} is a condition in text, as in {option('subset', 'age > 40')}. To choose "
+            "rows in another way, filter the table first."
+        )
+    node = _name(text) if source.lookup(text) is not None else _expression(text)
+    check_constants(node, source.names)
+    for part in node.walk():
+        if part.kind == "name" and part.value not in FALLBACKS and source.lookup(part.value) is None:
+            advice = suggest(part.value, source.names)
+            raise part.place.error(
+                f"The data has no column {part.value!r}. Put quotes round text. {advice}".strip()
+            )
+    return node
 
 
 def _columns(nodes: Iterable[Node]) -> tuple[str, ...]:

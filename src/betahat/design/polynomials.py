@@ -6,7 +6,7 @@ whole column: one pass, and no powers of the data are ever summed.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,9 +25,9 @@ class Recurrence(NamedTuple):
     centres: list[float]
     steps: list[float]
 
-    def columns(self, x: Floats) -> list[Floats]:
-        """The polynomials of degree 1 and up."""
-        found = [np.full(len(x), self.rows**-0.5)]
+    def columns(self, x: Any) -> list[Any]:
+        """The polynomials of degree 1 and up: of an array, or of anything else that has arithmetic."""
+        found = [self.rows**-0.5]
         for k, step in enumerate(self.steps):
             raised = (x - self.centres[k]) * found[k]
             found.append((raised - self.steps[k - 1] * found[k - 1] if k else raised) / step)

@@ -40,11 +40,11 @@ class Rounding:
         involved = (sizes > 1e-9 * sizes.max(axis=0)).any(axis=1)
         relative = np.zeros(layout.size)
         places: dict[str, list[int]] = {}
-        inexact = {node for node in layout.numeric if self._rounds(node)}
+        inexact = {node for slot in range(len(layout.slots)) if self._rounds(node := layout.slot_node(slot))}
         for piece in layout.pieces:
             columns = piece.places[piece.places != NOWHERE]
-            nodes = [layout.slots[slot][0] for slot in piece.numbers]
-            relative[columns] = 0 if inexact.isdisjoint(nodes) else _FUNCTION
+            nodes = [layout.slot_node(slot) for slot in piece.numbers]
+            relative[columns] = 0 if inexact.isdisjoint(nodes) and not piece.contrasts else _FUNCTION
             for name in (
                 {name for node in nodes for name in node.columns()} if involved[columns].any() else ()
             ):
@@ -59,7 +59,7 @@ class Rounding:
             if columns == [layout.plain.get(name)] or hidden.get(name):
                 relative[columns] += precision or hidden.get(name, 0.0)
             elif sources[name].dtype.kind in "fiu":  # times are subtracted and compared exactly
-                nodes = [n for n in layout.numeric if name in n.columns() and (precision or n in inexact)]
+                nodes = [n for n in layout.numeric if name in n.columns() and (precision or self._rounds(n))]
                 change = _change(chunk, name, nodes, precision or 2.0**-52, combinations)
                 noise += change * norms[layout.dense[0]]
         return noise + relative @ sizes
@@ -87,7 +87,7 @@ class Rounding:
         for part in node.walk():
             if (
                 part.kind == "call"
-                and resolve(part).function != "I"
+                and resolve(part).function not in ("I", "cbind")
                 and list(learned.get(part.text, ())) != ["degree"]
             ):
                 return True

@@ -6,8 +6,9 @@ numbers and text, which are stored with the model and handed to `apply` for any 
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ class Transform(NamedTuple):
 
 def _learn_poly(x: Pass, degree: Value = 1, raw: Value = False) -> State:
     if isinstance(degree, np.ndarray) or isinstance(raw, np.ndarray):
-        raise Unusable("poly() takes one column. For a surface, write poly(a, 2) * poly(b, 2).")
+        raise Unusable("For several columns name the degree, as in poly(a, b, degree = 2).")
     order = whole_number(degree, "degree", 1, _MOST_DEGREES)
     if flag(raw, "raw"):
         return {"degree": order}
@@ -58,6 +59,32 @@ def _poly(x: Value, degree: int, **found: Any) -> Matrix:
     if found:
         return Matrix(list(Recurrence(**found).columns(floats(x))))
     return Matrix([power(numbers(x), float(k)) for k in range(1, degree + 1)])
+
+
+def _learn_polym(*x: Pass, degree: Value = 1, raw: Value = False) -> State:
+    if (
+        len(x) < 2
+        or math.comb(len(x) + whole_number(degree, "degree", 1, _MOST_DEGREES), len(x)) > _MOST_INTERVALS
+    ):
+        raise Unusable(f"This takes two columns or more, and may make up to {_MOST_INTERVALS:,} of them.")
+    return {"polynomials": [_learn_poly(column, degree, raw) for column in x]}
+
+
+def surface_powers(count: int, degree: int) -> list[tuple[int, ...]]:
+    """The degree in each of `count` columns of each term of a surface. The first one's varies fastest."""
+    powers: list[tuple[int, ...]] = [()]
+    for _ in range(count):
+        powers = [
+            (*earlier, k) for k in range(degree + 1) for earlier in powers if sum(earlier) + k <= degree
+        ]
+    return powers[1:]
+
+
+def _polym(*x: Value, polynomials: list[State]) -> Matrix:
+    margins = [_poly(column, **state).columns for column, state in zip(x, polynomials, strict=True)]
+    powers = surface_powers(len(x), polynomials[0]["degree"])
+    columns = [reduce(mul, (m[k - 1] for m, k in zip(margins, each, strict=True) if k)) for each in powers]
+    return Matrix(columns, tuple(".".join(map(str, each)) for each in powers))
 
 
 def _mean_and_sd(x: Pass) -> tuple[float, float, float]:
@@ -157,6 +184,7 @@ _STATISTICS: dict[str, Callable[[Pass], float]] = {
 
 TRANSFORMS = {
     "poly": Transform(_learn_poly, _poly),
+    "polym": Transform(_learn_polym, _polym),
     "scale": Transform(_learn_scale, _scale),
     "center": Transform(lambda x: _learn_scale(x, scale=False), _scale),
     "cut": Transform(_learn_cut, _cut),

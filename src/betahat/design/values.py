@@ -33,6 +33,8 @@ class Matrix:
     """Several numeric columns, named by their number after the call that made them."""
 
     columns: list[Numbers]
+    suffixes: tuple[str, ...] = ()
+    """What they are named by instead."""
 
 
 @dataclass(slots=True)
@@ -40,6 +42,7 @@ class Declared(Factor):
     """Categories that the formula asked for, which are therefore taken as typed."""
 
     baseline: str | None = None
+    contrast: str | None = None
 
 
 def numbers(value: Value) -> Any:

@@ -88,6 +88,8 @@ class _Parser:
     def expect(self, kind: str, opening: _Token | None = None) -> None:
         if self.next.kind == "end" and opening:
             raise self.error(f"This {opening.text} is never closed.", opening)
+        if self.next.text in ("and", "or"):
+            raise self.error(f"Write {'&' if self.next.text == 'and' else '|'} for {self.next.text}.")
         if self.next.kind in ("name", "number", "quoted", "string"):
             raise self.error(
                 f"An operator is missing before {self.next.text}. Join terms with +, and put a name that "
@@ -103,6 +105,17 @@ class _Parser:
             return self.error("The formula ends too soon: a name or number should come next.")
         if token.text in "`'\"":
             return self.error(f"This {token.text} is never closed.")
+        before = self.tokens[self.at - 1] if self.at else token
+        if token.text in ("$", "[") and before.kind == "name" and before.place.end == token.place.start:
+            return self.error(
+                f'Name a column alone, and give its table as the data, as in lm("y ~ x", {before.text}). '
+                f"If {token.text} is part of a column's name, put the name in backticks."
+            )
+        if token.kind == before.kind == ":" and self.at >= 2:
+            return self.error(
+                f"Leave out {self.tokens[self.at - 2].text}:: and write {self.tokens[self.at + 1].text}(...) "
+                "alone. Formulas know their functions without packages."
+            )
         advice = {
             "~": "A formula has one ~, between the response and the predictors.",
             "=": "To compare, write == inside I(), as in I(x == 1).",
@@ -171,7 +184,18 @@ class _Parser:
         self.brackets -= 1
         if function == "Q" and len(arguments) == 1 and arguments[0].text.startswith('"'):
             return nodes.name(str(arguments[0].value), self.since(start))  # patsy's way to quote a name
+        if function == "C":
+            arguments[1:] = map(_as_contrast, arguments[1:])
         return nodes.compound("call", self.since(start), arguments, names, function)
+
+
+def _as_contrast(node: Node) -> Node:
+    """In `C(g, contr.sum)`, and patsy's `C(g, Sum)`, the name is that of a contrast and not of a column."""
+    if node.kind == "name" or (node.kind == "call" and not node.parts):
+        name = node.value.removeprefix("contr.").lower()
+        if node.value.startswith("contr.") or name in ("treatment", "sum", "helmert", "poly"):
+            return Node("constant", node.text, node.place, f"contr.{name}")
+    return node
 
 
 def _token(match: re.Match[str]) -> _Token:

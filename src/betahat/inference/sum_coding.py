@@ -63,10 +63,12 @@ def _multiplied_out(layout: Layout, column: int, indicators: set[Node]) -> dict[
         count = len(layout.coding[node].levels)
         if node not in indicators:
             options.append([((node, level), 1.0)])
-        elif level:
-            options.append([((node, level), 1.0), (None, 1 / count)])
         else:
-            options.append([*(((node, other), -1.0) for other in range(1, count)), (None, 1 / count)])
+            values = layout.level_values(column, node)
+            centred = (((node, other), float(values[other] - values[0])) for other in range(1, count))
+            options.append(
+                [pick for pick in (*centred, (None, float(values.mean()))) if abs(pick[1]) > 1e-14]
+            )
     return {
         frozenset(part for part, _ in picks if part): math.prod(share for _, share in picks)
         for picks in product(*options)

@@ -17,6 +17,7 @@ from betahat.arrays import Floats
 from betahat.errors import DataError, LimitError
 from betahat.linalg.absorbed_effects import AbsorbedEffects
 from betahat.linalg.block import Block
+from betahat.linalg.cholesky import divide
 from betahat.linalg.double_double import DoubleDouble
 from betahat.linalg.effects_system import EffectsSystem
 from betahat.linalg.level_sums import LevelSums
@@ -33,6 +34,7 @@ _SLIGHT = 1e-4  # the share of a column that the effects may leave before float6
 _SETTLED = (
     1e-3  # a correction this much shorter than its column leaves an error within the solver's tolerance
 )
+_CLEAN = 1e-11  # the share of a remainder that may still be effects
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,8 +121,7 @@ def solve_absorbed(
     spare = n - absorbed.rank
     if (solution := _from_moments(first, columns, spare)) is None:
         absorbed = _refined(over_blocks, absorbed, removed, system)
-        preconditioner = Preconditioner(None, exact=absorbed.low is not None)
-        solution = solve(partial(_over_within, over_blocks, absorbed), columns, preconditioner, spare)
+        solution, absorbed = _from_rows(over_blocks, absorbed, columns, spare, system)
     solution.n, solution._absorbed, solution._spans_constant = n, absorbed, False
     return solution
 
@@ -154,20 +155,48 @@ def _refined(
         left = np.sqrt(np.fmax(1 - step.explained.diagonal(), 0.0)) * step.lengths
         vanishes = np.fmax(left, correction) <= ABSORBED_RESOLUTION / 8 * removed
         slight = bool(((left < _SLIGHT * removed) & (left > ABSORBED_RESOLUTION / 8 * removed)).any())
-        lows = absorbed.low or [np.zeros(effects.shape) for effects in absorbed.effects]
-        sums = [
-            DoubleDouble(*pair) + more
-            for *pair, more in zip(absorbed.effects, lows, step.effects, strict=True)
-        ]
-        absorbed = replace(
-            absorbed,
-            effects=[each.high for each in sums],
-            low=[each.low for each in sums] if slight or exact else None,
-        )
+        absorbed = _corrected(absorbed, step.effects, slight or exact)
         settled = vanishes | (correction <= _SETTLED * left) | (correction <= 2.0**-50 * removed)
         if settled.all() and exact >= slight:
             return absorbed
-    raise DataError("The absorbed effects could not be solved for accurately. Absorb fewer factors.")
+    raise _unsolved()
+
+
+def _from_rows(
+    over_blocks: BlockPass, absorbed: AbsorbedEffects, columns: ColumnTraits, spare: int, system: EffectsSystem
+) -> tuple[Solution, AbsorbedEffects]:
+    """Each column's effects are right to a share of its own length. Where columns nearly cancel, what remains
+    of them is much shorter, and so has its effects solved for in its own right."""
+    working = Preconditioner(None, exact=absorbed.low is not None)
+    for _ in range(_MOST_REFINEMENTS):
+        within = partial(_over_within, over_blocks, absorbed)
+        solution = solve(within, columns, working, spare)
+        working = solution._preconditioner
+        if working.mix is None or len(absorbed.levels) == 1:
+            return solution, absorbed
+        work = partial(_LevelMoments.of, partial(working.apply, consume=True), absorbed.levels, None)
+        step = _Elimination.of(within(work, _LevelMoments.merge, working), system)
+        replaced = working.replaced
+        shares = np.sqrt(np.abs(step.explained.diagonal()))
+        sizes = solution._column_norms() + solution._scale * (0.0 if columns.absorbed is None else columns.absorbed)
+        matters = shares * step.lengths > 2.0**-50 * (sizes @ np.abs(solution._outer))
+        if not (matters & (shares > _CLEAN) & solution._independent())[replaced].any():
+            return solution, absorbed
+        corrections = [np.zeros(effects.shape) for effects in step.effects]
+        for correction, effects in zip(corrections, step.effects, strict=True):
+            correction[replaced] = divide(effects[replaced].T, working.mix[replaced]).T / solution._scale[replaced, None]
+        absorbed = _corrected(absorbed, corrections, working.exact)
+    raise _unsolved()
+
+
+def _corrected(absorbed: AbsorbedEffects, corrections: list[Floats], exact: bool) -> AbsorbedEffects:
+    lows = absorbed.low or [np.zeros(effects.shape) for effects in absorbed.effects]
+    sums = [DoubleDouble(*pair) + more for *pair, more in zip(absorbed.effects, lows, corrections, strict=True)]
+    return replace(absorbed, effects=[each.high for each in sums], low=[each.low for each in sums] if exact else None)
+
+
+def _unsolved() -> DataError:
+    return DataError("The absorbed effects could not be solved for accurately. Absorb fewer factors.")
 
 
 def _over_within(

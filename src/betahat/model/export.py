@@ -29,12 +29,13 @@ class Predictions(Result):
         interval: str | None,
         level: float,
         weights: str | None = None,
+        scale: str = "model",
     ) -> None:
         design = fit._model.design
         weighting = new_weights(design, source, interval, weights)
         names = new_column_map(design, source, True, weight_columns(design, weighting))
         self._predictor = Predictor(
-            fit._model, Coder(design, names, predicting=True), interval, level, weighting
+            fit._model, Coder(design, names, predicting=True), interval, level, weighting, scale
         )
         self._rows = as_fitted(design, source).select_with_cells(list(dict.fromkeys(names.values())))
         added = ("fit", "lower", "upper", "extrapolated") if interval else ("fit",)

@@ -5,20 +5,24 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from betahat.arrays import Floats, read_only
 from betahat.data import Frame
+from betahat.errors import BetahatError
 from betahat.io.opening import Data
+from betahat.keywords import naming_keywords
+from betahat.linalg.descriptive import column_moments
 from betahat.model import augment
 from betahat.model.equation import equation
 from betahat.model.fitted_model import FittedModel
 from betahat.model.fixed_effects import absorbed_effects
+from betahat.model.hints import unknown_attribute
 from betahat.model.named_vector import NamedVector
 from betahat.model.notes import notes
-from betahat.model.predict import predict
+from betahat.model.predict import DEFAULT_LEVEL, predict
 from betahat.model.summary import Summary
 from betahat.parallel import numerics
 from betahat.tables import Element, Result
@@ -53,6 +57,16 @@ class Fit(Result):
     def se(self) -> NamedVector:
         """The standard errors, as a mapping like `coef`."""
         return NamedVector(self._model.design.layout.names, self._model.estimates[1], "std_error")
+
+    @cached_property
+    def t_values(self) -> NamedVector:
+        """Each estimate over its standard error, as a mapping like `coef`."""
+        return NamedVector(list(self.coef), self._model.coefficient_table(0.95)["statistic"], "statistic")
+
+    @cached_property
+    def p_values(self) -> NamedVector:
+        """The two-sided p-values of `t_values`, as a mapping like `coef`."""
+        return NamedVector(list(self.coef), self._model.coefficient_table(0.95)["p_value"], "p_value")
 
     @cached_property
     @numerics()
@@ -158,13 +172,17 @@ class Fit(Result):
         """The same as `tidy()`."""
         return self.tidy()
 
-    def tidy(self, level: float = 0.95) -> Frame:
+    @naming_keywords
+    def tidy(self, level: float = 0.95, *, standardize: bool = False) -> Frame:
         """The coefficient table, as broom's `tidy` gives it.
 
         Parameters
         ----------
         level : float
             That of the confidence intervals.
+        standardize : bool
+            Whether to add `std_estimate`: the estimate times the column's standard deviation, over the
+            response's. SPSS calls it Beta.
 
         Returns
         -------
@@ -179,7 +197,67 @@ class Fit(Result):
         [-5882, 45, 281]
         """
         model = self._model
-        return model.output.table({"term": model.design.layout.names, **model.coefficient_table(level)})
+        columns = model.coefficient_table(level)
+        if standardize:
+            with numerics():
+                deviations = column_moments(model.solution, model.residual_sum).deviations
+                columns["std_estimate"] = columns["estimate"] * (deviations[:-1] / deviations[-1])
+            columns["std_estimate"][: model.design.terms.intercept] = np.nan
+        return model.output.table({"term": model.design.layout.names, **columns})
+
+    @naming_keywords
+    def confint(self, level: float = 0.95) -> Frame:
+        """The coefficients' confidence intervals, as R's `confint` gives them.
+
+        Parameters
+        ----------
+        level : float
+            The share of such intervals that hold the true value.
+
+        Returns
+        -------
+        DataFrame
+            `term, conf_low, conf_high`.
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> round(fit.confint()["conf_low"][1], 1)
+        44.1
+        """
+        model = self._model
+        columns = model.coefficient_table(level)
+        limits = {name: columns[name] for name in ("conf_low", "conf_high")}
+        return model.output.table({"term": model.design.layout.names, **limits})
+
+    def update(self, formula: str | None = None, data: Data = None, **options: Any) -> "Fit":
+        """A new fit with a changed formula or options, on whichever rows it can use. R's `update`.
+
+        Parameters
+        ----------
+        formula : str, optional
+            In it, `.` stands for this fit's response or terms, as in `"log(.) ~ . - x"`.
+        data : path, table or mapping, optional
+            By default, this fit's.
+        **options : optional
+            Keywords of `lm` that replace this fit's. None takes one away.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> import betahat as bh
+        >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+        >>> smaller = fit.update(". ~ . - sex")
+        >>> smaller.formula, smaller.n
+        ('body_mass_g ~ flipper_length_mm', 342)
+        """
+        from betahat.model.fitting import update
+
+        return update(self._model, formula, data, options)
 
     def glance(self) -> Frame:
         """The model's numbers, as broom's `glance` gives them.
@@ -288,13 +366,15 @@ class Fit(Result):
         """
         return equation(self._model.design, self._model.solution, self._model.estimates[0], by, digits)
 
+    @naming_keywords
     def predict(
         self,
         new: Data,
         interval: str | None = None,
-        level: float = 0.95,
+        level: float = DEFAULT_LEVEL,
         *,
         weights: str | float | None = None,
+        scale: str = "model",
     ) -> Any:
         """Predict new rows, as R's `predict` does.
 
@@ -309,6 +389,9 @@ class Fit(Result):
         weights : float or str, optional
             For a prediction interval, the new rows' precision weights: a number, a column or an
             expression. By default the fit's own weights are evaluated on `new`.
+        scale : {"model", "response"}
+            For a model of a log or a root, `"response"` gives the mean of the column itself, by Duan's
+            smearing, and transforms limits back.
 
         Returns
         -------
@@ -323,8 +406,11 @@ class Fit(Result):
         >>> fit.predict({"flipper_length_mm": [200], "sex": ["male"]}).round()
         array([4334.])
         """
-        return predict(self._model, new, interval, level, weights)
+        if interval is None and level is not DEFAULT_LEVEL:
+            raise BetahatError('level is that of an interval. Add interval="confidence" or "prediction".')
+        return predict(self._model, new, interval, level, weights, scale)
 
+    @naming_keywords
     def summary(self, level: float | None = None) -> Summary:
         """R's `summary(lm())`, then the notes.
 
@@ -356,6 +442,7 @@ class Fit(Result):
         return Summary(
             formula=self.formula,
             weights=weights.text if weights else None,
+            subset=model.specification.subset,
             terms=model.design.layout.names,
             level=level or 0.95,
             show_intervals=level is not None,
@@ -394,6 +481,11 @@ class Fit(Result):
         from betahat.model import storage
 
         storage.write(self._model, path)
+
+    if not TYPE_CHECKING:  # which would then let any name pass
+
+        def __getattr__(self, name: str) -> Any:
+            raise unknown_attribute(name, (known for known in dir(type(self)) if not known.startswith("_")))
 
     def blocks(self) -> Iterable[Element]:
         return self.summary().blocks()

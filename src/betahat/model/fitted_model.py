@@ -18,6 +18,7 @@ from betahat.model.covariance import Covariance
 from betahat.model.estimate import Observed
 from betahat.model.extra_columns import extra_column
 from betahat.model.predictor_summary import PredictorSummary, summary_from_rows, summary_without_rows
+from betahat.model.retransformation import Retransformation
 from betahat.model.specification import Specification
 from betahat.model.statistics import Statistics, coefficient_table, fit_statistics
 from betahat.parallel import numerics
@@ -44,6 +45,7 @@ class FittedModel:
     output: Output = POLARS
     saved_predictors: PredictorSummary | None = None
     """What a model file keeps in place of the pass for `scanned_predictors`."""
+    saved_smearing: list[float] | None = None
 
     @property
     def has_rows(self) -> bool:
@@ -129,6 +131,23 @@ class FittedModel:
         if self.has_rows:
             return summary_from_rows(self.scan, self.known_predictors)
         return self.saved_predictors or PredictorSummary({}, {})
+
+    @cached_property
+    @numerics()
+    def smearing(self) -> list[float] | None:
+        """What a mean on the response's own scale needs of the residuals, if it can have one."""
+        back = Retransformation.of(self.design)
+        if back is not None and back.power == 1:
+            return [1.0, 0.0]
+        if back is None or self.design.model_terms.weights:
+            return None
+        return back.smearing(self.scan, self.solution) if self.has_rows else self.saved_smearing
+
+    @cached_property
+    @numerics()
+    def residual_sum(self) -> float:
+        """That of the weighted residuals. Only the rows of a fit through the origin know it."""
+        return 0.0 if self.solution.spans_constant else sum(self.each(residuals.Residuals.total))
 
     def _training_data(self) -> TrainingData:
         if not isinstance(self.data, TrainingData):

@@ -7,13 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 from betahat.data import Source
-from betahat.design import Design, ModelTerms, Scan, specify
+from betahat.design import ModelTerms, Scan, specify
 from betahat.design.columns import select_rows
+from betahat.formula import Node, expand, parse
+from betahat.formula.update import updated
 from betahat.io.opening import Data, open_source
+from betahat.keywords import unknown_keyword
 from betahat.linalg import submodel
 from betahat.model.estimate import Estimate, estimate, solve_design
 from betahat.model.fit import Fit
 from betahat.model.fitted_model import FittedModel, TrainingData
+from betahat.model.hints import check_formula
 from betahat.model.specification import Specification
 from betahat.parallel import numerics
 
@@ -25,7 +29,9 @@ def lm(
     data: Data,
     *,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
     vcov: str = "classical",
     cluster: str | Sequence[str] | None = None,
     lags: int | None = None,
@@ -43,6 +49,10 @@ def lm(
         `"example:penguins"`.
     weights : str, optional
         A column of precision weights, or an expression such as `"1/x^2"`.
+    subset : str, optional
+        A condition, such as `"age > 40"`. The fit is that of the rows where it is true.
+    contrasts : mapping, optional
+        A factor's coding, as in `{"diet": "sum"}`: `"treatment"`, `"sum"`, `"helmert"` or `"poly"`.
     reference : mapping, optional
         Baseline levels, as in `{"sex": "male"}`.
     vcov : {"classical", "HC0", "HC1", "HC2", "HC3", "HAC"}
@@ -72,7 +82,7 @@ def lm(
     >>> round(fit.coef["flipper_length_mm"], 2), round(fit.r2, 3)
     (49.69, 0.759)
     """
-    specification = Specification(formula, weights, reference, vcov, cluster, lags)
+    specification = Specification(formula, weights, reference, vcov, cluster, lags, subset, contrasts)
     return fit_specification(specification, open_source(data, client))
 
 
@@ -104,7 +114,14 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def model_terms_of(specification: Specification, source: Source) -> ModelTerms:
-    return specify(specification.formula, source, specification.weights, specification.estimator.clusters)
+    return specify(
+        specification.formula,
+        source,
+        specification.weights,
+        specification.estimator.clusters,
+        specification.subset,
+        specification.contrasts,
+    )
 
 
 @numerics()
@@ -122,14 +139,40 @@ def refit(fit: Fit, terms: Iterable[int], selected_by: str) -> Fit:
     full = fit._model
     design = full.design.keep(terms)
     scan = Scan(replace(full.scan.coder, design=design), full.scan.rows)
-    formula, reference = design.terms.written_out(), _still_used(full.specification.reference, design)
-    specification = replace(full.specification, formula=formula, reference=reference, selected_by=selected_by)
+    specification = replace(
+        _for_factors(full.specification, design.layout.factors),
+        formula=design.terms.written_out(),
+        selected_by=selected_by,
+    )
     return _fit(specification, full.source, _from_solution(full, scan) or solve_design(scan), full.remarks)
 
 
-def _still_used(reference: Mapping[str, object] | None, design: Design) -> dict[str, object]:
-    names = {name for node in design.layout.factors for name in (node.text, *node.columns())}
-    return {name: level for name, level in (reference or {}).items() if name in names}
+def update(model: FittedModel, change: str | None, data: Data, options: Mapping[str, Any]) -> Fit:
+    old, known = model.specification, ["formula", "data", *Specification.keywords()]
+    for name in options.keys() - known:
+        raise unknown_keyword("update", name, options[name], known)
+    source = model.source.reopened() if data is None else open_source(data)
+    if change is not None:
+        check_formula(change)
+        text = updated(model.design.terms, change)
+        old = replace(_for_factors(old, expand(parse(text)).variables), formula=text)
+    if change is not None or data is not None:
+        old = replace(old, selected_by=None)
+    # A new covariance takes the old one's place.
+    if options.get("cluster") is not None or "vcov" in options:
+        old = replace(old, vcov="classical", cluster=None, lags=None)
+    return fit_specification(replace(old, **options), source)
+
+
+def _for_factors(specification: Specification, nodes: Iterable[Node]) -> Specification:
+    """Without the baselines and contrasts of any others."""
+    names = {name for node in nodes for name in (node.text, *node.columns())}
+    reference, contrasts = specification.reference or {}, specification.contrasts or {}
+    return replace(
+        specification,
+        reference={name: level for name, level in reference.items() if name in names},
+        contrasts={name: coding for name, coding in contrasts.items() if name in names},
+    )
 
 
 def _from_solution(full: FittedModel, scan: Scan) -> Estimate | None:
@@ -139,6 +182,8 @@ def _from_solution(full: FittedModel, scan: Scan) -> Estimate | None:
         not (solution.well_conditioned and full.design.terms.has_constant)
         or solution.n * solution.size < _FEW_CELLS
     ):
+        return None
+    if not whole.has_dummies_only:
         return None
     places = {frozenset(parts): place for place, parts in enumerate(whole.parts)}
     if -1 in (columns := [places.get(frozenset(parts), -1) for parts in layout.parts]):

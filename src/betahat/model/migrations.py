@@ -28,7 +28,10 @@ def _from_version_1(body: dict[str, Any]) -> dict[str, Any]:
         weights = parse_expression(body["design"]["weights"])
         specification["weights"] = weights.value if weights.kind == "name" else weights.text
     body["design"] |= {"text_columns": None, "absorbed": []}
-    covariance["repaired"], body["observed"]["singletons"] = False, 0
+    covariance["repaired"] = False
+    body["observed"] |= {"singletons": 0, "excluded": 0}
+    for variable in body["design"]["variables"]:
+        variable |= {"contrast": "treatment", "suffixes": [], "members": None}
     description = covariance["description"] or ""
     if found := re.fullmatch(r"clustered by (.*) \([\d,]+ clusters, CR1\)", description, re.DOTALL):
         specification["cluster"] = found[1]
@@ -39,7 +42,7 @@ def _from_version_1(body: dict[str, Any]) -> dict[str, Any]:
             specification["selected_by"] = found[1]
         else:
             remarks.append(remark)
-    return {**body, "absorbed": None, "specification": specification, "remarks": remarks}
+    return {**body, "absorbed": None, "smearing": None, "specification": specification, "remarks": remarks}
 
 
 _STEPS = [_from_version_1]

@@ -1,12 +1,12 @@
 """Numbers by name."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from betahat.arrays import Array, Floats, read_only
-from betahat.errors import BetahatError, suggest
+from betahat.errors import BetahatError, listing, suggest
 from betahat.tables import Column, Element, Result, Table, numbers
 
 
@@ -16,7 +16,8 @@ class UnknownName(BetahatError, KeyError):
 
 
 class NamedVector(Result, Mapping[str, float]):
-    """A read-only, ordered mapping from names to floats, which `np.asarray` accepts too."""
+    """A read-only, ordered mapping from names to floats, which `np.asarray` accepts too. Arithmetic
+    with numbers, or with another of the same names, gives a new one."""
 
     def __init__(self, names: Sequence[str], values: Floats, heading: str) -> None:
         self._values, self._heading = read_only(values), heading
@@ -38,6 +39,44 @@ class NamedVector(Result, Mapping[str, float]):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self._values, dtype, copy=copy)
+
+    def _combined(self, operation: Callable[[Any, Any], Any], other: Any) -> "NamedVector":
+        if isinstance(other, Mapping):
+            if other.keys() != self.keys():
+                odd = [name for name in (*self, *other) if name not in self or name not in other]
+                raise BetahatError(f"These have different terms: only one has {listing(odd)}.")
+            other = [other[name] for name in self]
+        with np.errstate(all="ignore"):
+            return NamedVector(list(self), operation(self._values, np.asarray(other, np.float64)), "value")
+
+    def __add__(self, other: Any) -> "NamedVector":
+        return self._combined(np.add, other)
+
+    def __sub__(self, other: Any) -> "NamedVector":
+        return self._combined(np.subtract, other)
+
+    def __mul__(self, other: Any) -> "NamedVector":
+        return self._combined(np.multiply, other)
+
+    def __truediv__(self, other: Any) -> "NamedVector":
+        return self._combined(np.divide, other)
+
+    def __pow__(self, other: Any) -> "NamedVector":
+        return self._combined(np.power, other)
+
+    def __rsub__(self, other: Any) -> "NamedVector":
+        return self._combined(lambda own, first: first - own, other)
+
+    def __rtruediv__(self, other: Any) -> "NamedVector":
+        return self._combined(lambda own, first: first / own, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> "NamedVector":
+        return self * -1
+
+    def __abs__(self) -> "NamedVector":
+        return self * np.sign(self._values)
 
     def blocks(self) -> Iterator[Element]:
         values = Column(self._heading, self._values, numbers.significant(7))

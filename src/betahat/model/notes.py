@@ -11,6 +11,7 @@ from betahat.errors import counted, listing
 from betahat.formula.nodes import quote
 from betahat.linalg import Solution
 from betahat.linalg.collinearity import made_of, nearly_aliased
+from betahat.model.equation import is_orthogonal
 from betahat.model.fitted_model import FittedModel
 
 _MANY_LEVELS = 100
@@ -43,6 +44,11 @@ def notes(model: FittedModel) -> Iterator[str]:
                 f"as in y ~ x | {' + '.join(map(quote, node.columns()))}: the other estimates are the same, "
                 "and come sooner."
             )
+    if orthogonal := [node.text for node in design.layout.numeric if is_orthogonal(design, node)]:
+        yield (
+            f"The columns of {listing(orthogonal)} are orthogonal polynomials, not plain powers, so their "
+            "coefficients cannot be used by hand. The fit's equation() gives the same curve in powers."
+        )
     if not solution.exact_rank:
         yield (
             "The absorbed factors may overlap more than could be counted. So the residual degrees of freedom "
@@ -111,6 +117,8 @@ def on_few_clusters(clusters: int) -> Iterator[str]:
 
 
 def on_dropped_rows(dropped_rows: DroppedRows) -> Iterator[str]:
+    if dropped_rows.excluded:
+        yield f"Left out {counted(dropped_rows.excluded, 'row')} outside the subset."
     if dropped_rows.dropped:
         causes = [f"{name} is missing in {count:,}" for name, count in dropped_rows.missing.most_common()]
         causes += [f"{text} is undefined in {count:,}" for text, count in dropped_rows.undefined.items()]

@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -13,18 +15,20 @@ from betahat.design import Chunk, Coder, Scan
 from betahat.design.dropped_rows import weights_of
 from betahat.design.values import floats
 from betahat.errors import BetahatError, BetahatWarning, check_choice, check_level, counted, listing, option
+from betahat.formula.matrices import is_matrix
 from betahat.io.opening import Data, open_source
-from betahat.linalg import Projection
+from betahat.linalg import Projection, Solution
 from betahat.model.covariance import Covariance, RowVariances
 from betahat.model.distributions import t_critical
 from betahat.model.fitted_model import FittedModel
 from betahat.model.penalized_model import NO_INFERENCE, PenalizedModel
 from betahat.model.prediction_weights import NewWeights, new_weights, weight_columns
+from betahat.model.retransformation import Retransformation
 from betahat.parallel import numerics
 
 INTERVALS = (None, "confidence", "prediction")
 
-
+SCALES = ("model", "response")
 _FAR = 0.5  # how far beyond a column's range, as a share of it, a new value is worth a warning
 
 
@@ -58,7 +62,10 @@ class Predictor:
         interval: str | None = None,
         level: float = 0.95,
         weights: NewWeights = 1.0,
+        scale: str = "model",
     ) -> None:
+        check_choice("scale", scale, SCALES)
+        self._back = _retransformation(model) if scale == "response" else None
         check_choice("interval", interval, INTERVALS)
         check_level(level)
         self.coder, self.solution, self.ranges = coder, model.solution, model.observed.ranges
@@ -96,7 +103,7 @@ class Predictor:
                 variances[chunk.within] = self._variances(projection)
                 outside[chunk.within] = self._outside(chunk) | np.isnan(values)
         if not self.interval:
-            return Predicted({"fit": fit}, Cautions(inestimable, frozenset(far)))
+            return Predicted(self._on_scale({"fit": fit}), Cautions(inestimable, frozenset(far)))
         unweighted = 0
         if self.interval == "prediction":
             weights = (
@@ -106,7 +113,7 @@ class Predictor:
             unweighted = int(np.count_nonzero(np.isnan(weights) & ~np.isnan(fit)))
         margin = self._margin * np.sqrt(variances)
         columns = {"fit": fit, "lower": fit - margin, "upper": fit + margin, "extrapolated": outside}
-        return Predicted(columns, Cautions(inestimable, unweighted=unweighted))
+        return Predicted(self._on_scale(columns), Cautions(inestimable, unweighted=unweighted))
 
     def notes(self, cautions: Cautions) -> Iterator[str]:
         yield from self._notes
@@ -123,8 +130,20 @@ class Predictor:
         ]:
             yield (
                 f"Some rows lie far outside the range fitted of {listing(far)}, where the model may not "
-                "hold. Ask for an interval to see which."
+                f"hold.{' Ask for an interval to see which.' * isinstance(self.solution, Solution)}"
             )
+
+    def _on_scale(self, columns: dict[str, Array]) -> dict[str, Array]:
+        if self._back is None:
+            return columns
+        back, smearing = self._back
+        mean = partial(back.mean, smearing=smearing)
+        if self.interval:
+            one, other = map(
+                back.back if self.interval == "prediction" else mean, (columns["lower"], columns["upper"])
+            )
+            columns |= {"lower": np.minimum(one, other), "upper": np.maximum(one, other)}
+        return columns | {"fit": mean(columns["fit"])}
 
     def _far(self, chunk: Chunk) -> Iterator[str]:
         for name, (low, top) in chunk.extent().ranges(self.coder.design.layout).items():
@@ -141,22 +160,69 @@ class Predictor:
         return outside
 
 
+def _retransformation(model: FittedModel | PenalizedModel) -> tuple[Retransformation, list[float]]:
+    response, asked = model.design.terms.response.text, option("scale", "response")
+    if (back := Retransformation.of(model.design)) is None or isinstance(model, PenalizedModel):
+        raise BetahatError(
+            f"{asked} undoes a log or a root of one column in a least-squares fit, and cannot undo "
+            f"{response} here. Leave it out, and transform the limits of a prediction interval back yourself."
+        )
+    if model.smearing is not None:
+        return back, model.smearing
+    if model.design.model_terms.weights:
+        raise BetahatError(
+            f"{asked} takes the errors of {response} to have one spread in every row, which the weights "
+            "deny. Leave it out, and transform the limits of a prediction interval back yourself."
+        )
+    raise BetahatError(f"{asked} needs a model file of format version 2. Fit the model again and save it.")
+
+
+class _DefaultLevel(float):
+    """Tells a level that was not given from the same one given."""
+
+
+DEFAULT_LEVEL = _DefaultLevel(0.95)
+
+
+def _check_new(model: FittedModel | PenalizedModel, new: Data) -> None:
+    unnamed = isinstance(new, np.ndarray) and not new.dtype.names
+    if (
+        unnamed
+        or isinstance(new, Number | list | tuple | range)
+        or (getattr(new, "ndim", 2) == 1 and not isinstance(new, np.ndarray))
+    ):
+        terms = model.design.model_terms
+        names = [
+            n
+            for v in terms.variables
+            for n in ([v.text] if is_matrix(v) else v.columns())
+            if n not in model.design.learned
+        ]
+        value = repr(new) if isinstance(new, Number) and len(set(names)) == 1 else "..."
+        example = ", ".join(f'"{name}": [{value}]' for name in list(dict.fromkeys(names))[:6])
+        raise BetahatError(
+            f"Name the new rows' columns, as in predict({{{example}}}), or give a table that has them."
+        )
+
+
 def predict(
     model: FittedModel | PenalizedModel,
     new: Data,
     interval: str | None,
     level: float,
     weights: str | float | None,
+    scale: str = "model",
 ) -> Any:
     """What a result's `predict` returns."""
+    _check_new(model, new)
     source = open_source(new)
     weighting = new_weights(model.design, source, interval, weights)
     scan = Scan.of_new(model.design, source, True, weight_columns(model.design, weighting))
     with numerics():
-        predictor = Predictor(model, scan.coder, interval, level, weighting)
+        predictor = Predictor(model, scan.coder, interval, level, weighting, scale)
         batches = scan.rows.first_pass(lambda: list(scan.rows.map(predictor)))
     for note in predictor.notes(sum((batch.cautions for batch in batches), Cautions())):
-        warnings.warn(note, BetahatWarning, stacklevel=3)
+        warnings.warn(note, BetahatWarning, stacklevel=3 + isinstance(model, FittedModel))
     columns = {name: np.concatenate([b.columns[name] for b in batches]) for name in batches[0].columns}
     if interval is None:
         return columns["fit"]

@@ -34,6 +34,10 @@ class Residuals:
         """Residuals times the root of their weights, so that all have the variance σ²."""
         return self.residuals if self.weights is None else self.residuals * np.sqrt(self.weights)
 
+    def total(self) -> float:
+        """The weighted sum of the residuals."""
+        return float(self.residuals.sum() if self.weights is None else self.residuals @ self.weights)
+
     def leverage(self) -> Floats:
         leverage = self.projection.variances()
         if self.weights is not None:

@@ -8,9 +8,13 @@ from typing import Any
 
 from betahat.data import Source
 from betahat.data.convert import label_of
-from betahat.errors import BetahatError, option
+from betahat.design.contrasts import CONTRASTS
+from betahat.errors import BetahatError, check_choice, option
 from betahat.model import sandwich
 from betahat.model.covariance import Estimator
+from betahat.model.hints import check_formula
+
+_FLAGS = {"contrasts": "--contrast"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +27,22 @@ class Specification:
     vcov: str = "classical"
     cluster: str | Sequence[str] | None = None
     lags: int | None = None
+    subset: str | None = None
+    contrasts: Mapping[str, str] | None = None
     selected_by: str | None = field(default=None, metadata={"option": False})
     """The search that chose the terms on these same rows, if one did."""
     estimator: Estimator = field(init=False, metadata={"option": False})
 
     def __post_init__(self) -> None:
+        check_formula(self.formula)
+        if self.contrasts is not None:
+            if not isinstance(self.contrasts, Mapping):
+                example = option("contrasts", {"diet": "sum"})
+                raise BetahatError(f"{option('contrasts')} maps factors to their coding, as in {example}.")
+            chosen = {name: str(each).removeprefix("contr.") for name, each in self.contrasts.items()}
+            for each in chosen.values():
+                check_choice("contrasts", each, CONTRASTS)
+            object.__setattr__(self, "contrasts", chosen or None)
         object.__setattr__(self, "estimator", sandwich.estimator(self.vcov, self.cluster, self.lags))
         if clusters := self.estimator.clusters:
             object.__setattr__(self, "cluster", clusters if clusters[1:] else clusters[0])
@@ -52,8 +67,14 @@ class Specification:
 
     def options(self) -> dict[str, Any]:
         """The keywords of `lm` that differ from its defaults."""
-        given = ((f, getattr(self, f.name)) for f in fields(self)[1:] if f.metadata.get("option", True))
-        return {each.name: value for each, value in given if value != each.default}
+        defaults = {each.name: each.default for each in fields(self)}
+        return {
+            name: getattr(self, name) for name in self.keywords() if getattr(self, name) != defaults[name]
+        }
+
+    @classmethod
+    def keywords(cls) -> list[str]:
+        return [each.name for each in fields(cls)[1:] if each.metadata.get("option", True)]
 
     def call(self, source: Source) -> str:
         """The Python that fits it, after `import betahat as bh`. A table without a path is called `data`."""
@@ -84,4 +105,4 @@ def _flags(options: Mapping[str, object]) -> Iterator[str]:
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
         for item in value if isinstance(value, list | tuple) else [value]:
-            yield from (f"--{name.replace('_', '-')}", "tab" if item == "\t" else str(item))
+            yield from (_FLAGS.get(name, f"--{name.replace('_', '-')}"), "tab" if item == "\t" else str(item))

@@ -20,6 +20,7 @@ from betahat.design import Coding, Design, DroppedRows, ModelTerms
 from betahat.design.absorbed import AbsorbedFactor
 from betahat.errors import BetahatError
 from betahat.formula import Node, Terms, parse_expression
+from betahat.formula.matrices import is_matrix, matrix
 from betahat.linalg.stored import solution_from, solution_parts
 from betahat.model.augment import ResidualSummary
 from betahat.model.covariance import Covariance
@@ -96,7 +97,11 @@ def _described(model: FittedModel | PenalizedModel) -> dict[str, Any]:
             # As typed, because a term's name rounds its constants.
             "response": terms.response.place.typed,
             "variables": [
-                {"expression": node.place.typed, **coding._asdict()}
+                {
+                    "expression": node.place.typed,
+                    "members": node.columns() if is_matrix(node) else None,
+                    **coding._asdict(),
+                }
                 for node, coding in zip(model_terms.variables, design.codings, strict=True)
             ],
             "terms": [[place[node] for node in term] for term in terms.terms],
@@ -112,6 +117,7 @@ def _described(model: FittedModel | PenalizedModel) -> dict[str, Any]:
             "dropped": gaps.dropped,
             "weightless": gaps.weightless,
             "singletons": gaps.singletons,
+            "excluded": gaps.excluded,
             "missing": list(gaps.missing.items()),
             "undefined": list(gaps.undefined.items()),
             "ranges": observed.ranges,
@@ -125,6 +131,7 @@ def _described(model: FittedModel | PenalizedModel) -> dict[str, Any]:
 
 def _least_squares(model: FittedModel) -> dict[str, Any]:
     return {
+        "smearing": model.smearing,
         "predictors": summary_parts(model.scanned_predictors),
         "residuals": model.residual_summary._asdict(),
         "covariance": {name: getattr(model.covariance, name) for name in _COVARIANCE},
@@ -167,20 +174,27 @@ def _restored(body: dict[str, Any]) -> FittedModel | PenalizedModel:
         ResidualSummary(
             tuple(residuals["values"]), residuals["rows"] and tuple(residuals["rows"]), residuals["sampled"]
         ),
+        saved_smearing=body["smearing"],
         saved_predictors=summary_from(body["predictors"]) if "predictors" in body else None,
     )
 
 
 def _observed(seen: dict[str, Any]) -> Observed:
     missing, undefined = (Counter(dict(seen[name])) for name in ("missing", "undefined"))
-    gaps = DroppedRows(seen["dropped"], seen["weightless"], missing, undefined, seen["singletons"])
+    gaps = DroppedRows(
+        seen["dropped"], seen["weightless"], missing, undefined, seen["singletons"], seen["excluded"]
+    )
     ranges = {name: (least, most) for name, (least, most) in seen["ranges"].items()}
     counts = tuple(map(tuple, seen["counts"]))
     return Observed(gaps, ranges, counts, seen["constant_response"], seen["log_weights"])
 
 
+def _variable(text: str, members: list[str] | None) -> Node:
+    return parse_expression(text) if members is None else matrix(parse_expression(text), members)
+
+
 def _design(stored: dict[str, Any]) -> Design:
-    variables = [parse_expression(variable["expression"]) for variable in stored["variables"]]
+    variables = [_variable(each["expression"], each["members"]) for each in stored["variables"]]
     response, offsets = parse_expression(stored["response"]), tuple(map(parse_expression, stored["offsets"]))
     absorbed = tuple(
         AbsorbedFactor.restored(tuple(map(parse_expression, each["variables"])), each)
@@ -201,7 +215,10 @@ def _design(stored: dict[str, Any]) -> Design:
         absorbed=tuple(factor.variables for factor in absorbed),
     )
     weights = None if stored["weights"] is None else parse_expression(stored["weights"])
-    codings = tuple(Coding(tuple(v["levels"]), v["width"], v["logical"]) for v in stored["variables"])
+    codings = tuple(
+        Coding(tuple(v["levels"]), v["width"], v["logical"], v["contrast"], tuple(v["suffixes"]))
+        for v in stored["variables"]
+    )
     text_columns = None if stored["text_columns"] is None else tuple(stored["text_columns"])
     return Design(
         ModelTerms(terms, weights, ()), stored["learned"], codings, stored["times"], text_columns, absorbed

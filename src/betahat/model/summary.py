@@ -17,6 +17,7 @@ _LINE = 80
 class Summary(Result):
     formula: str
     weights: str | None = None
+    subset: str | None = None
     terms: Sequence[str]
     estimate: Floats
     std_error: Floats
@@ -24,6 +25,7 @@ class Summary(Result):
     p_value: Floats
     conf_low: Floats
     conf_high: Floats
+    std_estimate: Floats | None = None
     level: float = 0.95
     aliased: Mask
     residuals: Floats | Sequence[float]
@@ -59,6 +61,7 @@ class Summary(Result):
 
     def blocks(self) -> Iterator[Element]:
         weights = f", weights = {self.weights}" if self.weights else ""
+        weights = (f", subset = {self.subset}" if self.subset else "") + weights
         formula = " ".join(line.strip() for line in self.formula.splitlines())
         yield Preformatted("Call:\n" + visible(f"lm(formula = {formula}{weights})"))
         yield from self._residuals()
@@ -72,7 +75,7 @@ class Summary(Result):
         names = (
             "formula weights covariance level n n_dropped df_resid df_model rse r2 adj_r2 f f_df f_p_value"
         )
-        names += " absorbed n_singletons within_r2" * bool(self.absorbed)
+        names += " subset" * bool(self.subset) + " absorbed n_singletons within_r2" * bool(self.absorbed)
         return {**{name: getattr(self, name) for name in names.split()}, **self.glance}
 
     def _residuals(self) -> Iterator[Element]:
@@ -111,6 +114,8 @@ class Summary(Result):
             column("conf_low", f"{tail:.8g} %", limits, self.show_intervals),
             column("conf_high", f"{100 - tail:.8g} %", limits, self.show_intervals),
         ]
+        if self.std_estimate is not None:
+            columns.insert(3, column("std_estimate", "Standardised", numbers.decimals(4)))
         return Table(columns, name="coefficients", caption=caption)
 
     def _statistics(self) -> Iterator[str]:

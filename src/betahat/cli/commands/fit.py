@@ -1,6 +1,7 @@
 """`betahat fit`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -30,15 +31,22 @@ if TYPE_CHECKING:
 @fitted_model
 @click.option("--by", metavar="COLUMN", multiple=True, help="Fit each group of this column. Repeatable.")
 @level_option(None, "Show confidence intervals at this level, such as 0.95.")
+@click.option("--standardize", is_flag=True, help="Add each estimate in standard deviations.")
 @save_option
 @prints_result
-def command(fit: "Fit | GroupFits", level: float | None, save: str | None) -> Result:
+def command(fit: "Fit | GroupFits", level: float | None, standardize: bool, save: str | None) -> Result:
     """Fit a linear model and print its summary.
 
     FORMULA is written as in R. DATA is a CSV, Excel or Parquet file, a glob, example:penguins,
     or - for standard input.
     """
     summary = fit.summary(level)
+    if standardize:
+        if isinstance(fit, Mapping):
+            raise click.UsageError("--standardize is for one fit. Leave out either it or --by.")
+        summary = replace(
+            fit.summary(level), std_estimate=fit.tidy(standardize=True)["std_estimate"].to_numpy()
+        )
     if not isinstance(fit, Mapping):
         save_model(fit, save)
     elif save is not None:

@@ -1,0 +1,44 @@
+"""A formula made from another, in which `.` stands for what that had in its place."""
+
+from betahat.formula.absorbed import split_absorbed
+from betahat.formula.nodes import Node
+from betahat.formula.parser import parse
+from betahat.formula.terms import Term, Terms, expand
+
+
+def updated(old: Terms, change: str) -> str:
+    """As R's `update`, with every term named. A change without a `|` keeps the absorbed factors."""
+    new = parse(f". {change}" if change.lstrip().startswith("~") else change)
+    response = _substituted(new.response, old.response.place.typed)
+    has_bar = new.predictors.kind == "chain" and new.predictors.labels[0] == "|"
+    right, *after = new.predictors.parts if has_bar else (new.predictors,)
+    split_absorbed(new.predictors if len(after) > 1 else right)  # refuses a second |
+    terms = expand(parse(f"{response} ~ {_substituted(right, f'({_right_side(old)})')}"))
+    absorbed = old.absorbed
+    if after:
+        factors = _substituted(after[0], f"({_sum(old.absorbed) or 1})").replace("^", ":")
+        absorbed = expand(parse(f"{response} ~ {factors}")).terms
+    if right.labels[-1:] == ("-",) and not after and _right_side(terms) == _right_side(old):
+        raise right.parts[-1].place.error(f"The model has no such term. It has {_right_side(old)}.")
+    return f"{response} ~ {_right_side(terms)}" + (f" | {_sum(absorbed)}" if absorbed else "")
+
+
+def _substituted(node: Node, text: str) -> str:
+    typed, start = node.place.typed, node.place.start
+    for dot in sorted((part.place for part in node.walk() if part.text == "."), key=lambda p: -p.start):
+        typed = typed[: dot.start - start] + text + typed[dot.end - start :]
+    return typed
+
+
+def _sum(terms: tuple[Term, ...]) -> str:
+    # As typed, because a term's name rounds its constants.
+    return " + ".join(":".join(_operand(node) for node in term) for term in terms)
+
+
+def _operand(node: Node) -> str:
+    return node.place.typed if node.kind in ("name", "call") else f"({node.place.typed})"
+
+
+def _right_side(terms: Terms) -> str:
+    pieces = ["" if terms.has_constant else "0", _sum(terms.terms), *map(_operand, terms.offsets)]
+    return " + ".join(filter(None, pieces)) or "1"

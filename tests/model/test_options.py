@@ -39,7 +39,10 @@ def test_contrasts_change_no_test_prediction_or_search(coding):
         assert_allclose(*(bh.anova(fit, type=kind).table["sum_sq"] for fit in (plain, coded)), rtol=1e-9)
     assert coded.equation(by="species").count("\n") == 2
     assert bh.step(coded).fit.rss == pytest.approx(bh.step(plain).fit.rss)
-    lines = (bh.lm("y ~ x * species", DATA, contrasts={"species": c}).equation("species") for c in (coding, "treatment"))
+    lines = (
+        bh.lm("y ~ x * species", DATA, contrasts={"species": c}).equation("species")
+        for c in (coding, "treatment")
+    )
     assert len(set(lines)) == 1
     groups = bh.lm_by("y ~ species", DATA, "sex", contrasts={"species": coding})
     assert groups.tidy()["term"].to_list()[:3] == list(groups["male"].coef)
@@ -71,7 +74,11 @@ def test_a_subset_reaches_what_is_made_from_the_fit():
     [
         ("y ~ x * z", ". ~ . - x:z", "y ~ x + z"),
         ("y ~ x + z", "log(.) ~ .^2", "log(y) ~ x + z + x:z"),
-        ("y ~ 0 + x + offset(z)", "~ . + I(0.12345678901234567 * z)", "y ~ 0 + x + I(0.12345678901234567 * z) + offset(z)"),
+        (
+            "y ~ 0 + x + offset(z)",
+            "~ . + I(0.12345678901234567 * z)",
+            "y ~ 0 + x + I(0.12345678901234567 * z) + offset(z)",
+        ),
         ("y ~ x + (z > 200)", "z ~ . - 1", "z ~ 0 + x + (z > 200)"),
         ("y ~ x | island", ". ~ . + z", "y ~ x + z | island"),
         ("y ~ x | island", ". ~ . | . + sex^year", "y ~ x | island + sex:year"),
@@ -87,7 +94,10 @@ def test_update_keeps_and_replaces_options():
     fit = bh.lm("y ~ x + sex", DATA, weights="z", cluster="year", reference={"sex": "male"})
     wanted = bh.lm("y ~ x", DATA, weights="z", cluster="year")
     assert fit.update(". ~ . - sex").se == wanted.se
-    assert fit.update(vcov="HC3", weights=None).se == bh.lm(fit.formula, DATA, vcov="HC3", reference={"sex": "male"}).se
+    assert (
+        fit.update(vcov="HC3", weights=None).se
+        == bh.lm(fit.formula, DATA, vcov="HC3", reference={"sex": "male"}).se
+    )
     assert fit.update(data=DATA[:200]).n < 200
 
 
@@ -96,7 +106,9 @@ def test_a_matrix_is_one_term(tmp_path):
     data = {"y": random.normal(size=40), "X": random.normal(size=(40, 3)), "g": ["a", "b"] * 20}
     data["X"][5, 2] = np.nan
     fit = bh.lm("y ~ X * g", data)
-    plain = bh.lm("y ~ (X1 + X2 + X3) * g", {**data, "X": None, **{f"X{k + 1}": data["X"][:, k] for k in range(3)}})
+    plain = bh.lm(
+        "y ~ (X1 + X2 + X3) * g", {**data, "X": None, **{f"X{k + 1}": data["X"][:, k] for k in range(3)}}
+    )
     assert fit.coef == pytest.approx(dict(plain.coef)) and list(fit.coef) == list(plain.coef)
     assert bh.anova(fit).table["df"].to_list() == [3, 1, 3, 31] and "X3 is missing in 1" in fit.notes[0]
     fit.save(tmp_path / "model.json")
@@ -132,16 +144,22 @@ def test_the_responses_own_scale(response, back, tmp_path):
     limits = np.sort(back(fit.predict(new, "prediction").select("lower", "upper").to_numpy()))
     for model in (fit, bh.load(tmp_path / "model.json")):
         table = model.predict(new, "prediction", scale="response")
-        assert_allclose(table["fit"], back(fit.predict(new)[:, None] + fit.residuals).mean(axis=1), rtol=1e-10)
+        assert_allclose(
+            table["fit"], back(fit.predict(new)[:, None] + fit.residuals).mean(axis=1), rtol=1e-10
+        )
         assert_allclose(table.select("lower", "upper"), limits, rtol=1e-10)
 
 
-@pytest.mark.parametrize("formula", ["y ~ poly(z, 3) + x", "y ~ poly(x, z, degree = 2)", "y ~ poly(log(x), 2):z"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ poly(z, 3) + x", "y ~ poly(x, z, degree = 2)", "y ~ poly(log(x), 2):z"]
+)
 def test_an_orthogonal_polynomial_has_an_equation_for_use_by_hand(formula):
     fit = bh.lm(formula, DATA)
     text = fit.equation(digits=12).splitlines()[-1].removeprefix("y = ").replace("^", "**")
     assert "orthogonal" in fit.notes[0] and "poly" not in text
-    assert eval(text, {"x": 17.5, "z": 205, "log": np.log}) == pytest.approx(fit.predict({"x": 17.5, "z": 205})[0])
+    assert eval(text, {"x": 17.5, "z": 205, "log": np.log}) == pytest.approx(
+        fit.predict({"x": 17.5, "z": 205})[0]
+    )
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,11 @@ def _refined(
 
 
 def _from_rows(
-    over_blocks: BlockPass, absorbed: AbsorbedEffects, columns: ColumnTraits, spare: int, system: EffectsSystem
+    over_blocks: BlockPass,
+    absorbed: AbsorbedEffects,
+    columns: ColumnTraits,
+    spare: int,
+    system: EffectsSystem,
 ) -> tuple[Solution, AbsorbedEffects]:
     """Each column's effects are right to a share of its own length. Where columns nearly cancel, what remains
     of them is much shorter, and so has its effects solved for in its own right."""
@@ -178,21 +182,29 @@ def _from_rows(
         step = _Elimination.of(within(work, _LevelMoments.merge, working), system)
         replaced = working.replaced
         shares = np.sqrt(np.abs(step.explained.diagonal()))
-        sizes = solution._column_norms() + solution._scale * (0.0 if columns.absorbed is None else columns.absorbed)
+        sizes = solution._column_norms() + solution._scale * (
+            0.0 if columns.absorbed is None else columns.absorbed
+        )
         matters = shares * step.lengths > 2.0**-50 * (sizes @ np.abs(solution._outer))
         if not (matters & (shares > _CLEAN) & solution._independent())[replaced].any():
             return solution, absorbed
         corrections = [np.zeros(effects.shape) for effects in step.effects]
         for correction, effects in zip(corrections, step.effects, strict=True):
-            correction[replaced] = divide(effects[replaced].T, working.mix[replaced]).T / solution._scale[replaced, None]
+            correction[replaced] = (
+                divide(effects[replaced].T, working.mix[replaced]).T / solution._scale[replaced, None]
+            )
         absorbed = _corrected(absorbed, corrections, working.exact)
     raise _unsolved()
 
 
 def _corrected(absorbed: AbsorbedEffects, corrections: list[Floats], exact: bool) -> AbsorbedEffects:
     lows = absorbed.low or [np.zeros(effects.shape) for effects in absorbed.effects]
-    sums = [DoubleDouble(*pair) + more for *pair, more in zip(absorbed.effects, lows, corrections, strict=True)]
-    return replace(absorbed, effects=[each.high for each in sums], low=[each.low for each in sums] if exact else None)
+    sums = [
+        DoubleDouble(*pair) + more for *pair, more in zip(absorbed.effects, lows, corrections, strict=True)
+    ]
+    return replace(
+        absorbed, effects=[each.high for each in sums], low=[each.low for each in sums] if exact else None
+    )
 
 
 def _unsolved() -> DataError:

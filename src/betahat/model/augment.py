@@ -85,12 +85,12 @@ def _expanded(chunk: Chunk) -> tuple[Array, Floats]:
     return chunk.rows, chunk.block.expanded()
 
 
-def residual_summary(scan: Scan, solution: Solution) -> ResidualSummary:
+def residual_summary(scan: Scan, solution: Solution, quickly: bool = False) -> ResidualSummary:
     shares = (0.0, 0.25, 0.5, 0.75, 1.0)
     if solution.df_resid <= 5:
         places, residuals = gather(scan, solution, _placed_residuals)
         return ResidualSummary(tuple(residuals.tolist()), tuple((places + 1).tolist()))
-    if scan.rows.streamed:  # another pass would double the time of a fit
+    if quickly or scan.rows.streamed:  # another pass would double the time of a fit
         chunks = scan.sample(_SAMPLE_ROWS, solution.exact)
         sample = [Residuals(solution, chunk).weighted_residuals() for chunk in chunks]
         if (size := sum(map(len, sample))) >= min(1000, solution.n):

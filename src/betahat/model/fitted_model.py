@@ -1,7 +1,7 @@
 """What lies behind a `Fit`: the part of it that the other packages work on."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -148,6 +148,14 @@ class FittedModel:
     def residual_sum(self) -> float:
         """That of the weighted residuals. Only the rows of a fit through the origin know it."""
         return 0.0 if self.solution.spans_constant else sum(self.each(residuals.Residuals.total))
+
+    @numerics()
+    def without_rows(self) -> "FittedModel":
+        """What a model file would restore, but that a large table's residual quantiles are of a sample."""
+        summary = residual_summary(self.scan, self.solution, quickly=True)
+        return replace(
+            self, data=summary, saved_predictors=self.scanned_predictors, saved_smearing=self.smearing
+        )
 
     def _training_data(self) -> TrainingData:
         if not isinstance(self.data, TrainingData):

@@ -19,6 +19,7 @@ def saved(fit, folder):
 
 
 RESULTS = {
+    "explain": lambda fit, data, folder: bh.explain(fit),
     "lm": lambda fit, data, folder: fit,
     "lm robust": lambda fit, data, folder: bh.lm(FORMULA, data, weights="1/z", vcov="HC3"),
     "lm clustered": lambda fit, data, folder: bh.lm("y ~ ns(x, 3) + scale(z)", data, cluster="site"),

@@ -68,7 +68,7 @@ def test_categories_with_one_name_are_one_level():
     assert list(bh.lm("y ~ g", {"y": Y, "g": g}).coef) == ["(Intercept)", "g1"]
 
 
-@pytest.mark.parametrize("values", [np.ones(30, "m8[M]"), pd.DataFrame({"a": Y}), [10**400] * 30, Y * 1j])
+@pytest.mark.parametrize("values", [np.ones(30, "m8[M]"), np.ones((30, 2, 2)), [10**400] * 30, Y * 1j])
 def test_columns_that_cannot_be_used_are_named(values):
     with pytest.raises(bh.DataError, match="Column 'x'"):
         bh.lm("y ~ x", {"y": Y, "x": values})

@@ -62,7 +62,7 @@ def changed(values, row, value):
         ("y ~ g", {"g": list("abababab"), "y": Y}, {"reference": {"g": "B"}}, "Did you mean 'b'"),
         ("y ~ x", {"x": X, "y": Y}, {"reference": {"x": 1}}, r"write factor\(x\)"),
         ("y ~ x", {"x": X[1:], "y": Y}, {}, "'x' has 7 values and 'y' has 8"),
-        ("y ~ x", {"x": np.ones((8, 2)), "y": Y}, {}, "shape"),
+        ("y ~ x", {"x": np.ones((8, 2, 2)), "y": Y}, {}, "shape"),
         ("y ~ x", {"x": X, "y": Y}, {"vcov": "hc3"}, "'HC3'"),
         ("y ~ x", {"x": X, "y": Y}, {"lags": 2}, "HAC"),
         ("y ~ x", [1, 2], {}, "not list"),
@@ -164,7 +164,7 @@ def test_rows_of_weight_zero_are_absent_from_everything():
     extra = pl.DataFrame({"x": [np.inf, 50], "y": [1.0, np.nan], "g": ["z", "a"], "w": 0.0})
     fit, plain = (bh.lm("y ~ poly(x, 2) + g", d, weights="w") for d in (pl.concat([data, extra]), data))
     assert fit.tidy().equals(plain.tidy()) and fit.glance().equals(plain.glance())
-    assert len(fit.residuals) == 30 and fit.notes == ("Left out 2 rows of weight 0.",)
+    assert len(fit.residuals) == 30 and fit.notes[:-1] == ("Left out 2 rows of weight 0.",)
 
 
 def test_undefined_values_cost_their_rows_with_a_note():

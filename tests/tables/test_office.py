@@ -168,3 +168,17 @@ def test_the_libraries_are_imported_only_to_write():
     code = f"import betahat, sys; str(betahat.lm({FORMULA!r}, {DATA!r})); "
     code += "assert not {'docx', 'xlsxwriter'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(("name", "call"), [("a.docx", "to_word"), ("a.XLSX", "to_excel")])
+def test_a_model_file_is_not_passed_off_as_a_table(name, call, tmp_path):
+    with pytest.raises(bh.BetahatError, match=call):
+        bh.lm(FORMULA, DATA).save(tmp_path / name)
+    done = CliRunner().invoke(app, ["fit", FORMULA, DATA, "--save", str(tmp_path / name)])
+    assert done.exit_code == 2 and "use --output" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_quantiles_of_the_residuals_are_numbers(tmp_path):
+    (fit := bh.lm(FORMULA, DATA)).to_excel(tmp_path / "a.xlsx")
+    assert pytest.approx(fit.residuals.max(), 1e-12) in [cell.value for cell in cells(tmp_path / "a.xlsx")]

@@ -29,7 +29,7 @@ class KeyedSource(Source):
     def __init__(self, whole: Source, keys: Sequence[str]) -> None:
         self.whole, self.keys = whole, keys
         self.output, self.files, self.index_columns = whole.output, whole.files, whole.index_columns
-        self.matrices = whole.matrices
+        self.matrices = dict(whole.matrices)
         self.names = tuple(name for name in whole.names if name not in keys)
 
     def lookup(self, name: str) -> str | None:

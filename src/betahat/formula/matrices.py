@@ -39,4 +39,5 @@ def member_suffixes(node: Node, width: int) -> tuple[str, ...]:
     if is_matrix(node):
         name = node.text.strip("`")
         return tuple(part.value.removeprefix(name) for part in node.parts)
-    return tuple(part.value if part.kind == "name" else str(at) for at, part in enumerate(node.parts, 1))
+    names = tuple(part.value if part.kind == "name" else "" for part in node.parts)
+    return names if any(names) else ()

@@ -121,7 +121,7 @@ def _used_as_labels(design: Design, name: str) -> bool:
 def _learnt_means(design: Design, name: str) -> Iterator[float]:
     for node in design.model_terms.transforms:
         call, state = resolve(node), design.learned.get(node.text, {})
-        if call.named["x"].kind == "name" and call.named["x"].value == name:
+        if "x" in call.named and call.named["x"].kind == "name" and call.named["x"].value == name:
             if call.function == "poly" and "centres" in state:
                 yield state["centres"][0]
             elif call.function in ("scale", "center") and "center" in state and "center" not in call.named:

@@ -18,7 +18,7 @@ import xxhash
 from betahat.atomic import atomic_write
 from betahat.design import Coding, Design, DroppedRows, ModelTerms
 from betahat.design.absorbed import AbsorbedFactor
-from betahat.errors import BetahatError
+from betahat.errors import BetahatError, command_flags, option
 from betahat.formula import Node, Terms, parse_expression
 from betahat.formula.matrices import is_matrix, matrix
 from betahat.linalg.stored import solution_from, solution_parts
@@ -29,12 +29,19 @@ from betahat.model.fitted_model import FittedModel
 from betahat.model.migrations import migrated
 from betahat.model.penalized_model import PenalizedModel
 from betahat.model.predictor_summary import summary_from, summary_parts
-from betahat.model.specification import Specification
+from betahat.model.specification import Specification, literal, written_call
+from betahat.tables.result import OFFICE_FORMATS
 
 FORMAT, VERSION = "betahat model", 2
 
 
 def write(model: FittedModel | PenalizedModel, path: str | os.PathLike[str]) -> None:
+    if method := OFFICE_FORMATS.get(Path(path).suffix[1:].lower()):
+        name = os.fspath(path)
+        remedy = option("output", name) if command_flags() else written_call(method, literal(name))
+        raise BetahatError(
+            f"{option('save')} writes a model file, which is JSON. For the table, use {remedy}."
+        )
     if isinstance(model, PenalizedModel):
         own, files = {"penalized": model.stored()}, model.files
     else:

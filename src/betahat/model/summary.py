@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from betahat.arrays import Floats, Mask
@@ -141,6 +142,10 @@ class Summary(Result):
             yield f"F-statistic: {f.replace('inf', 'Inf')} on {df} DF,  p-value: {p_value}"
 
 
+def _as_written(text: str, values: Sequence[float]) -> list[str]:
+    return [text] * len(values)
+
+
 def _labelled(
     caption: str, labels: Sequence[str], values: list[float], write: numbers.Format
 ) -> Iterator[Table]:
@@ -148,8 +153,8 @@ def _labelled(
     texts = write(values)
     width = max(map(len, [*labels, *texts]))
     columns = [
-        Column(label, [text], label=label.rjust(width), numeric=True)
-        for label, text in zip(labels, texts, strict=True)
+        Column(label, [value], partial(_as_written, text), label=label.rjust(width))
+        for label, value, text in zip(labels, values, texts, strict=True)
     ]
     step = _LINE // (width + 1)
     for start in range(0, len(columns), step):

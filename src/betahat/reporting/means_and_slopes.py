@@ -128,8 +128,8 @@ class MeansAndSlopes:
         causes = listing([f"{named(name)} itself"] * curved + [named(other) for other in partners], most=5)
         explanation = (
             f"The change in {named(self._response.node)} per {unit} of {named(name)}, with the other "
-            f"predictors held. The model lets it vary with {causes}, so no one coefficient gives it. The average is over "
-            "the rows used."
+            f"predictors held. The model lets it vary with {causes}, so no one coefficient gives it. The "
+            "average is over the rows used."
         )
         if any(node in self._model.design.layout.codes for node in self._grid.users[name]):
             explanation += " It leaves out any jumps."

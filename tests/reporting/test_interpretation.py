@@ -4,14 +4,14 @@
 
 import datetime
 import re
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.reporting.contrasts import Contrasts
+from betahat.reporting.contrasts import AVERAGED, Contrasts
 from betahat.reporting.interpretation import interpretations
 from betahat.reporting.variables import CLOSE, OPEN, ResponseWording
 
@@ -178,36 +178,80 @@ def test_a_zero_outside_the_data_is_flagged():
     assert "only anchors" not in read("y ~ z * g")[1]["gb"]
 
 
-@pytest.mark.parametrize("seed", range(60))
+def over_levels(fit, levels="abc", **changes):
+    return np.mean([at(fit, g=level, **changes) for level in levels])
+
+
+@pytest.mark.parametrize(
+    ("formula", "term", "pattern", "wanted"),
+    [
+        ("y ~ C(g, Sum)", "(Intercept)", "Averaged equally over the levels of g, the fitted average of y is #.", over_levels),
+        ("y ~ C(g, Sum)", "C(g, Sum)2", "y is on average # ± where g is b than in the average of all its levels.", lambda f: at(f, g="b") - over_levels(f)),
+        ("y ~ C(g, contr.helmert)", "C(g, contr.helmert)1", "y is on average # ± where g is b than where it is a.", lambda f: at(f, g="b") - at(f)),
+        ("y ~ C(g, contr.helmert)", "C(g, contr.helmert)2", "y is on average # ± where g is c than in the average of the 2 levels before that.", lambda f: at(f, g="c") - over_levels(f, "ab")),
+        ("y ~ x * ordered(g)", "x", "Averaged equally over the levels of g, y is on average # ± where x is 1 higher.", lambda f: over_levels(f, x=3) - over_levels(f)),
+        ("y ~ x * C(g, Sum)", "x:C(g, Sum)1", "The slope of y on x is # ± where g is a than in the average of all its levels.", lambda f: at(f, x=3) - at(f) - over_levels(f, x=3) + over_levels(f)),
+        ("y ~ C(g, contr.helmert) * h", "C(g, contr.helmert)2:hv", "The difference in y by g (c minus the average of the 2 levels before that) is # ± where h is v than where it is u.", lambda f: at(f, g="c", h="v") - over_levels(f, "ab", h="v") - at(f, g="c") + over_levels(f, "ab")),
+    ],
+)  # fmt: skip
+def test_other_contrasts_are_read_as_what_they_compare(formula, term, pattern, wanted):
+    fit, said = read(formula)
+    assert signed(said[term], pattern) == pytest.approx(wanted(fit), rel=6e-3)
+
+
+def test_a_polynomial_contrast_is_named_and_not_read_as_a_difference():
+    sentence = read("y ~ ordered(g)")[1]["ordered(g).Q"]
+    assert "quadratic trend across the levels of g" in sentence and "higher" not in sentence
+
+
+def test_a_matrix_is_read_a_column_at_a_time():
+    fit, said = read("y ~ cbind(x, z)")
+    pattern = "Among rows with the same x, y is on average # ± where z is 1 higher."
+    assert signed(list(said.values())[2], pattern) == pytest.approx(at(fit, z=2) - at(fit), rel=6e-3)
+    assert "cannot change one at a time" in list(read("y ~ cbind(x, x^2)")[1].values())[1]
+
+
+def comparison(coding, k):
+    """The weight of each level in what a factor's column is said to compare."""
+    one, count = np.eye(len(coding.levels)), len(coding.levels)
+    if coding.contrast == "sum":
+        return one[k - 1] - 1 / count
+    return (one[k] - one[:k].mean(axis=0)) / (k + 1) if coding.contrast == "helmert" else one[k] - one[0]
+
+
+@pytest.mark.parametrize("seed", range(150))
 def test_every_contrast_is_its_coefficient(seed):
-    """Whatever the terms, and whatever the values of the variables that the contrast leaves free."""
+    """Whatever the terms and their coding, and whatever the values of the variables that it leaves free."""
     random = np.random.default_rng(seed)
     terms = [":".join(names) for size in (1, 2, 3) for names in combinations("xgzh", size)]
-    chosen = random.choice(terms, random.integers(1, 6), replace=False)
-    fit = bh.lm(f"y ~ {random.integers(2)} + {' + '.join(chosen)}", DATA)
-    layout, coef = fit._model.design.layout, np.nan_to_num(np.array(fit.coef))
-
-    def mean(row):
-        return sum(
-            b * np.prod([row[n] == k if n in layout.codes else row[n] for n, k in parts])
-            for b, parts in zip(coef, layout.parts, strict=True)
-        )
+    right = " + ".join(random.choice(terms, random.integers(1, 6), replace=False))
+    contrasts = {name: str(random.choice(["treatment", "sum", "helmert"])) for name in "gh" if name in right}
+    fit = bh.lm(f"y ~ {random.integers(2)} + {right}", DATA, contrasts=contrasts)
+    layout = fit._model.design.layout
 
     for span in [range(1)] * fit._model.design.terms.intercept + list(layout.spans):
         for column in span:
             if (contrast := Contrasts(layout).of(column, span)) is None:
                 continue
-            row = {
-                n: random.integers(len(c.levels)) if c.levels else random.normal()
-                for n, c in layout.coding.items()
-            }
-            row |= dict(contrast.where)
-            ends = [
-                [(n, k, 1), (n, 0, -1)] if k else [(n, row[n] + 1, 1), (n, row[n], -1)]
-                for n, k in contrast.across
+            # Each variable's values, and the weights that the comparison gives them.
+            sides, across, where = {}, dict(contrast.across), dict(contrast.where)
+            for node, coding in layout.coding.items():
+                if count := len(coding.levels):
+                    k = where.get(node, random.integers(count))
+                    held = np.full(count, 1 / count) if k == AVERAGED else np.eye(count)[k]
+                    sides[node] = comparison(coding, across[node]) if node in across else held
+                else:
+                    start = where.get(node, random.normal())
+                    sides[node] = np.array([0, 1] if node in across else [1, start])  # of 1, and of itself
+            weights = [
+                np.prod(
+                    [
+                        side @ layout.level_values(other, n)
+                        if n in layout.codes
+                        else side[int(n in dict(parts))]
+                        for n, side in sides.items()
+                    ]
+                )
+                for other, parts in enumerate(layout.parts)
             ]
-            total = sum(
-                np.prod([sign for *_, sign in corner]) * mean(row | {n: value for n, value, _ in corner})
-                for corner in product(*ends)
-            )
-            assert total == pytest.approx(coef[column], abs=1e-9), (fit.formula, layout.names[column])
+            assert weights == pytest.approx(np.eye(layout.p)[column]), (fit.formula, layout.names[column])

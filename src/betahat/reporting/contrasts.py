@@ -4,6 +4,9 @@ A prediction is Σ bⱼ·(a product of numbers and dummies). The comparison prop
 slope in each of its numbers, and a difference from the baseline in each of its contrasted factors; its other
 factors stay at their levels, and every other variable at 0 or its baseline. That comparison gives each
 column a weight, and it is the coefficient only if those weights are 1 for its own column and 0 for the rest.
+
+Sum, Helmert and polynomial contrasts have no baseline. Each adds up to 0 over the levels, so such a factor is
+averaged over instead; and each has a comparison of levels that moves it alone.
 """
 
 from collections import defaultdict
@@ -13,10 +16,13 @@ from betahat.design import Layout
 from betahat.design.layout import Parts
 from betahat.formula import Node
 
+AVERAGED = -1
+"""In place of a level, the equally weighted average of them all."""
+
 
 class Contrast(NamedTuple):
     across: Parts
-    """The numbers whose slope it is, and the levels that it sets against their baselines."""
+    """The numbers whose slope it is, and the levels that it sets against their baselines or others."""
     where: Parts
     """The levels, and the numbers at 0, for which alone it holds."""
 
@@ -39,15 +45,19 @@ class Contrasts:
         across = {node: k for node, k in own.items() if node not in at}
         where = dict(at)
         for other in self._moved(across):
-            parts = dict(layout.parts[other])
+            parts, contrasted = dict(layout.parts[other]), layout.contrasted(other)
+            if contrasted & at.keys():
+                return None
             if other == column or any(parts.get(node, k) != k for node, k in at.items()):
                 continue
             # This column moves too, unless one of its further variables makes it 0.
             rest = [node for node in parts if node not in own]
-            zeros = [n for n in rest if n not in layout.codes] or [n for n in rest if parts[n]]
-            if not zeros:
+            zeros = {n: 0 for n in rest if n not in layout.codes} or {
+                n: AVERAGED if n in contrasted else 0 for n in rest if parts[n]
+            }
+            if not zeros or any(where.get(node, k) != k for node, k in zeros.items()):
                 return None
-            where |= dict.fromkeys(zeros, 0)
+            where |= zeros
         return Contrast(tuple(across.items()), tuple(where.items()))
 
     def _moved(self, across: dict[Node, int]) -> list[int]:

@@ -11,12 +11,13 @@ from betahat.design.layout import Parts
 from betahat.diagnostics.few_values import few_valued
 from betahat.errors import listing
 from betahat.formula import Node
+from betahat.model.equation import is_orthogonal
 from betahat.model.fitted_model import FittedModel
 from betahat.parallel import numerics
 from betahat.plot.number_format import figures
 from betahat.plot.predictors import factor_name
 from betahat.reporting import variables
-from betahat.reporting.contrasts import Contrast, Contrasts
+from betahat.reporting.contrasts import AVERAGED, Contrast, Contrasts
 from betahat.reporting.variables import ResponseWording, named, value
 
 MOST_INTERPRETED = 100
@@ -44,7 +45,10 @@ class _Interpreter:
         self.groups = {n: v for n, v in few if len(v) == 2 and n.value not in model.design.times}
         """The columns of numbers that have two values, such as 0 and 1."""
         self.offsets = [offset.parts[0] for offset in model.design.terms.offsets]
-        self.variables = [*self.layout.coding, *self.offsets]
+        self.variables = [
+            *dict.fromkeys(n for node in self.layout.coding for n in self._members(node)),
+            *self.offsets,
+        ]
         uses = Counter(name for node in self.variables for name in self._columns(node))
         self.shared = {name for name, count in uses.items() if count > 1}
         """Columns that several variables are made from, so that one cannot change while the rest stay."""
@@ -57,6 +61,17 @@ class _Interpreter:
             said = sentence
         if rest := len(term[MOST_INTERPRETED:]):
             yield from ["The rest of this term's coefficients are of the same kind.", *[""] * (rest - 1)]
+
+    def _members(self, node: Node) -> list[Node]:
+        """The expression behind each of a variable's columns. They differ only in a matrix."""
+        slots = (at for at, (own, _) in enumerate(self.layout.slots) if own == node)
+        return list(map(self.layout.slot_node, slots)) if self.layout.coding[node].width > 1 else [node]
+
+    def _spelt_out(self, contrast: Contrast) -> Contrast:
+        across = (
+            (self._members(n)[k], 0) if self.layout.coding[n].width else (n, k) for n, k in contrast.across
+        )
+        return Contrast(tuple(across), tuple((m, k) for n, k in contrast.where for m in self._members(n)))
 
     def _columns(self, node: Node) -> list[str]:
         return [name for name in node.columns() if name not in self.model.design.learned]
@@ -77,12 +92,20 @@ class _Interpreter:
             filter(None, (self._inseparable(node, len(parts) > 1) for node, _ in parts)), None
         ):
             return sentence
+        for node, k in parts:
+            if node in self.layout.contrasted(column) and self.layout.coding[node].contrast == "poly":
+                shape = ("linear", "quadratic", "cubic")[k - 1] if k <= 3 else f"degree {k}"
+                varying = ", as it varies with the rest of the term" * (len(parts) > 1)
+                return (
+                    f"It measures the {shape} trend across the levels of {named(factor_name(node))}, taken "
+                    f"as equally spaced{varying}. Its size has no simple reading: compare the means instead."
+                )
         if self._tied(column):
             return f"The data cannot tell this column apart from one that is not estimated. {_TOGETHER}"
         contrast = self.contrasts.of(column, term)
         if contrast is None or len(contrast.across) > 2:
             return f"It adjusts the predictions that the other coefficients give. {_TOGETHER}"
-        if not self._attainable(contrast):
+        if not self._attainable(contrast := self._spelt_out(contrast)):
             return f"It holds where other columns are all 0, which may be true of no row. {_TOGETHER}"
         if not contrast.across:
             if self.model.design.absorbed:
@@ -98,7 +121,7 @@ class _Interpreter:
         if kind := variables.curve(node):
             shape = f"shape the {kind} in {columns}{', as it varies with the rest of the term' * interacting}"
             sentence = f"This term's coefficients together {shape}. Read the curve, not the single numbers."
-            if variables.is_orthogonal(node):
+            if is_orthogonal(self.model.design, node):
                 sentence += (
                     f" Its columns are orthogonal polynomials: uncorrelated mixtures of the powers of "
                     f"{columns}, and not the powers themselves."
@@ -127,8 +150,13 @@ class _Interpreter:
             if node in self.layout.codes
             else variables.zero(self.model, node)
             for node, k in where
+            if k != AVERAGED
         )
         return list(dict.fromkeys(said))
+
+    def _averaging(self, where: Parts) -> str:
+        names = [named(factor_name(node)) for node, k in where if k == AVERAGED]
+        return f"averaged equally over the levels of {listing(names)}" if names else ""
 
     def _level_name(self, node: Node, k: int) -> str:
         return named(self.layout.coding[node].levels[k])
@@ -148,8 +176,9 @@ class _Interpreter:
         else:
             conditions = self._conditions(where)
         conditions += self._conditions([(offset, 0) for offset in self.offsets])
-        opening = f"Where {listing(conditions, most=len(conditions))}" if conditions else "Over all the rows"
-        return f"{opening}, {self.response.equals(mean)}.{self._caution(where)}"
+        clauses = [f"where {listing(conditions, most=len(conditions))}"] if conditions else []
+        opening = ", and ".join(filter(None, [*clauses, self._averaging(where)])) or "over all the rows"
+        return f"{opening[0].upper()}{opening[1:]}, {self.response.equals(mean)}.{self._caution(where)}"
 
     def _among(self, contrast: Contrast) -> str:
         """The rows that the comparison is made among. It is empty if that is all of them."""
@@ -163,16 +192,29 @@ class _Interpreter:
             clauses.append(
                 f"with the same {listing(same)}" if len(same) <= 3 else "alike in the other predictors"
             )
-        if absorbed := [named(label) for label in self.model.design.terms.absorbed_labels]:
-            allowing = f"allowing for the effects of {listing(absorbed)}"
-            return f"{allowing}, and among rows {', and '.join(clauses)}, " if clauses else f"{allowing}, "
-        return f"among rows {', and '.join(clauses)}, " if clauses else ""
+        absorbed = [named(label) for label in self.model.design.terms.absorbed_labels]
+        phrases = [
+            f"allowing for the effects of {listing(absorbed)}" if absorbed else "",
+            self._averaging(contrast.where),
+            f"among rows {', and '.join(clauses)}" if clauses else "",
+        ]
+        return ", and ".join(filter(None, phrases)) + ", " * any(phrases)
+
+    def _sides(self, node: Node, k: int) -> tuple[float, str, str]:
+        """What a factor's column compares: by how much that moves the column, a level, and its rival."""
+        contrast = self.layout.coding[node].contrast
+        if contrast == "sum":
+            return 1, self._level_name(node, k - 1), "the average of all its levels"
+        if contrast == "helmert" and k > 1:
+            return k + 1, self._level_name(node, k), f"the average of the {k} levels before that"
+        return 2 if contrast == "helmert" else 1, self._level_name(node, k), self._level_name(node, 0)
 
     def _against(self, node: Node, k: int) -> tuple[float, str]:
         """How much a comparison adds to a variable's column, and the words for it."""
         if node in self.layout.codes:
-            level, baseline = self._level_name(node, k), self._level_name(node, 0)
-            return 1, f"where {named(factor_name(node))} is {level} than where it is {baseline}"
+            size, level, rival = self._sides(node, k)
+            rival = f"where it is {rival}" if rival.startswith(variables.OPEN) else f"in {rival}"
+            return size, f"where {named(factor_name(node))} is {level} than {rival}"
         if node in self.groups:
             low, high = self.groups[node]
             return high - low, f"where {named(node)} is {value(high)} than where it is {value(low)}"
@@ -191,8 +233,9 @@ class _Interpreter:
         size, words = self._against(*other)
         response, change = named(self.response.node), self.coef[column] * size
         if node in self.layout.codes:
-            levels = f"{self._level_name(node, k)} minus {self._level_name(node, 0)}"
-            subject = f"the difference in {response} by {named(factor_name(node))} ({levels})"
+            size, level, rival = self._sides(node, k)
+            subject = f"the difference in {response} by {named(factor_name(node))} ({level} minus {rival})"
+            change *= size
         elif node in self.groups:
             low, high = self.groups[node]
             subject = f"the difference in {response} by {named(node)} ({value(high)} minus {value(low)})"

@@ -67,11 +67,6 @@ def curve(node: Node) -> str | None:
     return _CURVES.get(_function(node) or "")
 
 
-def is_orthogonal(node: Node) -> bool:
-    raw = resolve(node).named.get("raw") if _function(node) == "poly" else node
-    return raw is None or (raw.kind == "constant" and not raw.value)
-
-
 def logarithm(node: Node) -> Logarithm | None:
     if (function := _function(node := _bare(node))) not in _BASES:
         return None

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,8 @@ _OF_LM = ("weights", "reference", "vcov", "cluster", "lags", "subset", "contrast
 _READING: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "NAME", "help": "A workbook's sheet, by name or by number from 1."},
     "header": {"metavar": "LINE", "type": int, "help": "The line that holds the column names, from 1."},
+    "names": {"metavar": "A,B,C", "multiple": True, "help": "A name for each column."},
+    "skip": {"metavar": "LINES", "multiple": True, "help": "Lines to leave out, as in 2,3 or 1-5."},
     "separator": {"metavar": "MARK", "help": "The character between cells, or 'tab'."},
     "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
     "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read 03/04/05."},
@@ -37,8 +40,15 @@ _READING: dict[str, dict[str, Any]] = {
         "multiple": True,
         "help": "A further mark of a missing value. Repeatable.",
     },
+    "as_level": {
+        "metavar": "TEXT",
+        "multiple": True,
+        "help": "A mark such as NA that is a level among text.",
+    },
     "encoding": {"metavar": "NAME", "help": "The text's encoding, if not UTF-8, UTF-16 or Windows-1252."},
-    "comment": {"type": click.Choice(["#", "none"]), "help": "Whether rows that start with # are left out."},
+    "comment": {"metavar": "MARK", "help": "What the lines to leave out start with, or 'none'."},
+    "no_header": {"is_flag": True, "help": "No line holds names; the columns are V1, V2 and so on."},
+    "no_labels": {"is_flag": True, "help": "Keep the codes of Stata and SPSS columns that have labels."},
     "totals": {"type": click.Choice(["keep"]), "help": "Read rows that look like totals as data."},
 }
 
@@ -135,6 +145,29 @@ def read_alike(path: str) -> Any:
     return _open(path, {name: options[name] for name in _READING}, None)
 
 
+def _keywords(reading: dict[str, Any]) -> dict[str, Any]:
+    """The flags for reading, as `read` takes them."""
+    keywords = dict(reading)
+    if keywords.pop("no_header"):
+        if keywords["header"] is not None:
+            raise click.UsageError("Give --header or --no-header, not both.")
+        keywords["header"] = False
+    keywords["labels"] = False if keywords.pop("no_labels") else None
+    names = keywords["names"]  # given one at a time, they may hold commas
+    keywords["names"] = (names[0].split(",") if len(names) == 1 else names) or None
+    keywords["skip"] = [
+        line for text in keywords["skip"] for part in text.split(",") for line in _lines(part)
+    ]
+    return keywords
+
+
+def _lines(text: str) -> range:
+    found = re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,6}))?\s*", text)
+    if not found or not (lines := range(int(found[1]), int(found[2] or found[1]) + 1)):
+        raise click.UsageError(f"--skip takes line numbers, as in --skip 2,3 or --skip 1-5, not {text!r}.")
+    return lines
+
+
 def _open(path: str, reading: dict[str, Any], scheduler: str | None) -> Any:
     from betahat.io.opening import open_source
 
@@ -144,7 +177,7 @@ def _open(path: str, reading: dict[str, Any], scheduler: str | None) -> Any:
         raise BetahatError(f"The formula comes first, in quotes, and then the data: {path!r} {formula!r}.")
     if "formulas" in context.params and "~" in path and os.sep not in path and not os.path.exists(path):
         raise click.UsageError("Missing argument 'DATA', after the formulas.")
-    table = betahat.read(path, **reading)
+    table = betahat.read(path, **_keywords(reading))
     protect(table.files, "data")
     if scheduler is None:
         return table

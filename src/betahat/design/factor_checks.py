@@ -1,5 +1,6 @@
 """Text columns that are probably not meant as categories. `factor(column)` takes any of them as typed."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from typing import NoReturn, TypeAlias
@@ -53,9 +54,18 @@ def refuse_alike(node: Node, factor: Factor, alike: tuple[str, str], refuse: Ref
     rare, usual = sorted(
         alike, key=lambda label: np.count_nonzero(factor.codes == factor.labels.index(label))
     )
+    shown: Callable[[str], str] = repr
+    # A formula's text takes JSON's escapes, which also show what the eye cannot tell apart.
+    merge = f"ifelse({node.text} == {json.dumps(rare)}, {json.dumps(usual)}, {node.text})"
+    if rare.lower() == usual.lower():
+        how, merge = "letter case", f"tolower({node.text})"
+    elif rare.casefold().removesuffix(".") == usual.casefold().removesuffix(".") and rare[-1:] != usual[-1:]:
+        how = "a full stop at the end"
+    else:
+        how, shown = "how Unicode spells them", ascii
     message = (
-        f"Column {node.text} has both {usual!r} and, in {{row}}, {rare!r}, which differ only in letter case. "
-        f"Write tolower({node.text}) to merge them, or factor({node.text}) to keep them apart."
+        f"Column {node.text} has both {shown(usual)} and, in {{row}}, {shown(rare)}, which differ only in "
+        f"{how}. Write {merge} to merge them, or factor({node.text}) to keep them apart."
     )
     _refuse(node, rare, message, refuse)
 

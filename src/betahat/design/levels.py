@@ -31,7 +31,7 @@ def alphabetical(label: str) -> tuple[str, str, str]:
 class Labels(NamedTuple):
     ordered: tuple[str, ...]
     alike: tuple[str, str] | None
-    """Two labels that differ only in letter case."""
+    """Two labels that differ only in letter case, in a last full stop, or in their Unicode form."""
     numeric: bool
     """Whether any label is a number."""
 
@@ -42,9 +42,13 @@ def examine(labels: tuple[str, ...], kind: str) -> Labels:
         return Labels(tuple(sorted(labels, key=float)) if kind == "number" else labels, None, False)
     ordered = tuple(sorted(labels, key=alphabetical))
     first: dict[str, str] = {}
-    pairs = ((first.setdefault(label.casefold(), label), label) for label in ordered)
+    pairs = ((first.setdefault(_plain(label), label), label) for label in ordered)
     alike = next((pair for pair in pairs if pair[0] != pair[1]), None)
     return Labels(ordered, alike, any(map(NUMBER.fullmatch, labels)))
+
+
+def _plain(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
 
 
 def number_label(label: str) -> str | None:

@@ -1,23 +1,34 @@
 """Delimited text, cut into blocks of whole records that can be parsed apart."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import pairwise
+from operator import itemgetter
 from typing import IO
 
-import numpy as np
 import polars as pl
 
 from betahat.arrays import Array
 from betahat.errors import DataError, counted, option
 from betahat.io.cells import EXACT
+from betahat.io.chunk import RaggedRow
 from betahat.io.conventions import Conventions
-from betahat.io.header import Header, Row
+from betahat.io.header import Header
 from betahat.io.layout import CsvLayout
-from betahat.io.records import BrokenRecord, are_rows, last_boundary, outside_quotes, records, regular_ends
+from betahat.io.records import (
+    BrokenRecord,
+    are_rows,
+    last_boundary,
+    outside_quotes,
+    records,
+    regular_ends,
+    single_spaced,
+)
+from betahat.io.shape import Row, is_comment, is_word, may_be_data
 from betahat.io.storage import check_row_length, read_bytes
 
 BLOCK_CELLS = 1 << 20
@@ -29,7 +40,7 @@ _MOST_BYTES = 8 << 20
 _WINDOW = 1 << 17  # bytes before a cut that are searched first for an open quote
 _TAIL_ROWS = 40  # at the end of a file, in which totals and footnotes are looked for
 _LINE_END = re.compile("\r\n?|\n")
-_COMMENT = re.compile(r" *#(?!#*[,;|\t]|(?:N/A|DIV/0!|NAME\?|[A-Z]+!)(?!\w))")  # not a spreadsheet's error
+_SKIPPED = "\x1a"  # stands for a line that is left out, so that the others keep their numbers
 
 
 @dataclass(frozen=True)
@@ -55,54 +66,72 @@ class CsvChunk:
         if (ends := self._regular_ends(text)) is not None:
             with suppress(pl.exceptions.PolarsError):
                 return self._columns(text, places, numeric), len(ends)
-        rows, width = list(self._records(text)), len(self.header.names)
-        for line, row in rows:
-            if len(row) != width:
-                raise self._ragged(line, row)
-        return [self._series([row[at] for _, row in rows], at in numeric) for at in places], len(rows)
+        rows, width = self._records(text), len(self.header.names)
+        cells = [row for _, row in rows]
+        if set(map(len, cells)) - {width}:
+            raise self._ragged(*next(row for row in rows if len(row[1]) != width))
+        return [self._series(list(map(itemgetter(at), cells)), at in numeric) for at in places], len(rows)
 
     def locate(self, row: int) -> str:
         text = self._text()
         if (ends := self._regular_ends(text)) is not None:
             return self._place(text.count(b"\n", 0, ends[row - 1] + 1 if row else 0) + 1)
-        line, _ = next(islice(self._records(text), row, None))
-        return self._place(line)
+        return self._place(self._records(text)[row][0])
+
+    def rows(self) -> list[Row]:
+        return [row for row in self._records(self._text(), strict=False) if row[1] != [""]]
 
     def tail(self) -> list[Row]:
-        text = self._text()
-        decoded = text[self._tail_start(text) :].decode(errors="replace")
-        try:
-            rows = list(records(decoded, self.layout.separator))
-        except BrokenRecord:  # `read` reports it
-            return []
-        if self.layout.comment != "#":
-            return rows
-        lines = _LINE_END.split(decoded)
-        return [row for row in rows if not _COMMENT.match(lines[row[0] - 1])]
+        text = self._bytes()
+        start = last_boundary(text[: -_tail_bytes(self.layout)], self.layout.separator.encode())
+        rows = self._records(self._text(start), strict=False)
+        above = text.count(b"\n", 0, start)
+        if text.find(b"\r", 0, start) >= 0:
+            above += text.count(b"\r", 0, start) - text.count(b"\r\n", 0, start)
+        return [(above + line, row) for line, row in rows if row != [""]]
 
-    def without(self, rows: int) -> "CsvChunk":
-        text = self._text()
-        start, line = self._tail_start(text), self.tail()[-rows][0]
-        size = start + sum(map(len, text[start:].splitlines(keepends=True)[: line - 1]))
-        return replace(self, stop=self.start + size, content=self.content and text[:size])
+    def file_line(self, line: int) -> int:
+        """Lines are counted only now, because only a message needs them."""
+        left = self.start
+        with self.layout.stream() as stream:
+            while left > 0 and (piece := read_bytes(stream, _MOST_BYTES)):
+                line += piece.count(b"\n", 0, left)
+                left -= len(piece)
+        return line
 
-    def _tail_start(self, text: bytes) -> int:
-        return last_boundary(text[: -_tail_bytes(self.layout)], self.layout.separator.encode())
+    def until(self, line: int) -> "CsvChunk":
+        text = self._bytes()
+        size = sum(map(len, text.splitlines(keepends=True)[: line - 1]))
+        return replace(self, stop=self.start + size, content=self.content and text[:size], last=True)
 
     def _regular_ends(self, text: bytes) -> Array | None:
         """None where the rows are left to the `csv` module."""
-        if len(text) <= SHORT_BYTES:
-            return None
-        if self.layout.comment != "none" and b"#" in text and _has_comment(text):
+        if len(text) <= SHORT_BYTES or self._has_comment(text) or (self.layout.skipped and b"\x1a" in text):
             return None
         return regular_ends(text, self.layout.separator.encode(), len(self.header.names))
 
-    def _text(self) -> bytes:
-        text = self.content
-        if text is None:
-            with self.layout.file.open() as stream:
-                stream.seek(self.start)
-                text = stream.read(self.stop - self.start)
+    def _has_comment(self, text: bytes) -> bool:
+        options, separator = self.layout.options, self.layout.separator
+        if not options.comment_mark or (mark := options.comment_mark.encode())[:1] not in text:
+            return False
+        starts = re.finditer(rb"\n *(%s.{0,40})" % re.escape(mark), b"\n" + text)
+        rows = (start[1].decode(errors="replace").split(separator) for start in starts)
+        return any(is_comment(row, options, separator == " ") for row in rows)
+
+    def _bytes(self) -> bytes:
+        if self.content is not None:
+            return self.content
+        with self.layout.file.open() as stream:
+            stream.seek(self.start)
+            return stream.read(self.stop - self.start)
+
+    def _text(self, begin: int = 0) -> bytes:
+        """Its lines from that byte on, ready for a parser."""
+        text, start, skipped = self._bytes()[begin:], self.start + begin, self.layout.skipped
+        if cuts := skipped[bisect_left(skipped, start) : bisect_left(skipped, self.stop)]:
+            first, *others = (text[a - start : b - start] for a, b in pairwise((start, *cuts, self.stop)))
+            text = f"{_SKIPPED}\n".encode().join([first, *(part.partition(b"\n")[2] for part in others)])
+        text = single_spaced(text) if self.layout.separator == " " else text
         return text if text.endswith(b"\n") else text + b"\n"
 
     def _columns(self, text: bytes, places: Sequence[int], numeric: Collection[int]) -> list[pl.Series]:
@@ -121,7 +150,8 @@ class CsvChunk:
     def _parse(
         self, text: bytes, places: Sequence[int], numeric: Mapping[int, pl.DataType]
     ) -> list[pl.Series]:
-        marks = [mark for mark in self.conventions.options.missing if mark] if numeric else []
+        options = self.conventions.options
+        marks = [m for m in options.missing if m and m not in (options.as_level or ())] if numeric else []
         firsts = {first for first in {mark[0] for mark in marks} if first.encode() in text}
         frame = pl.read_csv(
             text,
@@ -141,40 +171,61 @@ class CsvChunk:
         series = pl.Series(cells, dtype=pl.String)
         if numeric and self.conventions.plain == ".":
             numbers = series.cast(pl.Float64, strict=False)
-            others = np.flatnonzero(~(numbers.to_numpy() < EXACT)).tolist()
+            others = (~(numbers.to_numpy() < EXACT)).nonzero()[0].tolist()
             if all(cells[row] in self.conventions.options.missing for row in others):
                 return numbers
         return series
 
-    def _records(self, text: bytes) -> Iterator[Row]:
+    def _records(self, text: bytes, strict: bool = True) -> list[Row]:
+        """Without comments. Unless `strict`, nothing is refused, and broken text has no rows."""
         # In a table of one column, an empty line above the last value is a row whose value is missing.
         single = len(self.header.names) == 1
         text = text.rstrip() if single and self.last else text
-        decoded, separator = text.decode(errors="replace"), self.layout.separator
-        lines = _LINE_END.split(decoded) if '"' in decoded or "#" in decoded else None
+        decoded, separator, rows = text.decode(errors="replace"), self.layout.separator, list[Row]()
         try:
-            for line, row in records(decoded, separator, empty=single and bool(text)):
-                if lines is None or self._is_data(line, row, lines):
-                    yield line, row or [""]
+            rows.extend(records(decoded, separator, empty=single and bool(text)))
         except BrokenRecord as broken:
+            if not strict:
+                return []
             line, problem = broken.args
             raise DataError(f"The row on {self._place(line)} {problem}. Correct or delete it.") from None
+        if single:
+            rows = [(line, row or [""]) for line, row in rows if row != [_SKIPPED]]
+        if separator == " ":
+            rows = [(line, self._without_remark(row)) for line, row in rows]
+        mark = self.layout.options.comment_mark
+        if (mark and mark in decoded) or ('"' in decoded and len(rows) != decoded.count("\n")):
+            lines = _LINE_END.split(decoded)
+            return [(line, row) for line, row in rows if self._is_data(line, row, lines, strict)]
+        return rows
 
-    def _is_data(self, line: int, row: list[str], lines: Sequence[str]) -> bool:
+    def _without_remark(self, row: list[str]) -> list[str]:
+        """Between spaces, words such as "Provisional" may follow the last figure."""
+        shape = self.header.shape
+        if len(row) > shape.width and not is_word(shape.typical[1][-1], shape.missing):
+            count, words = shape.compare(row)
+            if count and not words and (row[shape.width][:1].isalpha() or row[shape.width][:1] == "#"):
+                return row[: shape.width]
+        return row
+
+    def _is_data(self, line: int, row: list[str], lines: Sequence[str], strict: bool) -> bool:
         """Refuses a row that may have been commented out, or that holds other rows between stray quotes."""
-        breaks = "".join(row).count("\n")
-        commented = self.layout.comment != "none" and _COMMENT.match(lines[line - 1])
-        if breaks and len(self.header.names) > 1:
+        options, separator, header = self.layout.options, self.layout.separator, self.header
+        breaks, text = "".join(row).count("\n"), lines[line - 1].lstrip()
+        commented = text.startswith(options.comment_mark) and is_comment(row, options, separator == " ")
+        if strict and breaks and len(header.names) > 1:
             joined = lines[line - 1 : line + breaks]
-            if (commented and self.layout.comment) or are_rows(joined, self.layout.separator, self.header):
+            if commented or are_rows(joined, separator, header.shape):
                 raise DataError(
                     f"A quote on {self._place(line)} is not closed until {counted(breaks, 'line')} later, "
                     "which would make one cell of several rows. Delete the quote or, if it is part of the "
                     "text, double it and put quotes around the cell."
                 )
-        if not commented or (row[0].strip() in self.conventions.options.missing and not self.layout.comment):
-            return True
-        if self.layout.comment is None:
+        if not commented or options.comment:
+            return not commented
+        if [name for cell in row if (name := cell.strip("# "))] == list(header.names):
+            return True  # the header of another table
+        if strict and may_be_data(row, header.shape):
             raise DataError(
                 f"The row on {self._place(line)} starts with #, so it may have been commented out: "
                 f"{lines[line - 1][:80]!r}. Give {option('comment', '#')} to leave out such rows, "
@@ -182,30 +233,30 @@ class CsvChunk:
             )
         return False
 
-    def _ragged(self, line: int, row: list[str]) -> DataError:
-        width, separator = len(self.header.names), self.layout.separator
-        shown = separator.join(row)
-        advice = (
-            f"Put quotes around any cell that holds {separator!r}"
-            if len(row) > width
-            else "The file may have been cut off; complete or delete the line"
-        )
-        return DataError(
-            f"The row on {self._place(line)} has {counted(len(row), 'cell')}, but the header on line "
-            f"{self.header.line} has {width}: {shown[:80] + '...' * (len(shown) > 80)!r}. {advice}. "
-            "If the header or separator was mistaken, give it, "
-            f"as in {option('header', self.header.line + 1)} or "
-            f"{option('separator', ',' if separator == ';' else ';')}."
+    def _ragged(self, line: int, row: list[str]) -> RaggedRow:
+        header, separator, number = self.header, self.layout.separator, self.file_line(line)
+        width, shown = len(header.names), separator.join(row)
+        if header.line and not header.below:
+            advice = (
+                f"Put quotes around any cell or name that holds {separator!r}. If line {header.line} "
+                f"is a title, give {option('header', False)} or {option('names')}"
+            )
+        else:
+            skip = option("skip", [*(self.layout.options.skip or ()), number])
+            advice = (
+                f"Put quotes around any cell that holds {separator!r}"
+                if len(row) > width
+                else "The file may have been cut off; complete the line"
+            ) + f", or leave it out with {skip}"
+        return RaggedRow(
+            f"The row on line {number} of {header.table} has {counted(len(row), 'cell')}, but "
+            + (f"the header on line {header.line} has" if header.line else "the others have")
+            + f" {width}: {shown[:80] + '...' * (len(shown) > 80)!r}. {advice}. If the header or separator "
+            f"was mistaken, give {option('header')} or {option('separator')}."
         )
 
     def _place(self, line: int) -> str:
-        """Lines are counted only now, because only a message needs them."""
-        left = self.start
-        with self.layout.stream() as stream:
-            while left > 0 and (piece := read_bytes(stream, _MOST_BYTES)):
-                line += piece.count(b"\n", 0, left)
-                left -= len(piece)
-        return f"line {line} of {self.layout.file.name}"
+        return f"line {self.file_line(line)} of {self.layout.file.name}"
 
 
 def block_bytes(layout: CsvLayout) -> int:
@@ -259,8 +310,3 @@ def _contents(
 
 def _tail_bytes(layout: CsvLayout) -> int:
     return min(max(int(_TAIL_ROWS * layout.cell_bytes * len(layout.header.names)), 1 << 11), _MOST_BYTES)
-
-
-def _has_comment(text: bytes) -> bool:
-    starts = re.finditer(rb"\n *#.{0,40}", b"\n" + text)
-    return any(_COMMENT.match(start[0].decode(errors="replace"), 1) for start in starts)

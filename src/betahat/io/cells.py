@@ -67,7 +67,11 @@ class ColumnCells:
 
     def column(self, column_type: ColumnType, file: int) -> Column:
         if column_type.kind == TEXT:
-            return Factor(self._text.codes, self._text.labels, doubt=column_type.refusal)
+            levels = self._conventions.options.as_level
+            text = (
+                self._factor(set(self._conventions.options.missing) - set(levels)) if levels else self._text
+            )
+            return Factor(text.codes, text.labels, doubt=column_type.refusal)
         if column_type.kind == LOGICAL:
             return Factor(
                 self._text.recode(label[0] in "Tt" for label in self._text.labels), TRUTHS, "logical"
@@ -87,9 +91,12 @@ class ColumnCells:
 
     @cached_property
     def _text(self) -> Factor:
+        return self._factor(set(self._conventions.options.missing))
+
+    def _factor(self, missing: set[str]) -> Factor:
         raw = from_polars(self._series.cast(pl.String))
         assert isinstance(raw, Factor)
-        missing, index = set(self._conventions.options.missing), dict[str, int]()
+        index: dict[str, int] = {}
         cleaned = (normalize("NFC", label.strip().strip("\0")) for label in raw.labels)
         table = [-1 if label in missing else index.setdefault(label, len(index)) for label in cleaned]
         return Factor(raw.recode(table), list(index))

@@ -5,8 +5,14 @@ from typing import Protocol
 
 import polars as pl
 
+from betahat.errors import DataError
 from betahat.io.conventions import Conventions
-from betahat.io.header import Header, Row
+from betahat.io.header import Header
+from betahat.io.shape import Row
+
+
+class RaggedRow(DataError):
+    """A row that does not fit the header. Only a survey shows whether the table has ended above it."""
 
 
 class TextChunk(Protocol):
@@ -32,8 +38,14 @@ class TextChunk(Protocol):
 
     def locate(self, row: int) -> str: ...
 
-    def tail(self) -> list[Row]:
-        """Its last rows. Their lines may be counted from anywhere."""
+    def rows(self) -> list[Row]:
+        """Whatever their width, and without comments. Their lines are counted in the chunk's own way."""
 
-    def without(self, rows: int) -> "TextChunk":
-        """Less that many rows of its tail."""
+    def tail(self) -> list[Row]:
+        """The last of `rows`."""
+
+    def file_line(self, line: int) -> int:
+        """The file's own number for a line of `rows`."""
+
+    def until(self, line: int) -> "TextChunk":
+        """The rows above that line, as the end of their file."""

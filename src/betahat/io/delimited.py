@@ -6,7 +6,7 @@ from itertools import chain
 
 from betahat.io.blocks import CsvChunk, block_bytes, blocks
 from betahat.io.conventions import Conventions
-from betahat.io.layout import find_layout
+from betahat.io.layout import CsvLayout, find_layout
 from betahat.io.options import Options
 from betahat.io.storage import File, held
 from betahat.io.table import TextTable
@@ -19,9 +19,10 @@ class Delimited(TextTable):
     def __init__(self, files: Sequence[File], options: Options) -> None:
         copies = held(files)
         self._files, self.small = copies or files, copies is not None
-        layout, rows = find_layout(self._files[0], options)
+        layout = find_layout(self._files[0], options)
+        rows = layout.header.below
         super().__init__(layout.header)
-        self.conventions = Conventions.of(options, layout.separator, chain.from_iterable(rows))
+        self.conventions = _conventions(layout, options)
         self._known = {0: (layout, self.conventions)}
         if self.conventions.plain or self.conventions.undecided:
             self.numeric = {
@@ -37,10 +38,11 @@ class Delimited(TextTable):
         for index, file in enumerate(self._files):
             file.check_unchanged()
             if index not in self._known:
-                layout, rows = find_layout(file, options := self.conventions.options)
-                self._known[index] = (
-                    layout,
-                    Conventions.of(options, layout.separator, chain.from_iterable(rows)),
-                )
+                layout = find_layout(file, self.conventions.options)
+                self._known[index] = layout, _conventions(layout, self.conventions.options)
             yield from blocks(*self._known[index])
             file.check_unchanged()
+
+
+def _conventions(layout: CsvLayout, options: Options) -> Conventions:
+    return Conventions.of(options, layout.separator, chain.from_iterable(layout.header.below))

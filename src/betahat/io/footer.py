@@ -1,189 +1,166 @@
-"""The rows of a file that are not data: totals, and footnotes below the table."""
+"""Where a table ends: above its footnotes, or above the titles and header of another table."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from betahat.arrays import Floats
-from betahat.errors import DataError, counted, option
-from betahat.io import totals
-from betahat.io.cells import as_numbers
-from betahat.io.chunk import TextChunk
-from betahat.io.conventions import Conventions
-from betahat.io.header import Header, Row, has_figures
-from betahat.io.options import MISSING
-from betahat.io.running_sums import ChunkFigures, Figures
-from betahat.parallel import numerics
+from betahat.errors import DataError, option
+from betahat.io.chunk import RaggedRow, TextChunk
+from betahat.io.header import Header
+from betahat.io.options import Options
+from betahat.io.shape import Row, has_figures, is_rule, stands_apart
 
-_GLANCED_COLUMNS = 32  # of a wide file, whose ends say whether all of it is searched
 _CREDIT = re.compile(r"\W*(?:data )?(?:sources?|notes?|quellen?|fuentes?|fonte|notas?|bron) ?:", re.I)
-_REMARK = re.compile(r"[*#†‡©¹²³]|\(?\w\) |\[\w\]|[^\W\d][\w ]*:(?: |$)|\(\d+ rows?")
+_REMARK = re.compile(r"[*#†‡©¹²³]|\(?\w\) |\[\w\]|[^\W\d][\w ]*:(?: |$)|\(\d+ rows?|\S{1,3} ?= ?[^\W\d]")
 _YEAR = re.compile(r"(?:19|20)\d\d\.?")
 _WORD = re.compile(r"[^\W\d]{2}")
 
 
-@numerics()
-def needs_survey(last: TextChunk, conventions: Conventions) -> bool:
-    """Whether the file that ends with this chunk may have rows that are not data; `settle` then decides."""
-    header, tail = last.header, last.tail()
-    if _footnotes(tail, header)[1]:
-        return True
-    if conventions.options.totals or not (header.figures and header.below):
-        return False
-    if last.small:
-        return _is_suspect(_figures([last], conventions))
-    ending = [row for _, row in tail if len(row) == len(header.names)]
-    if not ending:
-        return False
-    header = replace(header, figures=header.figures[:: len(header.figures) // _GLANCED_COLUMNS + 1])
-    head, end = (
-        Figures.of([_numbers(_columns(rows, header), header, conventions)]) for rows in (header.below, ending)
-    )
-    top, bottom = head.values, end.values
-    return (
-        totals.inner_total(head) is not None
-        or bool(end.hints[-4:].any())
-        or any(totals.outweighs(top[at], top[at + 1 :]) for at in range(len(top))[:2])
-        or any(totals.outweighs(bottom[at], bottom[:at]) for at in range(len(bottom))[-4:])
-    )
+class Footnotes(NamedTuple):
+    possible: list[int]
+    """The lines of the last rows that hold no data, and would be footnotes below a total."""
+    sure: int
+    """How many of them are, in any case."""
 
 
-@numerics()
-def settle(
-    above: Callable[[], Iterable[TextChunk]], last: TextChunk, conventions: Conventions
-) -> tuple[int, list[str]]:
-    """How many rows at the end of `last` are not data, and notes that say so. `above` gives the others."""
-    footnotes, prose = _footnotes(last.tail(), last.header)
-    data = last.without(prose) if prose else last
-    size, summary, notes = data.read((), ())[1], 0, list[str]()
-    if last.header.figures and size and not conventions.options.totals:
-        figures = _figures(chain(above(), [data]), conventions)
-        summary, notes = _judge(figures, lambda row: _locate(chain(above(), [data]), row))
-    if summary:
-        footnotes = prose
-        if len(last.header.names) == 1:  # empty lines are then rows, which the tail does not count
-            summary = int((data.read([0], ())[0][0].tail(summary).str.strip_chars() != "").sum())
-    if footnotes:
-        place = last.locate(size + prose - footnotes)
-        notes.append(f"Left out {counted(footnotes, 'line')} of footnotes, from {place}.")
-    return summary + footnotes, notes
+class NextTable(NamedTuple):
+    top: int
+    """The line of its first title, in the chunk's own count."""
+    header: int
+    """The file's number for the line of its header."""
+    alike: bool
+    """Whether it has the first table's names, or as many columns."""
+    repeats: list[int]
+    """The file's numbers for the lines that only repeat the header, if those are all that part the tables."""
 
 
-def _judge(figures: Figures, locate: Callable[[int], str]) -> tuple[int, list[str]]:
-    """How many rows at the end are summaries, and notes. Other totals are refused."""
-    start, evidence = totals.closing_summary(figures)
-    last, keep = int(figures.rows[-1]), option("totals", "keep")
-    if evidence >= totals.SURE:
-        rows = counted(last + 1 - start, "row")
-        note = f"Left out {rows} of totals or averages, from {locate(start)}; {keep} reads them as data."
-        return last + 1 - start, [note]
-    inner = totals.inner_total(figures)
-    if inner is not None or evidence >= totals.LIKELY:
-        raise DataError(
-            f"The row on {locate(start if inner is None else inner)} adds up like a total, subtotal or "
-            "mean of other rows. Delete every such row, since a fit would count its figures twice; or, if it "
-            f"is data, give {keep}."
+def footnotes(last: TextChunk) -> Footnotes:
+    """A rule, a gap, a sentence or a mark opens them. Anything else could be a row that was cut off."""
+    rows, header = last.tail(), last.header
+    if rows and _holds_no_data(rows[0][1], header) and all(_holds_no_data(row, header) for _, row in rows):
+        rows = last.rows()
+    first, sure = len(rows), 0
+    while first and _holds_no_data(rows[first - 1][1], header):
+        first -= 1
+        sure = len(rows) - first if _opens_notes(rows, first, header) else sure
+    return Footnotes([line for line, _ in rows[first:]], sure)
+
+
+def next_table(chunk: TextChunk) -> NextTable | None:
+    """The first header among the rows: the same names again, or others, set apart, with figures below."""
+    header = chunk.header
+    if not _may_hold_header(chunk):
+        return None
+    rows = chunk.rows()
+    at = next((at for at in range(len(rows)) if _is_header(rows, at, header)), None)
+    if at is None:
+        return None
+    top = at
+    while top and _is_title(rows[top - 1][1], header):
+        top -= 1
+    offset, row = chunk.file_line(0), rows[at][1]
+    same = header.is_repeated_by(row)
+    repeats = [offset + line for line, other in rows[at:] if other == row] if same and top == at else []
+    alike = same or len(_filled(row)) in range(len(_filled(header.names)), len(header.shape.filled) + 1)
+    return NextTable(rows[top][0], offset + rows[at][0], alike, repeats)
+
+
+def note_on(table: NextTable, header: Header, options: Options) -> str:
+    """Refuses a second table that a model could as well have meant, unless the first was asked for."""
+    second = f"{header.table} has a second table, whose header is on {header.unit} {table.header}"
+    if options.header or not table.alike:
+        return f"{second}. It was left out; {option('header', table.header)} reads it."
+    first = option("header", header.line) if header.line else "a file of its own"
+    message = f"{second}. Give {first} for the first table, or {option('header', table.header)} for that one."
+    if 0 < len(table.repeats) <= 50:
+        message += (
+            f" If they are parts of one, give {option('skip', [*(options.skip or ()), *table.repeats])}."
         )
-    if evidence >= totals.POSSIBLE or (figures.marks[-1, 0] and figures.marks[:, 0].sum() == 1):
-        place = locate(start if evidence >= totals.POSSIBLE else last)
-        return 0, [
-            f"The row on {place} could be a total, but its figures do not show that, so it was fitted."
-        ]
-    return 0, []
+    raise DataError(message[0].upper() + message[1:] if message.startswith("sheet ") else message)
 
 
-def _is_suspect(figures: Figures) -> bool:
+def repeats_header(chunk: TextChunk) -> bool:
+    """A header of years, met again, would pass for a row of figures. Any other is a stray word there."""
+    header = chunk.header
+    if not header.line or not header.shape.compare(header.names)[0]:
+        return False
+    place = next((at for at, name in enumerate(header.names) if name and not has_figures([name])), None)
+    return place is not None and header.names[place] in chunk.read([place], ())[0][0].str.strip_chars()
+
+
+def _may_hold_header(chunk: TextChunk) -> bool:
+    """Far quicker than going through the rows."""
+    shape = chunk.header.shape
+    places = [place for place in shape.figures if chunk.header.names[place]][-3:]
     try:
-        return bool(_judge(figures, str)[1])
-    except DataError:
+        columns, _ = chunk.read(places, places)
+    except RaggedRow:
         return True
+    if places and all(column.dtype == pl.String for column in columns):
+        worded = [~cells.str.contains(r"^\W*\d") & ~cells.is_in(shape.missing) for cells in columns]
+        if pl.DataFrame(worded).select(pl.any_horizontal(pl.all()).any()).item():
+            return True
+    return repeats_header(chunk)
 
 
-def _locate(chunks: Iterable[TextChunk], row: int) -> str:
-    for chunk in chunks:
-        if row < (size := chunk.read((), ())[1]):
-            break
-        row -= size
-    return chunk.locate(row)
+def _is_header(rows: Sequence[Row], at: int, header: Header) -> bool:
+    row, shape = rows[at][1], header.shape
+    if header.is_repeated_by(row) and len(_filled(row)) >= len(_filled(header.names)) // 2 + 1:
+        return any(has_figures(below) for _, below in rows[at + 1 : at + 4]) or at + 1 == len(rows)
+    names = _filled(row)
+    if len(names) < 2 or has_figures(names) or not at:
+        return False
+    if not (stands_apart(rows, at) or _is_title(rows[at - 1][1], header)):
+        return False
+    if len(row) == shape.width and len(set(shape.compare(row)[1])) < 2 and len(names) >= len(shape.filled):
+        return False  # a row with a stray word
+    below = [other for _, other in rows[at + 1 : at + 3] if len(_filled(other)) - len(names) in (0, 1)]
+    return len(below) == len(rows[at + 1 : at + 3]) > 0 and all(_is_mostly_figures(other) for other in below)
 
 
-def _figures(chunks: Iterable[TextChunk], conventions: Conventions) -> Figures:
-    def read(chunk: TextChunk) -> ChunkFigures:
-        places = _places(chunk.header)
-        columns, _ = chunk.read(places, chunk.header.figures)
-        return _numbers(dict(zip(places, columns, strict=True)), chunk.header, conventions)
-
-    return Figures.of(map(read, chunks))
+def _is_mostly_figures(row: Sequence[str]) -> bool:
+    return 3 * sum(has_figures([cell]) for cell in row) >= len(_filled(row))
 
 
-def _places(header: Header) -> list[int]:
-    """The numeric columns, and the first few others, where a label would stand."""
-    return sorted({*header.figures, *range(len(header.names))[:4]})
-
-
-def _columns(rows: Sequence[Sequence[str]], header: Header) -> dict[int, pl.Series]:
-    return {place: pl.Series([row[place] for row in rows], dtype=pl.String) for place in _places(header)}
-
-
-def _numbers(columns: Mapping[int, pl.Series], header: Header, conventions: Conventions) -> ChunkFigures:
-    values = np.column_stack([_best_reading(columns[place], conventions) for place in header.figures])
-    first = next((place for place, name in enumerate(header.names[:4]) if name), 0)
-    if first in header.figures:
-        bare = np.isnan(values[:, header.figures.index(first)])
-    else:
-        bare = (columns[first].fill_null("").str.strip_chars() == "").to_numpy()
-    labels = [column for place, column in columns.items() if place < 4 and column.dtype == pl.String]
-    return ChunkFigures(values, labels, bare)
-
-
-def _best_reading(cells: pl.Series, conventions: Conventions) -> Floats:
-    """With the decimal mark under which more cells are numbers."""
-    if conventions.plain == "." and conventions.options.missing == MISSING:
-        plain = cells.cast(pl.Float64, strict=False)
-        if plain.null_count() == cells.null_count():
-            return plain.to_numpy()
-    if cells.dtype == pl.String and cells.head(20).str.contains(r"\d[-/:]\d").any():  # dates and times
-        return np.full(len(cells), np.nan)
-    first = conventions.likely or conventions.plain or ","
-    values = as_numbers(cells, conventions, first)
-    if cells.dtype == pl.String and np.isnan(values).any() and not conventions.likely:
-        other = as_numbers(cells, conventions, ".,".replace(first, ""))
-        return other if np.isnan(other).sum() < np.isnan(values).sum() else values
-    return values
-
-
-def _footnotes(rows: Sequence[Row], header: Header) -> tuple[int, int]:
-    """How many of these last rows are surely footnotes; and how many would be, below a total."""
-    sure = prose = 0
-    for at in reversed(range(len(rows))):
-        if not _is_prose(rows[at][1], len(header.names)):
-            break
-        prose += 1
-        sure = prose if _opens_remarks(rows, at) else sure
-    return sure, prose
+def _is_title(row: list[str], header: Header) -> bool:
+    return (len(row) != header.shape.width or len(_filled(row)) == 1) and _holds_no_data(row, header)
 
 
 def _filled(row: Sequence[str]) -> list[str]:
     return [text for cell in row if (text := cell.strip())]
 
 
-def _is_prose(row: list[str], width: int) -> bool:
-    """Words that cannot be a row of data. A comma among them may have made several cells."""
-    first, *others = _filled(row)
-    alone = len(row) != width or (not others and width > 1)
+def _phrases(row: list[str], header: Header) -> list[str]:
+    """A row's cells. Spaces part the words of a sentence too, so those are put together again."""
+    spaced = header.separator == " " and not (len(row) == header.shape.width and header.shape.agrees(row))
+    return [" ".join(row)] if spaced else _filled(row)
+
+
+def _holds_no_data(row: list[str], header: Header) -> bool:
+    shape, (first, *others) = header.shape, _phrases(row, header) or [""]
+    if is_rule(row):
+        return True
     if _CREDIT.match(first) and all(_YEAR.fullmatch(cell) or not has_figures([cell]) for cell in others):
         return True
-    return alone and bool(_WORD.search(first))
+    if len(row) != shape.width or (not others and shape.width > 1):  # a comma may have made several cells
+        opening = _REMARK.match(first) or not has_figures(_filled(row)[:1]) or not shape.agrees(row)
+        return bool(opening and _WORD.search(" ".join(row)))
+    return bool(shape.figures and others) and not shape.compare(row)[0]
 
 
-def _opens_remarks(rows: Sequence[Row], at: int) -> bool:
-    """Anything else could be a row that was cut off."""
-    line, (first, *others) = rows[at][0], _filled(rows[at][1])
-    apart = at > 0 and line > rows[at - 1][0] + 1 + "".join(rows[at - 1][1]).count("\n")
+def _opens_notes(rows: Sequence[Row], at: int, header: Header) -> bool:
+    row, apart = rows[at][1], stands_apart(rows, at)
+    first, *others = _phrases(row, header) or [""]
+    if is_rule(row) or _CREDIT.match(first):
+        return True
     if has_figures(others):
-        return bool(_CREDIT.match(first) or (apart and _REMARK.match(first)))
-    return bool(_CREDIT.match(first) or _REMARK.match(first)) or first.count(" ") >= (1 if apart else 4)
+        return apart and bool(_REMARK.match(first))
+    count, words = header.shape.compare(row)
+    symbol = len(first) <= 3 and (not first.isalnum() or len(set(words)) > 1)
+    if len(row) == header.shape.width and others:  # a key to symbols, or a row whose figures are missing
+        return bool(words) and (apart or symbol or bool(_REMARK.match(first)))
+    if len(set(words)) > 1 and not count and header.separator == " ":
+        return True
+    return bool(_REMARK.match(first) or (symbol and others)) or first.count(" ") >= (1 if apart else 4)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from betahat.errors import BetahatError, DataError, option
 from betahat.io import signatures as kinds
 from betahat.io.archives import unpacked
-from betahat.io.options import MISSING, Options
+from betahat.io.options import Options
 from betahat.io.source import FileSource
 from betahat.io.storage import File
 
@@ -79,10 +79,8 @@ def _readstat(files: Sequence[File], options: Options, root: str | None) -> File
 def _typed(files: Sequence["TypedFile"], options: Options) -> FileSource:
     from betahat.io.typed import TypedTable
 
-    given = options.missing[
-        len(MISSING) :
-    ]  # in a typed file, the text NA is missing only if the user says so
-    return TypedTable(files, given, labels=True)
+    # In a typed file, the text NA is missing only if the user says so.
+    return TypedTable(files, options.marks, labels=options.labels is not False)
 
 
 class _Reader(NamedTuple):

@@ -12,12 +12,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from betahat.arrays import Array
-from betahat.io.header import Header, Row, has_figures
-from betahat.io.options import MISSING
+from betahat.io.shape import Row, Shape
 
-_QUOTE, _NEWLINE, _RETURN = b'"\n\r'
+_QUOTE, _NEWLINE, _RETURN, _SPACE, _TAB = b'"\n\r \t'
 # polars would try to decompress a block that happens to start like zlib, gzip or zstd.
 _COMPRESSED = (b"x\x01", b"x^", b"x\x9c", b"x\xda", b"\x1f\x8b", b"(\xb5/\xfd")
+_BLANK = " \t\n\xa0\0\x1a"
 _STRETCH = 1 << 19  # bytes that are compared at a time, to stay in the cache
 
 
@@ -36,7 +36,8 @@ def records(text: str, separator: str, empty: bool = False) -> Iterator[Row]:
         for row in reader:
             if pending:
                 yield pending
-            pending = (line, row) if empty or "".join(row).strip(" \t\n\xa0\0\x1a") else None
+            filled = empty or (row and (row[0].strip(_BLANK) or "".join(row).strip(_BLANK)))
+            pending = (line, row) if filled else None
             line = reader.line_num + 1
     except csv.Error:
         if pending:
@@ -44,6 +45,26 @@ def records(text: str, separator: str, empty: bool = False) -> Iterator[Row]:
         raise BrokenRecord(line, "has a quote that is never closed, or an enormous cell") from None
     if pending and pending[1] != ["."]:
         raise BrokenRecord(pending[0], "has a quote that is never closed")
+
+
+def single_spaced(text: bytes) -> bytes:
+    """Each run of spaces and tabs between cells as one space, and none at the ends of a line."""
+    codes = np.frombuffer(text + b"\n", np.uint8)
+    ends = (codes == _NEWLINE) | (codes == _RETURN)
+    blank = (codes == _SPACE) | (codes == _TAB)
+    if b'"' in text:  # quotes pair up within a line, so that a stray one does no harm beyond it
+        quotes = np.flatnonzero(codes == _QUOTE)
+        lines = np.flatnonzero(ends).searchsorted(quotes)
+        rank = np.arange(len(quotes)) - lines.searchsorted(lines)
+        opening = np.flatnonzero((rank[:-1] % 2 == 0) & (lines[1:] == lines[:-1]))
+        edges = np.zeros(len(codes), bool)
+        edges[quotes[opening]] = edges[quotes[opening + 1]] = True
+        blank &= ~np.logical_xor.accumulate(edges)
+    kept = ~blank
+    kept[1:] |= ~(blank | ends)[:-1]  # the first of a run stays, unless it starts its line
+    codes, blank, ends = codes[kept], blank[kept], ends[kept]
+    codes[blank] = _SPACE
+    return bytes(codes[:-1][~(blank[:-1] & ends[1:])].data)
 
 
 def last_boundary(text: bytes, separator: bytes) -> int:
@@ -57,26 +78,25 @@ def last_boundary(text: bytes, separator: bytes) -> int:
 def outside_quotes(text: bytes, separator: bytes, width: int) -> int | None:
     """A place that is outside quotes, in text from the middle of a file; None if it does not show one."""
     if b'"' not in text:  # then it is either rows, or part of one long cell
-        lines = text[-(_STRETCH >> 4) :].split(b"\n")[1:-1]
+        end = text[-(_STRETCH >> 4) :]
+        lines = (single_spaced(end) if separator == b" " else end).split(b"\n")[1:-1]
         return (
             0 if lines and width > 1 and all(line.count(separator) == width - 1 for line in lines) else None
         )
     # This quote closes a cell or is an inch mark. One at the start of a line or a cell could open or close.
-    found = re.search(rb'"(?<=[^"\n %s]")[^"]' % re.escape(separator), text)
+    found = re.search(rb'"(?<=[^"\n\t %s]")[^"]' % re.escape(separator), text)
     return found.start() + 1 if found else None
 
 
-def are_rows(lines: Sequence[str], separator: str, header: Header) -> bool:
+def are_rows(lines: Sequence[str], separator: str, shape: Shape) -> bool:
     """Whether the lines of one record would be rows, but for a stray quote that joins them."""
-    fit = [_is_row([cell.strip('" ') for cell in line.split(separator)], header) for line in lines]
+    fit = [_is_row([cell.strip('" ') for cell in line.split(separator)], shape) for line in lines]
     return sum(fit) > 1 and (fit[0] or fit[-1])
 
 
-def _is_row(cells: list[str], header: Header) -> bool:
-    if len(cells) != len(header.names):
-        return False
-    known = [cells[place] for place in header.figures if cells[place] not in MISSING]
-    return all(has_figures([cell]) for cell in known) and bool(known or not header.figures)
+def _is_row(cells: list[str], shape: Shape) -> bool:
+    count, words = shape.compare(cells)
+    return len(cells) == shape.width and not words and bool(count or not shape.figures)
 
 
 def _open_quote(text: bytes, end: int, separator: bytes) -> int | None:
@@ -94,7 +114,7 @@ def _open_quote(text: bytes, end: int, separator: bytes) -> int | None:
             before = end
             while before and text[before - 1 : before] == b" " != separator:
                 before -= 1
-            if before and text[before - 1 : before] not in (separator, b"\n"):
+            if before and text[before - 1] not in (b" \t\n" if separator == b" " else separator + b"\n"):
                 break
             last, inside = end if last is None else last, not inside
     return last if inside else None

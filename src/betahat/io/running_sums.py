@@ -12,10 +12,11 @@ from betahat.arrays import Array, Floats, Mask
 
 _FIRST_ROWS = 1000  # are all looked at; further down, only the last rows and those far larger than most
 LAST_ROWS = 12
+_GROUP_ROWS = 200  # beyond which a subtotal is a giant
 _GIANTS = 64  # in each chunk
 
 # A label makes nothing a total. It only adds to the evidence, since a small table's figures hold little.
-_TOTAL = re.compile(r"(?i)\btotals?\b|^\W*sum\W*$|:\s*$")
+TOTAL = re.compile(r"(?i)\btotals?\b|^\W*sum\W*$|:\s*$")
 _MEAN = re.compile(r"(?i)^\W*(mean|average)\W*$")
 
 
@@ -34,7 +35,7 @@ class ChunkFigures:
         marks = np.column_stack([np.zeros((len(rows), 2), bool), self.bare[rows]])
         for column in self.labels:
             cells = (column if len(rows) == len(column) else column.gather(rows)).to_list()
-            for place, label in enumerate((_TOTAL, _MEAN)):
+            for place, label in enumerate((TOTAL, _MEAN)):
                 if found := set(filter(label.search, filter(None, set(cells)))):
                     marks[:, place] |= [cell in found for cell in cells]
         return marks
@@ -61,7 +62,7 @@ class Figures:
                 continue
             present = np.isfinite(values)
             plain = np.where(present, values, 0)
-            kept = _worth_keeping(np.abs(plain), start)
+            kept = worth_keeping(np.abs(plain), start)
             # The sums from each kept row up to the next. The first row is always kept.
             terms = (plain, np.abs(plain), plain != 0, present)
             sums = np.array([np.add.reduceat(term, kept, dtype=float) for term in terms])
@@ -87,7 +88,8 @@ class Figures:
         return hints
 
 
-def _worth_keeping(sizes: Floats, start: int) -> Array:
+def worth_keeping(sizes: Floats, start: int) -> Array:
+    """The rows that could be totals, of some that come after `start` others."""
     kept = np.zeros(len(sizes), bool)
     kept[: max(_FIRST_ROWS - start, 1)] = kept[-LAST_ROWS:] = True
     if not kept.all():
@@ -95,7 +97,24 @@ def _worth_keeping(sizes: Floats, start: int) -> Array:
         ratios = (sizes / np.where(typical > 0, typical, 1)).max(axis=1)
         giants = np.flatnonzero(ratios > 10)
         kept[giants[np.argsort(-ratios[giants])[: min(_GIANTS, len(sizes) // 100 + 1)]]] = True
+        kept[local_subtotal(sizes.T)] = True
     return np.flatnonzero(kept)
+
+
+def local_subtotal(columns: Sequence[Floats] | Floats) -> list[int]:
+    """Where a group starts, and the row of a column's largest figure, if that is exactly the group's sum.
+
+    Two columns must bear it out, with more digits than chance would give.
+    """
+    for at in {int(np.fmax(column, 0).argmax()) for column in columns[:3] if len(column)}:
+        rows = np.nan_to_num([column[max(at - _GROUP_ROWS, 0) : at + 1] for column in columns[:32]]).T
+        total, sums = rows[-1], rows[-2::-1].cumsum(axis=0)[1:]
+        summed = np.abs(sums - total) < 1e-9 * np.abs(total)
+        for terms in np.flatnonzero(summed.sum(axis=1) > 1).tolist():
+            figures = np.unique(np.abs(total[summed[terms]]))
+            if len(figures) > 1 and np.log10(figures / np.fmin(rounding_units(figures), 1)).sum() >= 4:
+                return [at - terms - 2, at]
+    return []
 
 
 def rounding_units(values: Floats) -> Floats:

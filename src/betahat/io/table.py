@@ -20,14 +20,15 @@ from betahat.data.source import Retyped, Rows
 from betahat.data.streamed import StreamedBatch, StreamedRows
 from betahat.errors import DataError
 from betahat.io.cells import ColumnCells, ReadAs
-from betahat.io.chunk import TextChunk
+from betahat.io.chunk import RaggedRow, TextChunk
 from betahat.io.conventions import Conventions, shows_mark
-from betahat.io.footer import needs_survey, settle
+from betahat.io.ending import Ending, find_ending, glanced_places, needs_survey
 from betahat.io.header import Header
 from betahat.io.profile import TEXT, Cell, Profile
 from betahat.io.source import FileSource
 from betahat.io.totals import has_giant_row
 from betahat.io.type_inference import NUMBER, ColumnType, FileColumn, describe, infer_type
+from betahat.io.whereabouts import whereabouts
 
 T = TypeVar("T")
 
@@ -52,13 +53,21 @@ class TextTable(FileSource):
 
     def __init__(self, header: Header) -> None:
         self.header, self.notes, self.name = header.names, header.notes, header.table
-        self.names = tuple(filter(None, header.names))
+        self.names, self._headings = tuple(filter(None, header.names)), header
 
     @abstractmethod
     def chunks(self) -> Iterable[TextChunk]: ...
 
+    def lookup(self, name: str) -> str | None:
+        return super().lookup(name) or self._headings.also_called(name)
+
+    def names_with(self, wanted: Collection[str]) -> tuple[str, ...]:
+        rows = [self.names, *(tuple(filter(self.lookup, other.names)) for other in self._headings.others)]
+        whole = (names for names in rows if len(names) == len(self.names))
+        return max(whole, key=lambda names: len(set(wanted).intersection(names)))
+
     def whereabouts(self, name: str) -> str:
-        return ""
+        return whereabouts(name, next(iter(self.chunks())))
 
     def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
         table = copy(self)
@@ -106,20 +115,27 @@ class _Converter:
     surveyed: bool = False
 
     def cells(self, placed: PlacedChunk) -> tuple[dict[str, ColumnCells], int]:
-        chunk = placed.chunk
-        if chunk.last and not self.surveyed and needs_survey(chunk, placed.conventions):
-            raise Retyped
+        chunk, conventions = placed.chunk, placed.conventions
         places = dict(zip(self.columns, chunk.header.places(list(self.columns)), strict=True))
         numeric = {
             places[name] for name, how in self.columns.items() if name in self.numeric and how == "any"
         }
-        read, size = chunk.read(list(places.values()), numeric)
+        glanced = set() if self.surveyed else set(glanced_places(chunk, conventions)) - set(places.values())
+        wanted = [*places.values(), *glanced]
+        try:
+            read, size = chunk.read(wanted, numeric | glanced)
+        except RaggedRow:
+            if self.surveyed:
+                raise
+            raise Retyped from None
+        if not self.surveyed and needs_survey(chunk, dict(zip(wanted, read, strict=True)), conventions):
+            raise Retyped
         columns = {
-            name: ColumnCells(series, placed.conventions, placed.number, how)
-            for (name, how), series in zip(self.columns.items(), read, strict=True)
+            name: ColumnCells(series, conventions, placed.number, how)
+            for (name, how), series in zip(self.columns.items(), read, strict=False)
         }
-        figures = (pl.Series(cells.plain) for cells in columns.values() if cells.plain is not None)
-        if not self.surveyed and has_giant_row(figures):
+        searched = self.surveyed or chunk.small or conventions.options.totals
+        if not searched and has_giant_row([c.plain for c in columns.values() if c.plain is not None]):
             raise Retyped
         return columns, size
 
@@ -151,7 +167,7 @@ class _TextRows(StreamedRows[PlacedChunk]):
 
     def __init__(self, table: TextTable, names: Sequence[str], with_cells: bool = False) -> None:
         self._table, self._notes = table, list(table.notes)
-        self._footers: dict[int, int] = {}  # how many rows at the end of a chunk are not data
+        self._endings: dict[int, Ending] = {}  # of each file, once it has been surveyed
         self._conventions: dict[int, Conventions] = {}  # of the files whose first rows did not show them
         self._surveyed = self._restartable = False
         self.expected_chunks, self.expected_rows = table.expected_chunks, table.expected_rows
@@ -163,11 +179,14 @@ class _TextRows(StreamedRows[PlacedChunk]):
             self._survey()
 
     def chunks(self) -> Iterator[PlacedChunk]:
-        file = 0
-        for number, chunk in enumerate(self._table.chunks()):
-            data = chunk.without(rows) if (rows := self._footers.get(number)) else chunk
-            yield PlacedChunk(data, number, file, self._conventions.get(file, chunk.conventions))
-            file += chunk.last
+        file = number = within = 0
+        for chunk in self._table.chunks():
+            last, line, _ = self._endings.get(file, (within, None, ()))
+            if within <= last:
+                data = chunk.until(line) if line and within == last else chunk
+                yield PlacedChunk(data, number, file, self._conventions.get(file, chunk.conventions))
+                number += 1
+            file, within = (file + 1, 0) if chunk.last else (file, within + 1)
 
     def first_pass(self, job: Callable[[], T]) -> T:
         if not self._may_change():
@@ -225,7 +244,7 @@ class _TextRows(StreamedRows[PlacedChunk]):
 
     def _survey(self) -> None:
         """Decide on every column by all its rows. Nothing raises `Retyped` after this."""
-        self._settle_footers()
+        self._settle_endings()
         self._converter = replace(self._converter, surveyed=True)
         profiles: dict[int, dict[str, Profile]] = {}
         for file, conventions, found in self.run(partial(self._converter.profiles, c) for c in self.chunks()):
@@ -257,13 +276,13 @@ class _TextRows(StreamedRows[PlacedChunk]):
         commas = any(known.likely == "," for known in (self._conventions | settled).values())
         self._conventions |= {file: known for file, known in settled.items() if shown[file] or not commas}
 
-    def _settle_footers(self) -> None:
-        first = 0
+    def _settle_endings(self) -> None:
+        first, self._endings = 0, {}
         for index, chunk in enumerate(self._table.chunks()):
             if chunk.last:
-                above = partial(self._between, first, index)
-                self._footers[index], notes = settle(above, chunk, chunk.conventions)
-                self._notes += notes
+                ending = find_ending(partial(self._between, first, index + 1), self.run)
+                self._endings[len(self._endings)] = ending
+                self._notes += ending.notes
                 first = index + 1
 
     def _between(self, start: int, stop: int) -> Iterator[TextChunk]:

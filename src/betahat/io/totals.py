@@ -5,15 +5,14 @@ evidence of 3 is one chance in a thousand. A figure of 240 that is a sum of whol
 The columns' evidence adds up, and columns that are not summed, such as years and rates, cost a little.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 from betahat.arrays import Array, Floats, Mask
-from betahat.io.running_sums import LAST_ROWS, Figures, rounding_units
+from betahat.io.running_sums import LAST_ROWS, Figures, local_subtotal, rounding_units, worth_keeping
 
 SURE, LIKELY, POSSIBLE = 3.0, 2.0, 1.5
 """Evidence that leaves out a last row, that makes it too doubtful to fit, and that is worth a note."""
@@ -38,6 +37,43 @@ class SumMatch:
     """Whether no sum has been rounded."""
     sums: Mapping[int, float] = field(default_factory=dict)
     """The figures that are sums, by column."""
+
+
+def has_sums(values: Floats) -> bool:
+    """Whether any row comes near enough to a sum or mean of others to be worth weighing. Few tables do."""
+    present = np.isfinite(values)
+    plain = np.where(present, values, 0)
+    sizes = np.abs(plain)
+    through = np.array([plain, plain != 0, present]).cumsum(axis=1)
+    above = np.concatenate([np.zeros_like(through[:, :1]), through], axis=1)
+    kept = worth_keeping(sizes, 0)
+    rows, (sums, terms, counts) = plain[kept], above[:, np.append(kept, len(plain))]
+    largest = int((sizes[kept] * terms[-1] / (sizes.sum(axis=0) + 1e-300)).sum(axis=1).argmax())
+    starts, end = min(_LEVELS, len(rows)), slice(-LAST_ROWS - 1, -1)
+
+    def summed(row: Floats, run: Callable[[Floats], Floats], share: float = 1) -> bool:
+        gaps = np.abs(run(sums) * share - row)
+        if not (near := gaps < 0.03 * np.abs(row)).any():
+            return False
+        size, count = np.abs(np.broadcast_to(row, near.shape)[near]), run(terms)[near]
+        if not (several := count > 1).any():
+            return False
+        return bool(
+            (several & (gaps[near] <= rounding_units(size) * (np.sqrt(count) + 1) + 1e-3 * size)).any()
+        )
+
+    last, means = values[-LAST_ROWS:], (sums[end] / counts[end])[:, None]
+    return (
+        summed(rows, lambda a: a[:-1] - a[:starts, None])
+        or summed(rows[:starts, None], lambda a: a - a[1 : starts + 1, None])
+        or summed(rows[-LAST_ROWS:, None], lambda a: np.broadcast_to(a[end], (len(last), *a[end].shape)))
+        or summed(rows[largest], lambda a: a[largest] - a[:largest])
+        or summed(rows[[-1, 0]], lambda a: np.array([a[-2], a[-1] - a[1]]), 0.5)
+        or bool(
+            (close := ~(np.abs(last - means) > 0.51 + 1e-8 * np.abs(last))).all(axis=-1).any()
+            and ((close & _agrees(last, means)) | np.isnan(last)).all(axis=-1).any()
+        )
+    )
 
 
 def closing_summary(figures: Figures) -> tuple[int, float]:
@@ -89,17 +125,17 @@ def outweighs(row: Floats, others: Floats) -> bool:
     )
 
 
-def has_giant_row(columns: Iterable[pl.Series]) -> bool:
-    """Whether a few rows dwarf the others, as subtotals would. This is quick enough for every batch."""
-    numeric, giants = [column for column in columns if column.dtype == pl.Float64], 0
+def has_giant_row(numeric: Sequence[Floats]) -> bool:
+    """Whether a few rows dwarf the others, or one is the sum of some. It is quick enough for any batch."""
+    giants = 0
     for column in numeric[:3]:
-        sizes = np.abs(column.to_numpy())
+        sizes = np.abs(column)
         peak = np.fmax.reduce(sizes, initial=0)
         large = np.count_nonzero(sizes > peak / 30)
         if 0 < large < len(sizes) / 50 and large < np.count_nonzero(sizes > 0) / 50:
             # A long tail has figures of every size. Subtotals have none between them and their terms.
             giants += bool(large <= 8 or np.count_nonzero(sizes > peak / 10) > 0.9 * large)
-    return giants > len(numeric[:3]) // 3
+    return giants > len(numeric[:3]) // 3 or bool(local_subtotal(numeric))
 
 
 def _summary_starts(figures: Figures) -> list[int]:

@@ -21,7 +21,7 @@ from betahat.io.numbers import (
     NO_GRADE,
     PERCENT,
 )
-from betahat.io.options import DATE_ORDERS
+from betahat.io.options import DATE_ORDERS, Options
 from betahat.io.profile import (
     DATES_DIFFER,
     LETTER,
@@ -141,7 +141,7 @@ def infer_type(files: Sequence[FileColumn]) -> ColumnType:
     if not _nearly_all(best, text):
         return ColumnType(TEXT)
     strays = ((file.profile.matches(form).stray, form) for file, form in zip(files, formats, strict=True))
-    return next(_stray(cell, form) for cell, form in strays if cell)
+    return next(_stray(cell, form, files[0].conventions.options) for cell, form in strays if cell)
 
 
 def _pooled(files: Sequence[FileColumn], formats: Sequence[str]) -> Matches:
@@ -205,17 +205,19 @@ def _dates(files: Sequence[FileColumn], orders: Sequence[str], traits: Mapping[s
     return ColumnType(DATE, _each_or_all(orders), frozenset({*traits, *used}))
 
 
-def _stray(cell: Cell, form: str) -> ColumnType:
+def _stray(cell: Cell, form: str, options: Options) -> ColumnType:
     if form in DATE_ORDERS:
         others = f"dates in the order {DATE_ORDERS[form]}"
     elif "," in cell.text or form == ",":
         others = f"numbers with a decimal {'point' if form == '.' else 'comma'}"
     else:
         others = "numbers"
-    missing = option("missing", _short(cell.text))
-    return _refused(
-        cell, f"among {others}. Correct the cell or, if it marks a missing value, give {missing}."
-    )
+    marks = [*options.marks, cell.text] if options.marks else cell.text
+    advice = f"Correct the cell or, if it marks a missing value, give {option('missing', marks)}"
+    if len(cell.text) > _SHOWN:
+        advice = "Correct the cell"
+    units = f"; a row of units is left out with {option('skip')}" if cell.chunk == cell.row == 0 else ""
+    return _refused(cell, f"among {others}. {advice}{units}.")
 
 
 def _nearly_all(some: Matches, whole: Matches) -> bool:

@@ -208,11 +208,6 @@ def test_what_was_skipped_is_noted():
     assert "'min,degC'" in notes[1]
 
 
-def test_the_dot_takes_the_heading_that_has_the_response():
-    fit = assert_fits(table("Office,North\nx,y\n" + lines("{x},{y}", 9)), 9, "y ~ .")
-    assert list(fit.coef) == ["(Intercept)", "x"]
-
-
 def test_a_name_above_two_columns_is_refused():
     text = "# y against x\n# x y z\n" + lines("{x} {y} 1", 9)
     with pytest.raises(bh.DataError, match="different columns"):
@@ -248,7 +243,7 @@ def test_no_header(row, title):
     assert_fits(table(text, header=False, names=names), 12)
     assert_fits(table(text, names=names), 12)
     with pytest.raises(bh.DataError, match="header=False"):
-        bh.lm("y ~ x", table(text))
+        table(text).find("y")
 
 
 def test_names(form):

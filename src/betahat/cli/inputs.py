@@ -30,7 +30,7 @@ _OF_LM = ("weights", "reference", "vcov", "cluster", "lags", "subset", "contrast
 _READING: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "NAME", "help": "A workbook's sheet, by name or by number from 1."},
     "header": {"metavar": "LINE", "type": int, "help": "The line that holds the column names, from 1."},
-    "names": {"metavar": "A,B,C", "multiple": True, "help": "A name for each column."},
+    "column_names": {"metavar": "A,B,C", "multiple": True, "help": "A name for each column."},
     "skip": {"metavar": "LINES", "multiple": True, "help": "Lines to leave out, as in 2,3 or 1-5."},
     "separator": {"metavar": "MARK", "help": "The character between cells, or 'tab'."},
     "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
@@ -58,7 +58,7 @@ def data_argument(required: bool = True) -> Decorator:
 
     def decorate(run: Run) -> Run:
         @click.argument("data", type=click.Path(readable=False, allow_dash=True), required=required)
-        @together(*(click.option(f"--{name.replace('_', '-')}", **how) for name, how in _READING.items()))
+        @together(*(click.option(_flag(name), name, **how) for name, how in _READING.items()))
         @click.option("--scheduler", metavar="ADDRESS", help="Spread the files over this Dask cluster.")
         @functools.wraps(run)
         def command(data: str | None, scheduler: str | None, **options: Any) -> Any:
@@ -70,6 +70,11 @@ def data_argument(required: bool = True) -> Decorator:
         return command
 
     return decorate
+
+
+def _flag(name: str) -> str:
+    """The value of --names has another name, since `compare` has names of its own."""
+    return "--" + name.removeprefix("column_").replace("_", "-")
 
 
 def is_for_reading(option: click.Parameter) -> bool:
@@ -114,13 +119,13 @@ def fitted_models(run: Run) -> Run:
     def command(formulas: tuple[str, ...], data: Any, **options: Any) -> Any:
         if not formulas:
             raise click.UsageError("Missing argument 'FORMULA...'.")
-        fits = fit_each(formulas, data, **take_lm_options(options))
+        fits = fit_each(formulas, data, by=options.pop("by", ()), **take_lm_options(options))
         return run(fits=fits, **options)
 
     return command
 
 
-def fit_each(formulas: Sequence[str], data: Any, **chosen: Any) -> "list[Fit]":
+def fit_each(formulas: Sequence[str], data: Any, by: Sequence[str] = (), **chosen: Any) -> "list[Fit]":
     """A baseline or contrast is for the models that have its factor. One that none has is refused by each."""
     options = [dict(chosen) for _ in formulas]
     for keyword in ("reference", "contrasts"):
@@ -129,7 +134,8 @@ def fit_each(formulas: Sequence[str], data: Any, **chosen: Any) -> "list[Fit]":
         stray = {name: value for name, value in given.items() if not any(name in some for some in own)}
         for each, some in zip(options, own, strict=True):
             each[keyword] = some | stray
-    return [betahat.lm(formula, data, **each) for formula, each in zip(formulas, options, strict=True)]
+    fit: Any = functools.partial(betahat.lm_by, by=by) if by else betahat.lm
+    return [fit(formula, data, **each) for formula, each in zip(formulas, options, strict=True)]
 
 
 def _mentioned(reference: dict[str, str], formula: str, data: Any) -> dict[str, str]:
@@ -153,7 +159,7 @@ def _keywords(reading: dict[str, Any]) -> dict[str, Any]:
             raise click.UsageError("Give --header or --no-header, not both.")
         keywords["header"] = False
     keywords["labels"] = False if keywords.pop("no_labels") else None
-    names = keywords["names"]  # given one at a time, they may hold commas
+    names = keywords.pop("column_names")  # given one at a time, they may hold commas
     keywords["names"] = (names[0].split(",") if len(names) == 1 else names) or None
     keywords["skip"] = [
         line for text in keywords["skip"] for part in text.split(",") for line in _lines(part)

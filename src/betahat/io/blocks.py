@@ -19,6 +19,7 @@ from betahat.io.chunk import RaggedRow
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header
 from betahat.io.layout import CsvLayout
+from betahat.io.options import names_option
 from betahat.io.records import (
     BrokenRecord,
     are_rows,
@@ -239,7 +240,7 @@ class CsvChunk:
         if header.line and not header.below:
             advice = (
                 f"Put quotes around any cell or name that holds {separator!r}. If line {header.line} "
-                f"is a title, give {option('header', False)} or {option('names')}"
+                f"is a title, give {option('header', False)} or {names_option()} instead"
             )
         else:
             skip = option("skip", [*(self.layout.options.skip or ()), number])
@@ -247,12 +248,12 @@ class CsvChunk:
                 f"Put quotes around any cell that holds {separator!r}"
                 if len(row) > width
                 else "The file may have been cut off; complete the line"
-            ) + f", or leave it out with {skip}"
+            ) + f", or give {skip} to leave it out"
         return RaggedRow(
             f"The row on line {number} of {header.table} has {counted(len(row), 'cell')}, but "
             + (f"the header on line {header.line} has" if header.line else "the others have")
             + f" {width}: {shown[:80] + '...' * (len(shown) > 80)!r}. {advice}. If the header or separator "
-            f"was mistaken, give {option('header')} or {option('separator')}."
+            f"was mistaken, the options {option('header')} and {option('separator')} set them."
         )
 
     def _place(self, line: int) -> str:

@@ -69,16 +69,15 @@ def next_table(chunk: TextChunk) -> NextTable | None:
 
 def note_on(table: NextTable, header: Header, options: Options) -> str:
     """Refuses a second table that a model could as well have meant, unless the first was asked for."""
-    second = f"{header.table} has a second table, whose header is on {header.unit} {table.header}"
+    second = f"There is a second table, whose header is on {header.unit} {table.header} of {header.table}"
     if options.header or not table.alike:
         return f"{second}. It was left out; {option('header', table.header)} reads it."
     first = option("header", header.line) if header.line else "a file of its own"
     message = f"{second}. Give {first} for the first table, or {option('header', table.header)} for that one."
     if 0 < len(table.repeats) <= 50:
-        message += (
-            f" If they are parts of one, give {option('skip', [*(options.skip or ()), *table.repeats])}."
-        )
-    raise DataError(message[0].upper() + message[1:] if message.startswith("sheet ") else message)
+        skip = option("skip", [*(options.skip or ()), *table.repeats])
+        message += f" If they are parts of one, {skip} joins them."
+    raise DataError(message)
 
 
 def repeats_header(chunk: TextChunk) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from betahat.errors import DataError, counted, listing, option
-from betahat.io.options import Options
+from betahat.io.options import Options, names_option
 from betahat.io.shape import (
     Row,
     Shape,
@@ -93,8 +93,8 @@ class Header:
             if rival and name in names and names[places[0]] != name:
                 raise DataError(
                     f"{name!r} stands above different columns on {self.unit}s {self.line} and {line} of "
-                    f"{self.table}. Say which is the header: {option('header', self.line)} or "
-                    f"{option('header', line)}."
+                    f"{self.table}. Give {option('header', self.line)} or "
+                    f"{option('header', line)} to say which is the header."
                 )
         return places[0]
 
@@ -116,7 +116,7 @@ def find_header(
         if options.header not in lines:
             raise DataError(
                 f"No header starts on {top.unit} {options.header} of {table}. Count from 1, "
-                f"as in {option('header', lines[0])}."
+                f"as {option('header', lines[0])} does."
             )
         return top.headed_by(lines.index(options.header))
     return top.guess()
@@ -156,8 +156,8 @@ class _Top:
             elif options.names:
                 raise DataError(
                     f"The row on {self._place(at)} could be a header or data. With "
-                    f"{option('names')}, say which: {option('header', self.rows[at][0])} or "
-                    f"{option('header', False)}."
+                    f"{names_option()}, give {option('header', self.rows[at][0])} or "
+                    f"{option('header', False)} to say which."
                 )
         # Of two tables with the same names, the first is taken, so that the second is met and refused.
         for other in range(stack[0] - 1):
@@ -286,7 +286,7 @@ class _Top:
         raise DataError(
             f"No header was found in {self.table}: {self.unit} {self.rows[at][0]} is like the rows below it."
             f"{remark} Give {option('header', False)} to call the columns V1, V2 and so on, or "
-            f"{option('names')} to name them. If it is the header, give {option('header', self.rows[at][0])}."
+            f"{names_option()} to name them; or {option('header', self.rows[at][0])} if it is the header."
         )
 
     def _first_data(self, at: int) -> int:
@@ -387,7 +387,7 @@ class _Top:
     def _given(self, width: int) -> list[str]:
         if len(names := self.options.names or ()) != width:
             raise DataError(
-                f"{option('names')} gives {counted(len(names), 'name')}, but the rows of {self.table} have "
+                f"{names_option()} gives {counted(len(names), 'name')}, but the rows of {self.table} have "
                 f"{counted(width, 'cell')}. Give one name for each column."
             )
         return list(map(_name, names))

@@ -130,5 +130,5 @@ def _encoding(file: File) -> str:
 def _not_text(file: File) -> DataError:
     return DataError(
         f"{file.name} is not a workbook, a Parquet file, or text in UTF-8, UTF-16 or Windows-1252. "
-        f"Save it as CSV or, if it is text, give its encoding, as in {option('encoding', 'utf-16-le')}."
+        f"Save it as CSV or, if it is text, give {option('encoding', 'utf-16-le')} or whichever it is in."
     )

@@ -4,7 +4,7 @@ import codecs
 import re
 from dataclasses import dataclass
 
-from betahat.errors import BetahatError, check_choice
+from betahat.errors import BetahatError, check_choice, command_flags
 from betahat.errors import option as option
 
 _ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
@@ -74,7 +74,7 @@ class Options:
                 f"{option('skip')} must list lines, from 1 up, other than the header's; not {wrong[0]!r}."
             )
         if self.names is not None and not (self.names and all(isinstance(n, str) for n in self.names)):
-            raise BetahatError(f"{option('names')} must be a name for each column, not {list(self.names)!r}.")
+            raise BetahatError(f"{names_option()} must be a name for each column, not {list(self.names)!r}.")
         for mark in self.as_level or ():
             if mark not in MISSING[1:]:
                 raise BetahatError(
@@ -96,3 +96,8 @@ class Options:
 
 def _is_line(number: object) -> bool:
     return isinstance(number, int) and not isinstance(number, bool) and number >= 1
+
+
+def names_option() -> str:
+    """A command may have other names than those of the columns."""
+    return (command_flags() or {}).get("column_names", "names=")

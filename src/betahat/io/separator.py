@@ -61,7 +61,11 @@ def _score(split: Split, options: Options, quoted: bool) -> float:
     separator, rows, run, shape = split
     if shape is None or shape.width == 1 or (len(run) == 1 and len(rows) > 2 and not shape.figures):
         return 0
-    rows = [row for row in rows if not is_comment(row[1], options)] if "#" in rows[0][1][0] else rows
+    rows = (
+        [row for row in rows if not is_comment(row[1], options, separator == " ")]
+        if "#" in rows[0][1][0]
+        else rows
+    )
     alike = [row for line, row in rows if len(row) == shape.width and line <= run[-1][0]] or [run[0][1]]
     headed = not shape.figures or any(map(shape.is_heading, alike))
     if not shape.figures and len(rows) > len(run) + _ENOUGH // 4:

@@ -34,11 +34,11 @@ class Shape:
     def of(cls, run: Sequence[Row], missing: tuple[str, ...]) -> "Shape":
         """From rows of one width. Titles, headings and notes among them are outvoted."""
         sample = run[:: -(len(run) // _SAMPLE + 1)][::-1]
-        figured = [at for at, (_, row) in enumerate(sample) if has_figures(row)]
-        sample = sample[figured[0] : figured[-1] + 1] if figured else sample
-        counts = [len(row) - row.count("") for _, row in sample]
-        most = max(counts)
-        sample = [row for row, count in zip(sample, counts, strict=True) if 2 * count > most] or sample
+        figured = [row for row in sample if has_figures(row[1])]
+        most = max(len(row) - row.count("") for _, row in figured or sample)
+        sample = [row for row in sample if 2 * (len(row[1]) - row[1].count("")) > most] or sample
+        if 5 * len(figured) > len(sample):
+            sample = [row for row in sample if figured[0][0] <= row[0] <= figured[-1][0]] or sample
         sample = sample[len(sample) // 3 :]
         figures, dates, filled = [], set(), set()
         for place, column in enumerate(zip(*(row for _, row in sample), strict=True)):
@@ -99,10 +99,10 @@ def longest_run(rows: Sequence[Row], options: Options) -> list[Row]:
     runs = [list(run) for _, run in groupby(plain, key=lambda row: len(row[1]))]
 
     def weight(run: list[Row]) -> float:
-        figured = any(has_figures(row) for _, row in run[len(run) // 2 :: len(run) // 4 + 1])
+        figured = any(has_figures(row) for _, row in run[len(run) // 2 :: len(run) // 4 + 1][:2])
         return len(run) * (1 if figured else 0.2 if len(run[0][1]) > 1 else 0.01)
 
-    return max(reversed(runs), key=weight)
+    return max(reversed(runs), key=weight) if runs[1:] else runs[0]
 
 
 def has_figures(row: Sequence[str]) -> bool:

@@ -80,8 +80,8 @@ def closing_totals(
     if inner is not None or evidence >= totals.LIKELY:
         raise DataError(
             f"The row on {locate(start if inner is None else inner)} adds up like a total, subtotal or "
-            "mean of other rows. Delete every such row, since a fit would count its figures twice; or, if it "
-            f"is data, give {keep}."
+            "mean of other rows. Delete every such row, since a fit would count its figures twice; or "
+            f"give {keep} if it is data."
         )
     if evidence >= totals.POSSIBLE or (figures.marks[-1, 0] and figures.marks[:, 0].sum() == 1):
         place = locate(start if evidence >= totals.POSSIBLE else last)

@@ -135,7 +135,7 @@ def infer_type(files: Sequence[FileColumn]) -> ColumnType:
     if cell := text.traits.get(UNDECODED):
         encoding = option("encoding", "cp1252")
         return _refused(
-            cell, f"with a character that could not be decoded. Give the encoding, as in {encoding}."
+            cell, f"with a character that could not be decoded. Give {encoding} or the file's own."
         )
     best, formats = (dates, orders) if dates.cells > numbers.cells else (numbers, marks)
     if not _nearly_all(best, text):
@@ -163,7 +163,8 @@ def _numbers(
         either = f"{option('decimal', '.')} or {option('decimal', ',')}"
         return _refused(
             cell,
-            f"and nothing in that file shows whether the mark is decimal or parts thousands. Give {either}.",
+            f"and nothing in that file shows whether the mark is decimal or parts thousands. "
+            f"Give {either} to say which.",
         )
     if cell := whole.matches(TEXT).traits.get(TOO_LONG):
         return _refused(cell, "which has too many digits to be told from other cells as a number.")
@@ -199,7 +200,9 @@ def _dates(files: Sequence[FileColumn], orders: Sequence[str], traits: Mapping[s
     if cell := next(filter(None, map(FileColumn.unsure_date, files)), None):
         either = f"{option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
         return _refused(
-            cell, f"and no date in that file shows whether the day or the month comes first. Give {either}."
+            cell,
+            f"and no date in that file shows whether the day or the month comes first. "
+            f"Give {either} to say which.",
         )
     used = {order for file, order in zip(files, orders, strict=True) if file.profile.first}
     return ColumnType(DATE, _each_or_all(orders), frozenset({*traits, *used}))
@@ -213,7 +216,7 @@ def _stray(cell: Cell, form: str, options: Options) -> ColumnType:
     else:
         others = "numbers"
     marks = [*options.marks, cell.text] if options.marks else cell.text
-    advice = f"Correct the cell or, if it marks a missing value, give {option('missing', marks)}"
+    advice = f"Give {option('missing', marks)} if it marks a missing value, or else correct the cell"
     if len(cell.text) > _SHOWN:
         advice = "Correct the cell"
     units = f"; a row of units is left out with {option('skip')}" if cell.chunk == cell.row == 0 else ""

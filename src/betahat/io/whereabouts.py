@@ -36,5 +36,5 @@ def whereabouts(name: str, first: TextChunk) -> str:
     if header.line and (
         has_figures(header.names) or commented or header.separator == " " or name in _DEFAULTS
     ):
-        sentences.append(f"If that is no header, give {option('header', False)} or {option('names')}.")
+        sentences.append(f"If that is no header, {option('header', False)} reads it as a row or a title.")
     return " ".join(sentences)

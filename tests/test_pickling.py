@@ -19,6 +19,9 @@ def saved(fit, folder):
 
 
 RESULTS = {
+    "means": lambda fit, data, folder: bh.means(fit, "g"),
+    "pairs": lambda fit, data, folder: bh.means(fit, "g").pairs(),
+    "slopes": lambda fit, data, folder: bh.slopes(fit),
     "explain": lambda fit, data, folder: bh.explain(fit),
     "lm": lambda fit, data, folder: fit,
     "lm robust": lambda fit, data, folder: bh.lm(FORMULA, data, weights="1/z", vcov="HC3"),

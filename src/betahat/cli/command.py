@@ -14,7 +14,6 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
-        rest = super().parse_args(ctx, args)
         for option, count in Counter(given).items():
             # click would keep the last value.
             if (
@@ -24,7 +23,7 @@ class Command(click.Command):
             ):
                 names = " / ".join([*option.opts, *option.secondary_opts])
                 ctx.fail(f"{names} is given {'twice' if count == 2 else f'{count} times'}. Give it once.")
-        return rest
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         check_outputs_differ()

@@ -1,0 +1,33 @@
+"""What to say of a name in a formula that is no column."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from betahat.data import Source
+from betahat.errors import FormulaError, suggest
+from betahat.formula import quote
+
+
+def no_column(name: str, source: Source) -> str:
+    offer = suggest(name, source.names)
+    for other in source.names:  # as a formula must spell them
+        offer = offer if quote(other) == other else offer.replace(repr(other), quote(other))
+    return " ".join(filter(None, [f"The data has no column {name!r}.", offer, source.whereabouts(name)]))
+
+
+@contextmanager
+def showing_backticks(text: str, source: Source) -> Iterator[None]:
+    """An error in a formula that has a name such as NO2(GT), without its backticks, starts with the cure."""
+    try:
+        yield
+    except FormulaError as error:
+        odd = [n for n in source.names if n in text and quote(n) != n and any(map(str.isalpha, n))]
+        names = "|".join(map(re.escape, sorted(odd, key=len, reverse=True))) or "(?!)"
+        pattern = re.compile(rf'`[^`]*`|"[^"]*"|(?<![\w.])({names})(?![\w.])')
+        if not (bare := next(filter(None, pattern.findall(text)), None)):
+            raise
+        mended = pattern.sub(lambda found: quote(found[1]) if found[1] else found[0], text)
+        raise FormulaError(
+            f"A name such as {quote(bare)} must stand in backticks: {mended}\n{error}"
+        ) from None

@@ -39,6 +39,7 @@ def estimates(rows):
     ("formula", "titles"),
     [
         ("y ~ x + log(z + 9) + owner", []),
+        ("y ~ cbind(x, z)", []),
         ("y ~ g", ["Means by g"]),
         ("y ~ x + g + factor(many)", ["Adjusted means by g"]),
         ("y ~ poly(x, 2) + z", ["The slope of x"]),

@@ -18,7 +18,7 @@ from betahat.plot.number_format import figures
 from betahat.plot.predictors import factor_name
 from betahat.reporting import variables
 from betahat.reporting.contrasts import AVERAGED, Contrast, Contrasts
-from betahat.reporting.variables import ResponseWording, named, value
+from betahat.reporting.variables import ResponseWording, members, named, value
 
 MOST_INTERPRETED = 100
 """The coefficients of one term that get a sentence."""
@@ -46,7 +46,7 @@ class _Interpreter:
         """The columns of numbers that have two values, such as 0 and 1."""
         self.offsets = [offset.parts[0] for offset in model.design.terms.offsets]
         self.variables = [
-            *dict.fromkeys(n for node in self.layout.coding for n in self._members(node)),
+            *dict.fromkeys(n for node in self.layout.coding for n in members(self.layout, node)),
             *self.offsets,
         ]
         uses = Counter(name for node in self.variables for name in self._columns(node))
@@ -62,16 +62,11 @@ class _Interpreter:
         if rest := len(term[MOST_INTERPRETED:]):
             yield from ["The rest of this term's coefficients are of the same kind.", *[""] * (rest - 1)]
 
-    def _members(self, node: Node) -> list[Node]:
-        """The expression behind each of a variable's columns. They differ only in a matrix."""
-        slots = (at for at, (own, _) in enumerate(self.layout.slots) if own == node)
-        return list(map(self.layout.slot_node, slots)) if self.layout.coding[node].width > 1 else [node]
-
     def _spelt_out(self, contrast: Contrast) -> Contrast:
         across = (
-            (self._members(n)[k], 0) if self.layout.coding[n].width else (n, k) for n, k in contrast.across
+            (members(self.layout, n)[k], 0) if self.layout.coding[n].width else (n, k) for n, k in contrast.across
         )
-        return Contrast(tuple(across), tuple((m, k) for n, k in contrast.where for m in self._members(n)))
+        return Contrast(tuple(across), tuple((m, k) for n, k in contrast.where for m in members(self.layout, n)))
 
     def _columns(self, node: Node) -> list[str]:
         return [name for name in node.columns() if name not in self.model.design.learned]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betahat.errors import BetahatError, listing
+from betahat.formula import Node
 from betahat.inference.means import means
 from betahat.inference.reference_grid import ReferenceGrid
 from betahat.inference.slopes import slopes
@@ -68,12 +69,21 @@ class MeansAndSlopes:
 
     def _partners(self, name: str) -> list[str]:
         """The predictors that share a term with it."""
-        terms = ({c for node in term for c in node.columns()} for term in self._model.design.terms.terms)
-        shared = set[str]().union(*(columns for columns in terms if name in columns))
+        shared = set[str]()
+        for term in self._model.design.terms.terms:
+            for node in (node for node in term if name in node.columns()):
+                nodes = [*self._users(name, [node]), *(other for other in term if other != node)]
+                shared.update(column for each in nodes for column in each.columns())
         return [other for other in self._grid.names if other in shared and other != name]
 
+    def _users(self, name: str, nodes: list[Node]) -> list[Node]:
+        """Of these variables, or of a matrix's columns, those that are made from the predictor."""
+        layout = self._model.design.layout
+        parts = (part for n in nodes for part in (variables.members(layout, n) if n in layout.coding else [n]))
+        return [part for part in dict.fromkeys(parts) if name in part.columns()]
+
     def _is_curved(self, name: str) -> bool:
-        users = self._grid.users[name]
+        users = self._users(name, self._grid.users[name])
         return len(users) > 1 or bool(variables.curve(users[0]))
 
     def _means(self, name: str) -> EstimateTable:

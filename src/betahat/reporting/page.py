@@ -208,6 +208,7 @@ def _rows(model: FittedModel) -> str:
     gaps, path = model.observed.dropped_rows, model.source.path if model.has_rows else None
     total = n + gaps.dropped + gaps.weightless + gaps.singletons
     used = f"all {counted(total, 'row')}" if total == n else f"{n:,} of the {total:,} rows"
+    used += " in the subset" * (model.specification.subset is not None)
     text = f"The fit uses {used} of {named(path) if path and path != '-' else 'the data'}."
     return (
         f"{text} They are weighted by {named(weights)}."

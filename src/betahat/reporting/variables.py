@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betahat.data import Factor
+from betahat.design import Layout
 from betahat.design.evaluate import resolve
 from betahat.diagnostics.few_values import few_valued
 from betahat.formula import Node
@@ -61,6 +62,12 @@ def _bare(node: Node) -> Node:
 
 def _function(node: Node) -> str | None:
     return resolve(node).function if node.kind == "call" else None
+
+
+def members(layout: Layout, node: Node) -> list[Node]:
+    """The expression behind each of a variable's columns. They differ only in a matrix."""
+    slots = (at for at, (own, _) in enumerate(layout.slots) if own == node)
+    return list(map(layout.slot_node, slots)) if layout.coding[node].width > 1 else [node]
 
 
 def curve(node: Node) -> str | None:

@@ -64,9 +64,12 @@ class _Interpreter:
 
     def _spelt_out(self, contrast: Contrast) -> Contrast:
         across = (
-            (members(self.layout, n)[k], 0) if self.layout.coding[n].width else (n, k) for n, k in contrast.across
+            (members(self.layout, n)[k], 0) if self.layout.coding[n].width else (n, k)
+            for n, k in contrast.across
         )
-        return Contrast(tuple(across), tuple((m, k) for n, k in contrast.where for m in members(self.layout, n)))
+        return Contrast(
+            tuple(across), tuple((m, k) for n, k in contrast.where for m in members(self.layout, n))
+        )
 
     def _columns(self, node: Node) -> list[str]:
         return [name for name in node.columns() if name not in self.model.design.learned]

@@ -79,7 +79,9 @@ class MeansAndSlopes:
     def _users(self, name: str, nodes: list[Node]) -> list[Node]:
         """Of these variables, or of a matrix's columns, those that are made from the predictor."""
         layout = self._model.design.layout
-        parts = (part for n in nodes for part in (variables.members(layout, n) if n in layout.coding else [n]))
+        parts = (
+            part for n in nodes for part in (variables.members(layout, n) if n in layout.coding else [n])
+        )
         return [part for part in dict.fromkeys(parts) if name in part.columns()]
 
     def _is_curved(self, name: str) -> bool:

@@ -178,3 +178,9 @@ def test_what_must_be_installed(path, absent, printed):
     code = f"import sys; sys.modules[{absent!r}] = None; import betahat as bh\n"
     code += "try: print(bh.lm('y ~ x', sys.argv[1]).n)\nexcept bh.DataError as error: print(error)"
     assert printed in subprocess.check_output([sys.executable, "-c", code, path], text=True)
+
+
+def test_a_labelled_scale_can_be_the_response(path):
+    frame = pl.DataFrame({"x": Y, "g": [1, 2, 10, 2] * 2})
+    pyreadstat.write_sav(frame, path, variable_value_labels={"g": LABELS})
+    assert_same("g ~ x", bh.read(path, labels=False), frame)

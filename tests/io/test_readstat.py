@@ -172,7 +172,7 @@ def test_a_file_that_is_cut_off(path, kind):
         bh.lm("y ~ x", io.BytesIO(path.read_bytes()[:100_000]))
 
 
-@pytest.mark.parametrize("absent, printed", [("pandas", "8"), ("pyreadstat", "betahat[readstat]")])
+@pytest.mark.parametrize("absent, printed", [("pandas", "8"), ("pyreadstat", "pip install pyreadstat")])
 def test_what_must_be_installed(path, absent, printed):
     pyreadstat.write_dta(pl.DataFrame({"y": Y, "x": range(8)}), path)
     code = f"import sys; sys.modules[{absent!r}] = None; import betahat as bh\n"

@@ -136,7 +136,7 @@ class ReadStatFile(TypedFile):
         except ImportError:
             raise DataError(
                 f"{file.name} is {file.format}, and reading one needs pyreadstat. "
-                'Install it with: pip install "betahat[readstat]"'
+                "Install it with: pip install pyreadstat"
             ) from None
         read = getattr(pyreadstat, _PROGRAMS[file.format][0])
         keywords |= {"encoding": self._encoding} if self._encoding else {}

@@ -208,3 +208,12 @@ def test_each_option_has_its_flag():
     assert run("--stars") == str(bh.compare(fit))
     assert run("--no-stars") == str(bh.compare(fit, stars=False))
     assert run("--by", "species") == str(bh.compare(bh.lm_by(formula, PENGUINS, by="species")))
+
+
+def test_subsets_and_contrasts_are_named():
+    whole = bh.lm("body_mass_g ~ species", PENGUINS, contrasts={"species": "sum"})
+    some = bh.lm("body_mass_g ~ species", PENGUINS, subset="year > 2007")
+    result = bh.compare(whole, some, labels={"species": "Species"})
+    assert "sum contrasts for species" in str(result) and "subset year > 2007" in str(result)
+    assert stubs(result)[1:5] == [f"Species: {level}" for level in (1, 2, "Chinstrap", "Gentoo")]
+    assert result.samples == (0, 1)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betahat.arrays import Floats, Indices
+from betahat.arrays import Floats, Indices, Mask
 from betahat.data import Column
 from betahat.design import Chunk, DroppedRows, RowSummary, Scan
 from betahat.design.dropped_rows import no_rows
@@ -19,7 +19,7 @@ from betahat.errors import DataError
 from betahat.folds.assignment import Folds, distinct
 from betahat.folds.moments import FoldSums, ordered, squared_errors
 from betahat.linalg import Block, Preconditioner, accumulate
-from betahat.linalg.standardized import MomentProblems, Problems, Roles, RowProblems
+from betahat.linalg.standardized import ColumnRoles, MomentProblems, Problems, RowProblems
 
 _ROWS_PER_COLUMN = 2  # up to which the rows are kept
 _STACK_CELLS = 1 << 23
@@ -34,11 +34,11 @@ class TrainingSets(ABC):
     """Their sums in each fold."""
 
     @abstractmethod
-    def whole(self, roles: Roles) -> Problems:
+    def whole(self, roles: ColumnRoles) -> Problems:
         """The one problem of all the rows."""
 
     @abstractmethod
-    def training(self, roles: Roles, models: int) -> Iterator[tuple[slice, Problems]]:
+    def training(self, roles: ColumnRoles, models: int) -> Iterator[tuple[slice, Problems]]:
         """Those without each fold, as many at a time as leave room for so many models of each."""
 
     @abstractmethod
@@ -55,13 +55,13 @@ class TrainingSets(ABC):
 
 
 @dataclass(frozen=True)
-class _Moments(TrainingSets):
+class _FoldGrams(TrainingSets):
     grams: Floats
 
-    def whole(self, roles: Roles) -> Problems:
+    def whole(self, roles: ColumnRoles) -> Problems:
         return MomentProblems.of(self.grams.sum(axis=0, keepdims=True), roles)
 
-    def training(self, roles: Roles, models: int) -> Iterator[tuple[slice, Problems]]:
+    def training(self, roles: ColumnRoles, models: int) -> Iterator[tuple[slice, Problems]]:
         # The other folds are added up. Taking one from the total would lose them beside a far outlier in it.
         size = self.grams.shape[1]
         slices = self._slices(size * (size + models))
@@ -75,22 +75,28 @@ class _Moments(TrainingSets):
         return squared_errors(residuals, self.grams[folds])
 
     def together(self) -> TrainingSets:
-        return _Moments(*(each.sum(axis=0, keepdims=True) for each in (self.n, self.weights, self.grams)))
+        return _FoldGrams(*(each.sum(axis=0, keepdims=True) for each in (self.n, self.weights, self.grams)))
 
 
 @dataclass(frozen=True)
-class _Rows(TrainingSets):
+class _FoldRows(TrainingSets):
     columns: Floats
     """size × rows, weighted."""
     codes: Indices
 
-    def whole(self, roles: Roles) -> Problems:
-        return RowProblems.of(self.columns, np.ones((1, len(self.codes)), bool), roles)
+    def whole(self, roles: ColumnRoles) -> Problems:
+        return self._problems(np.ones((1, len(self.codes)), bool), roles)
 
-    def training(self, roles: Roles, models: int) -> Iterator[tuple[slice, Problems]]:
-        for some in self._slices(len(self.columns) * models + len(self.codes) ** 2):
-            used = self.codes != np.arange(len(self.n))[some, None]
-            yield some, RowProblems.of(self.columns, used, roles)
+    def training(self, roles: ColumnRoles, models: int) -> Iterator[tuple[slice, Problems]]:
+        size, n = self.columns.shape
+        for some in self._slices(size * models + min(size, n) ** 2):
+            yield some, self._problems(self.codes != np.arange(len(self.n))[some, None], roles)
+
+    def _problems(self, used: Mask, roles: ColumnRoles) -> Problems:
+        if len(self.codes) <= len(self.columns):
+            return RowProblems.of(self.columns, used, roles)
+        each = (self.columns[:, rows] for rows in used)
+        return MomentProblems.of(np.array([columns @ columns.T for columns in each]), roles)
 
     def errors(self, folds: slice, residuals: Floats) -> Floats:
         own = (self.columns[:, self.codes == fold] for fold in range(len(self.n))[folds])
@@ -100,7 +106,7 @@ class _Rows(TrainingSets):
 
     def together(self) -> TrainingSets:
         sums = self.n.sum(keepdims=True), self.weights.sum(keepdims=True)
-        return _Rows(*sums, self.columns, np.zeros_like(self.codes))
+        return _FoldRows(*sums, self.columns, np.zeros_like(self.codes))
 
 
 class _Labelled(NamedTuple):
@@ -123,7 +129,7 @@ def training_sets(
         order = ordered(found.places, folds)[1]
         grams = found.grams[order]
         made, squares = (
-            _Moments(found.n[order], grams[:, constant, constant], grams),
+            _FoldGrams(found.n[order], grams[:, constant, constant], grams),
             np.einsum("fii->i", grams),
         )
     else:
@@ -132,7 +138,7 @@ def training_sets(
         codes = np.concatenate([np.array([places[k] for k in part.labels])[part.codes] for part in found])
         columns = np.hstack([part.block.weighted().expanded() for part in found])
         sizes = np.bincount(codes), np.bincount(codes, np.square(columns[constant])).astype(np.float64)
-        made, squares = _Rows(*sizes, columns, codes), np.vecdot(columns, columns)
+        made, squares = _FoldRows(*sizes, columns, codes), np.vecdot(columns, columns)
     if not np.isfinite(squares).all():
         name = (*layout.names, "The response", "The response")[np.isfinite(squares).argmin()]
         raise DataError(f"{name} has values that are too far apart to square. Transform it, or remove them.")

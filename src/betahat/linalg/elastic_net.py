@@ -39,13 +39,16 @@ def elastic_net(problems: Problems, lasso: Floats, ridge: Floats) -> Floats:
 
 def _optimal(problems: Problems, coef: Floats, lasso: Floats) -> Mask:
     """Which meet the lasso's conditions. First it clears what rounding left where a penalty is a knot."""
-    sizes = np.abs(coef)
-    tolerance = _TOLERANCE * (1 + sizes.sum(axis=2))
-    coef[sizes < _FINE] = 0.0
-    gradient = problems.targets[:, None] - problems.times(coef)
-    within = np.abs(gradient).max(axis=2) <= lasso + tolerance
-    least = np.min(gradient * np.sign(coef), axis=2, where=coef != 0, initial=np.inf)
-    optimal: Mask = within & (least >= lasso - tolerance)
+    active = (coef != 0).nonzero()
+    values, models = coef[active], active[:2]
+    values[np.abs(values) < _FINE] = 0.0
+    coef[active], sizes = values, np.ones(lasso.shape)
+    np.add.at(sizes, models, np.abs(values))
+    gradient = problems.times(coef)
+    np.subtract(problems.targets[:, None], gradient, out=gradient)
+    breach = np.maximum(gradient.max(axis=2), -gradient.min(axis=2)) - lasso
+    np.maximum.at(breach, models, (lasso[models] - gradient[active] * np.sign(values)) * (values != 0))
+    optimal: Mask = breach <= _TOLERANCE * sizes
     return optimal
 
 

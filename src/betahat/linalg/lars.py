@@ -22,7 +22,7 @@ _TINY = 1e-200
 
 def lasso_path(problems: Problems, penalties: Floats) -> Floats:
     """problems × penalties × columns, given each problem's penalties in descending order."""
-    path, last = _Path(problems), penalties[:, -1]
+    path, last = _Knots(problems), penalties[:, -1]
     knots = [path.knot()]
     for _ in range(8 * problems.most_active + 50):  # only a cycle among tied columns takes so many
         if not (path.level > last).any():
@@ -38,7 +38,7 @@ def lasso_path(problems: Problems, penalties: Floats) -> Floats:
     return coef[..., :p]
 
 
-class _Path:
+class _Knots:
     """Each problem's state at its present knot. The column p, which does not exist, fills the free slots."""
 
     def __init__(self, problems: Problems) -> None:

@@ -24,7 +24,7 @@ _ROUNDED = 2.0**-50  # of a mean: 0.3 and 0.1 + 0.2 are one value
 _FIRM = 1e-5  # a Cholesky pivot that leaves enough digits to refine
 
 
-class Roles(NamedTuple):
+class ColumnRoles(NamedTuple):
     """The places of the working columns, which are shifted and scaled. The response is the last."""
 
     penalized: Indices
@@ -43,7 +43,7 @@ class Scales(NamedTuple):
     """0 for a column that is constant."""
 
     @staticmethod
-    def of(means: Floats, squares: Floats, roles: Roles) -> "Scales":
+    def of(means: Floats, squares: Floats, roles: ColumnRoles) -> "Scales":
         variances = squares - np.square(means)
         noise = _UNRESOLVED * squares + np.square(_ROUNDED * (means + roles.shifts))
         return Scales(means, np.sqrt(np.where(variances > noise, variances, 0.0)))
@@ -148,7 +148,7 @@ class _FromRows(Problem):
 
 @dataclass(frozen=True)
 class Problems(ABC):
-    roles: Roles
+    roles: ColumnRoles
     scales: Scales
     factors: Floats
     """What standardises each penalised column, and last the response: 0 if nothing is left of it."""
@@ -210,7 +210,7 @@ class MomentProblems(Problems):
     """How many times larger the moments were than what is left of them, for the worst column."""
 
     @staticmethod
-    def of(grams: Floats, roles: Roles) -> "MomentProblems":
+    def of(grams: Floats, roles: ColumnRoles) -> "MomentProblems":
         """From the working columns' moments, which are overwritten."""
         grams /= grams[:, roles.constant, roles.constant, None, None].copy()
         means, squares = grams[:, roles.constant].copy(), np.einsum("fii->fi", grams).copy()
@@ -271,7 +271,7 @@ class RowProblems(Problems):
     """problems × unpenalised columns × rows."""
 
     @staticmethod
-    def of(columns: Floats, used: Mask, roles: Roles, scales: Scales | None = None) -> "RowProblems":
+    def of(columns: Floats, used: Mask, roles: ColumnRoles, scales: Scales | None = None) -> "RowProblems":
         """From weighted working columns (size × rows), and the rows of each problem."""
         constant = columns[roles.constant]
         roots = used / np.sqrt(used @ np.square(constant))[:, None]
@@ -315,9 +315,10 @@ class RowProblems(Problems):
         return min(len(self.columns), self.roots.shape[1])
 
     def times(self, vectors: Floats) -> Floats:
-        scaled = (vectors * self.factors[:, None, :-1]).reshape(-1, len(self.columns))
-        used = np.flatnonzero(scaled.any(axis=0))
-        fitted = (scaled[:, used] @ self.columns[used]).reshape(*vectors.shape[:2], -1)
+        fitted = np.empty((*vectors.shape[:2], self.roots.shape[1]))
+        for own, factors, into in zip(vectors, self.factors, fitted, strict=True):
+            used = (own != 0).any(axis=0).nonzero()[0]
+            np.matmul(own[:, used] * factors[used], self.columns[used], out=into)
         return self._transposed_times(_remainders(fitted * self.roots[:, None], self.bases))
 
     def entries(self, rows: Indices, column: Indices) -> Floats:
@@ -335,11 +336,12 @@ class RowProblems(Problems):
     def _transposed_times(self, vectors: Floats) -> Floats:
         """Z' times vectors that the unpenalised columns have been taken out of."""
         weighted = (vectors * self.roots[:, None]).reshape(-1, self.columns.shape[1])
-        products = (self.columns @ weighted.T).T.reshape(*vectors.shape[:2], -1)
-        return np.multiply(products, self.factors[:, None, :-1], order="C")
+        products = (weighted @ self.columns.T).reshape(*vectors.shape[:2], -1)
+        products *= self.factors[:, None, :-1]
+        return products
 
 
-def _factors(scales: Scales, roles: Roles) -> Floats:
+def _factors(scales: Scales, roles: ColumnRoles) -> Floats:
     """As in glmnet, a response that is not centred is scaled by its root mean square."""
     factors = scales.inverses()[:, np.append(roles.penalized, -1)]
     if not roles.intercept:

@@ -63,7 +63,7 @@ class Method(NamedTuple):
         return np.unique(values.astype(np.float64))[:: 1 if whole else -1]
 
 
-class Path(NamedTuple):
+class ModelPath(NamedTuple):
     """Models that were fitted to all the rows, the simplest first."""
 
     values: Floats
@@ -75,8 +75,8 @@ class Path(NamedTuple):
     variance: Floats
     """The share of the standardised columns' variance that the components hold. NaN for a penalty."""
 
-    def only(self, at: int) -> "Path":
-        return Path(*(each[at : at + 1] for each in self))
+    def only(self, at: int) -> "ModelPath":
+        return ModelPath(*(each[at : at + 1] for each in self))
 
 
 class Validation(NamedTuple):
@@ -101,11 +101,11 @@ class PenalizedModel:
     working: Preconditioner
     deviations: Floats
     """The standard deviation of each model column."""
-    path: Path
+    path: ModelPath
     validation: Validation | None
-    chosen: Path
+    chosen: ModelPath
     """The one model that is in use, which may lie between those of the path."""
-    solve: Callable[[Floats], Path] | None = None
+    solve: Callable[[Floats], ModelPath] | None = None
     """Fits other values. A model file has only the path."""
     output: Output = POLARS
     files: Sequence[str | int] = ()
@@ -115,11 +115,11 @@ class PenalizedModel:
     def solution(self) -> Coefficients:
         return Coefficients(self.n, self.design.layout.p, self.working, self.chosen.residuals[0])
 
-    def coefficients(self, path: Path) -> Floats:
+    def coefficients(self, path: ModelPath) -> Floats:
         """models × columns, in the data's units."""
         return in_data_units(path.residuals, self.working, self.design.layout.p)
 
-    def nonzero(self, path: Path) -> Indices:
+    def nonzero(self, path: ModelPath) -> Indices:
         """The columns that each model uses, without the intercept."""
         slopes = path.residuals[:, int(self.design.terms.intercept) : self.design.layout.p]
         return np.asarray(np.count_nonzero(slopes, axis=1))
@@ -167,7 +167,7 @@ class PenalizedModel:
             own["n"],
             Preconditioner(own["shift"], own["scale"]),
             own["deviations"],
-            Path(**arrays(own["path"])),
+            ModelPath(**arrays(own["path"])),
             own["validation"] and Validation(**arrays(own["validation"])),
-            Path(**arrays(own["chosen"])),
+            ModelPath(**arrays(own["chosen"])),
         )

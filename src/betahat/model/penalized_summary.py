@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.errors import counted, listing, option
 from betahat.model.notes import on_dropped_rows
-from betahat.model.penalized_model import NO_INFERENCE, Path, PenalizedModel
+from betahat.model.penalized_model import NO_INFERENCE, ModelPath, PenalizedModel
 from betahat.tables import Column, Element, Notes, Paragraph, Table, numbers
 
 _MOST_COEFFICIENTS, _MOST_COMPONENTS = 60, 30  # that are printed
@@ -23,7 +23,7 @@ _STYLES: dict[str, tuple[str, numbers.Format | None]] = {
 }
 
 
-def path_columns(model: PenalizedModel, path: Path) -> dict[str, Any]:
+def path_columns(model: PenalizedModel, path: ModelPath) -> dict[str, Any]:
     """Those of the result's `table`, for these models."""
     errors = np.array([model.errors(model.place(value)) for value in path.values.tolist()])
     components = model.method.parameter == "components"
@@ -69,7 +69,7 @@ def _styled(columns: dict[str, Any], shown: bool) -> list[Column]:
 
 def _choices(model: PenalizedModel) -> Table:
     validation, path = model.validation, model.path
-    rows: dict[str, Path] = {}
+    rows: dict[str, ModelPath] = {}
     if validation:
         rows = {
             "Least error": path.only(validation.best),
@@ -77,7 +77,7 @@ def _choices(model: PenalizedModel) -> Table:
         }
     if not any(each.values == model.chosen.values for each in rows.values()):
         rows["As given"] = model.chosen
-    found = path_columns(model, Path(*map(np.concatenate, zip(*rows.values(), strict=True))))
+    found = path_columns(model, ModelPath(*map(np.concatenate, zip(*rows.values(), strict=True))))
     columns, labels = {name: values.tolist() for name, values in found.items()}, list(rows)
     if validation is None:
         del columns["cv_mse"], columns["cv_se"]

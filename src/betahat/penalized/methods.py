@@ -10,7 +10,7 @@ from betahat.folds.training_sets import TrainingSets
 from betahat.linalg import spectral
 from betahat.linalg.elastic_net import elastic_net
 from betahat.linalg.standardized import Problems, Spectrum
-from betahat.model.penalized_model import Method, Path
+from betahat.model.penalized_model import Method, ModelPath
 
 _PENALTIES = 100
 _LEAST_L1 = 1e-3  # glmnet's stand-in for ridge regression, which no penalty shrinks to nothing
@@ -74,7 +74,7 @@ class WholeProblem:
     def in_working_units(self, values: Floats) -> Floats:
         return values * self.unit if self.method.parameter == "penalty" else values
 
-    def __call__(self, values: Floats) -> Path:
+    def __call__(self, values: Floats) -> ModelPath:
         problems, rows = self.problems, self.rows
         if self.method.parameter == "components" and values[-1] > (most := int(self.usual_values()[-1])):
             raise BetahatError(
@@ -87,4 +87,4 @@ class WholeProblem:
         r2 = 1 - rss / (rows.weights[0] * problems.spreads[0] ** 2)
         if not len(problems.roles.kept):
             r2[~coef[0].any(axis=1)] = 0.0
-        return Path(values, residuals[0], rss / self.unit / self.unit, r2, variance[0])
+        return ModelPath(values, residuals[0], rss / self.unit / self.unit, r2, variance[0])

@@ -17,7 +17,7 @@ from betahat.folds.assignment import RowsUsed, assign_folds, names_column
 from betahat.folds.training_sets import TrainingSets, training_sets
 from betahat.linalg import Preconditioner
 from betahat.linalg.coefficients import rough_centring
-from betahat.linalg.standardized import MomentProblems, Problems, Roles, RowProblems
+from betahat.linalg.standardized import ColumnRoles, MomentProblems, Problems, RowProblems
 from betahat.model.estimate import Observed, check_levels, solve_design, with_design
 from betahat.model.fitting import model_terms_of
 from betahat.model.kept_terms import kept_terms
@@ -165,7 +165,7 @@ def _whole(read: _Read, kept: Mask) -> Problems:
         if not len(penalized):
             raise DataError("Every column that is to be shrunk is constant in the rows used.")
         return read.sets.whole(
-            Roles(penalized, columns[free], layout.dense.item(0), design.terms.intercept, shifts)
+            ColumnRoles(penalized, columns[free], layout.dense.item(0), design.terms.intercept, shifts)
         )
 
     problems = standardized()

@@ -94,7 +94,7 @@ def _labelled(design: Design, labels: Mapping[str, str]) -> dict[str, str]:
         for at in span:
             if (name := layout.names[at]) in labels:
                 continue
-            parts = [(part[0].text, layout.name((part,))) for part in layout.parts[at]]
+            parts = [(part[0].text, layout.name((part,), layout.contrasted(at))) for part in layout.parts[at]]
             levels = [whole.removeprefix(variable) for variable, whole in parts]
             if term in labels:
                 found[name] = _with_level(labels[term], ", ".join(filter(None, levels)))

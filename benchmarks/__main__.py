@@ -11,7 +11,9 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    absorb,
     diagnostics,
+    effects,
     fits,
     groups,
     inference,
@@ -42,6 +44,8 @@ WORKLOADS = {
         prediction,
         repeated,
         groups,
+        absorb,
+        effects,
         reports,
         teaching,
     )

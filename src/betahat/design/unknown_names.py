@@ -18,7 +18,7 @@ def no_column(name: str, source: Source) -> str:
 
 @contextmanager
 def showing_backticks(text: str, source: Source) -> Iterator[None]:
-    """An error in a formula that has a name such as NO2(GT), without its backticks, starts with the cure."""
+    """An error in a formula that has a name such as NO2(GT), without its backticks, offers the cure."""
     try:
         yield
     except FormulaError as error:
@@ -28,6 +28,6 @@ def showing_backticks(text: str, source: Source) -> Iterator[None]:
         if not (bare := next(filter(None, pattern.findall(text)), None)):
             raise
         mended = pattern.sub(lambda found: quote(found[1]) if found[1] else found[0], text)
-        raise FormulaError(
-            f"A name such as {quote(bare)} must stand in backticks: {mended}\n{error}"
-        ) from None
+        problem, _, underlined = str(error).partition("\n")
+        advice = f"A name such as {quote(bare)} needs its backticks, so write: {mended}"
+        raise FormulaError(f"{problem} {advice}\n{underlined}".rstrip()) from None

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter
@@ -53,6 +53,7 @@ class CsvChunk:
     content: bytes | None = None
     """Its bytes as UTF-8, unless they can be read from the file."""
     last: bool = False
+    _tail: list[Row] = field(default_factory=list, init=False, compare=False)
 
     @property
     def header(self) -> Header:
@@ -68,6 +69,7 @@ class CsvChunk:
             with suppress(pl.exceptions.PolarsError):
                 return self._columns(text, places, numeric), len(ends)
         rows, width = self._records(text), len(self.header.names)
+        self._tail[:] = [row for row in rows[-_TAIL_ROWS:] if row[1] != [""]]
         cells = [row for _, row in rows]
         if set(map(len, cells)) - {width}:
             raise self._ragged(*next(row for row in rows if len(row[1]) != width))
@@ -83,13 +85,16 @@ class CsvChunk:
         return [row for row in self._records(self._text(), strict=False) if row[1] != [""]]
 
     def tail(self) -> list[Row]:
+        if self._tail:
+            return self._tail
         text = self._bytes()
         start = last_boundary(text[: -_tail_bytes(self.layout)], self.layout.separator.encode())
         rows = self._records(self._text(start), strict=False)
         above = text.count(b"\n", 0, start)
         if text.find(b"\r", 0, start) >= 0:
             above += text.count(b"\r", 0, start) - text.count(b"\r\n", 0, start)
-        return [(above + line, row) for line, row in rows if row != [""]]
+        self._tail[:] = [(above + line, row) for line, row in rows if row != [""]]
+        return self._tail
 
     def file_line(self, line: int) -> int:
         """Lines are counted only now, because only a message needs them."""
@@ -182,13 +187,13 @@ class CsvChunk:
         # In a table of one column, an empty line above the last value is a row whose value is missing.
         single = len(self.header.names) == 1
         text = text.rstrip() if single and self.last else text
-        decoded, separator, rows = text.decode(errors="replace"), self.layout.separator, list[Row]()
+        decoded, separator = text.decode(errors="replace"), self.layout.separator
         try:
-            rows.extend(records(decoded, separator, empty=single and bool(text)))
+            rows = records(decoded, separator, empty=single and bool(text))
         except BrokenRecord as broken:
             if not strict:
                 return []
-            line, problem = broken.args
+            line, problem, _ = broken.args
             raise DataError(f"The row on {self._place(line)} {problem}. Correct or delete it.") from None
         if single:
             rows = [(line, row or [""]) for line, row in rows if row != [_SKIPPED]]

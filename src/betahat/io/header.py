@@ -33,7 +33,7 @@ _PERIOD = re.compile(r"(?:1[89]|2[01])\d\d|\d+[-/:]\d.*")
 _UNIT = re.compile(r"\(.*\)|\[.*\]|.*\?|\S+ \S+ .*")  # or a question, or a description
 
 
-class Heading(NamedTuple):
+class OtherNames(NamedTuple):
     line: int
     names: tuple[str, ...]
     rival: bool = False
@@ -52,7 +52,7 @@ class Header:
     """The first line below all the headings."""
     names: tuple[str, ...]
     """One for each cell of a row; empty where the column has no name."""
-    others: tuple[Heading, ...]
+    others: tuple[OtherNames, ...]
     notes: tuple[str, ...]
     above: Sequence[Row]
     """The rows before `start`."""
@@ -367,15 +367,17 @@ class _Top:
             names, others = self._given(width if body else len(names)), []
         return self._made(line, start, names, others, notes, end + 1)
 
-    def _other_headings(self, at: int, others: list[int]) -> list[Heading]:
+    def _other_headings(self, at: int, others: list[int]) -> list[OtherNames]:
         """With them goes the header as it was written, since a name may start with #."""
         found = (
-            [Heading(self.rows[at][0], tuple(map(_name, self.rows[at][1])))] if self._is_comment(at) else []
+            [OtherNames(self.rows[at][0], tuple(map(_name, self.rows[at][1])))]
+            if self._is_comment(at)
+            else []
         )
         for other in others if not self.options.header else ():
             names, commented = tuple(map(_name, self._names(other))), self._is_comment(other)
             prose = commented == self._is_comment(at) and (commented or self.separator == " ")
-            found.append(Heading(self.rows[other][0], names, prose and _all_differ(names)))
+            found.append(OtherNames(self.rows[other][0], names, prose and _all_differ(names)))
         return found
 
     def _headless(self, at: int) -> Header:
@@ -393,7 +395,7 @@ class _Top:
         return list(map(_name, names))
 
     def _made(
-        self, line: int, start: int, names: list[str], others: list[Heading], notes: list[str], first: int
+        self, line: int, start: int, names: list[str], others: list[OtherNames], notes: list[str], first: int
     ) -> Header:
         body = [row for row in self.rows[first:] if len(row[1]) == len(names)]
         shape = self.shape

@@ -7,12 +7,13 @@ is given only blocks that are known to be regular. The `csv` module has the last
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
 from betahat.arrays import Array
-from betahat.io.shape import Row, Shape
+from betahat.io.shape import Row, Shape, line_after
 
 _QUOTE, _NEWLINE, _RETURN, _SPACE, _TAB = b'"\n\r \t'
 # polars would try to decompress a block that happens to start like zlib, gzip or zstd.
@@ -22,29 +23,32 @@ _STRETCH = 1 << 19  # bytes that are compared at a time, to stay in the cache
 
 
 class BrokenRecord(Exception):
-    """Has the record's line within the text, and what is wrong."""
+    """Has the record's line within the text, what is wrong, and the rows above it."""
 
 
-def records(text: str, separator: str, empty: bool = False) -> Iterator[Row]:
+def records(text: str, separator: str, empty: bool = False) -> list[Row]:
     """The rows that are not empty, unless those are asked for too."""
     # A last line that comes out as a row of its own shows that every quote was closed.
     reader = csv.reader(
         io.StringIO(text.removesuffix("\n") + "\n.", newline=None), delimiter=separator, skipinitialspace=True
     )
-    line, pending = 1, None
+    read: list[tuple[int, list[str]]] = []  # each row, after the number of lines above it
+    problem = None
     try:
-        for row in reader:
-            if pending:
-                yield pending
-            filled = empty or (row and (row[0].strip(_BLANK) or "".join(row).strip(_BLANK)))
-            pending = (line, row) if filled else None
-            line = reader.line_num + 1
+        read.extend(zip(map(getattr, repeat(reader), repeat("line_num")), reader, strict=False))
+        above, last = read.pop()
+        problem = None if last == ["."] else "has a quote that is never closed"
     except csv.Error:
-        if pending:
-            yield pending
-        raise BrokenRecord(line, "has a quote that is never closed, or an enormous cell") from None
-    if pending and pending[1] != ["."]:
-        raise BrokenRecord(pending[0], "has a quote that is never closed")
+        above = line_after(read[-1]) if read else 0
+        problem = "has a quote that is never closed, or an enormous cell"
+    rows = [
+        (line + 1, row)
+        for line, row in read
+        if empty or (row and (row[0].strip(_BLANK) or "".join(row).strip(_BLANK)))
+    ]
+    if problem:
+        raise BrokenRecord(above + 1, problem, rows)
+    return rows
 
 
 def single_spaced(text: bytes) -> bytes:

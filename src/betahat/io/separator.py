@@ -1,7 +1,6 @@
 """What stands between a file's cells: whatever gives the most rows one width, under a header."""
 
 import re
-from contextlib import suppress
 from typing import NamedTuple
 
 from betahat.io.header import are_row_names
@@ -46,11 +45,12 @@ def split_rows(text: str, separator: str | None, options: Options, quoted: bool)
 
 
 def _split(text: str, separator: str, options: Options) -> Split:
-    rows: list[Row] = []
     if separator == " ":
         text = single_spaced(text.encode(errors="replace")).decode()
-    with suppress(BrokenRecord):  # the text may end inside a cell; a real fault is met again in its block
-        rows.extend(records(text, separator))
+    try:
+        rows = records(text, separator)
+    except BrokenRecord as broken:  # the text may end inside a cell; a real fault is met again in its block
+        rows = broken.args[2]
     below = [row for row in rows if row[0] >= options.header] if options.header else rows
     run = longest_run(below, options) if below else []
     return Split(separator, rows, run, Shape.of(run, options.missing) if run else None)

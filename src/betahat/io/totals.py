@@ -7,7 +7,7 @@ The columns' evidence adds up, and columns that are not summed, such as years an
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -40,40 +40,47 @@ class SumMatch:
 
 
 def has_sums(values: Floats) -> bool:
-    """Whether any row comes near enough to a sum or mean of others to be worth weighing. Few tables do."""
+    """Whether any row comes near enough to a sum or mean of others to be worth weighing. Few tables do.
+
+    It tries every run of rows that `closing_summary` and `inner_total` would start from, all at once.
+    """
     present = np.isfinite(values)
     plain = np.where(present, values, 0)
     sizes = np.abs(plain)
-    through = np.array([plain, plain != 0, present]).cumsum(axis=1)
-    above = np.concatenate([np.zeros_like(through[:, :1]), through], axis=1)
     kept = worth_keeping(sizes, 0)
-    rows, (sums, terms, counts) = plain[kept], above[:, np.append(kept, len(plain))]
-    largest = int((sizes[kept] * terms[-1] / (sizes.sum(axis=0) + 1e-300)).sum(axis=1).argmax())
-    starts, end = min(_LEVELS, len(rows)), slice(-LAST_ROWS - 1, -1)
+    edges = np.append(kept, len(plain))
+    above = np.zeros((len(plain) + 1, plain.shape[1]))
+    plain.cumsum(axis=0, out=above[1:])
+    rows, sums = plain.take(kept, 0), above.take(edges, 0)
+    largest = int((np.abs(rows) @ ((sizes > 0).sum(axis=0) / (sizes.sum(axis=0) + 1e-300))).argmax())
+    ats, starts, stops = _runs(len(kept), largest)
+    runs, figures = sums.take(stops, 0) - sums.take(starts, 0), rows.take(ats, 0)
+    runs[:2] /= 2
+    gaps, size = np.abs(runs - figures), np.abs(figures)
+    if len((near := (gaps < 0.03 * size).nonzero())[0]):
+        terms = (edges[stops[near[0]]] - edges[starts[near[0]]]).clip(0)
+        slack = rounding_units(size[near]) * (np.sqrt(terms) + 1) + 1e-3 * size[near]
+        if (gaps[near] <= slack).any():
+            return True
+    last = values[-LAST_ROWS:]
+    counts = present.sum(axis=0) - present[: -LAST_ROWS - 1 : -1].cumsum(axis=0)[::-1]
+    means = (above[-len(last) - 1 : -1] / counts)[:, None]
+    close = ~(np.abs(last - means) > 0.51 + 1e-8 * np.abs(last)) & np.isfinite(means).any(-1, keepdims=True)
+    return bool(close.all(axis=-1).any() and (_agrees(last, means) | np.isnan(last)).all(axis=-1).any())
 
-    def summed(row: Floats, run: Callable[[Floats], Floats], share: float = 1) -> bool:
-        gaps = np.abs(run(sums) * share - row)
-        if not (near := gaps < 0.03 * np.abs(row)).any():
-            return False
-        size, count = np.abs(np.broadcast_to(row, near.shape)[near]), run(terms)[near]
-        if not (several := count > 1).any():
-            return False
-        return bool(
-            (several & (gaps[near] <= rounding_units(size) * (np.sqrt(count) + 1) + 1e-3 * size)).any()
-        )
 
-    last, means = values[-LAST_ROWS:], (sums[end] / counts[end])[:, None]
-    return (
-        summed(rows, lambda a: a[:-1] - a[:starts, None])
-        or summed(rows[:starts, None], lambda a: a - a[1 : starts + 1, None])
-        or summed(rows[-LAST_ROWS:, None], lambda a: np.broadcast_to(a[end], (len(last), *a[end].shape)))
-        or summed(rows[largest], lambda a: a[largest] - a[:largest])
-        or summed(rows[[-1, 0]], lambda a: np.array([a[-2], a[-1] - a[1]]), 0.5)
-        or bool(
-            (close := ~(np.abs(last - means) > 0.51 + 1e-8 * np.abs(last))).all(axis=-1).any()
-            and ((close & _agrees(last, means)) | np.isnan(last)).all(axis=-1).any()
-        )
-    )
+@lru_cache(maxsize=8)
+def _runs(count: int, largest: int) -> Array:
+    """Rows, with the starts and stops of the runs that they might sum. The first two would be half of theirs."""
+    every, last = np.arange(count + 1), np.arange(max(count - LAST_ROWS, 0), count)
+    runs = [(count - 1, 0, count - 1), (0, 1, count), (largest, every[: max(largest - 1, 0)], largest)]
+    runs += [(row, 0, last[(last > 1) & (last <= row)]) for row in last]
+    for start in range(min(_LEVELS, count)):
+        runs += [
+            (every[start + 2 : -1], start, every[start + 2 : -1]),
+            (start, start + 1, every[start + 3 :]),
+        ]
+    return np.hstack([np.broadcast_arrays(*map(np.atleast_1d, run)) for run in runs])
 
 
 def closing_summary(figures: Figures) -> tuple[int, float]:

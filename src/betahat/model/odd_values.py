@@ -40,8 +40,9 @@ def _on_codes(model: FittedModel, ranges: dict[str, tuple[float, float]]) -> Ite
     suspects = {name: ends for name, ends in ranges.items() if any(map(_could_be_code, ends))}
     sample = rows.whole or rows.sample(sample_rows(model.design.model_terms, rows))
     response = model.design.terms.response
+    plain = response.kind == "name" and not model.specification.subset  # which the sample knows nothing of
     found: dict[float, list[str]] = {}
-    for name in [*([response.value] if response.kind == "name" else []), *suspects]:
+    for name in [*([response.value] if plain else []), *suspects]:
         values = sample.columns.get(columns.get(name, name))
         if isinstance(values, np.ndarray) and values.dtype.kind in "fi" and len(values):
             ends = suspects.get(name) or (float(np.fmin.reduce(values)), float(np.fmax.reduce(values)))

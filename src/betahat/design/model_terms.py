@@ -9,6 +9,7 @@ from betahat.data import Source
 from betahat.design.column_uses import column_uses
 from betahat.design.evaluate import FALLBACKS, resolve
 from betahat.design.transforms import TRANSFORMS
+from betahat.design.unknown_names import no_column, showing_backticks
 from betahat.design.values import Unusable
 from betahat.errors import BetahatError, FormulaError, option, suggest
 from betahat.formula import Node, Terms
@@ -89,21 +90,8 @@ def specify(
     """`required` names further columns that a row must have, such as its cluster."""
     if not isinstance(text, str):
         raise FormulaError(f'The formula comes first and is text, as in "y ~ x", not {type(text).__name__}.')
-    parsed = formula.parse(text)
-    notes = check_constants(parsed, source.names)
-    dot: tuple[str, ...] = ()
-    if formula.has_dot(parsed):
-        # A file's header may be in another letter case. The formula's spelling then names the column.
-        spelt = {source.lookup(name): name for name in parsed.predictors.columns()}
-        response = {source.lookup(name) for name in parsed.response.columns()}
-        dot = tuple(spelt.get(name, name) for name in source.names if name not in response)
-    terms = formula.expand(parsed, dot)
-    if notes:
-        terms = replace(terms, notes=(*terms.notes, *notes))
-    if not set(source.names).issuperset(terms.mentioned):
-        _check_names(terms, parsed, source)
-    if source.matrices:
-        terms = with_matrices(terms, source.matrices)
+    with showing_backticks(text, source):
+        terms = _terms(formula.parse(text), source)
     weighting = None if weights is None else column_or_expression("weights", weights, source)
     return cached_terms(
         terms,
@@ -112,6 +100,24 @@ def specify(
         None if subset is None else _condition(subset, source),
         tuple(contrasts.items()) if contrasts else (),
     )
+
+
+def _terms(parsed: formula.Formula, source: Source) -> Terms:
+    notes = check_constants(parsed, source.names)
+    dot: tuple[str, ...] = ()
+    if formula.has_dot(parsed):
+        # A file's header may be in another letter case. The formula's spelling then names the column.
+        spelt = {source.lookup(name): name for name in parsed.predictors.columns()}
+        response = {source.lookup(name) for name in parsed.response.columns()}
+        own = source.names_with(parsed.response.columns())
+        columns = zip(source.names if own is source.names else map(source.find, own), own, strict=True)
+        dot = tuple(spelt.get(column, name) for column, name in columns if column not in response)
+    terms = formula.expand(parsed, dot)
+    if notes:
+        terms = replace(terms, notes=(*terms.notes, *notes))
+    if not set(source.names).issuperset(terms.mentioned):
+        _check_names(terms, parsed, source)
+    return with_matrices(terms, source.matrices) if source.matrices else terms
 
 
 def column_map(names: Iterable[str], source: Source) -> dict[str, str]:
@@ -130,8 +136,7 @@ def _check_names(terms: Terms, parsed: formula.Formula, source: Source) -> None:
                 continue
         elif source.lookup(node.value) is not None:
             continue
-        problem = f"The data has no column {node.value!r}. {suggest(node.value, source.names)}"
-        raise node.place.error(problem.strip())
+        raise node.place.error(no_column(node.value, source))
 
 
 def column_or_expression(keyword: str, text: str, source: Source) -> Node:

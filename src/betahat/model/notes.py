@@ -13,6 +13,7 @@ from betahat.linalg import Solution
 from betahat.linalg.collinearity import made_of, nearly_aliased
 from betahat.model.equation import is_orthogonal
 from betahat.model.fitted_model import FittedModel
+from betahat.model.odd_values import on_odd_values
 
 _MANY_LEVELS = 100
 _WIDE = 10  # columns of a term, from which a dependency is told by its terms
@@ -34,6 +35,7 @@ def notes(model: FittedModel) -> Iterator[str]:
     for name, kind in design.times.items():
         if name in observed.ranges:
             yield f"{name} is a {kind}, and enters the model as {_UNITS[kind]}."
+    yield from on_odd_values(model)
     yield from _on_columns(design, solution)
     for node in design.layout.factors:
         if (levels := len(design.layout.coding[node].levels)) >= _MANY_LEVELS and (

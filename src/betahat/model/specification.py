@@ -102,6 +102,9 @@ def literal(value: object) -> str:
 
 def _flags(options: Mapping[str, object]) -> Iterator[str]:
     for name, value in options.items():
+        if isinstance(value, bool):
+            yield f"--{'' if value else 'no-'}{name.replace('_', '-')}"
+            continue
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
         for item in value if isinstance(value, list | tuple) else [value]:

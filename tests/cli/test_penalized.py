@@ -19,6 +19,11 @@ def run(*words):
         ("lasso", "--l1-ratio 0.5 --keep sex --seed 0", {"l1_ratio": 0.5, "keep": "sex", "seed": 0}),
         ("lasso", "--l1-ratio 0 --penalty 0", {"l1_ratio": 0, "penalty": 0}),
         ("ridge", "--penalty 5,50 --folds year", {"penalty": [5, 50], "folds": "year"}),
+        (
+            "ridge",
+            "--penalty 5 --subset year>2007 --contrast sex=sum",
+            {"penalty": 5, "subset": "year>2007", "contrasts": {"sex": "sum"}},
+        ),
         ("pcr", "--components 3 --weights year", {"components": 3, "weights": "year"}),
         ("pls", "--folds loo --reference sex=male", {"folds": "loo", "reference": {"sex": "male"}}),
     ],

@@ -69,3 +69,9 @@ def test_the_chosen_model_can_be_saved(tmp_path):
     result = CliRunner().invoke(app, ["select", *PENGUINS, "--save", str(tmp_path / "model.json")])
     assert result.exit_code == 0
     assert str(bh.load(tmp_path / "model.json")) == str(bh.step(*PENGUINS).fit)
+
+
+def test_a_subset_and_contrasts_reach_the_search():
+    flags, wanted = "--subset year>2007 --contrast sex=sum", bh.lm(*PENGUINS, subset="year > 2007")
+    assert printed("select", flags)["n"] == printed("cv", flags)["n"] == wanted.n
+    assert "sex1" in run("select", flags).stdout

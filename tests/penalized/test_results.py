@@ -220,3 +220,23 @@ def test_components_must_be_whole_and_exist():
     for bad, words in ((1.5, "whole number"), ([1, 10], "only 9 components"), (1e30, "only 9 components")):
         with pytest.raises(bh.BetahatError, match=words):
             bh.pls(*PENGUINS, components=bad)
+
+
+@METHODS
+@pytest.mark.parametrize("rows", [400, 100_000])
+def test_a_subset_is_the_filtered_table(method, rows):
+    frame, formula = sample(rows), "y ~ poly(a, 2) + b + g"
+    chosen = method(formula, frame, subset='a > 8.5 & g != "a"', seed=3)
+    same(chosen, method(formula, frame.filter(pl.col("a") > 8.5, pl.col("g") != "a"), seed=3))
+    assert "Subset: a > 8.5" in str(chosen)
+
+
+@pytest.mark.parametrize("coding", ["sum", "helmert", "poly"])
+def test_contrasts_are_shrunk_as_their_columns_would_be(coding, tmp_path):
+    frame, options = sample(400, gaps=False), {"contrasts": {"g": coding}}
+    columns = bh.lm("y ~ a * g", frame, **options).design_matrix().drop("(Intercept)")
+    fit = bh.lasso("y ~ a * g", frame, penalty=[0.1, 0.02], seed=1, **options)
+    same(fit, bh.lasso("y ~ X", {"y": frame["y"], "X": columns.to_numpy()}, penalty=[0.1, 0.02], seed=1))
+    assert f"its coding: g ({coding})" in str(fit) and "baseline" not in str(fit)
+    fit.save(tmp_path / "model.json")
+    assert np.array_equal(bh.load(tmp_path / "model.json").predict(frame), fit.predict(frame))

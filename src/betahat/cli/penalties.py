@@ -7,7 +7,15 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
-from betahat.cli.options import Decorator, design_options, examples, number_list, together
+from betahat.cli.options import (
+    Decorator,
+    contrasts_option,
+    design_options,
+    examples,
+    number_list,
+    subset_option,
+    together,
+)
 from betahat.cli.output import prints_result, save_option
 from betahat.cli.searches import fold_options, given
 from betahat.errors import option
@@ -61,6 +69,8 @@ any_method = together(
     *_OPTIONS.values(),
     _SHARED,
     design_options,
+    subset_option,
+    contrasts_option,
     data_argument(),
 )
 
@@ -85,6 +95,8 @@ def method_command(method: str, help: str, *lines: str) -> click.Command:
     )
     @save_option
     @design_options
+    @subset_option
+    @contrasts_option
     @data_argument()
     @prints_result
     def command(choose: str | None, save: str | None, **options: Any) -> "PenalizedFit":

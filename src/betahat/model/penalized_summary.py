@@ -42,6 +42,8 @@ def blocks(model: PenalizedModel) -> Iterator[Element]:
     lines = [f"{method.title}, on {counted(model.n, 'row')}: {model.specification.line}"]
     if weights := model.design.model_terms.weights:
         lines.append(f"Weights: {weights.text}")
+    if subset := model.specification.subset:
+        lines.append(f"Subset: {subset}")
     if method.keep:
         lines.append(f"Not shrunk: {', '.join(method.keep)}")
     if validation:
@@ -114,7 +116,7 @@ def _coefficients(model: PenalizedModel) -> Iterator[Element]:
 
 
 def notes(model: PenalizedModel) -> Iterator[str]:
-    layout, validation, values = model.design.layout, model.validation, model.path.values
+    validation, values = model.validation, model.path.values
     yield from model.remarks
     yield from on_dropped_rows(model.observed.dropped_rows)
     if validation and model.method.parameter == "penalty" and len(values) > 1:
@@ -127,17 +129,22 @@ def notes(model: PenalizedModel) -> Iterator[str]:
             yield "The error is least at the largest penalty tried, so a larger one may do better."
     if validation and math.isnan(validation.mse[-1]):
         yield "The training sets have too few rows for least squares, so it is not compared."
-    shrunk = {
-        node
-        for term, label in zip(model.design.terms.terms, model.design.terms.labels, strict=True)
-        for node in term
-        if label not in model.method.keep
-    }
-    whole = {parts[0][0] for parts in layout.parts if len(parts) == 1 and not parts[0][1]}
-    factors = [node for node in layout.factors if node in shrunk - whole]
-    if baselines := [f"{node.text} ({layout.coding[node].levels[0]})" for node in factors]:
+    yield from _on_factors(model)
+    yield NO_INFERENCE
+
+
+def _on_factors(model: PenalizedModel) -> Iterator[str]:
+    layout, labels = model.design.layout, model.design.terms.labels
+    starts = (
+        span.start for span, label in zip(layout.spans, labels, strict=True) if label not in model.method.keep
+    )
+    # A term's first column lacks a factor's first level only where that factor has contrasts.
+    coded = {node.text: layout.coding[node] for at in starts for node, level in layout.parts[at] if level}
+    if baselines := [f"{name} ({c.levels[0]})" for name, c in coded.items() if c.contrast == "treatment"]:
         yield (
             f"A factor's dummies are shrunk towards its baseline, so another {option('reference')} level can "
             f"give another fit: {listing(baselines)}."
         )
-    yield NO_INFERENCE
+    if others := [f"{name} ({c.contrast})" for name, c in coded.items() if c.contrast != "treatment"]:
+        yield f"A factor's contrasts are shrunk one by one, so the fit depends on its coding: "
+            f"{listing(others)}."

@@ -20,7 +20,9 @@ def pcr(
     seed: int | None = None,
     keep: str | Iterable[str] | None = None,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
     client: Any = None,
 ) -> PenalizedFit:
     """Regress on the first principal components of the scaled columns, as R's `pls::pcr(scale = TRUE)` does.
@@ -39,7 +41,7 @@ def pcr(
         Of the shuffle. Without it one is drawn, and reported as `.seed`.
     keep : str or list of str, optional
         Terms that are fitted by least squares, without shrinking, as the intercept is.
-    weights, reference, client : optional
+    weights, subset, reference, contrasts, client : optional
         As for `lm`.
 
     Returns
@@ -62,7 +64,7 @@ def pcr(
     0.73
     """
     method = Method("pcr", keep=tuple(term_names(keep)))
-    specification = Specification(formula, weights, reference)
+    specification = Specification(formula, weights, reference, subset=subset, contrasts=contrasts)
     return tune(method, specification, open_source(data, client), components, folds, seed)
 
 
@@ -75,7 +77,9 @@ def pls(
     seed: int | None = None,
     keep: str | Iterable[str] | None = None,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
     client: Any = None,
 ) -> PenalizedFit:
     """Fit partial least squares to the scaled columns, as R's `pls::plsr(scale = TRUE)` does.
@@ -94,7 +98,7 @@ def pls(
         Of the shuffle. Without it one is drawn, and reported as `.seed`.
     keep : str or list of str, optional
         Terms that are fitted by least squares, without shrinking, as the intercept is.
-    weights, reference, client : optional
+    weights, subset, reference, contrasts, client : optional
         As for `lm`.
 
     Returns
@@ -117,5 +121,5 @@ def pls(
     0.86
     """
     method = Method("pls", keep=tuple(term_names(keep)))
-    specification = Specification(formula, weights, reference)
+    specification = Specification(formula, weights, reference, subset=subset, contrasts=contrasts)
     return tune(method, specification, open_source(data, client), components, folds, seed)

@@ -23,7 +23,9 @@ def lasso(
     seed: int | None = None,
     keep: str | Iterable[str] | None = None,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
     client: Any = None,
 ) -> PenalizedFit:
     """Fit the lasso or the elastic net, and choose its penalty by cross-validation, as R's `cv.glmnet` does.
@@ -47,7 +49,7 @@ def lasso(
         Of the shuffle. Without it one is drawn, and reported as `.seed`.
     keep : str or list of str, optional
         Terms that are fitted by least squares, without shrinking, as the intercept is.
-    weights, reference, client : optional
+    weights, subset, reference, contrasts, client : optional
         As for `lm`.
 
     Returns
@@ -72,7 +74,7 @@ def lasso(
     if isinstance(l1_ratio, bool) or not isinstance(l1_ratio, Real) or not 0 <= float(l1_ratio) <= 1:
         raise BetahatError(f"{option('l1_ratio')} must be a number from 0 to 1, not {l1_ratio!r}.")
     method = Method("lasso", float(l1_ratio), tuple(term_names(keep)))
-    specification = Specification(formula, weights, reference)
+    specification = Specification(formula, weights, reference, subset=subset, contrasts=contrasts)
     return tune(method, specification, open_source(data, client), penalty, folds, seed)
 
 
@@ -85,7 +87,9 @@ def ridge(
     seed: int | None = None,
     keep: str | Iterable[str] | None = None,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
     client: Any = None,
 ) -> PenalizedFit:
     """Fit ridge regression, and choose its penalty by cross-validation, as R's `cv.glmnet(alpha = 0)` does.
@@ -107,7 +111,7 @@ def ridge(
         Of the shuffle. Without it one is drawn, and reported as `.seed`.
     keep : str or list of str, optional
         Terms that are fitted by least squares, without shrinking, as the intercept is.
-    weights, reference, client : optional
+    weights, subset, reference, contrasts, client : optional
         As for `lm`.
 
     Returns
@@ -130,5 +134,5 @@ def ridge(
     [22.1, 44.2, 49.1]
     """
     method = Method("ridge", keep=tuple(term_names(keep)))
-    specification = Specification(formula, weights, reference)
+    specification = Specification(formula, weights, reference, subset=subset, contrasts=contrasts)
     return tune(method, specification, open_source(data, client), penalty, folds, seed)

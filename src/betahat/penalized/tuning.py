@@ -127,7 +127,9 @@ def _read(
     if name or not validating:
         return read(None)
     # A shuffle needs the number of rows used. A table in memory usually uses them all.
-    hopeful = rows.count and not (rows.streamed or rows.whole or scan.coder.drops_rows)
+    hopeful = rows.count and not (
+        rows.streamed or rows.whole or scan.coder.drops_rows or specification.subset
+    )
     if hopeful and (found := read(RowsUsed(rows.count or 0))).sets.n.sum() == rows.count:
         return found
     used = RowsUsed.of(scan)

@@ -14,7 +14,6 @@ import numpy as np
 
 from betahat.arrays import Mask
 from betahat.design import Design, Layout, Scan
-from betahat.design.model_terms import cached_terms
 from betahat.formula import Node, Term
 from betahat.model.kept_terms import kept_terms
 
@@ -124,7 +123,7 @@ def _irregular(design: Design) -> tuple[Mask, Mask]:
 
 
 def _widened(design: Design) -> Design:
-    coding, spec = design.layout.coding, design.model_terms
+    coding = design.layout.coding
     margins = {
         frozenset(margin): margin
         for term in design.terms.terms
@@ -134,7 +133,7 @@ def _widened(design: Design) -> Design:
     ordered = tuple(sorted(margins.values(), key=len))
     terms = replace(design.terms, terms=ordered, intercept=not design.terms.absorbed)
     codings = tuple(coding[node] for node in terms.variables)
-    return replace(design, model_terms=cached_terms(terms, spec.weights, spec.required), codings=codings)
+    return replace(design, model_terms=design.model_terms.with_terms(terms), codings=codings)
 
 
 def _without(term: Term, factors: list[Node]) -> Iterator[Term]:

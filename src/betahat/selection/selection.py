@@ -170,6 +170,8 @@ class Selection(Result):
     def _opening(self, *lines: str) -> Paragraph:
         kept = self.scope.labels(self.scope.candidates.pinned)
         title = f"{self.method[0].upper()}{self.method[1:]}, on {self.full.n:,} rows: {self.full.formula}"
+        if subset := self.full._model.specification.subset:
+            lines = (f"Subset: {subset}", *lines)
         return Paragraph(title, *lines, *([f"Kept in every model: {', '.join(kept)}"] if kept else []))
 
     def _closing(self) -> Iterator[Element]:

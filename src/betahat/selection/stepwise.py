@@ -37,7 +37,9 @@ def step(
     keep: str | Iterable[str] | None = None,
     max_steps: int | None = None,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
 ) -> "Steps":
     """Choose terms by dropping or adding one at a time, as R's `step` does.
 
@@ -60,7 +62,7 @@ def step(
         Terms that stay in every model.
     max_steps : int, optional
         Stop after this many.
-    weights, reference : optional
+    weights, subset, reference, contrasts : optional
         As for `lm`.
 
     Returns
@@ -92,10 +94,9 @@ def step(
     if max_steps is not None:
         check_count("max_steps", max_steps, 1)
     rule = StepwiseRule(direction, criterion, alpha, max_steps)
+    of_lm = {"weights": weights, "subset": subset, "reference": reference, "contrasts": contrasts}
     with numerics():
-        scope = Scope.of(
-            full_fit("step", formula, data, weights=weights, reference=reference), term_names(keep)
-        )
+        scope = Scope.of(full_fit("step", formula, data, **of_lm), term_names(keep))
         if criterion == "p" and scope.full._model.covariance.robust:
             raise BetahatError(
                 "The search's p-values are classical, and this fit's standard errors are not. "

@@ -15,6 +15,7 @@ from betahat.io.opening import Data, open_source
 from betahat.linalg.reduced_rows import FLOOR, ReducedRows
 from betahat.model import Fit
 from betahat.model.kept_terms import term_names
+from betahat.model.specification import Specification
 from betahat.parallel import numerics
 from betahat.progress import progress
 from betahat.selection.candidates import Candidates
@@ -41,7 +42,9 @@ def subsets(
     keep: str | Iterable[str] | None = None,
     budget: float = BUDGET,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
 ) -> "Subsets":
     """Find the best of all subsets of the terms, exactly, by branch and bound, as R's `leaps` does.
 
@@ -62,7 +65,7 @@ def subsets(
         Terms that are in every model.
     budget : float
         The work, in numbers updated, after which the search gives up.
-    weights, reference : optional
+    weights, subset, reference, contrasts : optional
         As for `lm`.
 
     Returns
@@ -89,15 +92,18 @@ def subsets(
     if max_size is not None:
         check_count("max_size", max_size, 1)
     elif isinstance(formula, Fit) or data is not None:
-        data = data if isinstance(formula, Fit) else open_source(data)
-        terms = formula._model.design.terms if isinstance(formula, Fit) else specify(formula, data).terms
+        if isinstance(formula, Fit):
+            terms = formula._model.design.terms
+        else:
+            terms = specify(Specification(formula).formula, data := open_source(data)).terms
         if (count := len(terms.terms) - len(keep)) > MAX_TERMS:
             raise LimitError(
                 f"The formula has {count:,} candidate terms, past the limit of {MAX_TERMS} for a search of "
                 f"every size. Give a {option('max_size')}, or search stepwise (step)."
             )
+    of_lm = {"weights": weights, "subset": subset, "reference": reference, "contrasts": contrasts}
     with numerics():
-        scope = Scope.of(full_fit("subsets", formula, data, weights=weights, reference=reference), keep)
+        scope = Scope.of(full_fit("subsets", formula, data, **of_lm), keep)
         most = min(max_size or scope.candidates.count, scope.candidates.count)
         if (pinned := int(scope.candidates.pinned.sum())) > most:
             raise BetahatError(

@@ -32,6 +32,13 @@ from betahat.tables.result import encoded
     metavar="NUMBER|COLUMN",
     help="The new rows' weights, for a weighted model's prediction interval. By default, as in the model.",
 )
+@click.option(
+    "--scale",
+    type=click.Choice(["model", "response"], case_sensitive=False),
+    default="model",
+    show_default=True,
+    help="For a log or root response: predict it as it was modelled, or in its own units.",
+)
 @level_option()
 @format_option("csv")
 @output_file
@@ -40,6 +47,7 @@ def command(
     data: Any,
     interval: str | None,
     weights: str | None,
+    scale: str,
     level: float,
     format: str | None,
     output: str,
@@ -60,7 +68,7 @@ def command(
         raise click.UsageError("--level is that of an interval. Add --interval confidence or prediction.")
     format = chosen_format(format, output, "csv")
     with opened(output) as file:
-        predictions = Predictions(load(model), data, interval, level, weights)
+        predictions = Predictions(load(model), data, interval, level, weights, scale)
         if format == "csv":
             file.writelines(predictions.csv())
         else:

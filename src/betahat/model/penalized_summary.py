@@ -146,5 +146,7 @@ def _on_factors(model: PenalizedModel) -> Iterator[str]:
             f"give another fit: {listing(baselines)}."
         )
     if others := [f"{name} ({c.contrast})" for name, c in coded.items() if c.contrast != "treatment"]:
-        yield f"A factor's contrasts are shrunk one by one, so the fit depends on its coding: "
+        yield (
+            f"A factor's contrasts are shrunk one by one, so the fit depends on its coding: "
             f"{listing(others)}."
+        )

@@ -12,7 +12,7 @@ from betahat.errors import BetahatError, check_choice, check_level, listing, opt
 from betahat.inference import pairs
 from betahat.inference.estimates import Estimated, Estimates, about, estimated, on_missing
 from betahat.inference.mean_rows import grid_means, parts_of
-from betahat.inference.reference_grid import ReferenceGrid, crossed, holding, names_given
+from betahat.inference.reference_grid import ReferenceGrid, crossed, example_list, holding, names_given
 from betahat.linalg import DoubleDouble, Solution
 from betahat.linalg.average_effect import average_effect
 from betahat.model import Fit
@@ -221,7 +221,7 @@ def _with_effects(grid: ReferenceGrid, rows: DoubleDouble, set_: set[str]) -> Es
 def _levels(grid: ReferenceGrid, name: str) -> Levels:
     if levels := grid.levels(name):
         return levels
-    values = option("at", {name: [1, 2]})
+    values = example_list(name)
     if grid.factors(name):
         raise BetahatError(
             f"This model file does not say which values {name} had. Give them, as in {values}."

@@ -14,7 +14,7 @@ from betahat.data.convert import label_of
 from betahat.design.levels import number_label, same_number
 from betahat.design.operators import as_time
 from betahat.design.values import Unusable, as_factor, floats
-from betahat.errors import BetahatError, listing, option, suggest
+from betahat.errors import BetahatError, command_flags, listing, option, suggest
 from betahat.formula import Node
 from betahat.formula.nodes import quote
 from betahat.io.opening import open_source
@@ -259,6 +259,11 @@ def names_given(keyword: str, given: str | Sequence[str] | None) -> list[Any]:
     if not isinstance(given, list | tuple) or not all(isinstance(name, str) for name in given):
         raise BetahatError(f"{option(keyword)} must be a column's name or a list of them, not {given!r}.")
     return list(given)
+
+
+def example_list(name: str) -> str:
+    """How to give a column two values."""
+    return option("at", {name: "1,2" if command_flags() else [1, 2]})
 
 
 def holding(held: Mapping[str, Levels]) -> str:

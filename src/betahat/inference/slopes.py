@@ -16,7 +16,7 @@ from betahat.errors import BetahatError, check_level, listing, option
 from betahat.inference.average_slopes import Target, from_grid, from_rows
 from betahat.inference.estimates import Estimates, about, estimated
 from betahat.inference.mean_rows import check_size, parts_of, stacked
-from betahat.inference.reference_grid import ReferenceGrid, crossed, holding, names_given
+from betahat.inference.reference_grid import ReferenceGrid, crossed, example_list, holding, names_given
 from betahat.linalg import DoubleDouble
 from betahat.model import Fit
 from betahat.model.arguments import check_fits
@@ -150,7 +150,7 @@ def target_of(grid: ReferenceGrid, name: str, chosen: Levels | None) -> Target:
         if chosen is None:
             raise BetahatError(
                 f"This model file does not say which values {name} had. Give those to compare, as in "
-                f"{option('at', {name: [1, 2]})}."
+                f"{example_list(name)}."
             )
         levels = chosen
     if levels is not None and len((levels := chosen or levels).labels) < 2:

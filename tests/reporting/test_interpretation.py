@@ -147,6 +147,7 @@ def test_an_interaction_is_a_difference_of_differences(formula, term, pattern, o
         ("y ~ x * I(x > 4)", "I(x > 4)TRUE", "cannot change one at a time"),
         ("y ~ poly(x, 2)", "poly(x, 2)1", "Read the curve"),
         ("y ~ ns(x, 3) * h", "ns(x, 3)1:hv", "Read the curve"),
+        ("y ~ poly(x, z, degree = 2)", "poly(x, z, degree = 2)1.0", "orthogonal"),
         ("y ~ poly(x, 2) * h", "hv", "no reading on its own"),
         ("y ~ x + log(x)", "(Intercept)", "no reading on its own"),
         ("y ~ x * g * h", "x:gb:hv", "no reading on its own"),

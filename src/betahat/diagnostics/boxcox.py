@@ -22,20 +22,20 @@ from betahat.parallel import numerics
 from betahat.tables import Column, Element, Heading, Notes, Paragraph, Preformatted, Result, Table, numbers
 
 
-class Transform(NamedTuple):
+class UsualPower(NamedTuple):
     name: str
     form: str
 
 
 TRANSFORMS = {
-    1.0: Transform("response as it is", "{}"),
-    0.0: Transform("log", "log({})"),
-    0.5: Transform("square root", "sqrt({})"),
-    -1.0: Transform("reciprocal", "I(1/{})"),
-    2.0: Transform("square", "I({}^2)"),
-    1 / 3: Transform("cube root", "I({}^(1/3))"),
-    -0.5: Transform("reciprocal square root", "I(1/sqrt({}))"),
-    -2.0: Transform("reciprocal square", "I(1/{}^2)"),
+    1.0: UsualPower("response as it is", "{}"),
+    0.0: UsualPower("log", "log({})"),
+    0.5: UsualPower("square root", "sqrt({})"),
+    -1.0: UsualPower("reciprocal", "I(1/{})"),
+    2.0: UsualPower("square", "I({}^2)"),
+    1 / 3: UsualPower("cube root", "I({}^(1/3))"),
+    -0.5: UsualPower("reciprocal square root", "I(1/sqrt({}))"),
+    -2.0: UsualPower("reciprocal square", "I(1/{}^2)"),
 }
 """The powers that are in common use, the most easily read first."""
 

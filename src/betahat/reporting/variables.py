@@ -23,7 +23,7 @@ from betahat.tables import visible
 OPEN, CLOSE = "\x02", "\x03"  # `visible` leaves no control character in a name
 
 _BASES = {"log": math.e, "log2": 2.0, "log10": 10.0, "log1p": math.e}
-_CURVES = {"poly": "polynomial", "ns": "spline", "bs": "spline"}
+_CURVES = {"poly": "polynomial", "polym": "polynomial", "ns": "spline", "bs": "spline"}
 _DAY = 86400
 _SPELLS = {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "year": 365.25 * _DAY}
 

@@ -40,6 +40,7 @@ def estimates(rows):
     [
         ("y ~ x + log(z + 9) + owner", []),
         ("y ~ cbind(x, z)", []),
+        ("y ~ interaction(g, h)", ["Means by g"]),
         ("y ~ g", ["Means by g"]),
         ("y ~ x + g + factor(many)", ["Adjusted means by g"]),
         ("y ~ poly(x, 2) + z", ["The slope of x"]),

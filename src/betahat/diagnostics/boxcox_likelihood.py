@@ -78,7 +78,7 @@ class NoMaximum(DataError):
 
 
 @dataclass(frozen=True)
-class Profile:
+class RssProfile:
     """The RSS over a range of powers that holds the best one."""
 
     rss: Chebyshev
@@ -123,7 +123,7 @@ class BoxCoxLikelihood:
         n, log_mean = self.n, math.log(self._base) + self._centre
         return np.asarray(log_likelihood(n, np.sqrt(rss), self._model.observed.log_weights) - n * log_mean)
 
-    def profile(self, start: Floats, ratio: float) -> Profile:
+    def profile(self, start: Floats, ratio: float) -> RssProfile:
         """Over at least the powers whose RSS is within `ratio` of the best. Those in `start` are tried."""
         self._enclose(start, ratio)
         (low, high), degree = self._bracket(ratio), _DEGREE
@@ -135,9 +135,9 @@ class BoxCoxLikelihood:
             power = float(turns[rss(turns).argmin()])
             least = float(rss(power))
             if error <= max(_ACCURACY * least, self._rounding) or (degree == _MOST_DEGREE and least > 0):
-                return Profile(rss, power, least if least > self._rounding else 0.0)
+                return RssProfile(rss, power, least if least > self._rounding else 0.0)
             if (high - low) * np.ptp(self._ends) < _NARROWEST or degree == _MOST_DEGREE:  # an exact fit
-                return Profile(rss, power, 0.0)
+                return RssProfile(rss, power, 0.0)
             doubt = 4 * error + 1e-13 * float(np.abs(rss.coef).max())
             ranges = np.array(
                 [_below(rss, ratio * (abs(least) + doubt) + doubt, power), self._bracket(ratio)]

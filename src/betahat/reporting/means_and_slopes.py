@@ -59,7 +59,7 @@ class MeansAndSlopes:
 
     def _is_factor(self, name: str) -> bool:
         """A 0/1 column counts where it interacts. Otherwise its coefficient says all."""
-        return bool(self._grid.factors(name)) or (bool(self._partners(name)) and self._count(name) == 2)
+        return bool(self._grid.factors(name)) or self._count(name) > (0 if self._partners(name) else 2)
 
     def _count(self, name: str) -> int:
         """Of its levels. A number has none."""

@@ -238,3 +238,35 @@ def test_singletons_do_not_count_towards_a_mean():
     )
     got, wanted = (bh.lm("y ~ g * poly(x, 2) | site", rows) for rows in (data, data.filter(pl.col("x") <= 8)))
     assert_same(bh.means(got, "g"), bh.means(wanted, "g"), 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("g * factor(dose) * x + flag", {"contrasts": {"g": "sum", "dose": "helmert"}}),
+        ("ordered(g) * C(dose, contr.sum) * x + flag", {}),
+        ("interaction(g, dose) * x + flag", {}),
+        ("g * factor(dose, labels = c('low', 'mid', 'high')) * cbind(x) + flag", {}),
+    ],
+)
+def test_the_coding_does_not_matter(terms, options, tmp_path):
+    fit = bh.lm(f"y ~ {terms}", DATA, subset="z < 2.8", **options)
+    plain = bh.lm("y ~ g * factor(dose) * x + flag", DATA.filter(pl.col("z") < 2.8))
+    for other in (fit, reloaded(fit, tmp_path)):
+        assert_same(bh.means(other, "g", "dose"), bh.means(plain, "g", "dose"), 1e-9)
+    assert_same(bh.slopes(fit), bh.slopes(plain), 1e-9)
+
+
+def test_a_matrix_counts_as_its_columns(tmp_path):
+    matrix = np.column_stack([DATA["x"], np.random.default_rng(0).integers(2, size=(len(DATA), 30))])
+    data = {"y": DATA["y"], "g": DATA["g"]}
+    fit = bh.lm("y ~ g + X", {**data, "X": matrix})
+    plain = bh.lm("y ~ .", {**data, **{f"X{at + 1}": values for at, values in enumerate(matrix.T)}})
+    for other in (fit, reloaded(fit, tmp_path)):
+        assert_same(bh.means(other, "g"), bh.means(plain, "g"))
+        assert_same(bh.slopes(other), bh.slopes(plain))
+
+
+def test_a_surface_is_held_at_the_means():
+    fit, plain = (bh.lm(f"y ~ g + {t}", DATA) for t in ("poly(x, z, degree = 2)", "x * z + I(x^2) + I(z^2)"))
+    assert_same(bh.means(fit, "g"), bh.means(plain, "g"))

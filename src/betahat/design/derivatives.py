@@ -7,6 +7,8 @@ mean of those on either side. Dates count in days, and other times in seconds.
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from betahat.data import Factor
 from betahat.design import operators, splines
 from betahat.design.evaluate import Call, Evaluator, resolve
 from betahat.design.polynomials import Recurrence
+from betahat.design.transforms import TRANSFORMS, surface_powers, widened
 from betahat.design.values import Matrix, Value, floats, is_date, is_time, numbers
 from betahat.formula import Node
 from betahat.linalg import DoubleDouble, high
@@ -155,6 +158,10 @@ def _of_call(evaluator: Evaluator, node: Node, call: Call, name: str) -> Value:
         return None
     if function in _UNCHANGED:
         return slopes[named["x"]]
+    if function == "cbind":
+        return Matrix([c for part in call.positional for c in _columns(evaluator, part, slopes[part])])
+    if function == "polym":
+        return _of_surface(evaluator, call, slopes, evaluator.learned[node.text]["polynomials"])
     plain = replace(evaluator, exact=False)
     if function in ("poly", "scale", "center", "bs", "ns"):
         x = numbers((evaluator if function == "poly" else plain).value(named["x"]))
@@ -195,6 +202,31 @@ def _of_call(evaluator: Evaluator, node: Node, call: Call, name: str) -> Value:
         inner = _plus(_times(across, slopes[named["y"]]), _times(-up, slopes[x]))
         return _times(np.hypot(across, up) ** -2.0, inner)
     raise node.place.error(f"The derivative of {function}() is not known. Compute this column beforehand.")
+
+
+def _columns(evaluator: Evaluator, node: Node, slope: Value) -> list[Value]:
+    if slope is None:
+        return [np.float64(0.0)] * len(evaluator.numeric(node))
+    return slope.columns if isinstance(slope, Matrix) else [slope]
+
+
+def _of_surface(evaluator: Evaluator, call: Call, slopes: dict[Node, Value], states: list[Any]) -> Matrix:
+    """Each column is a product of a polynomial in each argument."""
+    xs = [widened(evaluator.value(part), evaluator.exact) for part in call.columns]
+    margins = [
+        [1.0, *TRANSFORMS["poly"].apply(x, **state).columns] for x, state in zip(xs, states, strict=True)
+    ]
+    powers = surface_powers(len(xs), states[0]["degree"])
+    columns: list[Value] = [np.float64(0.0)] * len(powers)
+    for at, part in enumerate(call.columns):
+        if slopes[part] is not None:
+            own = [0.0, *(_times(c, slopes[part]) for c in _of_transform("poly", xs[at], states[at]))]
+            factors = [*margins[:at], own, *margins[at + 1 :]]
+            for place, each in enumerate(powers):
+                columns[place] = columns[place] + reduce(
+                    mul, (f[k] for f, k in zip(factors, each, strict=True))
+                )
+    return Matrix(columns)
 
 
 def _of_transform(function: str, x: Value, state: dict[str, Any]) -> list[Value]:

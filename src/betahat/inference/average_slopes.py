@@ -40,7 +40,7 @@ class Target(NamedTuple):
     def depends_on(self, part: Part, design: Design) -> set[str]:
         """The columns with which a part's share of the slope changes."""
         if self.levels is None and all(
-            n in design.layout.codes for n in part.variables if self.name in n.columns()
+            n in design.layout.codes for n in part.expressions if self.name in n.columns()
         ):
             return set()  # steps have no slope
         constant = self.levels is not None or _degree(part, {self.name}) <= 1
@@ -108,7 +108,7 @@ def _on_grid(
 
 
 def _degree(part: Part, names: set[str]) -> float:
-    return sum(degree(node, names) for node in part.variables)
+    return sum(degree(node, names) for node in part.expressions)
 
 
 def _held_at_means(

@@ -268,7 +268,8 @@ def _on_baseline(model: FittedModel, text: str) -> str | None:
     layout = model.design.layout
     for node in layout.factors:
         baseline, other = layout.coding[node].levels[:2]
-        if starts_with(text, node.text + baseline) and node.text + other in layout.names:
+        dummies = layout.coding[node].contrast == "treatment" and node.text + other in layout.names
+        if dummies and starts_with(text, node.text + baseline):
             column = node.value if node.kind == "name" else declared_column(node) or node.text
             constraint = f'"{node.text}{other} = 0"'
             calls = (f"test(fit, {constraint})", f'means(fit, "{column}")')

@@ -33,16 +33,25 @@ class Part(NamedTuple):
 
     variables: tuple[Node, ...]
     places: Sequence[int]
+    expressions: tuple[Node, ...]
+    """The variables, but of a matrix only the one column: each of those makes a part of its own."""
 
     def columns(self) -> set[str]:
-        return {name for node in self.variables for name in node.columns()}
+        return {name for node in self.expressions for name in node.columns()}
 
 
 def parts_of(design: Design) -> list[Part]:
     terms, layout = design.terms, design.layout
-    found = [Part((), [0])] if terms.intercept else []
-    found += [Part(tuple(term), span) for term, span in zip(terms.terms, layout.spans, strict=True)]
-    return [*found, Part(terms.offsets, [layout.size - 1])] if terms.offsets else found
+    found = [Part((), [0], ())] if terms.intercept else []
+    behind = {slot: layout.slot_node(place) for place, slot in enumerate(layout.slots)}
+    for term, span in zip(terms.terms, layout.spans, strict=True):
+        places: dict[tuple[Node, ...], list[int]] = {}
+        for place in span:
+            places.setdefault(tuple(behind.get(pick, pick[0]) for pick in layout.parts[place]), []).append(
+                place
+            )
+        found += [Part(tuple(term), own, expressions) for expressions, own in places.items()]
+    return [*found, Part(terms.offsets, [layout.size - 1], terms.offsets)] if terms.offsets else found
 
 
 def check_size(estimates: int, design: Design) -> None:

@@ -26,6 +26,7 @@ from betahat.model.predictor_summary import (
     level_makers,
     predictor_users,
     summary_from_labels,
+    used_as_labels,
 )
 from betahat.tables import numbers
 
@@ -77,7 +78,8 @@ class ReferenceGrid:
     def levels(self, name: str) -> Levels | None:
         """A row for each level of a factor or 0/1 column, with the baseline first."""
         ends = self.model.observed.ranges.get(name, (0, 1))
-        if ends != (0, 1) and not self.factors(name) and name not in (self.design.text_columns or ()):
+        text = name in (self.design.text_columns or ())
+        if not (ends == (0, 1) or text or self.factors(name) or used_as_labels(self.design, name)):
             return None
         return self._summary(name).levels.get(name)
 

@@ -15,7 +15,7 @@ from betahat.design.values import as_factor
 from betahat.errors import BetahatError, check_level, listing, option
 from betahat.inference.average_slopes import Target, from_grid, from_rows
 from betahat.inference.estimates import Estimates, about, estimated
-from betahat.inference.mean_rows import check_size, parts_of, stacked
+from betahat.inference.mean_rows import Part, check_size, parts_of, stacked
 from betahat.inference.reference_grid import ReferenceGrid, crossed, example_list, holding, names_given
 from betahat.linalg import DoubleDouble
 from betahat.model import Fit
@@ -95,7 +95,8 @@ def slopes(
         names = [name for name in grid.names if name not in single | grid.absorbed]
     if not names:
         raise BetahatError("There is no predictor to give the slope of.")
-    targets = [target_of(grid, name, chosen.get(name)) for name in names]
+    parts = parts_of(model.design)
+    targets = [target_of(grid, parts, name, chosen.get(name)) for name in names]
     fixed = {
         name: levels
         for name, levels in chosen.items()
@@ -142,10 +143,10 @@ def _other_column(grid: ReferenceGrid, name: str) -> str:
     return name if model.has_rows and model.source.lookup(name) is not None else grid.find("by", name)
 
 
-def target_of(grid: ReferenceGrid, name: str, chosen: Levels | None) -> Target:
+def target_of(grid: ReferenceGrid, parts: list[Part], name: str, chosen: Levels | None) -> Target:
     """Values that are chosen for a factor are the levels to compare."""
     grid.check_not_absorbed(name)
-    parts, levels = [part for part in parts_of(grid.design) if name in part.columns()], grid.levels(name)
+    parts, levels = [part for part in parts if name in part.columns()], grid.levels(name)
     if levels is None and grid.factors(name):
         if chosen is None:
             raise BetahatError(

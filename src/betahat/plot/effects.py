@@ -13,6 +13,7 @@ from betahat.design.values import floats
 from betahat.errors import BetahatError, LimitError, counted, listing, option
 from betahat.inference import slopes as inference
 from betahat.inference.estimates import Estimates
+from betahat.inference.mean_rows import parts_of
 from betahat.inference.means import Means
 from betahat.inference.pairs import Pairs
 from betahat.inference.reference_grid import ReferenceGrid, like
@@ -194,7 +195,7 @@ def slopes(
 
 
 def _natural_axis(grid: ReferenceGrid, name: str, taken: set[str]) -> str:
-    target = inference.target_of(grid, name, None)
+    target = inference.target_of(grid, parts_of(grid.design), name, None)
     linked = {column for part in target.parts for column in target.depends_on(part, grid.design)}
     if not (free := [column for column in grid.names if column in linked - taken]):
         raise BetahatError(

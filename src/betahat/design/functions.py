@@ -98,9 +98,9 @@ def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value
         raise Unusable("To label the levels in their own order, leave out levels = NULL.")
     if levels is not None:
         wanted = [label_of(level) for level in _combine(levels)]
-        names = wanted if labels is None else [label_of(label) for label in _combine(labels)]
+        names = wanted if labels is None else _labels(labels, len(wanted))
         if len(names) != len(wanted):
-            raise Unusable(f"There are {len(wanted)} levels but {len(names)} labels.")
+            raise Unusable(f"It has {counted(len(wanted), 'level')} but {counted(len(names), 'label')}.")
         place = {label: code for code, label in enumerate(wanted)}
         known = tuple(wanted)
         found = [same_number(k, known) for k in factor.labels] if factor.kind == "number" else factor.labels
@@ -112,9 +112,15 @@ def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value
     )
 
 
+def _labels(labels: Value, count: int) -> list[str]:
+    """As in R, a single label is numbered for each level."""
+    names = [label_of(label) for label in _combine(labels)]
+    return [f"{names[0]}{k + 1}" for k in range(count)] if len(names) == 1 < count else names
+
+
 def with_unknown(x: Value, levels: list[str], labels: Value) -> tuple[Factor, Value, Value]:
     """The arguments of `factor` for learnt levels. Any other keeps its name, to be refused by it."""
-    names = _combine(labels)
+    names = _labels(labels, len(levels))
     if len(names) != len(levels):
         raise Unusable(
             f"The column has {counted(len(levels), 'level')}, {listing(levels)}, but there are "

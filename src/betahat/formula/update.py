@@ -1,5 +1,7 @@
 """A formula made from another, in which `.` stands for what that had in its place."""
 
+from dataclasses import replace
+
 from betahat.formula.absorbed import split_absorbed
 from betahat.formula.nodes import Node
 from betahat.formula.parser import parse
@@ -18,9 +20,31 @@ def updated(old: Terms, change: str) -> str:
     if after:
         factors = _substituted(after[0], f"({_sum(old.absorbed) or 1})").replace("^", ":")
         absorbed = expand(parse(f"{response} ~ {factors}")).terms
-    if right.labels[-1:] == ("-",) and not after and _right_side(terms) == _right_side(old):
-        raise right.parts[-1].place.error(f"The model has no such term. It has {_right_side(old)}.")
+    terms = _without_offsets(terms, right, old, response)
     return f"{response} ~ {_right_side(terms)}" + (f" | {_sum(absorbed)}" if absorbed else "")
+
+
+def _without_offsets(terms: Terms, right: Node, old: Terms, response: str) -> Terms:
+    """Less the offsets that are taken away. Anything else that is taken away must have been there."""
+    if right.kind != "chain" or "-" not in right.labels:
+        return terms
+
+    def expanded(parts: list[Node]) -> Terms:
+        text = " + ".join(_substituted(part, f"({_right_side(old)})") for part in parts)
+        return expand(parse(f"{response} ~ {text}"))
+
+    signed = list(zip(("+", *right.labels), right.parts, strict=True))
+    present = _names(expanded([part for sign, part in signed if sign == "+"]))
+    gone: set[frozenset[str]] = set()
+    for part in (part for sign, part in signed if sign == "-"):
+        if (names := _names(expanded([part]))) and names.isdisjoint(present):
+            raise part.place.error(f"The model has no such term. It has {_right_side(old)}.")
+        gone |= names
+    return replace(terms, offsets=tuple(n for n in terms.offsets if frozenset([n.text]) not in gone))
+
+
+def _names(terms: Terms) -> set[frozenset[str]]:
+    return {frozenset(node.text for node in term) for term in (*terms.terms, *zip(terms.offsets))}
 
 
 def _substituted(node: Node, text: str) -> str:

@@ -11,7 +11,6 @@ import numpy as np
 from betahat import formula
 from betahat.arrays import Array, Floats, Indices, read_only
 from betahat.data import Frame, Output, Source
-from betahat.design import Scan
 from betahat.design.columns import select_rows
 from betahat.errors import BetahatError, DataError, listing, option
 from betahat.inference.given_model import check_levels_shown, learnt_from_rows, scan_by_names
@@ -148,7 +147,9 @@ def evaluate(
     coef: Coefficients | None = None,
     *,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
 ) -> Evaluation:
     """The RSS, MSE and R² of a fit on test data, or of a line chosen by hand.
 
@@ -161,8 +162,8 @@ def evaluate(
     coef : list or mapping, optional
         The chosen coefficients, in the order that `lm` prints them or by name. Names also give a formula the
         levels of its factors, so that one row is enough: a level without a coefficient is the baseline.
-    weights, reference : optional
-        With a formula, as for `lm`.
+    weights, subset, reference, contrasts : optional
+        With a formula, as for `lm`. A fit's own subset chose its training rows, and leaves test data whole.
 
     Returns
     -------
@@ -184,22 +185,28 @@ def evaluate(
     >>> bh.evaluate("balance ~ income + student", {"income": [50], "student": ["Yes"]}, coef=model).fitted
     array([880.])
     """
+    options: dict[str, Any] = {
+        "weights": weights,
+        "subset": subset,
+        "reference": reference,
+        "contrasts": contrasts,
+    }
     if isinstance(model, str):
         if coef is None or data is None:
             raise BetahatError(
                 'A formula needs data and coefficients, as in evaluate("y ~ x", data, coef=[96.2, -0.9]). '
                 "To judge a fit on test data, pass the fit."
             )
-        source = open_source(data)
-        return _by_hand(model, source, coef, weights, reference)
+        return _by_hand(Specification(model, **options), open_source(data), coef)
     if not isinstance(model, PenalizedFit):
         check_fits("evaluate", model)
     elif coef is not None or data is None:
         raise BetahatError(f"A penalised fit is judged on test data alone, without {option('coef')}.")
     if coef is not None:
         _check_not_absorbed(model._model.design.terms)
-    if weights is not None or reference is not None:
-        raise BetahatError("A fit has its own weights and reference. Give them to lm() instead.")
+    if given := [option(name) for name, value in options.items() if value is not None]:
+        advice = " To judge it on some of the test rows, filter those first." * (subset is not None)
+        raise BetahatError(f"A fit has its own {listing(given)}, from when it was fitted.{advice}")
     if data is None and coef is None:
         raise BetahatError(
             "Give the test data, as in evaluate(fit, test_data), or coefficients as coef=[...]."
@@ -217,11 +224,9 @@ def evaluate(
     return _evaluation(text, scorer, baseline, source.output)
 
 
-def _by_hand(
-    text: str, source: Source, coef: Coefficients, weights: str | None, reference: Mapping[str, object] | None
-) -> Evaluation:
+def _by_hand(specification: Specification, source: Source, coef: Coefficients) -> Evaluation:
+    text = specification.formula
     parsed = formula.parse(text)
-    specification = Specification(text, weights, reference)
     terms = formula.expand(parsed, source.names if formula.has_dot(parsed) else ())
     _check_not_absorbed(terms)
     if absent := on_absent_response(parsed.response, source):  # any response will do to learn the design
@@ -257,9 +262,7 @@ def _by_hand(
 
     (scan, solution, _), inferred = rows.first_pass(solved)
     chosen = chosen_coefficients(coef, scan.design.layout.names)
-    if absent:
-        scan = Scan(replace(scan.coder, predicting=True), rows)
-    scorer = Scorer(scan, solution, chosen, (*filter(None, [absent]), *notes, *inferred))
+    scorer = Scorer(scan, solution, chosen, (*filter(None, [absent]), *notes, *inferred), bool(absent))
     baseline = None if absent else replace(scorer, coef=None).score()[0]
     return _evaluation(" ".join(text.split()), scorer, baseline, source.output)
 

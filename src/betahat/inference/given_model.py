@@ -11,6 +11,7 @@ from betahat.data import Batch, Factor, Rows
 from betahat.data.convert import label_of
 from betahat.design import Coder, Design, ModelTerms, Scan
 from betahat.design.coding import coded
+from betahat.design.dropped_rows import in_subset
 from betahat.design.evaluate import Evaluator, resolve
 from betahat.design.levels import match_levels, same_number
 from betahat.design.transform_state import TransformState, learn_transforms
@@ -24,7 +25,8 @@ _MARKS = 0xF0000  # where the characters for private use start, which stand in f
 
 def learnt_from_rows(model_terms: ModelTerms) -> list[str]:
     """The calls whose value in one row depends on the other rows."""
-    return [node.text for node in model_terms.transforms if not _is_spelt_out(node)]
+    in_model = {part.text for node in model_terms.nodes for part in node.walk()}
+    return [n.text for n in model_terms.transforms if n.text in in_model and not _is_spelt_out(n)]
 
 
 def _is_spelt_out(node: Node) -> bool:
@@ -53,12 +55,17 @@ def check_levels_shown(model_terms: ModelTerms, column_map: Mapping[str, str], r
             isinstance(value, Factor)
             and value.kind != "logical"
             and not value.doubt
-            and len(value.used()) == 1
+            and len(_in_subset(model_terms, evaluator, value).used()) == 1
         ):
             raise DataError(
                 f"These rows have one level of {node.text}, so a list cannot say which level a coefficient "
                 f"is for. Give {option('coef')} by name, as lm prints them: {node.text} and then the level."
             )
+
+
+def _in_subset(model_terms: ModelTerms, evaluator: Evaluator, factor: Factor) -> Factor:
+    included = in_subset(model_terms.subset, evaluator)
+    return factor if included is None else factor[np.flatnonzero(included)]
 
 
 def scan_by_names(
@@ -148,7 +155,7 @@ def _unnamed_levels(
 ) -> list[list[str]]:
     evaluator, found = state.evaluator(batch), []
     for node, levels in named.items():
-        factor, known = evaluator.value(node), set(levels)
+        factor, known = _in_subset(state.model_terms, evaluator, evaluator.value(node)), set(levels)
         labels = match_levels(node.text, factor, levels, False)
         found.append([labels[code] for code in factor.used().tolist() if labels[code] not in known][:3])
     return found

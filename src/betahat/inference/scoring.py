@@ -80,6 +80,8 @@ class Scorer:
     coef: Floats | None
     """None stands for the solution's own."""
     remarks: tuple[str, ...] = ()
+    predicting: bool = False
+    """Whether the rows have no response of their own."""
     lacks_weights: bool = False
 
     @staticmethod
@@ -90,7 +92,7 @@ class Scorer:
         coef: Floats | None,
         response: Node | None = None,
     ) -> "Scorer":
-        """Other data need not have the fit's response, weights or clusters."""
+        """Other data need not have the fit's response, weights, clusters or the columns of its subset."""
         model_terms, remarks = design.model_terms, []
         weights = (
             model_terms.weights
@@ -104,13 +106,11 @@ class Scorer:
             remarks.append(
                 f"The data lacks the weights {model_terms.weights.text}, so its sums are unweighted."
             )
+        if model_terms.subset:
+            remarks.append(f"The subset {model_terms.subset.text} chose the training rows, and not these.")
         design = replace(design, model_terms=cached_terms(model_terms.terms, weights, ()))
         scan = Scan.of_new(design, source, predicting=bool(absent))
-        return Scorer(scan, solution, coef, tuple(remarks), lacks_weights)
-
-    @property
-    def predicting(self) -> bool:
-        return self.scan.coder.predicting
+        return Scorer(scan, solution, coef, tuple(remarks), bool(absent), lacks_weights)
 
     @property
     def _exact(self) -> bool:

@@ -2,6 +2,7 @@
 
 import sys
 
+from betahat.keywords import naming_keywords
 from betahat.plot.boxcox_profile import boxcox
 from betahat.plot.called_module import PlotModule
 from betahat.plot.effects import means, pairs, slopes
@@ -33,5 +34,9 @@ __all__ = [
     "test",
     "validation",
 ]
+
+for _name in __all__:
+    globals()[_name] = naming_keywords(globals()[_name])
+    globals()[_name].__module__ = __name__  # where pickle will find it
 
 sys.modules[__name__].__class__ = PlotModule

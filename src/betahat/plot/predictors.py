@@ -110,7 +110,7 @@ class PredictorAxes:
 
     def is_categorical(self, name: str) -> bool:
         """Whether only the values that the column has in the data can be predicted at."""
-        return isinstance(self.sample[name], Factor) or name in map(declared_column, self.layout.factors)
+        return isinstance(self.sample[name], Factor) or any(name in _declared(n) for n in self.layout.factors)
 
     def can_sweep(self, axis: AxisVariable) -> bool:
         """Whether the fit can be drawn along it: it is a factor, or follows from one column of numbers."""
@@ -237,6 +237,13 @@ class PredictorSample(PredictorAxes):
         """The sample first, so that a pass is made only for what it lacks."""
         yield from map(work, self.scan.sample(self._rows))
         yield from self.scan.map(work)
+
+
+def _declared(factor: Node) -> list[object]:
+    """The columns that it takes as categories."""
+    if factor.kind == "call" and resolve(factor).function == "interaction":
+        return [node.value if node.kind == "name" else declared_column(node) for node in factor.parts]
+    return [declared_column(factor)]
 
 
 def _is_logarithm(node: Node) -> bool:

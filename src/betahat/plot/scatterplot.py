@@ -28,6 +28,7 @@ def scatter(
     line: Sequence[float] | None = None,
     label: str | None = None,
     *,
+    subset: str | None = None,
     residuals: bool = False,
     ax: Target = None,
 ) -> Figure:
@@ -47,6 +48,8 @@ def scatter(
     label : str, optional
         The column whose values label the points. If over 60 rows have a label, only the 15 that lie farthest
         from the middle get theirs.
+    subset : str, optional
+        Draw only the rows that meet this condition, as for `lm`.
     residuals : bool
         Draw the line's residuals as vertical segments.
     ax : Axes, optional
@@ -78,7 +81,7 @@ def scatter(
         raise BetahatError(
             f"{option('label')} must name a column, as in {option('label', 'state')}. Add one to the data."
         )
-    fit = lm(formula, data)  # for its reading of the rows; none of its estimates is drawn
+    fit = lm(formula, data, subset=subset)  # for its reading of the rows; none of its estimates is drawn
     roles, response = _roles(fit), name_of(fit._model.design.terms.response)
     if line is not None:
         check_line(roles, line)

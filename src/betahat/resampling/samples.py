@@ -14,6 +14,7 @@ from betahat.data import Batch, Column, Source
 from betahat.data.sampling import join
 from betahat.data.source import changed
 from betahat.design import Chunk, Scan
+from betahat.design.dropped_rows import in_subset
 from betahat.design.evaluate import Evaluator, resolve
 from betahat.design.layout import distinct
 from betahat.design.scan import renamed
@@ -123,6 +124,10 @@ class SampleRows:
         self._whole = join(list(scan.rows.map(copy)))
         self._columns = renamed(self._whole, self._column_map)
         self.used: Indices = np.concatenate(list(scan.map(_places)))
+        model_terms = scan.design.model_terms
+        others = filter(None, (*model_terms.nodes[1:], model_terms.subset))
+        self._elsewhere = {name for node in others for name in node.columns()}
+        """The columns that more than the response reads."""
 
     def with_response(self, response: Floats) -> tuple[str, Floats, bool]:
         """A column's name and values, NaN in the unused rows, and whether the formula as it stands reads it.
@@ -132,10 +137,9 @@ class SampleRows:
         model_terms = self._design.model_terms
         node, whole = model_terms.terms.response, np.full(self._whole.size, np.nan)
         whole[self.used] = response
-        elsewhere = {name for other in model_terms.nodes[1:] for name in other.columns()}
         evaluator = Evaluator(self._columns, len(whole), self._design.learned)
         for name in node.columns():
-            if name in self._columns and name not in elsewhere:
+            if name in self._columns and name not in self._elsewhere:
                 values = _solved(node, name, whole, evaluator)
                 if values is not None:
                     again = Evaluator(self._columns | {name: values}, len(whole), self._design.learned)
@@ -150,24 +154,30 @@ class SampleRows:
         columns: dict[str, Column] = dict(self._columns)
         zones = {n: self._whole.zones[c] for n, c in self._column_map.items() if c in self._whole.zones}
         # A term that is taken away, as in y ~ . - id, must be there too.
-        if more := {
-            n: c for n in model_terms.terms.mentioned if n not in columns and (c := source.lookup(n))
-        }:
+        unread = [n for n in model_terms.terms.mentioned if n not in columns and n not in source.matrices]
+        if more := {n: c for n in unread if (c := source.lookup(n))}:
             rows = source.select(list(dict.fromkeys(more.values())))
             extra = join(rows.first_pass(lambda: list(rows.map(copy))))
             if extra.size != self._whole.size:
                 raise changed()
             columns |= renamed(extra, more)
         if name not in columns:
-            needed = {n for other in model_terms.nodes[1:] for n in other.columns()}
-            columns = {n: c for n, c in columns.items() if n in needed or n in more}
+            columns = {n: c for n, c in columns.items() if n in self._elsewhere or n in more}
         columns[name] = values
         order: Mapping[str | None, int] = {column: place for place, column in enumerate(source.names)}
         names = sorted(columns, key=lambda n: order.get(source.lookup(n), len(order)))
         zones.pop(name, None)
-        # A transform such as poly learns from every row, even from one that the fit then drops.
-        places = np.arange(len(values)) if model_terms.transforms else self.used
+        places = self._learnt_from() if model_terms.transforms else self.used
         return Batch({n: columns[n] for n in names}, len(values), zones=zones).take(places), places
+
+    def _learnt_from(self) -> Indices:
+        """`poly` learns from all of the subset, dropped rows too, and the subset learns from every row."""
+        model_terms, size = self._design.model_terms, self._whole.size
+        subset, learning = model_terms.subset, {node.text for node in model_terms.transforms}
+        if subset is None or any(node.text in learning for node in subset.walk()):
+            return np.arange(size)
+        included = in_subset(subset, Evaluator(self._columns, size, self._design.learned))
+        return np.arange(size) if included is None else np.flatnonzero(included)
 
 
 def _places(chunk: Chunk) -> Indices:

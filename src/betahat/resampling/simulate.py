@@ -20,9 +20,10 @@ from betahat.io.opening import Data, open_source
 from betahat.io.preview import frame_of
 from betahat.model import Fit, NamedVector, lm
 from betahat.model.arguments import Coefficients, check_fits, chosen_coefficients, chosen_seed
-from betahat.model.fitting import fit_specification
+from betahat.model.fitting import fit_specification, model_terms_of
 from betahat.model.notes import on_dropped_rows, on_few_clusters
 from betahat.model.penalized_fit import PenalizedFit
+from betahat.model.specification import Specification
 from betahat.model.statistics import Statistics, coefficient_table, confidence_interval, fit_statistics
 from betahat.parallel import numerics
 from betahat.resampling import error_distributions, normal_theory, synthetic_data
@@ -263,7 +264,8 @@ class Simulation(Repetitions):
         -------
         DataFrame
             The model's columns in the rows used, with the simulated response: `y` itself for `log(y) ~ x`.
-            If a term such as `poly` learnt from rows that were dropped, those stay, with no response.
+            If a term such as `poly` or a subset's `median` learnt from other rows, those stay, with no
+            response. A matrix `X` comes as its columns `X1`, `X2`, ..., which the refit must name.
 
         Raises
         ------
@@ -470,7 +472,9 @@ def simulate(
     n: int | None = None,
     predictors: synthetic_data.PredictorRanges | None = None,
     weights: str | None = None,
+    subset: str | None = None,
     reference: Mapping[str, object] | None = None,
+    contrasts: Mapping[str, str] | None = None,
     vcov: str | None = None,
     cluster: str | None = None,
     lags: int | None = None,
@@ -503,7 +507,7 @@ def simulate(
     predictors : mapping, optional
         Ranges or levels of made-up predictors, as in `{"x": (20, 60), "g": ["a", "b"]}`. The default range
         is 0 to 10.
-    weights, reference, vcov, cluster, lags : optional
+    weights, subset, reference, contrasts, vcov, cluster, lags : optional
         As in `lm`, for a formula.
 
     Returns
@@ -520,7 +524,8 @@ def simulate(
     """
     description, seed = error_distributions.describe(errors), chosen_seed(seed)
     check_level(level)
-    options = _given(weights=weights, reference=reference, vcov=vcov, cluster=cluster, lags=lags)
+    options = _given(weights=weights, subset=subset, reference=reference, contrasts=contrasts)
+    options |= _given(vcov=vcov, cluster=cluster, lags=lags)
     if isinstance(model, PenalizedFit):
         check_fits("simulate", model)
     if isinstance(model, Fit):
@@ -538,6 +543,7 @@ def simulate(
             )
         data = open_source(data)
         source, observed = synthetic_data.with_response(model, data)
+        synthetic_data.check_no_stand_in(model_terms_of(Specification(model, **options), source), data)
         fit = lm(model, source, **options)
     check_reps(reps, len(fit.coef))
     qr, truth = FitQR.of(fit._model), np.array(fit.coef)

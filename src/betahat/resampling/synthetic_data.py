@@ -13,6 +13,7 @@ from betahat.arrays import Floats
 from betahat.data import Rows, Source
 from betahat.data.memory import MemoryRows
 from betahat.data.sampling import join
+from betahat.design import ModelTerms
 from betahat.design.evaluate import FALLBACKS
 from betahat.errors import BetahatError, FormulaError, check_count, option, suggest
 from betahat.io.opening import Data, open_source
@@ -69,6 +70,16 @@ def with_response(text: str, data: Data) -> tuple[Source, bool]:
     return (WithColumns(source, dict.fromkeys(absent, _STAND_IN)), False) if absent else (source, True)
 
 
+def check_no_stand_in(model_terms: ModelTerms, data: Source) -> None:
+    """The rows and their weights are settled before any response is drawn."""
+    for keyword, node in {"subset": model_terms.subset, "weights": model_terms.weights}.items():
+        for name in node.columns() if node else ():
+            if name in model_terms.terms.response.columns() and data.lookup(name) is None:
+                raise BetahatError(
+                    f"{option(keyword)} cannot use {name}, which is yet to be simulated. Use the predictors."
+                )
+
+
 class WithColumns(Source):
     """A table with some columns of numbers added or replaced."""
 
@@ -76,7 +87,7 @@ class WithColumns(Source):
         self._source, self._added = source, added
         self.names = (*source.names, *(name for name in added if name not in source.names))
         self.output, self.ignore_case = source.output, source.ignore_case
-        self.files, self.index_columns = source.files, source.index_columns
+        self.files, self.index_columns, self.matrices = source.files, source.index_columns, source.matrices
 
     def keeping_text(self, codes: Collection[str] = (), text: Collection[str] = ()) -> Self:
         codes, text = ([name for name in names if name not in self._added] for names in (codes, text))

@@ -7,7 +7,14 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
-from betahat.cli.options import count_or_name, covariance_options, design_options, examples
+from betahat.cli.options import (
+    contrasts_option,
+    count_or_name,
+    covariance_options,
+    design_options,
+    examples,
+    subset_option,
+)
 from betahat.cli.pictures import saves_figure
 from betahat.cli.plots.options import seed_option
 from betahat.cli.searches import METHODS, search_options, searched
@@ -27,6 +34,8 @@ from betahat.cli.searches import METHODS, search_options, searched
 @seed_option
 @click.option("--show", type=click.Choice(["criterion", "error"]), help="Only this panel.")
 @design_options
+@subset_option
+@contrasts_option
 @covariance_options
 @data_argument()
 @saves_figure

@@ -132,3 +132,22 @@ def test_a_far_outlier_does_not_spoil_the_training_set_without_it():
     fit = bh.ridge(FORMULA, data, penalty=[0.1], folds="fold")
     trained = bh.ridge(FORMULA, data.filter(pl.col("fold") > 0), penalty=0.1)
     assert fit.cv_mse == pytest.approx((1e9 * trained.coef["x0"]) ** 2 / len(data), rel=1e-6)
+
+
+@pytest.mark.parametrize("start", ["1", "0 + z"])
+def test_raw_powers_of_years_keep_their_digits_in_the_folds(start):
+    random = np.random.default_rng(0)
+    year, (z, noise) = random.integers(1990, 2020, 200), random.normal(size=(2, 200))
+    data = pl.DataFrame(
+        {"year": year, "z": z, "y": np.sin(year / 5) + noise / 9, "rare": np.arange(200) == 7}
+    )
+    formula = f"y ~ {start} + poly(year, 4, raw = TRUE)"
+    least = bh.lm(formula, data)
+    wanted = bh.cv(least, seed=1).mse
+    for fit in (
+        bh.pcr(formula, data, seed=1).at(least.df_model),
+        bh.lasso(formula, data, penalty=[1, 0], seed=1),
+    ):
+        assert (fit.cv_mse, fit.least_squares_cv_mse, fit.rss) == pytest.approx((wanted, wanted, least.rss))
+    fit = bh.ridge(formula + " + rare", data, penalty=[0.1], seed=1)  # constant in one training set
+    assert fit.mse < fit.cv_mse < 1.2 * fit.mse

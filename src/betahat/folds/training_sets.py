@@ -5,7 +5,7 @@ One pass keeps each fold's moments or, while there are few rows to a column, the
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -17,11 +17,21 @@ from betahat.design import Chunk, DroppedRows, RowSummary, Scan
 from betahat.design.dropped_rows import no_rows
 from betahat.errors import DataError
 from betahat.folds.assignment import Folds, distinct
-from betahat.folds.moments import FoldSums, ordered, squared_errors
+from betahat.folds.moments import FoldMoments, FoldSums, fold_moments, ordered, squared_errors
 from betahat.linalg import Block, Preconditioner, accumulate
-from betahat.linalg.standardized import ColumnRoles, MomentProblems, Problems, RowProblems
+from betahat.linalg.standardized import (
+    ColumnRoles,
+    MomentProblems,
+    Problems,
+    RowProblems,
+    Scales,
+    eigenpairs,
+    on_axes,
+)
+from betahat.model.estimate import solve_design
 
 _ROWS_PER_COLUMN = 2  # up to which the rows are kept
+_BEARABLE_LOSS, _BEARABLE_IN_FOLDS = 1e5, 1e9  # roundings, which leave 11 digits and 7
 _STACK_CELLS = 1 << 23
 _MOST_STACKED = 256
 
@@ -107,6 +117,60 @@ class _FoldRows(TrainingSets):
     def together(self) -> TrainingSets:
         sums = self.n.sum(keepdims=True), self.weights.sum(keepdims=True)
         return _FoldRows(*sums, self.columns, np.zeros_like(self.codes))
+
+
+@dataclass(frozen=True)
+class _FoldAxes(TrainingSets):
+    """Moments in coordinates where they lose no digits. Each training set becomes a few rows."""
+
+    rough: TrainingSets
+    columns: Floats
+    """size × axes."""
+    moments: FoldMoments | None
+    """None if the rough ones will do for the folds."""
+
+    def whole(self, roles: ColumnRoles) -> Problems:
+        return _one_problem(self.columns, roles, self.rough.whole(roles).scales)
+
+    def training(self, roles: ColumnRoles, models: int) -> Iterator[tuple[slice, Problems]]:
+        for some, rough in self.rough.training(roles, models):
+            if self.moments is None:
+                yield some, rough
+                continue
+            for at, fold in enumerate(range(len(self.n))[some]):
+                shares, directions = eigenpairs(self.moments.training(fold))
+                columns = self.columns @ directions.T * np.sqrt(shares)
+                yield slice(fold, fold + 1), _one_problem(columns, roles, rough.scales.only(at))
+
+    def errors(self, folds: slice, residuals: Floats) -> Floats:
+        if self.moments is None:
+            return self.rough.errors(folds, residuals)
+        return squared_errors(residuals @ self.columns, self.moments.held_out[folds])
+
+    def together(self) -> TrainingSets:
+        sums = self.n.sum(keepdims=True), self.weights.sum(keepdims=True)
+        return _FoldRows(*sums, self.columns, np.zeros(self.columns.shape[1], np.intp))
+
+
+def _one_problem(columns: Floats, roles: ColumnRoles, scales: Scales) -> Problems:
+    return RowProblems.of(columns, np.ones((1, columns.shape[1]), bool), roles, scales)
+
+
+def refined(
+    sets: TrainingSets, whole: Problems, scan: Scan, folds: Folds | None, working: Preconditioner
+) -> TrainingSets:
+    """These, unless the moments have lost digits. Then least squares makes the passes that recover them."""
+    if not isinstance(whole, MomentProblems) or whole.loss() < _BEARABLE_LOSS:
+        return sets
+    solution = solve_design(scan).solution
+    found = _FoldAxes(sets.n, sets.weights, sets, on_axes(solution, working, whole.roles), None)
+    variances = found.whole(whole.roles)[0].spectrum().variances  # without exact dependencies
+    loss = whole.cancellation * (variances[0] / variances[-1] if len(variances) else 1.0)
+    return (
+        replace(found, moments=fold_moments(folds, solution))
+        if folds and loss > _BEARABLE_IN_FOLDS
+        else found
+    )
 
 
 class _Labelled(NamedTuple):

@@ -2,7 +2,9 @@
 
 At the minimum the gradient c - Gb - μb is λ·sign(b) where b is not 0, and elsewhere lies within ±λ. Given the
 signs, that is a linear system. `_descend` steps towards its solution, but no further than the signs hold, so
-the objective never rises; and at the solution it admits the columns that break the bound.
+the objective never rises; and at the solution it admits the columns that break the bound. Only rounding
+can keep it among the same columns or bring it back to them, and each time that happens it doubles what it
+allows for rounding. So it ends.
 """
 
 from collections.abc import Callable
@@ -10,7 +12,6 @@ from collections.abc import Callable
 import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.errors import DataError
 from betahat.linalg.lars import lasso_path
 from betahat.linalg.standardized import Problem, Problems
 
@@ -67,12 +68,16 @@ def _descend(problem: Problem, start: Floats, lasso: float, ridge: float) -> Flo
     signs = np.sign(values)
     refinements, first = _REFINEMENTS * problem.refinable, True
     solver: Callable[[Floats], Floats] | None = None
-    for _ in range(50 * len(start) + 1000):
+    rounding, seen = (_FINE if problem.refinable else _TOLERANCE) / 2, set[bytes]()
+    while True:
+        if (key := active.tobytes()) in seen:
+            rounding *= 2
+        seen.add(key)
         gradient = problem.gradient(active, values)
         size = float(np.abs(values).sum())
-        tolerance = (_FINE if problem.refinable else _TOLERANCE) * (1 + size)
+        tolerance = rounding * (1 + size)
         gap = gradient[active] - lasso * signs - ridge * values
-        stationary = not len(gap) or np.abs(gap).max() <= tolerance
+        stationary = not (len(gap) and np.abs(gap).max() > tolerance)
         excess = np.abs(gradient) - lasso
         excess[active] = 0.0
         entering = (excess > 2 * tolerance).nonzero()[0]
@@ -98,10 +103,6 @@ def _descend(problem: Problem, start: Floats, lasso: float, ridge: float) -> Flo
             stay = (shares > shares.min()) & (moved * signs >= 0)
             active, signs, moved, solver = active[stay], signs[stay], moved[stay], None
         values = moved
-    else:
-        raise DataError(
-            "The columns are too nearly collinear for so small a penalty. Raise it, or drop some columns."
-        )
     coef = np.zeros(len(start))
     coef[active] = values
     return coef

@@ -48,6 +48,9 @@ class Scales(NamedTuple):
         noise = _UNRESOLVED * squares + np.square(_ROUNDED * (means + roles.shifts))
         return Scales(means, np.sqrt(np.where(variances > noise, variances, 0.0)))
 
+    def only(self, at: int) -> "Scales":
+        return Scales(self.means[at : at + 1], self.deviations[at : at + 1])
+
     def inverses(self) -> Floats:
         return np.where(self.deviations > 0, 1 / self.deviations, 0.0)
 
@@ -86,7 +89,10 @@ class Problem(ABC):
     def spectrum(self) -> Spectrum: ...
 
     def least_squares(self) -> Floats:
-        """With 0 for a column that adds nothing to those before it."""
+        """With 0 for a column that adds nothing to those before it, or else the shortest coefficients."""
+        if self.refinable:
+            variances, directions, targets = self.spectrum()
+            return targets / variances @ directions
         return _least_squares(self.gram(np.arange(len(self.targets))), self.targets[:, None], 1.0)[:, 0]
 
 
@@ -109,7 +115,7 @@ class _FromMoments(Problem):
         return partial(_divided, triangle)
 
     def spectrum(self) -> Spectrum:
-        variances, directions = _eigen(self.products)
+        variances, directions = eigenpairs(self.products)
         return Spectrum(variances, directions, directions @ self.targets)
 
 
@@ -140,7 +146,7 @@ class _FromRows(Problem):
             left, lengths, right = np.linalg.svd(self.columns, full_matrices=False)
             some = lengths > _UNRESOLVED * lengths.max(initial=0.0)
             return Spectrum(lengths[some] ** 2, left.T[some], lengths[some] * (right[some] @ self.response))
-        variances, scores = _eigen(self.columns.T @ self.columns)
+        variances, scores = eigenpairs(self.columns.T @ self.columns)
         lengths = np.sqrt(variances)
         directions = scores / lengths[:, None] @ self.columns.T
         return Spectrum(variances, directions, lengths * (scores @ self.response))
@@ -296,16 +302,6 @@ class RowProblems(Problems):
         on_kept, whole_table = on_free[:, int(roles.intercept) :], bool(used.all())
         return RowProblems(roles, scales, factors, on_kept, whole_table, others[:-1], responses, roots, bases)
 
-    @staticmethod
-    def of_solution(solution: Solution, working: Preconditioner, rough: Problems) -> "RowProblems":
-        """The one problem that `rough` holds, with the digits that least squares kept on the same rows."""
-        rows, own = solution._r_factor(), solution._preconditioner
-        unit = 1.0 if working.scale is None else working.scale
-        rows = rows * (unit / solution._scale)
-        moved = (0.0 if own.shift is None else own.shift * unit) - rough.roles.shifts
-        columns = (rows + rows[:, [rough.roles.constant]] * moved).high.T
-        return RowProblems.of(columns, np.ones((1, columns.shape[1]), bool), rough.roles, rough.scales)
-
     @cached_property
     def targets(self) -> Floats:
         return self._transposed_times(self.responses[:, None])[:, 0]
@@ -339,6 +335,16 @@ class RowProblems(Problems):
         products = (weighted @ self.columns.T).reshape(*vectors.shape[:2], -1)
         products *= self.factors[:, None, :-1]
         return products
+
+
+def on_axes(solution: Solution, working: Preconditioner, roles: ColumnRoles) -> Floats:
+    """The working columns as size × axes, in the coordinates of a solution of the same rows. They have the
+    digits that it kept."""
+    rows, own = solution._r_factor()[solution._independent()], solution._preconditioner
+    unit = 1.0 if working.scale is None else working.scale
+    rows = rows * (unit / solution._scale)
+    moved = (0.0 if own.shift is None else own.shift * unit) - roles.shifts
+    return (rows + rows[:, [roles.constant]] * moved).high.T
 
 
 def _factors(scales: Scales, roles: ColumnRoles) -> Floats:
@@ -386,7 +392,8 @@ def _divided(triangle: Floats, vector: Floats) -> Floats:
     return quotient
 
 
-def _eigen(gram: Floats) -> tuple[Floats, Floats]:
+def eigenpairs(gram: Floats) -> tuple[Floats, Floats]:
+    """Those that stand out from rounding, the largest first, with the vectors as rows."""
     values, vectors = np.linalg.eigh(gram)
     some = np.flatnonzero(values > _UNRESOLVED * max(values[-1], 0.0))[::-1]
     return values[some], vectors.T[some]

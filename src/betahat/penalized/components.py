@@ -1,6 +1,6 @@
 """`pcr` and `pls`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from betahat.io.opening import Data, open_source
@@ -15,7 +15,7 @@ def pcr(
     formula: str,
     data: Data,
     *,
-    components: int | Iterable[int] | None = None,
+    components: int | Sequence[int] | None = None,
     folds: int | str = FOLDS,
     seed: int | None = None,
     keep: str | Iterable[str] | None = None,
@@ -72,7 +72,7 @@ def pls(
     formula: str,
     data: Data,
     *,
-    components: int | Iterable[int] | None = None,
+    components: int | Sequence[int] | None = None,
     folds: int | str = FOLDS,
     seed: int | None = None,
     keep: str | Iterable[str] | None = None,

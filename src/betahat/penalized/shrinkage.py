@@ -1,9 +1,10 @@
 """`lasso` and `ridge`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from betahat.arrays import Floats
 from betahat.errors import BetahatError, option
 from betahat.io.opening import Data, open_source
 from betahat.model.kept_terms import term_names
@@ -17,7 +18,7 @@ def lasso(
     formula: str,
     data: Data,
     *,
-    penalty: float | Iterable[float] | None = None,
+    penalty: float | Sequence[float] | Floats | None = None,
     l1_ratio: float = 1,
     folds: int | str = FOLDS,
     seed: int | None = None,
@@ -82,7 +83,7 @@ def ridge(
     formula: str,
     data: Data,
     *,
-    penalty: float | Iterable[float] | None = None,
+    penalty: float | Sequence[float] | Floats | None = None,
     folds: int | str = FOLDS,
     seed: int | None = None,
     keep: str | Iterable[str] | None = None,

@@ -14,11 +14,11 @@ from betahat.design.learn import sample_rows
 from betahat.errors import BetahatError, DataError, listing, option
 from betahat.folds import Folds, pooled
 from betahat.folds.assignment import RowsUsed, assign_folds, names_column
-from betahat.folds.training_sets import TrainingSets, training_sets
+from betahat.folds.training_sets import TrainingSets, refined, training_sets
 from betahat.linalg import Preconditioner
 from betahat.linalg.coefficients import rough_centring
-from betahat.linalg.standardized import ColumnRoles, MomentProblems, Problems, RowProblems
-from betahat.model.estimate import Observed, check_levels, solve_design, with_design
+from betahat.linalg.standardized import ColumnRoles, Problems
+from betahat.model.estimate import Observed, check_levels, with_design
 from betahat.model.fitting import model_terms_of
 from betahat.model.kept_terms import kept_terms
 from betahat.model.penalized_fit import PenalizedFit
@@ -29,7 +29,6 @@ from betahat.penalized.methods import WholeProblem, fit_stack
 from betahat.progress import progress
 
 FOLDS = 10
-_BEARABLE_LOSS = 1e5  # roundings, which leaves 11 digits
 
 
 class _Read(NamedTuple):
@@ -76,6 +75,8 @@ def tune(
         raise DataError(
             f"{terms.response.text} is constant in the rows used, so there is nothing to predict."
         )
+    if (sets := refined(sets, problems, read.scan, read.folds, working)) is not read.sets:
+        problems = sets.whole(problems.roles)
     scale = np.ones(design.layout.size) if working.scale is None else working.scale
     whole = WholeProblem.of(method, problems, sets, scale.item(-1))
     path = whole(whole.usual_values() if values is None else values)
@@ -83,7 +84,9 @@ def tune(
     remarks = [*terms.notes, *rows.notes, *_on_columns(design.layout.names, problems)]
     if read.folds:
         remarks += read.folds.notes
-    elif unused := [option("folds")] * (folds != FOLDS) + [option("seed")] * (seed is not None):
+    elif unused := [option("folds")] * (not np.array_equal(folds, FOLDS)) + [option("seed")] * (
+        seed is not None
+    ):
         remarks.append(
             f"One value of {option(method.parameter)} is not cross-validated, so nothing came of "
             f"{listing(unused)}. Give a list, or leave it out."
@@ -154,7 +157,6 @@ def _centring(chunk: Chunk) -> Preconditioner:
 
 
 def _whole(read: _Read, kept: Mask) -> Problems:
-    """Where the moments have lost digits, least squares makes the passes that recover them."""
     design, working = read.scan.design, read.working
     layout, free = design.layout, np.zeros(design.layout.p, bool)
     for span, keep in zip(layout.spans, kept, strict=True):
@@ -177,8 +179,6 @@ def _whole(read: _Read, kept: Mask) -> Problems:
     ):
         free |= constant  # with no spread it bears no penalty, and so it serves as an intercept
         problems = standardized()
-    if isinstance(problems, MomentProblems) and not problems.loss() < _BEARABLE_LOSS:
-        return RowProblems.of_solution(solve_design(read.scan).solution, working, problems)
     return problems
 
 

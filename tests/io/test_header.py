@@ -107,6 +107,7 @@ SOURCES = {
     "printed frame": ("     x     y\n", "{row:<4} {x}  {y}", ""),
     "database shell": (" x  |   y\n----+-------\n", " {x} | {y}", "(30 rows)\n"),
     "boxed": ("+----+---+\n| x  | y |\n+----+---+\n", "| {x} | {y} |", "+----+---+\n"),
+    "fenced": ("```csv\nx,y\n", "{x},{y}", "```\n"),
     "markdown": ("| x | y |\n|---|--:|\n", "| {x} | {y} |", ""),
     "underlined": ("Trial results\n\n  x     y\n ---  -----\n", " {x}  {y}", " ==========\n * not checked\n"),
     "hash, commas": ("# x,y\n", "{x},{y}", ""),
@@ -300,6 +301,29 @@ def test_two_tables_are_never_pooled(form, names, between, longer):
 def test_two_tables_between_spaces(first, second):
     with pytest.raises(bh.DataError, match="second table"):
         bh.lm("y ~ x", table(first + lines("{x} {y}", 20) + second + lines("{x} {y}", 6)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n3A,4B\n1,17\n1,XA\n2,1\n1,4C\nXB,17\nXC,2\n3,1\n",
+        "n,said\n332,\n629,No\n644,Yes\n,I would rather not say so\n",
+        "home,away,goals\nAsh,Elm,1\nhome,away,4\nElm,Ash,2\n",
+        "g\nNA\nNA\nGroup 3\nNA\n",
+        "g\nGroup 1\nGroup 2\nGroup 1\n",
+        "Date Time,x\n2031-01-13 10:00,3\n2031-01-14 10:00,4\n",
+    ],
+)
+def test_rows_that_only_resemble_headings_and_notes_are_data(text):
+    read = table(text)
+    assert read.names == tuple(text.partition("\n")[0].split(","))
+    assert read.select(read.names).count == text.count("\n") - 1
+
+
+def test_numbers_with_marks_and_amounts():
+    read = table('a,b,c\n12.5*,3*,£914\n7*,4*,"£1,201"\n30.25,5*,£631\n4#,3*,£700\n', totals="keep")
+    assert read.to_polars().rows()[:2] == [(12.5, "3*", 914), (7, "4*", 1201)]
+    assert "without the marks" in bh.lm("a ~ 1", read).notes[0]
 
 
 def test_na_as_a_level(form):

@@ -160,3 +160,11 @@ def test_subtotals_that_neither_end_of_a_large_file_shows():
     rows = [row for group in groups for row in (*group, group.sum(axis=0))]
     with pytest.raises(bh.DataError, match="line 202 "):
         fit_of("g,x,y\n" + lines(rows[:-1]))
+
+
+@pytest.mark.parametrize("terms", [3, 8, 40])
+def test_one_modest_subtotal_deep_in_a_large_file(terms):
+    values = np.random.default_rng(6).uniform(40, 90, (60_000, 2)).round(1)
+    rows = np.insert(values, 31_000, values[31_000 - terms : 31_000].sum(axis=0), axis=0)
+    with pytest.raises(bh.DataError, match="line 31002 "):
+        fit_of("g,x,y\n" + lines(rows))

@@ -133,7 +133,8 @@ def _filled(row: Sequence[str]) -> list[str]:
 
 def _phrases(row: list[str], header: Header) -> list[str]:
     """A row's cells. Spaces part the words of a sentence too, so those are put together again."""
-    spaced = header.separator == " " and not (len(row) == header.shape.width and header.shape.agrees(row))
+    count, words = header.shape.compare(row)
+    spaced = header.separator == " " and (len(row) != header.shape.width or len(words) > max(count, 1))
     return [" ".join(row)] if spaced else _filled(row)
 
 
@@ -156,10 +157,14 @@ def _opens_notes(rows: Sequence[Row], at: int, header: Header) -> bool:
         return True
     if has_figures(others):
         return apart and bool(_REMARK.match(first))
-    count, words = header.shape.compare(row)
+    count, words = header.shape.compare(row)[0], header.shape.odd_words(row)
+    if len(row) == header.shape.width and not (
+        apart or words or row[min(header.shape.filled, default=0)].strip()
+    ):
+        return False  # a sentence in a column of text
     symbol = len(first) <= 3 and (not first.isalnum() or len(set(words)) > 1)
     if len(row) == header.shape.width and others:  # a key to symbols, or a row whose figures are missing
-        return bool(words) and (apart or symbol or bool(_REMARK.match(first)))
+        return any(map(_WORD.search, words)) and (apart or symbol or bool(_REMARK.match(first)))
     if len(set(words)) > 1 and not count and header.separator == " ":
         return True
     return bool(_REMARK.match(first) or (symbol and others)) or first.count(" ") >= (1 if apart else 4)

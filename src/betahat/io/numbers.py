@@ -6,6 +6,7 @@ from betahat.io.parsed import Parsed
 
 PERCENT, BARE, GROUPED, COMMA, BRACKETS = "percent", "bare", "grouped", "comma", "brackets"
 MINUS_BEFORE, MINUS_AFTER = "minus before", "minus after"
+FLAGGED = "flagged"  # with a footnote's mark after it
 NO_GRADE = "no grade"  # anything but a whole number up to TOP_GRADE
 TOP_GRADE = 10
 CURRENCY = "currency "  # and then its sign
@@ -14,7 +15,7 @@ _SIGN = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł|Kč)
 _SHAPE = (
     rf"^(?<open>\()?(?<sign>[-+])? ?(?<before>{_SIGN})? ?(?<inner>[-(])?"
     r"(?<digits>[0-9.,](?:[0-9.,' ]*[0-9.])?)(?<exponent>[eE][-+]?[0-9]{1,4})?"
-    rf" ?(?<after>%|{_SIGN})?(?<close>[-)])?$"
+    rf" ?(?<after>%|{_SIGN})?(?<close>[-)])?(?<flag>[*#†‡]{{1,3}})?$"
 )
 
 
@@ -65,6 +66,7 @@ def _parse(parts: pl.DataFrame, mark: str) -> Parsed:
         digits.str.contains(groups).alias(GROUPED),
         (digits.str.contains(",", literal=True) & (mark == ",")).alias(COMMA),
         closed.alias(BRACKETS),
+        pl.col("flag").is_not_null().alias(FLAGGED),
         minus_after.alias(MINUS_AFTER),
         ((minuses > 0) & ~closed & ~minus_after).alias(MINUS_BEFORE),
         ((size > TOP_GRADE) | (size % 1 > 0)).alias(NO_GRADE),

@@ -101,3 +101,8 @@ def _is_line(number: object) -> bool:
 def names_option() -> str:
     """A command may have other names than those of the columns."""
     return (command_flags() or {}).get("column_names", "names=")
+
+
+def on_read() -> str:
+    """To follow advice on options. In Python they are not those of the function that was called."""
+    return "" if command_flags() is not None else " Such options go in bh.read(path, ...), as the data."

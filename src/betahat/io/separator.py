@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from betahat.io.header import are_row_names
+from betahat.io.headings import are_row_names
 from betahat.io.options import Options
 from betahat.io.records import BrokenRecord, records, single_spaced
 from betahat.io.shape import Row, Shape, is_comment, longest_run
@@ -68,12 +68,14 @@ def _score(split: Split, options: Options, quoted: bool) -> float:
     )
     alike = [row for line, row in rows if len(row) == shape.width and line <= run[-1][0]] or [run[0][1]]
     headed = not shape.figures or any(map(shape.is_heading, alike))
-    if not shape.figures and len(rows) > len(run) + _ENOUGH // 4:
+    if separator != " " and not shape.figures and len(rows) > len(run) + _ENOUGH // 4:
         return len(alike) / _ENOUGH  # sentences, it may be, that happen to be alike
     if separator != " ":
         crowded = all(any(map(_CROWDED.search, row)) for row in (shape.typical[1], run[-1][1]))
         return len(alike) * (2 if headed else 1) * (0.49 if crowded else 1)
     # Spaces also stand within the labels of a single column, as in "Group 1".
+    if sum(len(row) == 1 for _, row in rows[1:]) > len(alike) and len(shape.figures) < 2:
+        return 0
     if rows and len(rows[0][1]) == 1 and (not headed or not shape.figures):
         firsts = [row[0] for row in alike]
         named = len(alike) == len(rows) - 1 and (quoted or shape.figures) and are_row_names(firsts, quoted)

@@ -14,7 +14,7 @@ _SAMPLE = 24  # rows that show the columns' types
 _FIGURE = re.compile(r"[-+−(]?[$€£]?-?[.,]?\d[\d.,:/' \xa0\u202feETZ+%)€*#-]*|-?[iI]nf")
 _DATE = re.compile(r"\d+([-/.])\d\d?\1\d{2,4}\b(?![.,]\d)(?<!\.\d{3})")
 _WORD = re.compile(r"[^\W_]|[%°‰]")
-_RULE = re.compile(r"[-=_+|:*~─━═┼ ]*(?:[-=_~─━═]{3}|\*{3})[-=_+|:*~─━═┼ ]*")
+_RULE = re.compile(r"[-=_+|:*~─━═┼ ]*(?:[-=_~─━═]{3}|\*{3})[-=_+|:*~─━═┼ ]*|```\w*")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Shape:
     """The places of the columns that hold figures, where they are not missing."""
     dates: frozenset[int]
     """Those of them whose figures are dates."""
+    mixed: frozenset[int]
+    """Those of them that hold words too, as codes do."""
     filled: frozenset[int]
     """The places of the columns that are seldom empty."""
     missing: tuple[str, ...]
@@ -40,7 +42,7 @@ class Shape:
         if 5 * len(figured) > len(sample):
             sample = [row for row in sample if figured[0][0] <= row[0] <= figured[-1][0]] or sample
         sample = sample[len(sample) // 3 :]
-        figures, dates, filled = [], set(), set()
+        figures, dates, mixed, filled = [], set(), set(), set()
         for place, column in enumerate(zip(*(row for _, row in sample), strict=True)):
             cells = list(filter(None, map(str.strip, column)))
             if 2 * len(cells) >= len(column):
@@ -49,9 +51,14 @@ class Shape:
                 words = 0 if len(numbers) == len(cells) else sum(is_word(cell, missing) for cell in cells)
                 if len(numbers) >= words:
                     figures.append(place)
+                    if words:
+                        below = [row for _, row in sample[[*map(str.strip, column)].index(numbers[0]) :]]
+                        worded = [row for row in below if is_word(row[place].strip(), missing)]
+                        mixed |= {place} if worded[1:] or any(map(has_figures, worded)) else set()
                     dates |= {place} if _DATE.match(numbers[-1]) else set()
         typical = sample[len(sample) // 2]
-        return cls(len(typical[1]), tuple(figures), frozenset(dates), frozenset(filled), missing, typical)
+        kinds = frozenset(dates), frozenset(mixed), frozenset(filled)
+        return cls(len(typical[1]), tuple(figures), *kinds, missing, typical)
 
     def compare(self, row: Sequence[str]) -> tuple[int, list[str]]:
         """How many figures a row has where they belong, and the words that it has in their place."""
@@ -66,6 +73,10 @@ class Shape:
             elif is_word(cell, self.missing):
                 words.append(cell)
         return count, words
+
+    def odd_words(self, row: Sequence[str]) -> list[str]:
+        """Those of its words in place of figures that stand in columns which have no others."""
+        return self.compare(["" if place in self.mixed else cell for place, cell in enumerate(row)])[1]
 
     def agrees(self, row: Sequence[str]) -> bool:
         """Whether a row has figures where they belong, and no more words than that in their place."""
@@ -116,7 +127,8 @@ def is_word(cell: str, missing: tuple[str, ...]) -> bool:
 
 def is_rule(row: Sequence[str]) -> bool:
     """A line of dashes or the like, across the table or under each name."""
-    return bool(_RULE.fullmatch("".join(row)))
+    text = "".join(row)
+    return bool(_RULE.fullmatch(text)) or (text == "--" and text not in row)
 
 
 def is_comment(row: Sequence[str], options: Options, spaced: bool = False) -> bool:

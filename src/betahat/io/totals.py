@@ -8,6 +8,7 @@ The columns' evidence adds up, and columns that are not summed, such as years an
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -71,9 +72,13 @@ def has_sums(values: Floats) -> bool:
 
 @lru_cache(maxsize=8)
 def _runs(count: int, largest: int) -> Array:
-    """Rows, with the starts and stops of the runs that they might sum. The first two would be half of theirs."""
+    """Rows, and the starts and stops of the runs that they might sum. The first two would be half."""
     every, last = np.arange(count + 1), np.arange(max(count - LAST_ROWS, 0), count)
-    runs = [(count - 1, 0, count - 1), (0, 1, count), (largest, every[: max(largest - 1, 0)], largest)]
+    runs: list[tuple[Any, Any, Any]] = [
+        (count - 1, 0, count - 1),
+        (0, 1, count),
+        (largest, every[: max(largest - 1, 0)], largest),
+    ]
     runs += [(row, 0, last[(last > 1) & (last <= row)]) for row in last]
     for start in range(min(_LEVELS, count)):
         runs += [

@@ -15,13 +15,14 @@ from betahat.io.numbers import (
     BRACKETS,
     COMMA,
     CURRENCY,
+    FLAGGED,
     GROUPED,
     MINUS_AFTER,
     MINUS_BEFORE,
     NO_GRADE,
     PERCENT,
 )
-from betahat.io.options import DATE_ORDERS, Options
+from betahat.io.options import DATE_ORDERS, Options, on_read
 from betahat.io.profile import (
     DATES_DIFFER,
     LETTER,
@@ -45,6 +46,7 @@ _PHRASES = {
     PERCENT: "as percentages, so that 12% is 0.12",
     BRACKETS: "with numbers in brackets as negative",
     MINUS_AFTER: "with numbers that end in a minus as negative",
+    FLAGGED: "without the marks, such as *, that follow some numbers",
     SHORT_YEAR: "with two-digit years from 1969 to 2068",
     ZONE: "with times converted to UTC",
 }
@@ -69,6 +71,8 @@ class FileColumn(NamedTuple):
     def unsure_number(self) -> Cell | None:
         """A cell that is another number with the other decimal mark, if nothing settles the mark."""
         cell = self._differing(NUMBERS_DIFFER, ".", ",")
+        if cell and "," in cell.text and cell.text.lstrip("-(").startswith(("$", "£")):
+            return None  # neither is written with three decimals after a comma
         unsettled = cell and not self.conventions.likely and ("," in cell.text or not self.conventions.plain)
         return cell if unsettled else None
 
@@ -86,6 +90,7 @@ class Objection(NamedTuple):
     cell: Cell
     problem: str
     """Follows "Column 'x' has 'cell' on line 5 of a.csv"."""
+    has_option: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,11 +111,11 @@ class ColumnType:
         """With its objection written out as a refusal."""
         if self.objection is None:
             return self
-        cell, problem = self.objection
+        cell, problem, has_option = self.objection
         column = name if name.replace(".", "_").isidentifier() else f"`{name}`"
         refusal = (
             f"Column {name!r} has {_short(cell.text)!r} on {place(cell)}, {problem} "
-            f"To use the cells as categories, write factor({column})."
+            f"To use the cells as categories, write factor({column}).{on_read() if has_option else ''}"
         )
         return replace(self, refusal=refusal)
 
@@ -167,7 +172,9 @@ def _numbers(
             f"Give {either} to say which.",
         )
     if cell := whole.matches(TEXT).traits.get(TOO_LONG):
-        return _refused(cell, "which has too many digits to be told from other cells as a number.")
+        return _refused(cell, "which has too many digits to be told from other cells as a number.", False)
+    if FLAGGED in traits and NO_GRADE not in traits:  # hotels' stars
+        return ColumnType(TEXT)
     if objection := _mixed_meanings(traits):
         return ColumnType(TEXT, objection=objection)
     told = set(traits) - {BARE, MINUS_BEFORE, NO_GRADE}
@@ -229,8 +236,8 @@ def _nearly_all(some: Matches, whole: Matches) -> bool:
     return by_cells or some.distinct >= 0.9 * whole.distinct > 0
 
 
-def _refused(cell: Cell, problem: str) -> ColumnType:
-    return ColumnType(TEXT, objection=Objection(cell, problem))
+def _refused(cell: Cell, problem: str, has_option: bool = True) -> ColumnType:
+    return ColumnType(TEXT, objection=Objection(cell, problem, has_option))
 
 
 def _short(text: str) -> str:

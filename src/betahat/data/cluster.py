@@ -28,7 +28,7 @@ def connect(address: str, timeout: float = 10) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise BetahatError("A cluster needs Dask. Install betahat with its `dask` extra.") from None
+        raise BetahatError('A cluster needs Dask: pip install "dask[dataframe,distributed]".') from None
     try:
         return Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError) as error:

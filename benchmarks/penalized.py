@@ -69,8 +69,9 @@ def _components(bench: Bench, name: str, in_r: str) -> Iterator[Timing]:
 
 
 def _estimator(bench: Bench) -> Iterator[Timing]:
-    from betahat.sklearn import LinearRegressor
     from sklearn.linear_model import LinearRegression
+
+    from betahat.sklearn import LinearRegressor
 
     def answer(fit: Any) -> Answer:
         return {str(at): value for at, value in enumerate(fit.coef_)}

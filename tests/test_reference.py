@@ -38,3 +38,13 @@ def test_every_command_is_listed_with_options_that_it_has():
         options = command.commands["fit"].params if name == "plot" else command.params
         flags = {flag for option in options for flag in option.opts + option.secondary_opts}
         assert set(re.findall(r"--[\w-]+", row)) <= flags
+
+
+def test_every_option_is_listed_for_its_command_or_as_shared():
+    commands, shared = (DOCS / "command-line.md").read_text("utf-8").split("## Shared options")
+    rows = dict(re.findall(r"^\| \[`(\w+) (.*)", commands, re.M))
+    rows["cv"] += rows["select"]
+    for name, row in rows.items():
+        listed = set(re.findall(r"--[\w-]+", row + shared))
+        options = [o for o in app.get_command(click.Context(app), name).params if isinstance(o, click.Option)]
+        assert [option.opts for option in options if listed.isdisjoint(option.opts)] == [], name

@@ -5,37 +5,33 @@ stack of such products is twice as fast as one long one, provided that each row 
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from betahat.arrays import Array, Floats, Indices
 
-_TILE, _STRIP = 34, 512
+_STRIP = 512
+_BAND, _WIDEST = 12, 96  # rows and columns of the largest product that OpenBLAS still takes for small
 _LINE = 8  # numbers
 
 
 def empty(count: int, length: int, memory: Callable[[int], Floats] = np.empty) -> Floats:
-    """count × length, with long rows padded so that each starts on a cache line."""
-    return _padded(count, length, memory)[:, :length]
-
-
-def _padded(count: int, length: int, memory: Callable[[int], Floats]) -> Floats:
+    """count × length. Long rows start an odd number of cache lines apart, so that they do not compete for
+    the same places in the cache."""
     if length < _STRIP:
         return np.empty((count, length))
-    stride = length + -length % _LINE
+    stride = (-(-length // _LINE) | 1) * _LINE
     spare = memory(count * stride + _LINE)
     start = -spare.ctypes.data // spare.itemsize % _LINE
-    return spare[start : start + count * stride].reshape(count, stride)
+    return spare[start : start + count * stride].reshape(count, stride)[:, :length]
 
 
 def stack(rows: Sequence[Array], length: int, memory: Callable[[int], Floats] = np.empty) -> Floats:
-    """The rows as one matrix. It is one call, since each lets another thread take the interpreter."""
-    matrix = _padded(len(rows), length, memory)
-    if spare := matrix.shape[1] - length:
-        padding = np.zeros(spare)
-        rows = [piece for row in rows for piece in (row, padding)]
-    np.concatenate(rows, out=matrix.ravel())
-    return matrix[:, :length] if spare else matrix
+    """The rows as one matrix."""
+    matrix = empty(len(rows), length, memory)
+    matrix[:] = rows
+    return matrix
 
 
 def stack_at(rows: Sequence[Array], places: Indices, memory: Callable[[int], Floats] = np.empty) -> Floats:
@@ -55,17 +51,20 @@ def cross_products(dense: Floats) -> Floats:
     """dense @ dense.T"""
     count, length = dense.shape
     whole = length - length % _STRIP
-    if not whole or not 1 < count <= 3 * _TILE:
+    if not whole or not 1 < count <= 1.5 * _WIDEST:
         return dense @ dense.T
     strips = _strips(dense, whole)
-    products = np.zeros((count, count))
-    step = -(-count // -(-count // _TILE))
+    turned, products = strips.transpose(0, 2, 1), np.zeros((count, count))
     # The tiles cover the lower triangle. Leaving out the first row makes no tile a matrix times its own
     # transpose, which NumPy would hand to syrk.
-    for top in range(1, count, step):
-        for left in range(0, min(top + step, count), step):
-            tile = strips[:, top : top + step] @ strips[:, left : left + step].transpose(0, 2, 1)
-            tile.sum(axis=0, out=products[top : top + step, left : left + step])
+    tops = range(1, max(count - _BAND // 3, 2), _BAND)  # the last band takes a few rows more, if any are left
+    for top, bottom in pairwise((*tops, count)):
+        step = _BAND * _WIDEST // max(bottom - top, _BAND)
+        for left in range(0, bottom, step):
+            right = min(left + step, bottom)
+            np.add.reduce(
+                strips[:, top:bottom] @ turned[:, :, left:right], out=products[top:bottom, left:right]
+            )
     products[0, 0] = dense[0, :whole] @ dense[0, :whole]
     products = np.where(np.tri(count, dtype=bool), products, products.T)
     return products if whole == length else products + dense[:, whole:] @ dense[:, whole:].T
@@ -75,7 +74,7 @@ def product(matrix: Floats, dense: Floats) -> Floats:
     """matrix @ dense"""
     length = dense.shape[1]
     whole = length - length % _STRIP
-    if not whole or len(matrix) == 1 or matrix.size > _TILE**2:
+    if not whole or len(matrix) == 1 or matrix.size > _BAND * _WIDEST:
         return matrix @ dense
     result = empty(len(matrix), length)
     np.matmul(matrix, _strips(dense, whole), out=_strips(result, whole))

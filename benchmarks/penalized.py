@@ -91,7 +91,8 @@ def _path(
 ) -> Workload:
     about = f"{rows:,} × {numbers:,}, 100 penalties and 10 folds"
     run = partial(_shrinkage, rows=rows, numbers=numbers, l1_ratio=l1_ratio)
-    return Workload(name, about, goal, run, variant, digits=1.5)
+    # With more columns than rows, glmnet stops well short of the smallest penalties' answers.
+    return Workload(name, about, goal, run, variant, digits=1.5 if rows > numbers else 0.5)
 
 
 WORKLOADS = [

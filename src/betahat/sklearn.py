@@ -1,4 +1,4 @@
-"""Estimators for scikit-learn's pipelines and searches. They need the extra `betahat[sklearn]`."""
+"""Estimators for scikit-learn's pipelines and searches. They need scikit-learn, the extra `sklearn`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ try:
     from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ModuleNotFoundError as error:
-    raise ImportError("betahat.sklearn needs scikit-learn: pip install 'betahat[sklearn]'.") from error
+    raise ImportError("betahat.sklearn needs scikit-learn: pip install scikit-learn.") from error
 
 __all__ = ["LassoRegressor", "LinearRegressor", "RidgeRegressor"]
 

@@ -52,7 +52,7 @@ def test_cv_refuses_absorbed_effects():
     fit = bh.lm("y ~ a + b | firm", panel(1))
     for model in (fit, bh.step(fit)):
         for folds in (5, "loo", "year"):
-            with pytest.raises(bh.BetahatError, match=r"absorbed effects.*make firm ordinary"):
+            with pytest.raises(bh.BetahatError, match=r"absorbed effects.*move firm among"):
                 bh.cv(model, folds)
 
 

@@ -65,8 +65,8 @@ def make_folds(model: FittedModel, folds: int | str, seed: int | None, scan: Sca
     if labels := model.design.terms.absorbed_labels:
         raise BetahatError(
             "A fit with absorbed effects cannot be cross-validated: they were estimated from all the rows, "
-            f"and a level that is held out whole has none. If the levels are few, make {listing(labels)} "
-            "ordinary terms, with factor(), in place of the part after |."
+            f"and a level that is held out whole has none. If the levels are few, move {listing(labels)} "
+            "among the other terms, with factor()."
         )
     if names_column(folds):
         wider, name = model.extra_column(folds, in_order=False)

@@ -55,8 +55,8 @@ def tune(
     if labels := terms.absorbed_labels:
         raise BetahatError(
             f"{method.name} cannot absorb effects: they would have to be estimated afresh without each fold. "
-            f"Make {listing(labels)} ordinary terms, with factor(), and name them in {option('keep')} so "
-            "that they are not shrunk."
+            f"Move {listing(labels)} among the other terms, with factor(), and exempt such terms from the "
+            f"penalty with {option('keep')}."
         )
     kept = kept_terms(method.keep, terms)
     method = method._replace(

@@ -217,3 +217,53 @@ def test_subsets_and_contrasts_are_named():
     assert "sum contrasts for species" in str(result) and "subset year > 2007" in str(result)
     assert stubs(result)[1:5] == [f"Species: {level}" for level in (1, 2, "Chinstrap", "Gentoo")]
     assert result.samples == (0, 1)
+
+
+PANEL = DATA | {"g": list("ab") * 25, "t": np.arange(50) % 5}
+
+
+@pytest.mark.parametrize("name", ["x:g", "g:x", "x:gb", "gb:x"])
+def test_an_interaction_has_one_row_in_whatever_order_it_is_written(name):
+    fits = [bh.lm(formula, PANEL) for formula in ("y ~ x * g", "y ~ g * x + z")]
+    expected = pytest.approx([fits[0].coef["x:gb"], fits[1].coef["gb:x"]], 1e-3)
+    result = bh.compare(fits, keep=name, stars=False)
+    assert list(map(float, row(result, "x:gb"))) == expected
+    assert list(result.table["term"]) == ["x:gb", "gb:x"]
+    assert not any(":" in term for term in bh.compare(fits, drop=name).table["term"])
+    labels = bh.compare(fits, keep=name, labels={name: "Both"}).table["label"]
+    assert set(labels) == {"Both" if "b" in name else "Both: b"}
+
+
+def test_fixed_effects_have_one_row_however_they_are_written():
+    crossed = ["y ~ x | g:t", "y ~ x | t^g", "y ~ x | interaction(t, g)", "y ~ x + g:factor(t)"]
+    single = ["y ~ x | t", "y ~ x | factor(t)", "y ~ x + factor(t)", "y ~ x + t"]
+    fits = [bh.lm(formula, PANEL) for formula in crossed + single]
+    result = bh.compare(fits, keep="x")
+    assert str(result).count("fixed effects") == 2
+    assert row(result, "g:t fixed effects") == ["Yes"] * 4 + ["No"] * 4
+    assert row(result, "t fixed effects") == ["No"] * 4 + ["Yes"] * 3 + ["No"]
+    result = bh.compare(fits, keep="x", drop="t:g", labels={"factor(t)": "Year"})
+    assert str(result).count("fixed effects") == str(result).count("Year fixed effects") == 1
+
+
+def test_the_command_takes_model_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data, formula = "example:penguins", "body_mass_g ~ flipper_length_mm + sex"
+    line, lasso = bh.lm(formula, data, vcov="HC1"), bh.lasso(formula, data, seed=1)
+    line.save("line.json")
+    lasso.save("lasso.json")
+
+    def run(*arguments):
+        return CliRunner().invoke(app, ["compare", *arguments])
+
+    for words in (["line.json", "lasso.json"], [formula, "lasso.json", data, "--vcov", "HC1"]):
+        for label in ("sexmale", "Method", "Std. errors", "Penalty", "N "):
+            assert row(run(*words).stdout, label) == row(bh.compare(line, lasso), label)
+    assert run("lasso.json").exit_code == 0
+    assert "--vcov is for formulas" in run("line.json", "lasso.json", "--vcov", "HC3").stderr
+    assert "--by is for formulas" in run("line.json", "--by", "sex").stderr
+    assert "Cannot read 'absent.json'" in run("line.json", "absent.json").stderr
+    assert "no DATA" in run("line.json", "lasso.json", "--separator", ";").stderr
+    assert "Missing argument 'DATA'" in run("lasso.json", formula).stderr
+    assert run("line.json", "lasso.json", "-o", "line.json").exit_code == 2
+    assert bh.load("line.json").n == line.n

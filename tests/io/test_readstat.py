@@ -184,3 +184,12 @@ def test_a_labelled_scale_can_be_the_response(path):
     frame = pl.DataFrame({"x": Y, "g": [1, 2, 10, 2] * 2})
     pyreadstat.write_sav(frame, path, variable_value_labels={"g": LABELS})
     assert_same("g ~ x", bh.read(path, labels=False), frame)
+
+
+def test_a_header_that_would_crash_the_reader_is_refused(path):
+    pyreadstat.write_sav(pl.DataFrame({"y": Y, "x": range(8)}), path)
+    damaged = bytearray(path.read_bytes())
+    damaged[212] = 255  # the second variable's width
+    path.write_bytes(damaged)
+    code = "import sys, betahat as bh\ntry: bh.lm('y ~ x', sys.argv[1])\nexcept bh.DataError as e: print(e)"
+    assert "whole copy" in subprocess.check_output([sys.executable, "-c", code, path], text=True)

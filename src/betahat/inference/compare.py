@@ -12,6 +12,7 @@ from betahat.arrays import Floats
 from betahat.by_group.fits import GroupFits
 from betahat.data import Frame
 from betahat.errors import BetahatError, LimitError, check_choice, check_level, listing, option
+from betahat.formula import Node
 from betahat.inference.comparability import Model, comparable, response
 from betahat.inference.compare_rows import ChosenRows, chosen_rows
 from betahat.inference.compare_style import Digits, Stars
@@ -40,6 +41,7 @@ _STATISTICS = {
     "cv_mse": "CV MSE",
 }
 _ALWAYS = ("n", "r2", "adj_r2", "rse", "aic", "bic")  # the columns of every `glance`
+_FACTOR = ("factor", "as.factor", "C", "ordered", "as.ordered")
 _RESPONSE, _METHOD, _ERRORS = "Response", "Method", "Std. errors"
 
 _Cells: TypeAlias = list[Numeral | str]
@@ -193,12 +195,11 @@ class Comparison(Result):
         for name, cells in _settings(self.fits, labels).items():
             if name not in self._rows.dropped:
                 rows.append([labels.get(name, name), *cells])
-        for factor in _absorbed(self.fits):
-            if factor not in self._rows.dropped:
-                has = (factor in fit._model.design.terms.absorbed_labels for fit in self.fits)
-                rows.append(
-                    [f"{labels.get(factor, factor)} fixed effects", *("Yes" if one else "No" for one in has)]
-                )
+        for factor, spellings in _absorbed(self.fits).items():
+            if self._rows.dropped.isdisjoint(spellings):
+                label = next((labels[name] for name in spellings if name in labels), spellings[0])
+                has = ("Yes" if factor in _fixed_effects(fit) else "No" for fit in self.fits)
+                rows.append([f"{label} fixed effects", *has])
         return rows
 
     def _statistic_rows(self) -> list[_Cells]:
@@ -337,7 +338,7 @@ def compare(
     others = [
         _RESPONSE,
         *_settings(models, {}),
-        *_absorbed(models),
+        *(name for spellings in _absorbed(models).values() for name in spellings),
         *map(_STATISTICS.__getitem__, _statistics(models)),
     ]
     rows = chosen_rows([fit._model.design for fit in models], others, clusters, keep, drop, labels)
@@ -415,8 +416,30 @@ def _statistics(fits: Sequence[Model]) -> dict[str, list[float]]:
     }
 
 
-def _absorbed(fits: Sequence[Model]) -> list[str]:
-    return list(dict.fromkeys(label for fit in fits for label in fit._model.design.terms.absorbed_labels))
+def _absorbed(fits: Sequence[Model]) -> dict[frozenset[str], list[str]]:
+    """The ways in which the models write each absorbed factor."""
+    found: dict[frozenset[str], list[str]] = {}
+    for fit in fits:
+        for factor in fit._model.design.absorbed:
+            found.setdefault(_crossed(factor.variables), []).append(factor.label)
+    return found
+
+
+def _fixed_effects(fit: Model) -> set[frozenset[str]]:
+    """The factors whose every level has a free effect: those absorbed, and those that are dummies."""
+    design = fit._model.design
+    factors = set(design.layout.factors) if isinstance(fit, Fit) else set()
+    return set(map(_crossed, [*design.terms.absorbed, *filter(factors.issuperset, design.terms.terms)]))
+
+
+def _crossed(term: Sequence[Node]) -> frozenset[str]:
+    """The same for a:b, b:a, factor(a):b and interaction(a, b)."""
+    found = set[str]()
+    for node in term:
+        plain = node.kind == "call" and not any(node.labels)
+        wraps = plain and (node.value == "interaction" or (node.value in _FACTOR and len(node.parts) == 1))
+        found |= _crossed(node.parts) if wraps else {node.text}
+    return frozenset(found)
 
 
 def _settings(fits: Sequence[Model], labels: Mapping[str, str]) -> dict[str, list[str]]:

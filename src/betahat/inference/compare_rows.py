@@ -31,6 +31,9 @@ def chosen_rows(
             meanings.setdefault(name, {})[name] = None
         for term, span in zip(design.terms.labels, design.layout.spans, strict=True):
             meanings.setdefault(term, {}).update(dict.fromkeys(names[at] for at in span))
+    spellings = _spellings(designs)
+    for same in spellings.values():
+        meanings |= {key: {each: None for name in same for each in meanings[name]} for key in same}
     shown = [name for design in designs for name in design.layout.names]
     if keep is not None:
         kept = _known("keep", _listed("keep", keep), list(meanings))
@@ -44,13 +47,28 @@ def chosen_rows(
 
     variables = [node.text for design in designs for node in (design.terms.response, *design.terms.variables)]
     labels = _checked_labels(labels, [*meanings, *variables, *others, *clusters])
+    labels = {other: text for name, text in labels.items() for other in spellings.get(name, ())} | labels
     found: dict[str, str] = {}
     for design in designs:
         found = _labelled(design, labels) | found
-    coefficients = {name: found[name] for name in shown}
+    first = {name: next(filter(found.__contains__, spellings[name])) for name in shown}
+    coefficients = {name: labels.get(name, found[first[name]]) for name in shown}
     for design in designs:
         _check_distinct({name: coefficients[name] for name in design.layout.names if name in coefficients})
-    return ChosenRows(coefficients, frozenset(name for name in dropped if name not in meanings), labels)
+    return ChosenRows(coefficients, frozenset(name for name in dropped if name in others), labels)
+
+
+def _spellings(designs: Sequence[Design]) -> dict[str, list[str]]:
+    """For each term and coefficient, every order in which the models write its parts: a:b and b:a."""
+    by_parts: dict[frozenset[str], dict[str, None]] = {}
+    for design in designs:
+        layout = design.layout
+        for at, name in enumerate(layout.names):
+            parts = frozenset(layout.name((part,), layout.contrasted(at)) for part in layout.parts[at])
+            by_parts.setdefault(parts, {})[name] = None
+        for term, label in zip(design.terms.terms, design.terms.labels, strict=True):
+            by_parts.setdefault(frozenset(node.text for node in term), {})[label] = None
+    return {name: list(same) for same in by_parts.values() for name in same}
 
 
 def _listed(keyword: str, given: object) -> list[object]:

@@ -71,9 +71,9 @@ def _json(files: Sequence[File], options: Options, root: str | None) -> FileSour
 
 
 def _readstat(files: Sequence[File], options: Options, root: str | None) -> FileSource:
-    from betahat.io.readstat import ReadStatFile
+    from betahat.io.readstat import readstat_files
 
-    return _typed([ReadStatFile(file, options.encoding) for file in files], options)
+    return _typed(readstat_files(files, options.encoding), options)
 
 
 def _typed(files: Sequence["TypedFile"], options: Options) -> FileSource:

@@ -13,6 +13,8 @@ from betahat.data import lazy
 from betahat.data.copied_frames import CopiedFrames
 from betahat.errors import DataError, option
 from betahat.io import storage
+from betahat.io.isolated import isolated
+from betahat.io.isolated_script import try_spss
 from betahat.io.signatures import SAS, SAS_TRANSPORT, SPSS, SPSS_PORTABLE, STATA
 from betahat.io.storage import File
 from betahat.io.typed import Columns, TypedFile
@@ -55,6 +57,13 @@ _PROGRAMS = {
     SAS_TRANSPORT: ("read_xport", _SAS),
 }
 _TYPES: dict[str, pl.DataType] = {"string": pl.String(), "float": pl.Float32(), "double": pl.Float64()}
+
+
+def readstat_files(files: Sequence[File], encoding: str | None) -> list[TypedFile]:
+    """An SPSS file's list of variables, if it is damaged, can crash pyreadstat."""
+    if jobs := [(file, (encoding,)) for file in files if file.format == SPSS]:
+        isolated(try_spss, jobs)
+    return [ReadStatFile(file, encoding) for file in files]
 
 
 class ReadStatFile(TypedFile):

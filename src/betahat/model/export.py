@@ -1,15 +1,18 @@
 """A file's rows, as they were typed, beside their predictions."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from betahat.data import Batch
+from betahat.data.sampling import join
 from betahat.data.streamed import StreamedBatch
-from betahat.design import Coder
+from betahat.design import Coder, Design
 from betahat.design.columns import as_fitted, new_column_map
 from betahat.design.layout import distinct
 from betahat.errors import counted
@@ -30,7 +33,9 @@ class Predictions(Result):
         level: float,
         weights: str | None = None,
         scale: str = "model",
+        workbook: bool = False,
     ) -> None:
+        """For a `workbook`, `blocks` has numbers in place of their text, and leaves missing cells empty."""
         design = fit._model.design
         weighting = new_weights(design, source, interval, weights)
         names = new_column_map(design, source, True, weight_columns(design, weighting))
@@ -38,6 +43,8 @@ class Predictions(Result):
             fit._model, Coder(design, names, predicting=True), interval, level, weighting, scale
         )
         self._rows = as_fitted(design, source).select_with_cells(list(dict.fromkeys(names.values())))
+        self._numbers = _number_columns(design, source) if workbook else {}
+        self._missing = "" if workbook else None
         added = ("fit", "lower", "upper", "extrapolated") if interval else ("fit",)
         typed = distinct(source.header)
         self._header = (*source.header, *distinct([*typed, *added])[len(typed) :])
@@ -54,8 +61,12 @@ class Predictions(Result):
 
     def blocks(self) -> Iterator[Element]:
         table = pl.concat(self._pieces(pl.DataFrame.rechunk), how="vertical_relaxed")
-        columns = zip(distinct(self._header), table.get_columns(), strict=True)
-        yield Table([Column(name, values.to_list()) for name, values in columns], name="predictions")
+        columns = []
+        for place, (name, cells) in enumerate(zip(distinct(self._header), table.get_columns(), strict=True)):
+            values = self._numbers.get(place, cells) if cells.dtype == pl.String else cells
+            filled = [self._missing if value is None else value for value in values.to_list()]
+            columns.append(Column(name, filled, _in_full if place in self._numbers else None))
+        yield Table(columns, name="predictions")
 
     def _pieces(self, finish: Any) -> Iterator[Any]:
         missing, cautions = 0, Cautions()
@@ -65,6 +76,25 @@ class Predictions(Result):
         if missing:
             self.notes.append(f"No prediction for {counted(missing, 'row')} with a missing predictor.")
         self.notes += self._predictor.notes(cautions)
+
+
+def _number_columns(design: Design, source: FileSource) -> dict[int, pl.Series]:
+    """By their places. Codes such as 02134 are left out, as is a column that cannot be read."""
+    source = as_fitted(design, source.keeping_text(codes=source.names))
+    names = [name for name, kind in source.preview(1, whole=True).types.items() if kind == "number"]
+    if not names:
+        return {}
+    rows = source.select(names)
+    columns = join(rows.first_pass(lambda: list(rows.map(copy)))).columns
+    return {
+        place: pl.Series(np.asarray(columns[name]), nan_to_null=True)
+        for place, name in enumerate(source.header)
+        if name in columns
+    }
+
+
+def _in_full(values: Sequence[float]) -> list[str]:
+    return [f"{value:.15g}" for value in values]
 
 
 def _predicted(predictor: Predictor, finish: Any, batch: Batch) -> tuple[Any, int, Cautions]:

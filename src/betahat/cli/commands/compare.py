@@ -1,19 +1,29 @@
 """`betahat compare`."""
 
+import os
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import betahat
 from betahat.cli.command import Command
-from betahat.cli.inputs import fitted_models
-from betahat.cli.options import each_once, examples, level_option, number_list
-from betahat.cli.output import prints_result
+from betahat.cli.inputs import data_argument, fit_each, take_lm_options
+from betahat.cli.options import (
+    contrasts_option,
+    covariance_options,
+    design_options,
+    each_once,
+    examples,
+    level_option,
+    number_list,
+    subset_option,
+)
+from betahat.cli.output import prints_result, protect
+from betahat.errors import option
 from betahat.tables import Result
-
-if TYPE_CHECKING:
-    from betahat.model import Fit
 
 # A name may have an equals sign of its own: within brackets or backticks, or in a level such as >=65.
 _LABEL = re.compile(r"((?:`[^`]*`|\((?:[^()]|\([^()]*\))*\)|[<>]=|[^=])++)=(.+)", re.DOTALL)
@@ -28,6 +38,32 @@ class _Compare(Command):
             for a, b in followed
         )
         return super().parse_args(ctx, list(bare))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Model files need no DATA after them."""
+        formulas, last = ctx.params["formulas"], ctx.params["data"]
+        if last is None or (not formulas and not _is_model_file(last)):
+            raise click.UsageError("Give formulas and then DATA, or model files.", ctx)
+        if all(map(_is_model_file, (*formulas, last))):
+            ctx.params.update(formulas=(*formulas, last), data=None)
+        return super().invoke(ctx)
+
+
+def _is_model_file(word: str) -> bool:
+    return os.path.isfile(word) or (word.lower().endswith(".json") and "~" not in word)
+
+
+def _models(words: Sequence[str], data: Any, chosen: dict[str, Any]) -> list[Any]:
+    """Each word is a model file, or else a formula."""
+    files = list(filter(_is_model_file, words))
+    protect(files, "model")
+    formulas = [word for word in words if word not in files]
+    source = click.get_current_context().get_parameter_source
+    if not formulas and (given := [name for name in chosen if source(name) != ParameterSource.DEFAULT]):
+        raise click.UsageError(f"{option(given[0])} is for formulas. A model file is shown as it was fitted.")
+    saved = {path: betahat.load(path) for path in files}
+    fitted = iter(fit_each(formulas, data, **chosen))
+    return [saved[word] if word in saved else next(fitted) for word in words]
 
 
 def _star_levels(ctx: click.Context, option: click.Parameter, text: str | None) -> list[float] | bool | None:
@@ -49,9 +85,15 @@ def _labels(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...])
         'betahat compare "body_mass_g ~ species" "body_mass_g ~ species + sex" example:penguins',
         'betahat compare "y ~ x" "y ~ x + z" data.csv --name Simple --name Adjusted -o table.tex',
         'betahat compare "y ~ x + z" data.csv --keep x --label x=Dose --stars 0.05,0.01 -o table.docx',
+        "betahat compare ols.json lasso.json",
     ),
 )
-@fitted_models
+@click.argument("formulas", nargs=-1, type=click.Path(readable=False), metavar="FORMULA|MODEL...")
+@design_options
+@subset_option
+@contrasts_option
+@covariance_options
+@data_argument(required=False)
 @click.option("--name", "names", multiple=True, metavar="TEXT", help="A model's heading. Give one for each.")
 @click.option(
     "--by", metavar="COLUMN", multiple=True, help="Give each group of this column a model. Repeatable."
@@ -88,9 +130,16 @@ def _labels(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...])
 )
 @click.option("--no-stars", is_flag=True, help="Mark no p-values.")
 @prints_result
-def command(fits: "list[Fit]", stars: list[float] | bool | None, no_stars: bool, **options: Any) -> Result:
-    """Set models side by side."""
+def command(
+    formulas: tuple[str, ...], data: Any, stars: list[float] | bool | None, no_stars: bool, **options: Any
+) -> Result:
+    """Set models side by side.
+
+    Each is a formula, which is fitted to DATA, or a file that --save wrote, as of `betahat fit` or
+    `betahat lasso`. If all are files, leave DATA out.
+    """
     if no_stars and stars:
         raise click.UsageError("--stars / --no-stars is given twice. Give it once.")
+    fits = _models(formulas, data, {"by": options.pop("by"), **take_lm_options(options)})
     given = {name: value for name, value in options.items() if value != ()}
     return betahat.compare(*fits, stars=stars or not no_stars, **given)

@@ -1,12 +1,13 @@
-"""The part of `arrow_metadata.py` that runs in a process of its own. It imports nothing of betahat."""
+"""What `isolated.py` runs in a process of its own. It imports nothing of betahat."""
 
 import io
 import marshal
 import sys
+from contextlib import suppress
 from typing import Any
 
 
-def describe(reader: str, place: str | bytes) -> tuple[str | None, dict[str, list[Any]]]:
+def describe_arrow(place: str | bytes, reader: str) -> tuple[str | None, dict[str, list[Any]]]:
     import arro3.io
     from arro3.core import DataType, dictionary_dictionary
 
@@ -25,8 +26,16 @@ def describe(reader: str, place: str | bytes) -> tuple[str | None, dict[str, lis
     return schema.metadata.get(b"pandas", b"").decode(errors="replace"), orders
 
 
+def try_spss(place: str | bytes, encoding: str | None) -> None:
+    """Whatever can be raised here, the caller will meet and report when it reads the file itself."""
+    with suppress(Exception), io.BytesIO(place) if isinstance(place, bytes) else open(place, "rb") as stream:
+        import pyreadstat
+
+        pyreadstat.read_sav(stream, row_limit=1, output_format="dict", encoding=encoding)
+
+
 if __name__ == "__main__":
-    sys.path[:], jobs = marshal.load(sys.stdin.buffer)
+    sys.path[:], function, jobs = marshal.load(sys.stdin.buffer)
     for job in jobs:
-        marshal.dump(describe(*job), sys.stdout.buffer)
+        marshal.dump(globals()[function](*job), sys.stdout.buffer)
         sys.stdout.buffer.flush()

@@ -326,6 +326,11 @@ def test_numbers_with_marks_and_amounts():
     assert "without the marks" in bh.lm("a ~ 1", read).notes[0]
 
 
+def test_a_cell_of_several_lines_keeps_those_that_look_like_comments():
+    text = "g,x,y\n" + lines("a,{x},{y}", 3000) + '# so far\n"b\n\n# c\nd",1,2\n'
+    assert table(text).to_polars()["g"][-1] == "b\n\n# c\nd"
+
+
 def test_na_as_a_level(form):
     count, opened = form
     text = "g,x,y\nNA,NA,3\n" + lines("EU,{x},{y}\nNA,{y},{x}", count)

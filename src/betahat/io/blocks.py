@@ -65,9 +65,14 @@ class CsvChunk:
 
     def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
         text = self._text()
-        if (ends := self._regular_ends(text)) is not None:
+        regular, ends = text, self._regular_ends(text)
+        if ends is None and len(text) > SHORT_BYTES and len(self.header.names) > 1:
+            ends = self._regular_ends(regular := self._without_gaps(text))
+            # Where a cell has several lines, what was taken out may have been one of them.
+            ends = ends if ends is not None and len(ends) == regular.count(b"\n") else None
+        if ends is not None:
             with suppress(pl.exceptions.PolarsError):
-                return self._columns(text, places, numeric), len(ends)
+                return self._columns(regular, places, numeric), len(ends)
         rows, width = self._records(text), len(self.header.names)
         self._tail[:] = [row for row in rows[-_TAIL_ROWS:] if row[1] != [""]]
         cells = [row for _, row in rows]
@@ -115,6 +120,20 @@ class CsvChunk:
         if len(text) <= SHORT_BYTES or self._has_comment(text) or (self.layout.skipped and b"\x1a" in text):
             return None
         return regular_ends(text, self.layout.separator.encode(), len(self.header.names))
+
+    def _without_gaps(self, text: bytes) -> bytes:
+        """Less its empty lines, and the comments that leave no doubt."""
+        options, separator, shape = self.layout.options, self.layout.separator, self.header.shape
+
+        def kept(found: re.Match[bytes]) -> bytes:
+            line = found[0].decode(errors="replace").strip()
+            row = line.split(separator)
+            sure = options.comment or not may_be_data(row, shape)
+            gone = sure and '"' not in line and "\r" not in line and not self._is_data(1, row, [line], False)
+            return b"" if gone or not line.strip(_SKIPPED) else found[0]
+
+        comment = b"| *%s.*" % re.escape(options.comment_mark.encode()) if options.comment_mark else b""
+        return re.sub(rb"\n(?:[\r\x1a]*%s)(?=\n)" % comment, kept, b"\n" + text)[1:]
 
     def _has_comment(self, text: bytes) -> bool:
         options, separator = self.layout.options, self.layout.separator

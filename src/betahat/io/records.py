@@ -66,9 +66,9 @@ def single_spaced(text: bytes) -> bytes:
         blank &= ~np.logical_xor.accumulate(edges)
     kept = ~blank
     kept[1:] |= ~(blank | ends)[:-1]  # the first of a run stays, unless it starts its line
-    codes, blank, ends = codes[kept], blank[kept], ends[kept]
-    codes[blank] = _SPACE
-    return bytes(codes[:-1][~(blank[:-1] & ends[1:])].data)
+    codes = np.where(blank, np.uint8(_SPACE), codes) if b"\t" in text else codes
+    spaced = bytes(codes.compress(kept).data).replace(b" \n", b"\n")[:-1]
+    return spaced.replace(b" \r", b"\r") if b"\r" in text else spaced
 
 
 def last_boundary(text: bytes, separator: bytes) -> int:

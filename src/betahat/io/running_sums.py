@@ -10,7 +10,7 @@ import polars as pl
 
 from betahat.arrays import Array, Floats, Mask
 
-_FIRST_ROWS = 1000  # are all looked at; further down, only the last rows and those far larger than most
+FIRST_ROWS = 1000  # are all looked at; further down, only the last rows and those far larger than most
 LAST_ROWS = 12
 _GROUP_ROWS = 200  # beyond which a subtotal is a giant
 _GIANTS = 64  # in each chunk
@@ -91,7 +91,7 @@ class Figures:
 def worth_keeping(sizes: Floats, start: int) -> Array:
     """The rows that could be totals, of some that come after `start` others."""
     kept = np.zeros(len(sizes), bool)
-    kept[: max(_FIRST_ROWS - start, 1)] = kept[-LAST_ROWS:] = True
+    kept[: max(FIRST_ROWS - start, 1)] = kept[-LAST_ROWS:] = True
     if not kept.all():
         typical = sizes.sum(axis=0) / np.maximum((sizes > 0).sum(axis=0), 1)
         ratios = (sizes / np.where(typical > 0, typical, 1)).max(axis=1)

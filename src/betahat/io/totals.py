@@ -13,7 +13,14 @@ from typing import Any
 import numpy as np
 
 from betahat.arrays import Array, Floats, Mask
-from betahat.io.running_sums import LAST_ROWS, Figures, local_subtotal, rounding_units, worth_keeping
+from betahat.io.running_sums import (
+    FIRST_ROWS,
+    LAST_ROWS,
+    Figures,
+    local_subtotal,
+    rounding_units,
+    worth_keeping,
+)
 
 SURE, LIKELY, POSSIBLE = 3.0, 2.0, 1.5
 """Evidence that leaves out a last row, that makes it too doubtful to fit, and that is worth a note."""
@@ -77,7 +84,7 @@ def _runs(count: int, largest: int) -> Array:
     runs: list[tuple[Any, Any, Any]] = [
         (count - 1, 0, count - 1),
         (0, 1, count),
-        (largest, every[: max(largest - 1, 0)], largest),
+        (largest, every[: max(largest - 1, 0) + (count > FIRST_ROWS)], largest),
     ]
     runs += [(row, 0, last[(last > 1) & (last <= row)]) for row in last]
     for start in range(min(_LEVELS, count)):
@@ -115,9 +122,9 @@ def inner_total(figures: Figures) -> int | None:
     sizes = np.abs(figures.values) * figures.above[2, -1] / figures.above[1, -1]
     largest = int(np.nansum(sizes, axis=1).argmax())
     if largest > _LEVELS:
-        ats = np.full(largest - 2, largest)
-        match = _best_match(figures, ats, ats, figures.above[:, [largest]] - figures.above[:, : largest - 2])
-        if match.exact and match.evidence >= SURE + 2 and match.columns > 1:
+        ats = np.full(largest, largest)
+        match = _best_match(figures, ats, ats, figures.above[:, [largest]] - figures.above[:, :largest])
+        if match.exact and match.evidence >= SURE + 2 and match.columns > 1 and match.terms > 2:
             return int(figures.rows[largest])
     # Beside subtotals, a grand total is half the sum of all the other rows.
     for at, others in ((count - 1, figures.above[:, -2]), (0, figures.above[:, -1] - figures.above[:, 1])):

@@ -91,6 +91,8 @@ def resolve(node: Node) -> Call:
         for parameter in parameters:
             if unnamed and parameter not in named:
                 named[parameter] = unnamed.pop(0)
+    if name in ("cbind", "interaction") and not unnamed:
+        raise Unusable(f"{node.value}() takes columns, as in {node.value}(a, b).")
     if node.value in ("ordered", "as.ordered"):
         named["ordered"] = Node("constant", "TRUE", node.place, True)
     try:

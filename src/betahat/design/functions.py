@@ -135,7 +135,7 @@ def with_unknown(x: Value, levels: list[str], labels: Value) -> tuple[Factor, Va
 def _interaction(*factors: Value, sep: Value = ".", drop: Value = True, learnt: Any = None) -> Declared:
     """`learnt` has each factor's levels in order. The first factor's vary fastest."""
     flag(drop, "drop")  # a model drops unused levels anyway
-    if not factors or not isinstance(sep, str):
+    if not isinstance(sep, str):
         raise Unusable('interaction() takes columns, and perhaps text to join their levels, as in sep = "_".')
     codes: Any = 0
     missing: Any = False
@@ -288,13 +288,22 @@ _SYNONYMS = {
 }
 
 
-_SHIFT = 'Make the column first, as in data["x_lag"] = data["x"].shift(1), within each unit of a panel.'
+_SHIFTS = {
+    **dict.fromkeys(("lag", "shift", "l", "L"), ("lag", "shift(1)")),
+    "lead": ("lead", "shift(-1)"),
+    "diff": ("change", "diff()"),
+}
 _ADVICE = {
     "ln": "The natural logarithm is log().",
     "s": "For a smooth curve use a spline, such as ns(x, 4).",
     "i": "Write factor(x) for categories, and a:b for an interaction.",
-    **dict.fromkeys(("lag", "lead", "shift", "diff", "l", "L"), _SHIFT),
 }
+
+
+def advice_on_shift(function: str, column: str = "x") -> str:
+    suffix, method = _SHIFTS[function]
+    made = f'data["{column}_{suffix}"] = data["{column}"].{method}'
+    return f"Make the column first, as in {made}, within each unit of a panel."
 
 
 def canonical(name: str, known: Any) -> str:
@@ -303,6 +312,7 @@ def canonical(name: str, known: Any) -> str:
     bare = rest if prefix in ("np", "numpy", "math") else name
     bare = _SYNONYMS.get(bare, bare)
     if bare not in known:
-        advice = _ADVICE.get(bare)
+        owner, _, method = bare.rpartition(".")
+        advice = advice_on_shift(method, owner or "x") if method in _SHIFTS else _ADVICE.get(bare)
         raise Unusable(f"There is no function {name}(). {advice or suggest(bare, known)}")
     return bare

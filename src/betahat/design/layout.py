@@ -96,7 +96,7 @@ class Layout:
                 tame += columns
             elif len(nodes) > 1 or nodes[0].kind != "name":
                 rounded += columns
-            elif not piece.factors:
+            elif not piece.factors and nodes[0].value not in self.plain:  # a matrix may repeat it
                 self.plain[nodes[0].value] = columns[0]
                 plain_rows.append(len(dense))
             dense += columns if piece.cells is not None else ()

@@ -146,8 +146,8 @@ def column_or_expression(keyword: str, text: str, source: Source) -> Node:
             f"not be {type(text).__name__} values. Add them to the data as a column."
         )
     if source.lookup(text) is None and not set(text).isdisjoint("(/*^`+"):
-        check_constants(_expression(text), source.names)
-        return _expression(text)
+        check_constants(node := _expression(text, "formula"), source.names)
+        return node
     return _name(source.find(text))
 
 
@@ -157,7 +157,7 @@ def _condition(text: str, source: Source) -> Node:
             f"{option('subset')} is a condition in text, as in {option('subset', 'age > 40')}. To choose "
             "rows in another way, filter the table first."
         )
-    node = _name(text) if source.lookup(text) is not None else _expression(text)
+    node = _name(text) if source.lookup(text) is not None else _expression(text, "condition")
     check_constants(node, source.names)
     for part in node.walk():
         if part.kind == "name" and part.value not in FALLBACKS and source.lookup(part.value) is None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from betahat.data import Source
+from betahat.design.functions import advice_on_shift
 from betahat.errors import FormulaError, suggest
 from betahat.formula import quote
 
@@ -13,7 +14,24 @@ def no_column(name: str, source: Source) -> str:
     offer = suggest(name, source.names)
     for other in source.names:  # as a formula must spell them
         offer = offer if quote(other) == other else offer.replace(repr(other), quote(other))
+    offer = _other_spelling(name, source) or offer
     return " ".join(filter(None, [f"The data has no column {name!r}.", offer, source.whereabouts(name)]))
+
+
+def _other_spelling(name: str, source: Source) -> str | None:
+    """For a column as Stata, pandas or a textbook would write something made from it."""
+    prefix, _, column = name.partition(".")
+    if column in source.names:
+        if prefix == "i":
+            return f"For categories, write factor({quote(column)})."
+        if prefix in ("L", "l"):
+            return advice_on_shift("lag", column)
+        return f"Name a column alone: write {quote(column)}."
+    if name[:-1] in source.names and (power := {"\u00b2": 2, "\u00b3": 3}.get(name[-1])):
+        return f"For the power, write I({quote(name[:-1])}^{power})."
+    if re.fullmatch(r"(b|beta|\u03b2)_?[0\u2080]", name):
+        return "Leave the coefficients out of the formula, as in y ~ x. The fit finds them."
+    return None
 
 
 @contextmanager

@@ -25,6 +25,29 @@ _TOKEN = re.compile(
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
+_WORDS = {"and": "&", "or": "|", "not": "!", "in": "%in%", "AND": "&", "OR": "|", "NOT": "!", "IN": "%in%"}
+_MISTYPED = {
+    "=>": ">=",
+    "=<": "<=",
+    "<>": "!=",
+    "~=": "!=",
+    "\u2265": ">=",
+    "\u2264": "<=",
+    "\u2260": "!=",
+    # What is pasted from a slide or a word processor.
+    **dict.fromkeys("\u223c\u02dc\uff5e", "the keyboard's ~"),
+    **dict.fromkeys("\u2212\u2013", "the keyboard's -"),
+    **dict.fromkeys("\u2018\u2019\u201c\u201d", 'a straight quote, ",'),
+    **dict.fromkeys("\u00d7\u2217", "*"),
+}
+_IN_FORMULAS = {
+    "~": "A formula has one ~, between the response and the predictors.",
+    "=": "To compare, write == inside I(), as in I(x == 1).",
+    ",": "Join terms with +, and give the data and any options outside the formula's quotes.",
+    "#": "For an interaction write a:b. If # is part of a column's name, put the name in backticks.",
+}
+_IN_CONDITIONS = {"~": "Write ! for not.", "=": "To compare, write ==.", ",": "Join conditions with & or |."}
+
 _LEVELS = ["|", "&", "!", "< <= > >= == !=", "+ -", "* /", "%in% %% %/%", ":", "sign", "^"]
 _BINDING = {operator: level for level, line in enumerate(_LEVELS, 1) for operator in line.split()}
 _NOT, _SIGN = _BINDING.pop("!"), _BINDING.pop("sign")
@@ -44,7 +67,9 @@ class _Token(NamedTuple):
 
 @lru_cache(maxsize=512)
 def parse(text: str) -> Formula:
-    parser = _Parser(text)
+    parser = _Parser(text, "formula")
+    if parser.tokens[0].text in ("lm", "ols") and parser.tokens[1].kind == "(":
+        raise parser.error('Only the formula goes in the quotes, as in lm("y ~ x", data).')
     if parser.next.kind == "~":
         raise parser.error("The formula needs a response before the ~, as in y ~ x.")
     response = parser.expression()
@@ -56,16 +81,17 @@ def parse(text: str) -> Formula:
     return Formula(text, response, predictors)
 
 
-def parse_expression(text: str) -> Node:
-    parser = _Parser(text)
+def parse_expression(text: str, noun: str | None = None) -> Node:
+    """`noun` is what messages call it. One without a noun was stored, and is read as it was when typed."""
+    parser = _Parser(text, noun)
     node = parser.expression()
     parser.expect("end")
     return node
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, noun: str | None) -> None:
+        self.text, self.noun, self.typed = text, noun or "formula", noun is not None
         self.tokens = [_token(match) for match in _TOKEN.finditer(text.rstrip())]
         end = len(text.rstrip())
         self.tokens += [_Token("end", "", Place(text, end, end + 1))] * 2
@@ -88,12 +114,20 @@ class _Parser:
     def expect(self, kind: str, opening: _Token | None = None) -> None:
         if self.next.kind == "end" and opening:
             raise self.error(f"This {opening.text} is never closed.", opening)
-        if self.next.text in ("and", "or"):
-            raise self.error(f"Write {'&' if self.next.text == 'and' else '|'} for {self.next.text}.")
+        before = self.tokens[self.at - 1]
+        for word in (self.next, before) if self.next.kind != kind else ():
+            if word.text in _WORDS:
+                raise self.error(f"Write {_WORDS[word.text]} for {word.text}.", word)
         if self.next.kind in ("name", "number", "quoted", "string"):
+            if before.kind == "number" and self.noun == "formula" and self.next.kind == "name":
+                product = f"I({before.text} * {self.next.text})"
+                advice = f" The fit finds each term's coefficient; for a fixed multiple, write {product}."
+            else:
+                advice = ""
+            join = "Join terms with +" if self.noun != "condition" else "Join conditions with & or |"
             raise self.error(
-                f"An operator is missing before {self.next.text}. Join terms with +, and put a name that "
-                "has spaces or starts with a digit in backticks, as in `floor area`."
+                f"An operator is missing before {self.next.text}. {join}, and put a name that "
+                f"has spaces or starts with a digit in backticks, as in `floor area`.{advice}"
             )
         if self.next.kind != kind:
             raise self.unexpected()
@@ -102,7 +136,7 @@ class _Parser:
     def unexpected(self) -> FormulaError:
         token = self.next
         if token.kind == "end":
-            return self.error("The formula ends too soon: a name or number should come next.")
+            return self.error(f"The {self.noun} ends too soon: a name or number should come next.")
         if token.text in "`'\"":
             return self.error(f"This {token.text} is never closed.")
         before = self.tokens[self.at - 1] if self.at else token
@@ -116,12 +150,13 @@ class _Parser:
                 f"Leave out {self.tokens[self.at - 2].text}:: and write {self.tokens[self.at + 1].text}(...) "
                 "alone. Formulas know their functions without packages."
             )
-        advice = {
-            "~": "A formula has one ~, between the response and the predictors.",
-            "=": "To compare, write == inside I(), as in I(x == 1).",
-            ",": "Join terms with +.",
-        }.get(token.text, "If it is part of a column's name, put the name in backticks.")
-        return self.error(f"Unexpected {token.text!r} in the formula. {advice}")
+        for typed in (token.text + self.tokens[self.at + 1].text, before.text + token.text, token.text):
+            if typed in _MISTYPED:
+                return self.error(f"Write {_MISTYPED[typed]} for {typed}.")
+        advice = (_IN_CONDITIONS if self.noun == "condition" else _IN_FORMULAS).get(
+            token.text, "If it is part of a column's name, put the name in backticks."
+        )
+        return self.error(f"Unexpected {token.text!r} in the {self.noun}. {advice}")
 
     def expression(self, weakest: int = 1) -> Node:
         self.depth += 1
@@ -134,6 +169,10 @@ class _Parser:
                 operators.append(self.take().kind)
                 parts.append(self.expression(level if operators[-1] == "^" else level + 1))
             node = nodes.compound("chain", self.since(start), parts, operators)
+            if self.typed and level == _BINDING["<"] and operators[1:]:
+                a, b, c = (part.place.typed for part in parts[:3])
+                both = f"{a} {operators[0]} {b} & {b} {operators[1]} {c}"
+                raise node.place.error(f"Comparisons do not chain. Join two with &, as in {both}.")
         self.check_nesting(node.depth)
         self.depth -= 1
         return node

@@ -16,6 +16,7 @@ from betahat.design.transforms import surface_powers
 from betahat.errors import BetahatError, check_count, option, suggest
 from betahat.formula import Node
 from betahat.linalg import Solution
+from betahat.parallel import numerics
 from betahat.tables import numbers
 
 _Product: TypeAlias = tuple[tuple[Any, ...], Collection[Node], float]
@@ -24,6 +25,7 @@ _Product: TypeAlias = tuple[tuple[Any, ...], Collection[Node], float]
 _FEW_LEVELS = 12
 
 
+@numerics()
 def equation(design: Design, solution: Solution, coef: Floats, by: str | None, digits: int) -> str:
     check_count("digits", digits, 1)
     layout = design.layout

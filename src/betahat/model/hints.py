@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from betahat.errors import BetahatError, FormulaError, suggest
+from betahat.formula import parse
 
 _ATTRIBUTES = {
     name: instead
@@ -21,10 +22,14 @@ _ATTRIBUTES = {
         "fittedvalues fitted_values": "fit.fitted",
         "nobs": "fit.n",
         "df_residual": "fit.df_resid",
-        "ssr deviance": "fit.rss",
-        "centered_tss": "fit.tss",
+        "ssr sse SSE RSS deviance": "fit.rss",
+        "centered_tss sst SST TSS": "fit.tss",
         "ess": "fit.tss - fit.rss",
         "sigma": "fit.rse",
+        "rmse RMSE": "fit.mse ** 0.5, which divides by n, or fit.rse, which divides by fit.df_resid",
+        "slope slopes": "fit.coef, with the predictor's name",
+        "rvalue r": "fit.r2 ** 0.5, with the slope's sign, or bh.cor(data)",
+        "model exog": "fit.design_matrix() or fit.augment()",
         "scale mse_resid": "fit.rse ** 2",
         "fvalue fstatistic": "fit.f",
         "f_pvalue": "fit.f_p_value",
@@ -61,6 +66,12 @@ def check_formula(formula: object) -> None:
     if isinstance(formula, str) and not (
         path and " " not in formula.rpartition(os.sep)[2] and "+" not in formula
     ):
+        if formula.lstrip().startswith(("+", "-")) and "~" not in formula:
+            raise FormulaError(
+                f'A formula needs a ~. To change a fit\'s, write update(". ~ . {formula.strip()}").'
+            )
+        if "~" not in formula:
+            parse(formula)  # which refuses it, before the next argument is taken for a file
         return
     message = 'The formula comes first and is text, and the data follows it, as in lm("y ~ x", data).'
     if hasattr(formula, "shape") or isinstance(formula, list):

@@ -1,9 +1,10 @@
-"""The answer to `bh.plot(fit)`, which users of R try first."""
+"""The answers to `bh.plot(fit)`, which users of R try first, and to other libraries' names for plots."""
 
 from types import ModuleType
 from typing import NoReturn
 
-from betahat.errors import BetahatError, listing
+from betahat.errors import BetahatError, listing, suggest
+from betahat.model.hints import UnknownAttribute
 
 # By the names of the classes, so that this file need not import every kind of result.
 _CALLS = {
@@ -17,12 +18,32 @@ _CALLS = {
     "CrossValidation": "bh.plot.selection(validation)",
     "Means": "bh.plot.means(means)",
     "Pairs": "bh.plot.pairs(pairs)",
+    "Slopes": 'bh.plot.slopes(fit, "x")',
+    "BoxCox": "bh.plot.boxcox(fit)",
+    "RowInfluence": "bh.plot.influence(fit)",
     "PenalizedFit": "bh.plot.path(fit) or bh.plot.validation(fit)",
     "Selection": "bh.plot.selection(search)",
 }
 
+_PICTURES = {
+    name: call
+    for names, call in {
+        "qq qqplot qqnorm leverage cooks scale_location": "bh.plot.diagnostics(fit)",
+        "resid residplot residual_plot": "bh.plot.residuals(fit)",
+        "line abline regplot lmplot plot": "bh.plot.fit(fit)",
+        "avplot avplots partregress": "bh.plot.added_variable(fit)",
+        "show": "matplotlib.pyplot.show()",
+        "savefig": "the savefig of the figure that a plot returns",
+    }.items()
+    for name in names.split()
+}
+
 
 class PlotModule(ModuleType):
+    def __getattr__(self, name: str) -> NoReturn:
+        instead = f"Use {_PICTURES[name]}." if name in _PICTURES else suggest(name, vars(self)["__all__"])
+        raise UnknownAttribute(f"bh.plot has no {name!r}. {instead}")
+
     def __call__(self, subject: object = None, *others: object, **options: object) -> NoReturn:
         known = (_CALLS[kind.__name__] for kind in type(subject).__mro__ if kind.__name__ in _CALLS)
         call = next(known, f"one of {listing(self.__all__, 'or', 30)}, as in {_CALLS['str']}")

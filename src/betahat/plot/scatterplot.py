@@ -76,6 +76,8 @@ def scatter(
         raise BetahatError(
             'This takes a formula and data, as in plot.scatter("y ~ x", data). For a fit, use plot.fit.'
         )
+    if hasattr(formula, "shape") and np.ndim(formula) == 1:
+        raise BetahatError('The formula comes first, as in plot.scatter("y ~ x", {"x": x, "y": y}).')
     check_choice("residuals", residuals, (False, True))
     if not isinstance(label, str | None):
         raise BetahatError(

@@ -21,6 +21,7 @@ from betahat.io.preview import frame_of
 from betahat.model import Fit, NamedVector, lm
 from betahat.model.arguments import Coefficients, check_fits, chosen_coefficients, chosen_seed
 from betahat.model.fitting import fit_specification, model_terms_of
+from betahat.model.hints import check_formula
 from betahat.model.notes import on_dropped_rows, on_few_clusters
 from betahat.model.penalized_fit import PenalizedFit
 from betahat.model.specification import Specification
@@ -438,7 +439,7 @@ class Simulation(Repetitions):
                 adj_r2 = _statistics(self.fit, math.sqrt(1 - r2), math.sqrt(r2)).adj_r2
                 rows += [
                     ("mean R^2", self.r2.mean(), r2),
-                    ("mean adjusted R^2", self.adj_r2.mean(), round(float(adj_r2), 14)),
+                    ("mean adjusted R^2", self.adj_r2.mean(), round(float(adj_r2), 14) + 0.0),
                     ("mean F", self.f.mean(), normal_theory.mean_f(*given)),
                     (
                         "power of F",
@@ -535,6 +536,8 @@ def simulate(
             )
         fit, observed = model, True
     else:
+        if isinstance(model, str) or isinstance(data, str):
+            check_formula(model)
         if data is None:
             data = synthetic_data.made_up_predictors(model, _ROWS if n is None else n, predictors or {}, seed)
         elif extra := _given(n=n, predictors=predictors):

@@ -1,0 +1,48 @@
+"""Absorbed effects on a Dask cluster."""
+
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+from oracle.features import panel
+
+import betahat as bh
+
+DATA = panel(3)
+
+
+@pytest.fixture(scope="module")
+def client():
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, processes=False, protocol="tcp", **local) as cluster,
+        Client(cluster, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + school | worker", {"vcov": "HC1", "weights": "w"}),
+        ("y ~ x * a + z | worker + firm", {"cluster": ["firm", "year"], "contrasts": {"a": "sum"}}),
+        ("y ~ poly(x, 2) | worker + region:year + shift", {"cluster": "worker", "subset": "year > 2001"}),
+        ("I(y + 1e7 * worker) ~ x | worker + year", {"vcov": "HC3"}),
+    ],
+)
+def test_workers_give_the_answers_of_memory(formula, options, client):
+    data = dd.from_pandas(DATA.to_pandas(), npartitions=3)
+    worker = client.cluster.workers[0].state
+    before = worker.executed_count
+    fit, expected = bh.lm(formula, data, client=client, **options), bh.lm(formula, DATA, **options)
+    assert worker.executed_count > before
+    assert (fit.n, fit.df_resid) == (expected.n, expected.df_resid)
+    for name in ("coef", "se", "within_r2", "residuals"):
+        assert_allclose(getattr(fit, name), getattr(expected, name), rtol=1e-9, atol=1e-10)
+    effects = np.asarray(expected.effects("worker"))
+    assert_allclose(fit.effects("worker"), effects, rtol=1e-9, atol=1e-14 * np.abs(effects).max())

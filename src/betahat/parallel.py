@@ -27,7 +27,7 @@ R = TypeVar("R")
 
 _MOST_THREADS = 8  # past this, memory bandwidth and the interpreter lock leave nothing to gain
 _PREFIX = "betahat-pool"
-_MOST_SCRATCH = 9 << 17  # 9 MB, of which only what is used takes memory
+_SOME_SCRATCH, _MOST_SCRATCH = (1 << 19) - 1, 9 << 17  # just under 4 MB, and 9 MB
 
 
 def thread_count() -> int:
@@ -168,8 +168,9 @@ def scratch(size: int) -> Floats:
     """Memory that is this thread's until it asks again. Fresh pages would cost more than filling them."""
     if size > _MOST_SCRATCH:
         return np.empty(size)
-    if _thread.buffer is None:
-        _thread.buffer = np.empty(_MOST_SCRATCH)
+    if _thread.buffer is None or len(_thread.buffer) < size:
+        # From 4 MB up, NumPy asks for huge pages, which take memory whether or not they are used.
+        _thread.buffer = np.empty(_SOME_SCRATCH if size <= _SOME_SCRATCH else _MOST_SCRATCH)
     return _thread.buffer[:size]
 
 

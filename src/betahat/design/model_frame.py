@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,9 @@ class Chunk:
     @property
     def rows(self) -> Indices:
         """Its rows within the whole table, from 0."""
-        return np.arange(self.frame.batch.size)[self.within] + self.frame.batch.start
+        within = self.within
+        rows = np.arange(within.start, within.stop) if isinstance(within, slice) else within
+        return rows + self.frame.batch.start
 
     @property
     def response(self) -> Floats:
@@ -71,7 +74,7 @@ class Chunk:
         # The ends are usually wanted anyway, and show any NaN or infinity at no further cost.
         low, top = self.ends()
         values = (high(group.values) for group in self.block.coded if group.values is not None)
-        return bool(np.isfinite(low * 0.5 - top * 0.5).all()) and all(np.isfinite(v).all() for v in values)
+        return all(map(isfinite, low.tolist() + top.tolist())) and all(np.isfinite(v).all() for v in values)
 
     def extent(self) -> Extent:
         found = {}
@@ -156,7 +159,8 @@ class ModelFrame:
         step = min(step, _EXACT_ROWS if self.evaluator.exact else len(_ONES))
         done = 0
         while done < (total := self.batch.size if self.usable is None else len(self.usable)):
-            stop = total if total - done < step * 1.25 and total - done <= len(_ONES) else done + step
+            left = -(-(total - done) // step)  # blocks, which are to be about equally long
+            stop = min(total, done - (done - total) // (512 * left) * 512)
             within = (
                 slice(done, stop)
                 if self.usable is None or total == self.batch.size

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
 from typing import TypeVar
 
@@ -83,6 +83,7 @@ class Scan:
         self.coder, self.design, self.rows = coder, coder.design, rows
         self._held: dict[bool, Chunk] = {}  # a small table's one chunk, in either precision
         self._checked: Coder | None = None  # once a pass has found every usable row to be finite
+        self._seen: RowSummary | None = None  # what that pass saw, which later ones need not look for again
 
     @staticmethod
     def of_new(design: Design, source: Source, predicting: bool, also: Sequence[str] = ()) -> "Scan":
@@ -116,12 +117,16 @@ class Scan:
         """
         if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
             return _reduced(chunk.frame, iter((chunk,)), work, merge)
+        if self._checked and self._seen and not exact:
+            again = self.rows.map(partial(_reduce_again, self._checked, work, merge, width))
+            return reduce(partial(_merged, merge), again), self._seen
         batches = self.rows.map(partial(_reduce_batch, self.coder, work, merge, exact, width))
         total, seen = next(batches)
         for result, more in batches:
             total = _merged(merge, total, result)
             seen = seen.merge(more)
         self._checked = replace(self.coder, drops_rows=seen.dropped_rows is not None)
+        self._seen = self._seen if exact else seen
         return total, seen
 
     def sample(self, most: int, exact: bool = False) -> Iterator[Chunk]:
@@ -180,6 +185,15 @@ def _reduce_batch(
 ) -> tuple[T | None, RowSummary]:
     frame = coder.frame(batch, exact)
     return _reduced(frame, frame.chunks(width, fleeting=True), work, merge)
+
+
+def _reduce_again(
+    coder: Coder, work: Callable[[Chunk], T | None], merge: Callable[[T, T], T], width: int, batch: Batch
+) -> T | None:
+    total: T | None = None
+    for chunk in coder.frame(batch).chunks(width, fleeting=True, checked=True):
+        total = _merged(merge, total, work(chunk))
+    return total
 
 
 def _reduced(

@@ -4,7 +4,19 @@ import pytest
 from betahat.linalg import kernels
 
 shapes = pytest.mark.parametrize(
-    ("count", "length"), [(1, 700), (2, 5), (3, 512), (7, 1029), (34, 2048), (35, 1543), (103, 600)]
+    ("count", "length"),
+    [
+        (1, 700),
+        (2, 5),
+        (2, 600),
+        (3, 512),
+        (7, 1029),
+        (17, 520),
+        (18, 2048),
+        (35, 1543),
+        (101, 600),
+        (145, 600),
+    ],
 )
 
 

@@ -22,6 +22,7 @@ from betahat.errors import DataError
 
 _SHORT = 1000  # rows that Python encodes sooner than a library sets out to
 _GLANCE = 4096  # rows that show every label of most columns
+_AS_DOUBLES = pl.all().cast(pl.Float64).fill_null(np.nan)
 
 
 class Stored(Protocol):
@@ -31,14 +32,8 @@ class Stored(Protocol):
 
 
 def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Column]:
-    """Some rows of every column, contiguous. polars fills the gaps of several far sooner than one by one."""
-    gappy = {
-        n: c.series for n, c in columns.items() if type(c) is _PolarsNumbers and c.series.dtype == pl.Float64
-    }
-    if gappy:
-        check_polars_runs()
-    filled = dict(zip(gappy, pl.DataFrame(gappy)[rows].to_numpy().T, strict=True)) if gappy else {}
-    filled |= cut_matrices(columns, rows)
+    """Some rows of every column, contiguous."""
+    filled = _cut_polars(columns, rows) | cut_matrices(columns, rows)
     return {
         name: filled[name]
         if name in filled
@@ -47,6 +42,23 @@ def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Colum
         else c[rows]
         for name, c in columns.items()
     }
+
+
+def _cut_polars(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Array]:
+    """Those that polars has to turn into float64. It does several far sooner than one by one."""
+    scattered = not isinstance(rows, slice)
+    chosen = {
+        name: c.series
+        for name, c in columns.items()
+        if (type(c) is _PolarsNumbers and c.as_doubles)
+        or (scattered and type(c) is _Chunks and isinstance(c.series.dtype, pl.Float64))
+    }
+    if not chosen:
+        return {}
+    check_polars_runs()
+    frame = pl.DataFrame([series.alias(str(at)) for at, series in enumerate(chosen.values())])
+    filled = frame[rows].select(_AS_DOUBLES).get_columns()
+    return {name: series.to_numpy() for name, series in zip(chosen, filled, strict=True)}
 
 
 def holds_times(column: Stored) -> bool:
@@ -69,7 +81,7 @@ def from_polars(series: pl.Series) -> Stored:
             return series.to_numpy()
         if plain and not series.has_nulls():
             return _Chunks(series)
-        return _PolarsNumbers(series, _numpy_ready(series))
+        return _PolarsNumbers(series, _needs_doubles(series))
     if isinstance(dtype, pl.Enum):
         labels = dtype.categories.to_list()
         if len(series) <= _SHORT:
@@ -90,13 +102,13 @@ class _PolarsNumbers:
     """Numbers that have to be copied to become an array, which is done a batch at a time."""
 
     series: pl.Series
-    ready: bool
+    as_doubles: bool
 
     def __getitem__(self, rows: slice | Indices) -> Column:
+        if self.as_doubles:
+            return _cut_polars({"": self}, rows)[""]
         check_polars_runs()
         piece = self.series[rows]
-        if not self.ready:
-            piece = piece.cast(pl.Float64)
         # Unlike to_numpy, fill_null lets other threads run.
         return (piece.fill_null(np.nan) if piece.has_nulls() and piece.dtype.is_float() else piece).to_numpy()
 
@@ -105,16 +117,16 @@ class _Chunks:
     """Numbers that lie in several arrays, as after reading a file or joining tables."""
 
     def __init__(self, series: pl.Series) -> None:
-        self._series, self._arrays = series, [chunk.to_numpy() for chunk in series.get_chunks()]
+        self.series, self._arrays = series, [chunk.to_numpy() for chunk in series.get_chunks()]
         self._starts = [0, *accumulate(map(len, self._arrays))]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Chunks, (self._series,)
+        return _Chunks, (self.series,)
 
     def __getitem__(self, rows: slice | Indices) -> Column:
         if not isinstance(rows, slice):
             check_polars_runs()
-            return self._series[rows].to_numpy()
+            return self.series[rows].to_numpy()
         start, stop, _ = rows.indices(self._starts[-1])
         starts = self._starts
         places = range(bisect_right(starts, start) - 1, bisect_left(starts, stop))
@@ -122,11 +134,11 @@ class _Chunks:
         return pieces[0] if len(pieces) == 1 else np.concatenate([self._arrays[0][:0], *pieces])
 
 
-def _numpy_ready(series: pl.Series) -> bool:
+def _needs_doubles(series: pl.Series) -> bool:
     """Whole numbers stay whole where NumPy can hold them, since they may be identifiers past 2^53."""
     if series.dtype.is_integer():
-        return not series.has_nulls() and not isinstance(series.dtype, pl.Int128 | pl.UInt128)
-    return series.dtype.is_temporal() or isinstance(series.dtype, pl.Float64 | pl.Float32)
+        return series.has_nulls() or isinstance(series.dtype, pl.Int128 | pl.UInt128)
+    return not (series.dtype.is_temporal() or isinstance(series.dtype, pl.Float32))
 
 
 def _codes(series: pl.Series) -> Array:

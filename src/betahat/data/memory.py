@@ -32,7 +32,7 @@ class MemoryRows(Rows):
         self._zones = zones or {}
         self.count, self.notes, self._locate = count, notes, locate
         if count * len(columns) <= COPIED_CELLS:
-            copies = {name: _copy(column[:]) for name, column in columns.items()}
+            copies = {name: _copy(column) for name, column in cut(columns, slice(None)).items()}
             columns = dict(copies)
             if count <= _ONE_BATCH:
                 self.whole = Batch(copies, count, zones=self._zones)

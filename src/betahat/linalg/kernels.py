@@ -5,11 +5,12 @@ stack of such products is twice as fast as one long one, provided that each row 
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
-from betahat.arrays import Array, Floats, Indices
+from betahat.arrays import Array, Floats, Indices, Mask
 
 _STRIP = 512
 _BAND, _WIDEST = 12, 96  # rows and columns of the largest product that OpenBLAS still takes for small
@@ -66,7 +67,7 @@ def cross_products(dense: Floats) -> Floats:
                 strips[:, top:bottom] @ turned[:, :, left:right], out=products[top:bottom, left:right]
             )
     products[0, 0] = dense[0, :whole] @ dense[0, :whole]
-    products = np.where(np.tri(count, dtype=bool), products, products.T)
+    products = np.where(_lower(count), products, products.T)
     return products if whole == length else products + dense[:, whole:] @ dense[:, whole:].T
 
 
@@ -80,6 +81,11 @@ def product(matrix: Floats, dense: Floats) -> Floats:
     np.matmul(matrix, _strips(dense, whole), out=_strips(result, whole))
     np.matmul(matrix, dense[:, whole:], out=result[:, whole:])
     return result
+
+
+@cache
+def _lower(count: int) -> Mask:
+    return np.tri(count, dtype=bool)
 
 
 def _strips(dense: Floats, whole: int) -> Floats:

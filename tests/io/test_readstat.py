@@ -187,9 +187,9 @@ def test_a_labelled_scale_can_be_the_response(path):
 
 
 def test_a_header_that_would_crash_the_reader_is_refused(path):
-    pyreadstat.write_sav(pl.DataFrame({"y": Y, "x": range(8)}), path)
+    pyreadstat.write_sav(pl.DataFrame({"y": Y, "x": [1, 2] * 4}), path, variable_value_labels={"x": LABELS})
     damaged = bytearray(path.read_bytes())
-    damaged[212] = 255  # the second variable's width
+    damaged[212] = 255  # makes the second variable text, though its labels are of numbers
     path.write_bytes(damaged)
     code = "import sys, betahat as bh\ntry: bh.lm('y ~ x', sys.argv[1])\nexcept bh.DataError as e: print(e)"
     assert "whole copy" in subprocess.check_output([sys.executable, "-c", code, path], text=True)

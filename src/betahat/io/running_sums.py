@@ -107,7 +107,8 @@ def local_subtotal(columns: Sequence[Floats] | Floats) -> list[int]:
     Two columns must bear it out, with more digits than chance would give.
     """
     for at in {int(np.fmax(column, 0).argmax()) for column in columns[:3] if len(column)}:
-        rows = np.nan_to_num([column[max(at - _GROUP_ROWS, 0) : at + 1] for column in columns[:32]]).T
+        rows = np.array([column[max(at - _GROUP_ROWS, 0) : at + 1] for column in columns[:32]]).T
+        rows[~np.isfinite(rows)] = 0
         total, sums = rows[-1], rows[-2::-1].cumsum(axis=0)[1:]
         summed = np.abs(sums - total) < 1e-9 * np.abs(total)
         for terms in np.flatnonzero(summed.sum(axis=1) > 1).tolist():

@@ -57,24 +57,29 @@ def has_sums(values: Floats) -> bool:
     sizes = np.abs(plain)
     kept = worth_keeping(sizes, 0)
     edges = np.append(kept, len(plain))
-    above = np.zeros((len(plain) + 1, plain.shape[1]))
+    above = np.zeros((len(plain) + 1, plain.shape[1]), order="F")
     plain.cumsum(axis=0, out=above[1:])
-    rows, sums = plain.take(kept, 0), above.take(edges, 0)
+    rows, sums = np.ascontiguousarray(plain[kept]), np.ascontiguousarray(above[edges])
     largest = int((np.abs(rows) @ ((sizes > 0).sum(axis=0) / (sizes.sum(axis=0) + 1e-300))).argmax())
     ats, starts, stops = _runs(len(kept), largest)
     runs, figures = sums.take(stops, 0) - sums.take(starts, 0), rows.take(ats, 0)
     runs[:2] /= 2
     gaps, size = np.abs(runs - figures), np.abs(figures)
-    if len((near := (gaps < 0.03 * size).nonzero())[0]):
-        terms = (edges[stops[near[0]]] - edges[starts[near[0]]]).clip(0)
-        slack = rounding_units(size[near]) * (np.sqrt(terms) + 1) + 1e-3 * size[near]
-        if (gaps[near] <= slack).any():
+    if len(near := np.flatnonzero(gaps < 0.03 * size)):
+        run, column = np.divmod(near, plain.shape[1])
+        first, stop, size = edges[starts[run]], edges[stops[run]], size.ravel()[near]
+        summed = gaps.ravel()[near] <= rounding_units(size) * (np.sqrt(stop - first) + 1) + 1e-3 * size
+        spans = zip(first[summed], stop[summed], column[summed], strict=True)
+        if any(np.count_nonzero(plain[top:end, at]) > 1 for top, end, at in spans):
             return True
     last = values[-LAST_ROWS:]
     counts = present.sum(axis=0) - present[: -LAST_ROWS - 1 : -1].cumsum(axis=0)[::-1]
     means = (above[-len(last) - 1 : -1] / counts)[:, None]
-    close = ~(np.abs(last - means) > 0.51 + 1e-8 * np.abs(last)) & np.isfinite(means).any(-1, keepdims=True)
-    return bool(close.all(axis=-1).any() and (_agrees(last, means) | np.isnan(last)).all(axis=-1).any())
+    close = (~(np.abs(last - means) > 0.51 + 1e-8 * np.abs(last))).all(axis=-1)
+    if not close.any():
+        return False
+    close &= (counts > 1).any(axis=1)[:, None] & np.isfinite(last).any(axis=1)
+    return bool(np.triu(close & (_agrees(last, means) | np.isnan(last)).all(axis=-1)).any())
 
 
 @lru_cache(maxsize=8)

@@ -7,6 +7,8 @@ import signal
 import sys
 import warnings
 
+from betahat.cli.deferred_imports import DeferringFinder
+
 
 def main() -> None:
     """Run as a whole process. To run a command inside another program, call `app.app`."""
@@ -14,6 +16,7 @@ def main() -> None:
     gc.set_threshold(500_000)
     # The work is split over our own pool. The threads of two BLAS libraries would only spin as they load.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.meta_path.insert(0, DeferringFinder())
     # End as Ctrl-C does, so that no half-written file is left.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     warnings.formatwarning = lambda message, *where, **line: f"Warning: {message}\n"

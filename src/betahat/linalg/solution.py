@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.linalg.absorbed_effects import AbsorbedEffects
 from betahat.linalg.block import Block
 from betahat.linalg.cholesky import divide, remainders
 from betahat.linalg.double_double import DoubleDouble, matmul
-from betahat.linalg.effects_system import EffectsSystem
 from betahat.linalg.preconditioner import Preconditioner
+
+if TYPE_CHECKING:
+    from betahat.linalg.absorbed_effects import AbsorbedEffects
 
 _ESTIMABLE = 1e-8  # how far, relative to its terms, a row may break a dependency among the columns
 
@@ -39,7 +41,7 @@ class Solution:
     perfect: bool = False
     """Whether nothing remains of the response."""
     _spans_constant: bool = True
-    _absorbed: AbsorbedEffects | None = None
+    _absorbed: "AbsorbedEffects | None" = None
     """With absorbed effects, everything else is that of the regression through the origin of what they leave
     of the response on what they leave of the columns."""
     rank: int = field(init=False)
@@ -101,6 +103,8 @@ class Solution:
     def absorbed_products(self, sums: list[Floats], lengths: Floats) -> Floats:
         """The weighted cross-products of what the absorbed effects explain of other columns, given about how
         long those are, and their weighted sums by the levels of each factor (columns × levels)."""
+        from betahat.linalg.effects_system import EffectsSystem
+
         system = self._absorbed and self._absorbed.system
         assert isinstance(system, EffectsSystem)
         return system.solve([part / lengths[:, None] for part in sums]).products * np.outer(lengths, lengths)
@@ -290,7 +294,7 @@ class Projection:
         block: Block,
         preconditioner: Preconditioner,
         consume: bool = False,
-        absorbed: AbsorbedEffects | None = None,
+        absorbed: "AbsorbedEffects | None" = None,
     ) -> None:
         self._absorbed = absorbed
         self.solution, self._original, self._basis = solution, block, preconditioner

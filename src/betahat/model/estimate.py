@@ -25,7 +25,6 @@ from betahat.linalg import (
     rows_repeat,
     solve,
 )
-from betahat.linalg.absorb import solve_absorbed
 from betahat.linalg.pilot import first_shift
 
 T = TypeVar("T")
@@ -115,6 +114,8 @@ def solve_design(
 
     columns, preconditioner = first_look(scan)
     if absorbed := scan.design.absorbed:
+        from betahat.linalg.absorb import solve_absorbed
+
         assert choose is None, "other rows would have other levels"
         shift = np.zeros(len(columns.rounded)) if preconditioner.shift is None else preconditioner.shift
         solution = solve_absorbed(

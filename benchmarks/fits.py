@@ -136,20 +136,37 @@ def with_factors(bench: Bench) -> pl.DataFrame:
     return sample(bench.rows(300_000), 5, levels=(10, 50, 200))
 
 
+def _missing(bench: Bench) -> Problem:
+    frame = tall(bench)
+    gap = pl.Series(np.random.default_rng(1).integers(200, size=len(frame)))
+    return Problem(frame.with_columns(frame[f"x{at}"].set(gap == at, None) for at in range(20)))
+
+
+def _chunked(bench: Bench) -> Problem:
+    frame = tall(bench)
+    pieces = (piece.select(pl.all() * 1.0) for piece in frame.iter_slices(len(frame) // 100))
+    return Problem(pl.concat(pieces, rechunk=False))
+
+
 WORKLOADS = [
-    fit_workload("small", "400 rows, 3 numbers, a factor", 2, lambda b: Problem(sample(400, 3, levels=[3]))),
-    fit_workload("tall", "1M × 20", 2.5, lambda b: Problem(tall(b))),
-    fit_workload("wide", "30k × 400", 3, lambda b: Problem(sample(b.rows(30_000), 400), floor=True)),
+    fit_workload(
+        "small", "400 rows, 3 numbers, a factor", 2.5, lambda b: Problem(sample(400, 3, levels=[3]))
+    ),
+    fit_workload("tall", "1M × 20", 3.2, lambda b: Problem(tall(b))),
+    fit_workload("tenth", "100k × 20", 3, lambda b: Problem(tall(b, 100_000))),
+    fit_workload("missing", "tall, 10% of rows with a missing value", 2.5, _missing),
+    fit_workload("chunked", "tall; polars in 100 chunks", 2.5, _chunked),
+    fit_workload("wide", "30k × 400", 3.5, lambda b: Problem(sample(b.rows(30_000), 400), floor=True)),
     fit_workload(
         "factors",
         "300k × 5, factors of 10, 50, 200 levels",
-        3,
+        5.5,
         lambda b: Problem(with_factors(b), dense=False),
     ),
     fit_workload(
         "collinear",
         "1M × 10, correlation 1 − 1e-8",
-        1,
+        2,
         lambda b: Problem(sample(b.rows(1_000_000), 10, correlation=1 - 1e-8)),
         digits=2,  # the fast peers keep little more
     ),

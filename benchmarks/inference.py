@@ -121,8 +121,8 @@ def _flat(bench: Bench) -> Iterator[Timing]:
 
 
 WORKLOADS = [
-    Workload("robust", "500k × 12, HC3", 5, _robust),
-    Workload("influence", "500k × 12, lm + augment", 5, _influence),
+    Workload("robust", "500k × 12, HC3", 2.5, _robust),
+    Workload("influence", "500k × 12, lm + augment", 10, _influence),
     Workload("check", "1M × 10, lm + check", 5, _check, variant=True),
     Workload("flat", "anova, vif and test of a fit to 10M rows", 0.9, _flat, variant=True),
 ]

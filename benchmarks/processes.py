@@ -76,6 +76,6 @@ def _cold(bench: Bench) -> Iterator[Timing]:
 
 
 WORKLOADS = [
-    Workload("csv", "2M × 20 from a CSV file, whole process", 2, _csv),
-    Workload("cold", "400 rows, whole process; the goal is against Python peers", 2.5, _cold),
+    Workload("csv", "2M × 20 from a CSV file, whole process", 2.2, _csv),
+    Workload("cold", "400 rows, whole process; the goal is against Python peers", 3.5, _cold),
 ]

@@ -33,13 +33,6 @@ def many_levels(bench: Bench) -> Problem:
     return Problem(sample(bench.rows(300_000), 5, levels=[2000]), dense=False)
 
 
-@_variant("tall, 10% of rows with a missing value", 2.5)
-def missing(bench: Bench) -> Problem:
-    frame = tall(bench)
-    gap = pl.Series(np.random.default_rng(1).integers(200, size=len(frame)))
-    return Problem(frame.with_columns(frame[f"x{at}"].set(gap == at, None) for at in range(20)))
-
-
 @_variant("tall, weighted", 2.5)
 def weights(bench: Bench) -> Problem:
     frame = tall(bench)
@@ -93,17 +86,10 @@ def integers(bench: Bench) -> Problem:
     return Problem((tall(bench) * 1000).cast(pl.Int64))
 
 
-@_variant("tall; polars in 100 chunks, pandas over a row-major array", 2.5)
-def scattered(bench: Bench) -> Problem:
+@_variant("tall, in pandas over a row-major array", 2)
+def row_major(bench: Bench) -> Problem:
     frame = tall(bench)
-    pieces = (piece.select(pl.all() * 1.0) for piece in frame.iter_slices(len(frame) // 100))
-    strided = pd.DataFrame(frame.to_numpy(order="c"), columns=frame.columns, copy=False)
-    return Problem(pl.concat(pieces, rechunk=False), pandas=strided)
-
-
-@_variant("100k × 20", 2.5)
-def tall_tenth(bench: Bench) -> Problem:
-    return Problem(tall(bench, 100_000))
+    return Problem(frame, pandas=pd.DataFrame(frame.to_numpy(order="c"), columns=frame.columns, copy=False))
 
 
 @_variant("10M × 20", 2.5)

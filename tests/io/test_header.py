@@ -107,6 +107,7 @@ SOURCES = {
     "printed frame": ("     x     y\n", "{row:<4} {x}  {y}", ""),
     "database shell": (" x  |   y\n----+-------\n", " {x} | {y}", "(30 rows)\n"),
     "boxed": ("+----+---+\n| x  | y |\n+----+---+\n", "| {x} | {y} |", "+----+---+\n"),
+    "factor returns, aligned": ("Made in 2031.\n\n         x     y\n", "{year}{month:02}  {x}  {y}", ""),
     "fenced": ("```csv\nx,y\n", "{x},{y}", "```\n"),
     "markdown": ("| x | y |\n|---|--:|\n", "| {x} | {y} |", ""),
     "underlined": ("Trial results\n\n  x     y\n ---  -----\n", " {x}  {y}", " ==========\n * not checked\n"),
@@ -329,6 +330,16 @@ def test_numbers_with_marks_and_amounts():
 def test_a_cell_of_several_lines_keeps_those_that_look_like_comments():
     text = "g,x,y\n" + lines("a,{x},{y}", 3000) + '# so far\n"b\n\n# c\nd",1,2\n'
     assert table(text).to_polars()["g"][-1] == "b\n\n# c\nd"
+
+
+def test_a_survey_with_one_numeric_answer():
+    above = 'Q1,y\nHappy,Age\n"{""Id"":""a""}","{""Id"":""b""}"\n'
+    assert bh.lm("y ~ Q1", table(above + lines("Yes,{y}\nNo,{x}", 6))).n == 12
+
+
+def test_a_short_header_that_is_not_indented_is_refused():
+    with pytest.raises(bh.DataError, match="has 3 cells"):
+        bh.lm("y ~ x", table("x y\n" + lines("{year}{month:02} {x} {y}", 9)))
 
 
 def test_na_as_a_level(form):

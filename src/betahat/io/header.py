@@ -94,14 +94,14 @@ def find_header(
     options: Options,
     table: str,
     separator: str = "",
-    quoted: bool = False,
+    indexed: bool = False,
     shape: Shape | None = None,
 ) -> Header:
-    """`quoted` rows start with a quote. `shape` is that of their longest run, if it is known already."""
+    """`shape` is that of the rows' longest run, if it is known already."""
     if not rows:
         raise DataError(f"{table} is empty: it has no header and no rows.")
     shape = shape or Shape.of(longest_run(rows, options), options.missing)
-    top, unit = Headings(rows, shape, options, separator, quoted), "line" if separator else "row"
+    top, unit = Headings(rows, shape, options, separator, indexed), "line" if separator else "row"
     at, stack = _choose(top, unit, table)
     if at is None:
         first, line, others = top.first_data(), 0, list[OtherNames]()

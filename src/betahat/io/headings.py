@@ -13,7 +13,7 @@ from betahat.io.options import Options
 from betahat.io.shape import Row, Shape, has_figures, is_comment, is_rule, longest_run, stands_apart
 
 _PERIOD = re.compile(r"(?:1[89]|2[01])\d\d|\d+[-/:]\d.*")
-_UNIT = re.compile(r"\(.*\)|\[.*\]|.*\?|\S+ \S+ .*")  # or a question, or a description
+_UNIT = re.compile(r"\(.*\)|\[.*\]|\{.*\}|.*\?|\S+ \S+ .*")  # or a question, or a description
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Headings:
     shape: Shape
     options: Options
     separator: str
-    quoted: bool
-    """Whether the rows start with a quote."""
+    indexed: bool
+    """Whether quotes or indentation suggest that the rows start with names of their own."""
 
     def find(self) -> tuple[int, list[int]]:
         """The header, and the headings that lie with it. If there are none, the first row is data."""
@@ -67,9 +67,11 @@ class Headings:
 
     def first_data(self) -> int:
         """Where there is no header, the first row that is not evidently a title, a heading or a comment."""
+        header, stack = self.find()
+        titled = bool(stack) and len(self.shape.compare(self.names(header))[1]) > 1
         for at, (_, row) in enumerate(self.rows):
             count, words = self.shape.compare(row)
-            if len(row) != self.shape.width or self.is_comment(at) or row[0].endswith(":"):
+            if len(row) != self.shape.width or self.is_comment(at) or (titled and at <= header):
                 if count and not words:
                     return at
             elif count >= max(len(words), 1) or not self._is_label(at):
@@ -147,7 +149,9 @@ class Headings:
         below = [row for _, row in self.rows[at + 1 :] if len(row) == self.shape.width]
         if not below or below[0] is not self.rows[at + 1][1] or self.shape.is_heading(below[0]):
             return False
-        return any(row[-1].strip() for row in below) and are_row_names([row[0] for row in below], self.quoted)
+        return any(row[-1].strip() for row in below) and are_row_names(
+            [row[0] for row in below], self.indexed
+        )
 
     def is_comment(self, at: int) -> bool:
         return is_comment(self.rows[at][1], self.options, self.separator == " ")
@@ -190,7 +194,7 @@ class Headings:
         # Unlike a name, a cell that is none of its column's few labels is out of place too.
         below = [other for _, other in self.rows[at + 1 :] if len(other) == len(row)]
         labels = [{other[place] for other in below} for place in texts]
-        return len(words) > 1 and any(2 * len(few) < len(below) for few in labels) and not self._recurs(at)
+        return any(2 * len(few) < len(below) for few in labels) and not self._recurs(at)
 
 
 def are_row_names(firsts: Sequence[str], quoted: bool) -> bool:

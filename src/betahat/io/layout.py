@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import IO
 
 from charset_normalizer import from_bytes
@@ -58,7 +58,8 @@ def find_layout(file: File, options: Options) -> CsvLayout:
         split = split_rows(text, separator, options, quoted)
         if len(lines) < count or split.is_table(options):
             break
-    header = find_header(split.rows, options, file.name, split.separator, quoted, split.shape)
+    indexed = quoted or (split.separator == " " and _has_indented_header(lines))
+    header = find_header(split.rows, options, file.name, split.separator, indexed, split.shape)
     above = lines[: header.start - 1]
     seekable = encoding == "utf-8" and not (
         file.compressed or file.temporary or any(line.endswith("\r") for line in lines[: header.start])
@@ -97,6 +98,15 @@ def _first_lines(file: File, encoding: str, count: int) -> list[str]:
         except UnicodeError:
             raise _not_text(file) from None
     return lines
+
+
+def _has_indented_header(lines: list[str]) -> bool:
+    """Whether some line, with one word fewer than the next, starts to the right of that one's first."""
+    return any(
+        len(words := lower.split()) == len(upper.split()) + 1 > 1
+        and upper[: lower.index(words[0]) + len(words[0])].isspace()
+        for upper, lower in pairwise(lines)
+    )
 
 
 def _line_starts(layout: CsvLayout, wanted: set[int]) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ _GROUP_ROWS = 200  # beyond which a subtotal is a giant
 _GIANTS = 64  # in each chunk
 
 # A label makes nothing a total. It only adds to the evidence, since a small table's figures hold little.
-TOTAL = re.compile(r"(?i)\btotals?\b|^\W*sum\W*$|:\s*$")
+TOTAL = re.compile(r"(?i)\btotals?\b|^\W*sum\W*$|\w\s*:\s*$")
 _MEAN = re.compile(r"(?i)^\W*(mean|average)\W*$")
 
 

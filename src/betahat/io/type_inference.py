@@ -114,8 +114,8 @@ class ColumnType:
         cell, problem, has_option = self.objection
         column = name if name.replace(".", "_").isidentifier() else f"`{name}`"
         refusal = (
-            f"Column {name!r} has {_short(cell.text)!r} on {place(cell)}, {problem} "
-            f"To use the cells as categories, write factor({column}).{on_read() if has_option else ''}"
+            f"Column {name!r} has {_short(cell.text)!r} on {place(cell)}, {problem}{on_read() * has_option} "
+            f"To use the cells as categories, write factor({column})."
         )
         return replace(self, refusal=refusal)
 

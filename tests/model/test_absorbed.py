@@ -306,3 +306,14 @@ def test_refusals(job, words):
     with pytest.raises(bh.BetahatError) as caught:
         job(panel(15))
     assert words in str(caught.value)
+
+
+def test_enough_levels_to_share_among_threads():
+    data = panel(3, workers=41_000, years=3, firms=400, moving=0.9).with_columns(pl.col("firm").shuffle(1))
+    fit, dummies = (
+        bh.lm("y ~ x | worker + year + firm", data),
+        bh.lm("y ~ x + factor(firm) | worker + year", data),
+    )
+    assert_allclose([fit.coef["x"], fit.se["x"]], [dummies.coef["x"], dummies.se["x"]], rtol=1e-10)
+    assert fit.df_resid == dummies.df_resid
+    assert_allclose(pickle.loads(pickle.dumps(fit)).residuals, dummies.residuals, atol=1e-9)

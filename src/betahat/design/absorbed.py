@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,7 @@ def level_names(keys: Sequence[Column]) -> list[str]:
 
 
 def unknown_levels(codes: Sequence[Indices]) -> Mask:
-    unknown: Mask = np.minimum.reduce(codes) < 0
+    unknown: Mask = reduce(np.logical_or, [some < 0 for some in codes])
     return unknown
 
 

@@ -8,7 +8,7 @@ converges quickly. Where it does not, the levels are poorly connected, so S has 
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +17,14 @@ from scipy import linalg
 from betahat.arrays import Floats, Indices
 from betahat.errors import DataError
 from betahat.linalg.level_sums import PairTables
+from betahat.parallel import ordered_map
 
 _TOLERANCE = 3e-13  # of a column's length; the rounding in its sums by level is some 30 times less
 _RIDGE = 1e-10  # of each level's weight, which makes S definite for its factorisation
 _FEW_LEVELS = 300  # are factorised at once
 _TRIAL, _SLOW = 4, 0.03  # steps, and the share of the residual that they leave if they gain little
 _MOST_STEPS = 20_000
+_STRIP_LEVELS = 20_000
 _MOST_PROBE_CELLS = 1 << 23
 _NULL = 1e-6  # the size, in a probe of unit entries, of what is not the solver's error
 _MOST_INVERTED, _MOST_HAT_CELLS = 3000, 1 << 25
@@ -33,6 +35,27 @@ class Explained(NamedTuple):
     """For each factor, as columns × levels."""
     products: Floats
     """The cross-products of the columns' projections on the dummies. Their error is of second order."""
+
+
+class _Strip(NamedTuple):
+    """Some of the first factor's levels, a task for one thread."""
+
+    tables: list[tuple[Any, slice]]
+    """Their rows of C, for each other factor, with its place among the unknowns."""
+    reciprocal: Floats
+
+    def to_first(self, values: Floats) -> Floats:
+        first, *more = (table @ values[span] for table, span in self.tables)
+        total: Floats = first
+        for part in more:
+            total += part
+        total *= self.reciprocal
+        return total
+
+    def there_and_back(self, values: Floats) -> Floats:
+        """Their part of C'W₁⁻¹C · values"""
+        means = self.to_first(values)
+        return np.concatenate([table.T @ means for table, _ in self.tables])
 
 
 class EffectsSystem:
@@ -47,7 +70,8 @@ class EffectsSystem:
         self._factorised: Callable[[Floats], Floats] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_factorised": None}  # SciPy's cannot be pickled
+        kept = {name: value for name, value in vars(self).items() if name != "_strips"}
+        return kept | {"_factorised": None}  # SciPy's cannot be pickled
 
     def solve(self, sums: Sequence[Floats]) -> Explained:
         """Given each factor's sums by level (columns × levels) of columns whose length is about 1."""
@@ -144,14 +168,20 @@ class EffectsSystem:
             (np.count_nonzero(table) if isinstance(table, np.ndarray) else table.nnz) == table.shape[0]
         )
 
+    @cached_property
+    def _strips(self) -> list[_Strip]:
+        tables = [(self._table(self._first, at), span) for at, span in self._spans.items()]
+        if (count := len(self._reciprocal)) < 2 * _STRIP_LEVELS:
+            return [_Strip(tables, self._reciprocal)]
+        parts = 2 * min(count // (2 * _STRIP_LEVELS), 8)
+        return [
+            _Strip([(table[start:end], span) for table, span in tables], self._reciprocal[start:end])
+            for start, end in pairwise(np.linspace(0, count, parts + 1, dtype=np.intp))
+        ]
+
     def _to_first(self, values: Floats) -> Floats:
         """W₁⁻¹C · values"""
-        first, *more = (self._table(self._first, at) @ values[span] for at, span in self._spans.items())
-        total: Floats = first
-        for part in more:
-            total += part
-        total *= self._reciprocal
-        return total
+        return np.concatenate(list(ordered_map(lambda strip: strip.to_first(values), self._strips)))
 
     def _from_first(self, values: Floats) -> Floats:
         """C' · values"""
@@ -159,7 +189,9 @@ class EffectsSystem:
 
     def _times(self, values: Floats) -> Floats:
         """S · values"""
-        product = self._diagonal * values - self._from_first(self._to_first(values))
+        product = self._diagonal * values
+        for part in ordered_map(lambda strip: strip.there_and_back(values), self._strips):
+            product -= part
         for one, other in combinations(self._rest, 2):
             product[self._spans[one]] += self._table(one, other) @ values[self._spans[other]]
             product[self._spans[other]] += self._table(other, one) @ values[self._spans[one]]

@@ -84,7 +84,7 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("betahat")
     if name not in _HOMES:
-        raise AttributeError(f"module 'betahat' has no attribute {name!r}")
+        raise import_module("betahat.keywords").unknown_function(name)
     home = import_module(f"betahat.{_HOMES[name]}")
     value = home if _HOMES[name] == name else getattr(home, name)
     if isinstance(value, FunctionType):

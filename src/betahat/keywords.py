@@ -1,4 +1,4 @@
-"""An unknown keyword is answered with the right one."""
+"""An unknown keyword or function is answered with the right one."""
 
 import functools
 import inspect
@@ -29,6 +29,23 @@ _OURS = {
     "type": ["scale"],
     "cv": ["folds"],
     "k": ["folds"],
+    **{name: ["reps"] for name in ("nsim", "R", "B", "n_resamples")},
+    **{name: ["interval"] for name in ("se_fit", "intervals")},
+}
+_FUNCTIONS = {
+    name: instead
+    for names, instead in {
+        "ols OLS feols regress linregress fit": 'bh.lm("y ~ x", data)',
+        "LinearRegression": 'bh.lm("y ~ x", data), or betahat.sklearn.LinearRegressor',
+        "read_csv read_excel": "bh.read(path), or give lm the path itself",
+        "glm GLM Logit logit": "another library, such as statsmodels: betahat fits only linear models",
+        "TukeyHSD emmeans": 'bh.means(fit, "g").pairs()',
+        "predict": "fit.predict(new)",
+        "update": 'fit.update(". ~ . + x")',
+        **{name: f"fit.{name}()" for name in ("summary", "confint", "tidy", "glance", "augment")},
+        **{name: f"fit.{name}" for name in ("coef", "residuals", "fitted", "vcov")},
+    }.items()
+    for name in names.split()
 }
 
 
@@ -52,11 +69,18 @@ def naming_keywords(function: Callable[P, R]) -> Callable[P, R]:
     return checked
 
 
+def unknown_function(name: str) -> AttributeError:
+    instead = f" Use {_FUNCTIONS[name]}." if name in _FUNCTIONS else ""
+    return AttributeError(f"module 'betahat' has no attribute {name!r}.{instead}")
+
+
 def unknown_keyword(function: str, name: str, value: object, known: list[str]) -> UnknownKeyword:
     ours = next((other for other in _OURS.get(name, ()) if other in known), None)
     if ours == "level" and name == "alpha":
         level = 1 - value if isinstance(value, float) and 0 < value < 0.5 else 0.95
         advice = f"Write level={level:g}, which is 1 - alpha."
+    elif ours is None and function == "predict" and not suggest(name, known).startswith("Did"):
+        advice = f'If it is a predictor, write predict({{"{name}": [...]}}). {suggest(name, known)}'
     else:
         advice = f"Write {ours}=." if ours else suggest(name, known)
     return UnknownKeyword(f"{function}() has no keyword {name!r}. {advice}")

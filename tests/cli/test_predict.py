@@ -2,6 +2,7 @@ import csv
 import io
 import json
 
+import openpyxl
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -89,3 +90,13 @@ def test_a_prediction_interval_takes_the_new_rows_weight(words, weight):
 def test_a_level_needs_an_interval():
     done = CliRunner().invoke(app, ["predict", "model.json", "example:penguins", "--level", "0.9"])
     assert done.exit_code == 2 and "Add --interval" in done.stderr
+
+
+@pytest.mark.parametrize("separator, mark", [(",", "."), (";", ",")])
+def test_a_workbook_has_numbers_as_numbers_and_codes_as_text(tmp_path, separator, mark):
+    text = "zip|x|g|id|size|note\n02134|1.25|a|12345678901234567|1234567|=1+1\n10001|NA|b|2|-3.125|7\n"
+    (tmp_path / "new.csv").write_text(text.replace("|", separator).replace(".", mark))
+    assert run("predict", "model.json", "new.csv", "-o", "out.xlsx").exit_code == 0
+    _, first, second = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert first == ("02134", 1.25, "a", "12345678901234567", 1234567, "=1+1", pytest.approx(3.5))
+    assert second == ("10001", None, "b", "2", -3.125, "7", None)

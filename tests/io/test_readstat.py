@@ -193,3 +193,13 @@ def test_a_header_that_would_crash_the_reader_is_refused(path):
     path.write_bytes(damaged)
     code = "import sys, betahat as bh\ntry: bh.lm('y ~ x', sys.argv[1])\nexcept bh.DataError as e: print(e)"
     assert "whole copy" in subprocess.check_output([sys.executable, "-c", code, path], text=True)
+
+
+@pytest.mark.parametrize("formula", ["g ~ x", "x ~ log(g)"])
+def test_labels_where_numbers_are_needed_point_to_the_codes(path, formula):
+    frame = pl.DataFrame({"x": Y, "g": [1, 2, 10, 2] * 2})
+    pyreadstat.write_dta(frame, path, variable_value_labels={"g": LABELS})
+    with pytest.raises(bh.DataError, match="labels=False"):
+        bh.lm(formula, path)
+    with pytest.raises(bh.DataError, match="convert the column"):
+        bh.lm(formula, bh.read(path).to_polars())

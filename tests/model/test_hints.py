@@ -32,6 +32,8 @@ FIT, LINE = bh.lm("y ~ x + Student", DATA), bh.lm("y ~ x", DATA)
         (lambda: FIT.resid, "fit.residuals"),
         (lambda: FIT.residuls, "Did you mean 'residuals'"),
         (lambda: FIT.predict(newdata=DATA), "Write new="),
+        (lambda: LINE.predict(x=50), """predict({"x": [...]})"""),
+        (lambda: bh.bootstrap(FIT, R=99), "Write reps="),
         (lambda: FIT.confint(alpha=0.01), "level=0.99"),
         (lambda: bh.test(FIT, "x", alpha=0.1), "level=0.9"),
         (lambda: bh.lm("y ~ x", DATA, cov_type="HC1"), "Write vcov="),
@@ -60,3 +62,9 @@ def test_named_numbers_have_arithmetic():
     assert list(FIT.p_values.values()) == table["p_value"].to_list()
     assert FIT.confint(0.9).equals(table.select("term", "conf_low", "conf_high"))
     assert (1 - 2 * abs(-FIT.se) ** 2)["x"] == 1 - 2 * FIT.se["x"] ** 2
+
+
+@pytest.mark.parametrize(("name", "answer"), [("summary", r"fit\.summary\(\)"), ("OLS", r"bh\.lm\(")])
+def test_another_librarys_function_is_answered_with_ours(name, answer):
+    with pytest.raises(AttributeError, match=answer):
+        getattr(bh, name)

@@ -23,12 +23,14 @@ class Factor:
     doubt: str | None = None
     """Why a file's column is probably not meant as categories. A model refuses it with this message,
     unless the formula says `factor(column)`."""
+    value_labels: bool = False
+    """Whether the labels stand for a file's numeric codes, which it could be read as instead."""
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: slice | Indices) -> "Factor":
-        return Factor(self.codes[rows], self.labels, self.kind, self.doubt)
+        return Factor(self.codes[rows], self.labels, self.kind, self.doubt, self.value_labels)
 
     def recode(self, table: Iterable[int], missing: int = -1) -> Indices:
         """Each row's entry in `table`, which has one per label."""
@@ -87,8 +89,9 @@ def concatenate(pieces: Sequence[Column]) -> Column:
     if not isinstance(first, Factor):
         return np.concatenate([piece for piece in pieces if not isinstance(piece, Factor)])
     factors = [piece for piece in pieces if isinstance(piece, Factor)]
+    about = first.kind, first.doubt, first.value_labels
     if all(factor.labels is first.labels for factor in factors):
-        return Factor(np.concatenate([f.codes for f in factors]), first.labels, first.kind, first.doubt)
+        return Factor(np.concatenate([f.codes for f in factors]), first.labels, *about)
     index: dict[str, int] = {}
     codes = [f.recode([index.setdefault(label, len(index)) for label in f.labels]) for f in factors]
-    return Factor(np.concatenate(codes), tuple(index), first.kind, first.doubt)
+    return Factor(np.concatenate(codes), tuple(index), *about)

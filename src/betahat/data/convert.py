@@ -207,6 +207,8 @@ def from_pandas(name: str, array: Any) -> Stored:
             return from_numpy(name, array)
         codes, labels = pd.factorize(array)
         return _text(codes, labels.tolist())
+    if isinstance(array.dtype, pd.PeriodDtype):
+        array = pd.Categorical(array)
     if isinstance(array, pd.Categorical):
         return _categories(array.codes, array.categories.tolist())
     if isinstance(array.dtype, pd.StringDtype):

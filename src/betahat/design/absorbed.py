@@ -1,5 +1,6 @@
 """An absorbed factor: its levels, and which of them each row is at."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Indices, Mask
+from betahat.arrays import Array, Indices, Mask
 from betahat.data import Column, Factor
 from betahat.data.key_index import KeyIndex
 from betahat.design.evaluate import Evaluator
@@ -93,6 +94,18 @@ def _without_unused(key: Column) -> Column:
     return Factor(np.searchsorted(used, key.codes), [key.labels[code] for code in used.tolist()], key.kind)
 
 
+def _whole(key: Array, numbers: Sequence[str | None]) -> Array:
+    """Not by way of floats, which would merge large ones. Any other becomes a number that is no key."""
+    low, high = int(key.min()), int(key.max())
+    other = int(
+        np.setdiff1d(np.arange(len(key) + 1), key[(key >= 0) & (key <= len(key))].astype(np.int64))[0]
+    )
+    values = (int(text) if text and re.fullmatch(r"-?[0-9]{1,20}", text) else other for text in numbers)
+    return np.array(
+        [v if low <= v <= high else other for v in values], np.uint64 if high >= 2**63 else np.int64
+    )
+
+
 def _like(key: Column, column: Column, name: str) -> Column:
     """A column of new data as the kind that the keys are."""
     if isinstance(key, Factor):
@@ -101,8 +114,10 @@ def _like(key: Column, column: Column, name: str) -> Column:
             return factor
         return replace(factor, labels=match_levels(name, factor, tuple(key.labels), key.kind == "logical"))
     if isinstance(column, Factor):
-        numbers = np.array([*(number_label(label) or "nan" for label in column.labels), "nan"], np.float64)
-        column = numbers.take(column.codes)
+        numbers = [*map(number_label, column.labels), None]
+        if key.dtype.kind in "iu":
+            return _whole(key, numbers).take(column.codes)
+        column = np.array([number or "nan" for number in numbers], np.float64).take(column.codes)
     if (key.dtype.kind in "mM" or column.dtype.kind in "mM") and key.dtype.kind != column.dtype.kind:
         raise DataError(
             f"{name} does not hold the kind of values, numbers or dates, that the model was fitted on."

@@ -15,7 +15,7 @@ from betahat.design.functions import FUNCTIONS, canonical, with_unknown
 from betahat.design.levels import NUMBER
 from betahat.design.transforms import TRANSFORMS, widened
 from betahat.design.values import Matrix, NotNumbers, Numbers, Unusable, Value, as_factor, numbers
-from betahat.errors import BetahatError, DataError, suggest
+from betahat.errors import BetahatError, DataError, option, suggest
 from betahat.formula import Node
 from betahat.linalg import high
 
@@ -195,9 +195,12 @@ class Evaluator:
         row = int(words.argmax())
         holders = [repr(name) for name in node.columns() if self.columns.get(name) is factor]
         what = "text" if factor.kind == "text" else "categories"
+        remedy = "Correct or convert the column"
+        if factor.value_labels:
+            remedy = f"To use the codes behind its labels, read the file with {option('labels', False)}"
         return RowError(
             f"{node.text} must be numbers, but {f'column {holders[0]}' if holders else 'it'} holds {what}, "
-            f"such as {factor.labels[factor.codes[row]]!r} in {{row}}. Correct or convert the column, or "
+            f"such as {factor.labels[factor.codes[row]]!r} in {{row}}. {remedy}, or "
             'make a number of a comparison, as in I(answer == "yes").',
             row,
         )

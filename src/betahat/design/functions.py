@@ -108,7 +108,11 @@ def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value
     kind = "category" if factor.kind == "logical" else factor.kind
     baseline, contrast = (factor.baseline, factor.contrast) if isinstance(factor, Declared) else (None, None)
     return Declared(
-        factor.codes, factor.labels, kind, None, baseline, "poly" if flag(ordered, "ordered") else contrast
+        factor.codes,
+        factor.labels,
+        kind,
+        baseline=baseline,
+        contrast="poly" if flag(ordered, "ordered") else contrast,
     )
 
 

@@ -1,5 +1,6 @@
 """What an expression can evaluate to, and the conversions between those kinds."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -85,7 +86,7 @@ def as_factor(value: Value, zone: str | None = None) -> Factor:
     array: Array = value.high if isinstance(value, DoubleDouble) else value
     if not isinstance(array, np.ndarray) or array.ndim != 1:
         raise Unusable("This needs one column of the data.")
-    check_identifiers(array)
+    check_identifiers(array, 2.0**64)  # larger ones may be measurements
     codes, (distinct,) = factorize([array])
     assert isinstance(distinct, np.ndarray)
     if array.dtype.kind == "M":
@@ -97,8 +98,8 @@ def as_factor(value: Value, zone: str | None = None) -> Factor:
     return relabel(Factor(codes, (), "number"), [label_of(number) for number in values])
 
 
-def check_identifiers(array: Array) -> None:
-    if array.dtype.kind == "f" and 2.0**53 < np.fmax.reduce(np.abs(array), initial=0.0) <= 2.0**64:
+def check_identifiers(array: Array, largest: float = sys.float_info.max) -> None:
+    if array.dtype.kind == "f" and 2.0**53 < np.fmax.reduce(np.abs(array), initial=0.0) <= largest:
         raise Unusable(
             "Whole numbers this large cannot be told apart once they are floats, as they are in a column "
             "with missing values. Store these identifiers as text."

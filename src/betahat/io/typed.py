@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self, TypeAlias
 
@@ -186,7 +186,8 @@ def _convert(
         )
     piece = lazy.polars_piece(names, frame)
     for name, levels in orders.items():
-        piece.columns[name] = lazy.declared(piece.columns[name], levels)
+        has_codes = name in labels and types[name].is_numeric()
+        piece.columns[name] = replace(lazy.declared(piece.columns[name], levels), value_labels=has_codes)
     piece.cells = frame if with_cells else None
     return piece
 

@@ -91,7 +91,8 @@ def residual_summary(scan: Scan, solution: Solution, quickly: bool = False) -> R
         places, residuals = gather(scan, solution, _placed_residuals)
         return ResidualSummary(tuple(residuals.tolist()), tuple((places + 1).tolist()))
     if quickly or scan.rows.streamed:  # another pass would double the time of a fit
-        chunks = scan.sample(_SAMPLE_ROWS, solution.exact)
+        hurried = quickly and solution.n > _SAMPLE_ROWS
+        chunks = scan.sample(_SAMPLE_ROWS // 10 if hurried else _SAMPLE_ROWS, solution.exact)
         sample = [Residuals(solution, chunk).weighted_residuals() for chunk in chunks]
         if (size := sum(map(len, sample))) >= min(1000, solution.n):
             found = np.quantile(np.concatenate(sample), shares)

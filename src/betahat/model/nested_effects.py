@@ -9,6 +9,8 @@ from betahat.data import Column, Factor
 from betahat.data.factorize import key_values
 from betahat.design.absorbed import AbsorbedFactor
 
+_PRIME = 2**53 - 111  # so that identifiers that differ only in their high bits stay apart
+
 
 class Nesting:
     def __init__(self, factors: Sequence[AbsorbedFactor], clusters: Sequence[str]) -> None:
@@ -43,7 +45,7 @@ class Nesting:
         """A number for each row's cluster that is the same in every batch."""
         if not isinstance(column, Factor):
             values = key_values(column)
-            return (values if values.dtype.kind == "f" else values.astype(np.int64) % 2**53).astype(
+            return (values if values.dtype.kind == "f" else values.astype(np.int64) % _PRIME).astype(
                 np.float64
             )
         if cluster not in self._hashes or self._hashes[cluster][0] is not column.labels:

@@ -68,7 +68,7 @@ def command(
         raise click.UsageError("--level is that of an interval. Add --interval confidence or prediction.")
     format = chosen_format(format, output, "csv")
     with opened(output) as file:
-        predictions = Predictions(load(model), data, interval, level, weights, scale)
+        predictions = Predictions(load(model), data, interval, level, weights, scale, format == "xlsx")
         if format == "csv":
             file.writelines(predictions.csv())
         else:

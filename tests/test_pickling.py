@@ -47,6 +47,11 @@ RESULTS = {
     "simulate own errors": lambda fit, data, folder: bh.simulate(
         fit, errors=lambda rng, n: rng.laplace(size=n), reps=20, seed=1
     ),
+    "lasso": lambda fit, data, folder: bh.lasso(FORMULA, data, seed=1),
+    "lasso loaded": lambda fit, data, folder: saved(bh.lasso(FORMULA, data, seed=1), folder),
+    "ridge": lambda fit, data, folder: bh.ridge(FORMULA, data, seed=1),
+    "pcr": lambda fit, data, folder: bh.pcr(FORMULA, data, seed=1),
+    "pls": lambda fit, data, folder: bh.pls(FORMULA, data, seed=1),
     "bootstrap": lambda fit, data, folder: bh.bootstrap(fit, 50, seed=1),
     "lm_by": lambda fit, data, folder: bh.lm_by("y ~ x", data, "g"),
     "lm_by summary": lambda fit, data, folder: bh.lm_by("y ~ x", data, "g", vcov="HC1").summary(),

@@ -140,6 +140,11 @@ class _Parser:
         if token.text in "`'\"":
             return self.error(f"This {token.text} is never closed.")
         before = self.tokens[self.at - 1] if self.at else token
+        if token.text == "[" and any(earlier.text == "|" for earlier in self.tokens[: self.at]):
+            return self.error(
+                f"Slopes cannot be absorbed. For a slope of z at each level, write z:factor({before.text}) "
+                "before the |."
+            )
         if token.text in ("$", "[") and before.kind == "name" and before.place.end == token.place.start:
             return self.error(
                 f'Name a column alone, and give its table as the data, as in lm("y ~ x", {before.text}). '

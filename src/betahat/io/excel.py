@@ -16,9 +16,10 @@ from betahat.data.source import Rows
 from betahat.data.streamed import StreamedRows
 from betahat.errors import BetahatError, DataError, listing, option, suggest
 from betahat.io.conventions import Conventions
-from betahat.io.header import HEAD_ROWS, Header, has_figures
+from betahat.io.header import HEAD_ROWS, Header
 from betahat.io.merged_cells import MergedCells, filled_counts
 from betahat.io.options import Options
+from betahat.io.shape import has_figures
 from betahat.io.sheet import Sheet, data_rows, head_rows, row_of, sheet_header
 from betahat.io.sheet_markup import CellRange, Markup, WorkbookMarkup, cell_name
 from betahat.io.storage import File

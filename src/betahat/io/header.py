@@ -13,8 +13,7 @@ from unicodedata import normalize
 from betahat.errors import DataError, counted, listing, option
 from betahat.io.headings import Headings, all_differ, share_names
 from betahat.io.options import Options, names_option, on_read
-from betahat.io.shape import Row, Shape, is_rule, line_after, longest_run
-from betahat.io.shape import has_figures as has_figures
+from betahat.io.shape import Row, Shape, has_figures, is_rule, line_after, longest_run
 from betahat.io.source import lacking
 
 HEAD_ROWS = 100

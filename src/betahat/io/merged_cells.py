@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from betahat.errors import DataError
-from betahat.io.header import has_figures
+from betahat.io.shape import has_figures
 from betahat.io.sheet_markup import CellRange
 
 

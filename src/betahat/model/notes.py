@@ -27,9 +27,10 @@ def notes(model: FittedModel) -> Iterator[str]:
     design, solution, observed, numbers = model.design, model.solution, model.observed, model.statistics
     yield from model.remarks
     if method := model.specification.selected_by:
+        remedy = "" if design.terms.absorbed else "; cross-validating the search (cv) gives an honest error"
         yield (
             f"The terms were chosen by {method}, using these same rows. So the p-values, intervals and "
-            "R-squared are optimistic; cross-validating the search (cv) gives an honest error."
+            f"R-squared are optimistic{remedy}."
         )
     yield from on_dropped_rows(observed.dropped_rows)
     for name, kind in design.times.items():

@@ -108,6 +108,7 @@ SOURCES = {
     "database shell": (" x  |   y\n----+-------\n", " {x} | {y}", "(30 rows)\n"),
     "boxed": ("+----+---+\n| x  | y |\n+----+---+\n", "| {x} | {y} |", "+----+---+\n"),
     "factor returns, aligned": ("Made in 2031.\n\n         x     y\n", "{year}{month:02}  {x}  {y}", ""),
+    "from a web page": ("x\xa0\xa0 y\n", "{x} \xa0{y}", ""),
     "fenced": ("```csv\nx,y\n", "{x},{y}", "```\n"),
     "markdown": ("| x | y |\n|---|--:|\n", "| {x} | {y} |", ""),
     "underlined": ("Trial results\n\n  x     y\n ---  -----\n", " {x}  {y}", " ==========\n * not checked\n"),

@@ -53,6 +53,8 @@ def records(text: str, separator: str, empty: bool = False) -> list[Row]:
 
 def single_spaced(text: bytes) -> bytes:
     """Each run of spaces and tabs between cells as one space, and none at the ends of a line."""
+    if b"\xa0" in text:  # as web pages pad columns. A no-break space alone parts thousands or words
+        text = re.sub(rb"(?<! )(?= *\xc2\xa0)(?:\xc2\xa0| ){2,}", b" ", text)
     codes = np.frombuffer(text + b"\n", np.uint8)
     ends = (codes == _NEWLINE) | (codes == _RETURN)
     blank = (codes == _SPACE) | (codes == _TAB)

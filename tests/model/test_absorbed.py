@@ -317,3 +317,10 @@ def test_enough_levels_to_share_among_threads():
     assert_allclose([fit.coef["x"], fit.se["x"]], [dummies.coef["x"], dummies.se["x"]], rtol=1e-10)
     assert fit.df_resid == dummies.df_resid
     assert_allclose(pickle.loads(pickle.dumps(fit)).residuals, dummies.residuals, atol=1e-9)
+
+
+@pytest.mark.parametrize("cluster", ["firm", ["firm", "year"]])
+def test_a_redundant_factor_within_the_clusters_changes_no_error(cluster):
+    data = panel(1, moving=0)  # each worker stays at one firm
+    short, long = (bh.lm(f"y ~ x | worker + year{more}", data, cluster=cluster) for more in ("", " + firm"))
+    assert_allclose(long.se, short.se, rtol=1e-10)

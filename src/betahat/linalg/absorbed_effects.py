@@ -1,5 +1,6 @@
 """The effects of absorbed factors on each column of a block, and the columns with those taken out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -53,6 +54,10 @@ class AbsorbedEffects:
         return Connections(
             self.system.null_vector, [self.system.islands(0, j) for j in range(1, len(self.weights))]
         )
+
+    def rank_of(self, factors: Sequence[int]) -> int:
+        assert isinstance(self.system, EffectsSystem)
+        return self.system.of_factors(factors).rank[0]
 
     def within(self, block: Block, consume: bool = False) -> Block:
         """The block less its effects: in extended precision if it is. One without levels gets the mean."""

@@ -93,8 +93,7 @@ class EffectsSystem:
         order = [self._first, *self._rest]
         needed = [j for at, j in enumerate(order) if not any(self._refines(i, j) for i in order[:at])]
         if len(needed) < len(order):
-            tables = {(i, j): self._table(a, b) for (i, a), (j, b) in combinations(enumerate(needed), 2)}
-            return EffectsSystem([self.weights[at] for at in needed], tables).rank
+            return self.of_factors(needed).rank
         if not self._rest:
             return len(self._reciprocal), True
         # Two factors lose a dimension for each island, and each other factor at least one, the constant.
@@ -109,6 +108,12 @@ class EffectsSystem:
             if (count := 8 * count) * len(self._reciprocal) > _MOST_PROBE_CELLS or count > 512:
                 return bound - more, False
         return bound, True
+
+    def of_factors(self, places: Sequence[int]) -> "EffectsSystem":
+        if list(places) == list(range(len(self.weights))):
+            return self
+        tables = {(i, j): self._table(a, b) for (i, a), (j, b) in combinations(enumerate(places), 2)}
+        return EffectsSystem([self.weights[at] for at in places], tables)
 
     @cached_property
     def null_vector(self) -> list[Floats]:

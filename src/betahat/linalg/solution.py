@@ -1,6 +1,7 @@
 """A solved least-squares problem, and what it says about any rows or combinations of coefficients."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -77,6 +78,10 @@ class Solution:
     def absorbed_rank(self) -> int:
         """The degrees of freedom that absorbed effects use, the constant's included."""
         return 0 if self._absorbed is None else self._absorbed.rank
+
+    def effects_rank(self, factors: Sequence[int]) -> int:
+        """The degrees of freedom of some absorbed factors alone, but for the constant's."""
+        return self._absorbed.rank_of(factors) - 1 if self._absorbed and factors else 0
 
     @property
     def exact_rank(self) -> bool:

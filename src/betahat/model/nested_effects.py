@@ -14,12 +14,11 @@ _PRIME = 2**53 - 111  # so that identifiers that differ only in their high bits 
 
 class Nesting:
     def __init__(self, factors: Sequence[AbsorbedFactor], clusters: Sequence[str]) -> None:
-        self._levels = [len(factor.index) for factor in factors]
         named = [{node.value for node in factor.variables if node.kind == "name"} for factor in factors]
         self._certain = {at for at, names in enumerate(named) if not names.isdisjoint(clusters)}
         self._owners = {
-            (at, cluster): np.full(count, np.nan)
-            for at, count in enumerate(self._levels)
+            (at, cluster): np.full(len(factor.index), np.nan)
+            for at, factor in enumerate(factors)
             for cluster in range(len(clusters))
             if at not in self._certain
         }
@@ -37,9 +36,9 @@ class Nesting:
             if (owners.take(levels[at]) != numbers).any() or ((before != numbers) & ~np.isnan(before)).any():
                 del self._owners[at, cluster]
 
-    def effects_within(self) -> int:
-        """The levels, less one, of each factor that lies within a cluster column."""
-        return sum(self._levels[at] - 1 for at in self._certain | {at for at, _ in self._owners})
+    def factors_within(self) -> list[int]:
+        """The places of those that lie within a cluster column."""
+        return sorted(self._certain | {at for at, _ in self._owners})
 
     def _numbers(self, cluster: int, column: Column) -> Floats:
         """A number for each row's cluster that is the same in every batch."""

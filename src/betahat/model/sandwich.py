@@ -221,7 +221,9 @@ class Clustered(Sandwich):
         )
         numbers = " and ".join(f"{count:,}" for count in counts)
         description = f"clustered by {' and '.join(self.columns)} ({numbers} clusters, CR1)"
-        return Meat(products, description, min(counts), nested=nesting.effects_within())
+        return Meat(
+            products, description, min(counts), nested=solution.effects_rank(nesting.factors_within())
+        )
 
 
 @dataclass(frozen=True)

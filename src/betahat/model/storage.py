@@ -78,7 +78,7 @@ def read(path: str | os.PathLike[str]) -> FittedModel | PenalizedModel:
         if version not in range(1, VERSION + 1) or document["checksum"] != _checksum(document["model"]):
             raise ValueError
         return _restored(migrated(_unplain(document["model"]), int(version)))
-    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError):
         raise BetahatError(f"{name!r} is damaged or has been edited since it was saved. {remedy}") from None
 
 

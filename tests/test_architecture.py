@@ -51,7 +51,7 @@ def public_functions():
                 yield pytest.param(function, id=f"{owner.__name__}.{name}")
 
 
-@pytest.mark.parametrize("function", public_functions())
+@pytest.mark.parametrize("function", list(public_functions()))
 def test_a_public_function_documents_its_parameters_result_and_use(function):
     text, signature = inspect.getdoc(function) or "", inspect.signature(function)
     described = {

@@ -294,6 +294,7 @@ def test_dummies_for_many_levels_get_advice():
         (lambda d: bh.lm("y ~ x | worker | year", d), "one |"),
         (lambda d: bh.lm("y ~ x | worker * year", d), "a:b"),
         (lambda d: bh.lm("y ~ x + (1 | worker)", d), "Random effects"),
+        (lambda d: bh.lm("y ~ x | worker[z]", d), "z:factor(worker)"),
         (lambda d: bh.lm("y ~ x | wroker", d), "Did you mean 'worker'"),
         (lambda d: bh.lm("y ~ x | z", d), "alone at their level of z"),
         (lambda d: bh.lm("y ~ x", d, cluster=["g", "firm", "year"]), "one column or two"),

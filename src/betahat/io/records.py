@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import pairwise, repeat
 
 import numpy as np
 
@@ -53,6 +53,13 @@ def records(text: str, separator: str, empty: bool = False) -> list[Row]:
 
 def single_spaced(text: bytes) -> bytes:
     """Each run of spaces and tabs between cells as one space, and none at the ends of a line."""
+    cuts = [0]
+    while cuts[-1] < len(text):
+        cuts.append(text.find(b"\n", cuts[-1] + _STRETCH) + 1 or len(text))
+    return b"".join(_single_spaced_lines(text[start:stop]) for start, stop in pairwise(cuts))
+
+
+def _single_spaced_lines(text: bytes) -> bytes:
     if b"\xa0" in text:  # as web pages pad columns. A no-break space alone parts thousands or words
         text = re.sub(rb"(?<! )(?= *\xc2\xa0)(?:\xc2\xa0| ){2,}", b" ", text)
     codes = np.frombuffer(text + b"\n", np.uint8)

@@ -227,6 +227,11 @@ def test(
             "An F test of several constraints has no direction. Test them one at a time, "
             f"or leave out {option('alternative')}."
         )
+    if level != 0.95:
+        raise BetahatError(
+            "An F test of several constraints has no interval. Test them one at a time, "
+            f"or leave out {option('level')}."
+        )
     statistic = _f_statistic(fit, estimates - values, loadings)
     return FTest(
         combinations=tuple(constraint.combination(names) for constraint in kept),

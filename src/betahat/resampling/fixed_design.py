@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from betahat.arrays import Floats
-from betahat.linalg.batched import solve_stack
-from betahat.model.covariance import rounding_floor
+from betahat.model.batched_covariance import sandwich_tests
 from betahat.model.sandwich import Sandwich
 from betahat.resampling.clusters import Clusters
 from betahat.resampling.qr import FitQR
@@ -73,16 +72,10 @@ class _SandwichRefits:
         estimator, k = self._estimator, len(self._slopes)
         scores = self._qr.q * estimator.adjusted(residuals, self._leverage)[:, None]
         terms = estimator.terms(scores, self._clusters.sums if self._clusters else None)
-        meat = terms @ terms.transpose(0, 2, 1)
-        largest = np.sqrt(np.trace(meat, axis1=1, axis2=2)) / np.where(norms, norms, 1.0)
-        floor = norms * rounding_floor(largest, residuals.shape[1], False)
-        spreads = np.sqrt(np.einsum("rpk,pk->rp", self._directions @ meat, self._directions).clip(0))
-        spreads[spreads < floor[:, None]] = np.nan
-        f = np.full(len(meat), np.nan)
-        if self._testable:
-            grams = np.zeros((k + 1, k + 1, len(meat)))
-            grams[:k, :k], grams[:k, k] = (self._slopes @ meat @ self._slopes.T).transpose(1, 2, 0), tested.T
-            stack = solve_stack(grams)
-            defined = (stack.kept & (stack.lengths > floor))[:k].all(axis=0)
-            f[defined] = stack.explained_squares()[defined] / (k * self._correction)
-        return spreads * np.sqrt(self._correction) * self._qr.unit_errors, f
+        lengths = np.where(norms, norms, 1.0)[:, None]
+        meat = terms @ terms.transpose(0, 2, 1) / lengths[:, None] ** 2
+        spreads, wald = sandwich_tests(
+            meat, self._directions, self._slopes, tested / lengths, residuals.shape[1]
+        )
+        f = wald / (k * self._correction) if self._testable else np.full(len(meat), np.nan)
+        return spreads * lengths * np.sqrt(self._correction) * self._qr.unit_errors, f

@@ -28,6 +28,6 @@ if TYPE_CHECKING:
 def command(data: "Previewable", rows: int, whole: bool) -> Result:
     """Show a table's first rows, each column's type, and what was skipped.
 
-    DATA is a file, a glob, an example (example:penguins, anscombe, credit or hitters), or - for standard input.
+    DATA is a file, a glob, - for standard input, or example:penguins, anscombe, credit or hitters.
     """
     return data.preview(rows, whole)

@@ -124,7 +124,8 @@ def test_the_options_for_reading():
 
 def test_every_keyword_of_read_is_an_option():
     keywords = set(inspect.signature(bh.read).parameters) - {"path"}
-    assert keywords <= {option.name for option in app.get_command(None, "fit").params}
+    flags = {flag for option in app.get_command(None, "fit").params for flag in option.opts}
+    assert keywords <= {flag.removeprefix("--").removeprefix("no-").replace("-", "_") for flag in flags}
 
 
 def test_csv_leaves_its_notes_on_standard_error():

@@ -36,5 +36,6 @@ class Command(click.Command):
         for option in self.params:
             if isinstance(option, click.Option):
                 long = [flag for flag in option.opts if flag.startswith("--")]
-                flags |= {option.name or "": long[0]} | {flag[2:].replace("-", "_"): flag for flag in long}
+                spelt = {flag[2:].replace("-", "_"): flag for flag in long}
+                flags = spelt | flags | {option.name or "": spelt.get(option.name or "", long[0])}
         return flags

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from oracle.features import HERE, check, table
+from oracle.features import HERE, check, panel, table
 from scipy import optimize
 
 import betahat as bh
@@ -58,3 +58,15 @@ def test_a_weighted_power_maximises_the_likelihood():
 
     best = optimize.minimize_scalar(deviance, bounds=(-2, 3), options={"xatol": 1e-8}).x
     assert bh.boxcox(bh.lm("y ~ x", data, weights="w")).power == pytest.approx(best, abs=1e-5)
+
+
+def test_a_row_that_alone_sets_a_coefficient_has_no_dfbetas():
+    """R gives 0, though without the row there is no such coefficient."""
+    data = DATA.with_columns(first=pl.int_range(len(DATA)) == 0)
+    assert np.isnan(bh.influence(bh.lm("y ~ x + first", data)).dfbetas["firstTRUE"][0])
+
+
+def test_a_negative_two_way_variance_gives_no_error_rather_than_0():
+    fit = bh.lm("y ~ x | firm:year + region", panel(47), cluster=["year", "firm"])
+    assert np.isnan(fit.se["x"]) and np.isnan(fit.p_values["x"])
+    assert any("negative" in note for note in fit.notes)

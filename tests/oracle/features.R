@@ -65,7 +65,20 @@ after <- function(case, data) {
   list(n = nobs(fit), df = df.residual(fit), means = means$emmean, means_se = means$SE, pairs = sort(abs(pairs$estimate)),
        pairs_p = sort(pairs$p.value), power = power, slope = sum(gradient * coef(fit)),
        slope_se = sqrt(drop(gradient %*% vcov(fit) %*% gradient)),
-       cooks_d = head(cooks.distance(fit), 5), dffits = head(dffits(fit), 5), dfbetas = dfbetas(fit)[1, ])
+       cooks_d = head(cooks.distance(fit), 5), dffits = head(dffits(fit), 5),
+       dfbetas = if (hatvalues(fit)[1] < 1) dfbetas(fit)[1, ])  # R gives 0 where it is undefined
+}
+
+# Where fixest miscounts the effects: the same rule, with the true ranks.
+clustered <- function(dummies, rows, clusters, keys, own) {
+  by <- rows[unlist(clusters)]
+  within <- Filter(function(key) any(vapply(by, function(g) nrow(unique(cbind(rows[key], g))) == length(unique(rows[[key]])), TRUE)), keys)
+  k <- dummies$rank - qr(model.matrix(reformulate(c("1", within)), rows))$rank + 1
+  groups <- min(vapply(by, function(g) length(unique(g)), 1))
+  kept <- names(which(!is.na(coef(dummies)[own])))
+  variance <- sandwich::vcovCL(dummies, lapply(by, as.character), type = "HC0", cadjust = FALSE, multi0 = FALSE)[kept, kept, drop = FALSE]
+  parts <- eigen(variance * groups / (groups - 1) * (nrow(rows) - 1) / (nrow(rows) - k), symmetric = TRUE)
+  setNames(sqrt(drop(parts$vectors^2 %*% pmax(parts$values, 0))), kept)[names(coef(dummies))[own]]
 }
 
 absorbed <- function(case, data) {
@@ -94,10 +107,13 @@ absorbed <- function(case, data) {
   alike <- setequal(names(coef(fit)), names(which(!is.na(coef(dummies)[own]))))
   se <- if (plain) errors(dummies)[own] else if (!is.null(case$vcov)) {
     sqrt(diag(sandwich::vcovHC(dummies, "HC1")))[names(coef(dummies))[own]]
-  } else if (counted && alike) fixest::se(fit)[names(coef(dummies))[own]]
+  } else if (counted && alike) fixest::se(fit)[names(coef(dummies))[own]] else clustered(dummies, rows, case$cluster, varying, own)
+  se[which(se < 1e-6)] <- NA  # all that a repair left of a negative variance
+  within <- fixest::r2(fit, "wr2")  # NaN if its own count leaves no degrees of freedom
   effects <- if (length(keys) == 1 && alike) fixest::fixef(fit)[[1]]
   list(names = names(coef(dummies))[own], n = nobs(fit), df = df.residual(dummies), coef = coef(dummies)[own], se = se,
-       r2 = summary(dummies)$r.squared, within_r2 = fixest::r2(fit, "wr2"), aic = AIC(dummies), effects = if (length(effects)) sort(effects),
+       r2 = summary(dummies)$r.squared, within_r2 = if (!is.na(within)) within,
+       aic = AIC(dummies), effects = if (length(effects)) sort(effects),
        new_rows = fixest::obs(fit)[1:4], fit = limits[, "fit"], upper = if (plain) limits[, "upr"])
 }
 

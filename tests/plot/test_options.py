@@ -56,3 +56,10 @@ def test_an_unknown_keyword_is_answered(name):
     with pytest.raises(bh.BetahatError, match="no keyword 'axes'"):
         getattr(bh.plot, name)(None, axes=1)
     assert pickle.loads(pickle.dumps(getattr(bh.plot, name))) is getattr(bh.plot, name)
+
+
+@pytest.mark.parametrize(("at", "held"), [(None, "g = b and h = u"), ({"g": "a"}, "g = a and h = v")])
+def test_an_interaction_is_held_at_a_cell_that_occurs(at, held):
+    cells = {"g": list("aaaaaaaabbbbbbccc"), "h": list("vvvvvwwwuuuuuuuuu")}  # there is no a with u
+    fit = bh.lm("y ~ x + interaction(g, h)", DATA[:17].with_columns(pl.DataFrame(cells)))
+    assert f"Holding {held}." in words(bh.plot.fit(fit, by=False, at=at))

@@ -67,3 +67,14 @@ def test_a_fits_subset_leaves_test_data_whole():
     assert found.n == len(test) and "chose the training rows" in found.notes[0]
     with pytest.raises(bh.BetahatError, match="its own subset"):
         bh.evaluate(fit, test, subset="x > 1")
+
+
+def test_one_row_is_enough_for_an_interaction_and_a_plain_surface():
+    fit = bh.lm("y ~ interaction(b, k) + poly(u, v, degree = 2, raw = TRUE)", DATA)
+    for row in DATA[:6].iter_slices(1):
+        assert_allclose(bh.evaluate(fit.formula, row.drop("y"), dict(fit.coef)).fitted, fit.predict(row))
+
+
+def test_the_working_names_the_subset_and_a_contrasts_values():
+    text = str(bh.explain(bh.lm("y ~ b", DATA, subset="u < 4", contrasts={"b": "sum"})))
+    assert "x is b1 (1 for no and -1 for yes)" in text and "where u < 4" in text

@@ -35,7 +35,9 @@ def _is_spelt_out(node: Node) -> bool:
     fixed |= {
         name: part.text == "T" for name, part in given.items() if name != "x" and part.text in ("T", "F")
     }
-    if function == "poly":
+    if function == "interaction":  # it learns only its levels, as any factor does
+        return True
+    if function in ("poly", "polym"):
         return fixed.get("raw") is True
     if function == "scale":
         return all(fixed.get(name, True) is not True for name in ("center", "scale"))

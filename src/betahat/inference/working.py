@@ -92,10 +92,13 @@ class Working:
         named = {"y": response}
         if self.line is not None:
             named["x"] = model.design.layout.names[self.line]
+            named["x"] += self._coding(self.line)
         if self._weights:
             named["w"] = f"the weight {self._weights.text}"
         meanings = [f"{letter} is {name}" for letter, name in named.items() if letter != name]
         lines = [f"Here {listing([*meanings, f'n = {model.solution.n} counts the rows used'])}."]
+        if subset := model.specification.subset:
+            lines.append(f"Only the rows where {subset} take part.")
         if not self._centred:
             lines.append("There is no intercept, so squares are taken about 0, and not about the means.")
         if model.solution.rank < model.solution.p:
@@ -103,6 +106,15 @@ class Working:
         if not model.has_rows:
             lines.append("A model file holds no rows, so the sums are given without their terms.")
         return lines
+
+    def _coding(self, column: int) -> str:
+        """The values of a column that is one factor's contrast."""
+        layout = self._model.design.layout
+        if len(layout.parts[column]) != 1 or not layout.contrasted(column):
+            return ""
+        ((node, _),) = layout.parts[column]
+        values = zip(layout.level_values(column, node).tolist(), layout.coding[node].levels, strict=True)
+        return f" ({listing([f'{value:.4g} for {level}' for value, level in values])})"
 
     def sections(self) -> Iterator[WorkedSection]:
         if self._centred:

@@ -126,7 +126,7 @@ def choose_roles(
         raise BetahatError(
             f"Column {twice[0]!r} can be only one of {listing([option(name) for name in ('x', 'by', 'at')])}."
         )
-    held = {name: predictors.typical(name) for name in predictors.names if name not in named}
+    held = {name: predictors.typical(name, chosen) for name in predictors.names if name not in named}
     return Roles(
         axis, split, {**chosen, **held}, bool(listed), tuple(predictors.scan.design.terms.absorbed_labels)
     )

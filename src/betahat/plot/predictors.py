@@ -1,6 +1,6 @@
 """A model's predictors as a plot uses them: along an axis, or held at a typical value."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from betahat.arrays import Floats, Indices
 from betahat.data import Column, Factor
 from betahat.data.columns import concatenate, is_missing
+from betahat.data.factorize import factorize
 from betahat.design import Chunk, Scan
 from betahat.design.evaluate import resolve
 from betahat.design.values import as_factor, floats
@@ -199,10 +200,21 @@ class PredictorSample(PredictorAxes):
         values = [written(v) if column.dtype.kind == "M" else float(f"{floats(v)[0]:.4g}") for v in two]
         return option("at", {name: ",".join(map(str, values)) if command_flags() else values})
 
-    def typical(self, name: str) -> Levels:
+    def typical(self, name: str, chosen: Mapping[str, Levels]) -> Levels:
         """The commonest level, or the median. Of two middle values, that is the lower."""
-        value = self._typical(name)
+        joint = next((n for n in self.layout.factors if name in _declared(n) and _declared(n)[1:]), None)
+        value = self._typical(name) if joint is None else self.sample[name][self._commonest(joint, chosen)]
         return Levels(value, (written(value, 4),))
+
+    def _commonest(self, joint: Node, chosen: Mapping[str, Levels]) -> Indices:
+        """A row of an interaction's commonest cell, since its columns' own may never occur together."""
+        columns = {name: self.sample[name] for name in joint.columns() if name in self.sample}
+        cells = factorize(list(columns.values())).codes
+        agree = cells >= 0
+        for name in columns.keys() & chosen.keys():
+            agree &= as_factor(columns[name]).text() == as_factor(chosen[name].values).text()[0]
+        commonest = np.bincount(cells[agree], minlength=1).argmax()
+        return np.flatnonzero(cells == commonest)[:1]
 
     def _typical(self, name: str) -> Column:
         column = self.sample[name]

@@ -26,6 +26,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_THREADS = 8  # past this, memory bandwidth and the interpreter lock leave nothing to gain
+_BUFFER = 2048  # NumPy copies rows through its buffer if several fit in it, which takes five times as long
 _PREFIX = "betahat-pool"
 _SOME_SCRATCH, _MOST_SCRATCH = (1 << 19) - 1, 9 << 17  # just under 4 MB, and 9 MB
 
@@ -147,6 +148,8 @@ class numerics:
             self._counts, _thread.limited = _limit(_blas()[1]), True
         self._quiet = np.errstate(all="ignore")
         self._quiet.__enter__()
+        if self._counts is not None:
+            np.setbufsize(_BUFFER)  # until the errstate ends
 
     def __exit__(self, *_: object) -> None:
         self._quiet.__exit__(None, None, None)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def refine(found: Decomposition, columns: ColumnTraits) -> Preconditioner | None
 
     loss = found.spread / squares
     worst, response = float(loss[:-1].max()), float(loss[-1])
-    least_statistic = partial(_least_statistic, solution)
+    least_statistic = cache(partial(_least_statistic, solution))
     enough = keeps_digits(n, solution.size, worst, response, least_statistic, columns.repeats)
     if unresolved is None:
         if enough:

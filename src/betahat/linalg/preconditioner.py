@@ -58,11 +58,16 @@ class Preconditioner:
         replaced, mix = (
             (self.replaced[~done], self.mix[:, ~done]) if done.any() else (self.replaced, self.mix)
         )
-        fresh = block.times_exactly(mix) if self.exact else block.times(mix)
         row = np.full(block.size, NOWHERE)
         row[block.places] = np.arange(len(block.places))
         targets = row[replaced]
         was_dense = targets != NOWHERE
+        if not self.exact and was_dense.all() and 4 * len(replaced) >= 3 * len(block.places):
+            # The few other columns pass through the product sooner than these could be copied back.
+            whole = np.equal.outer(row, np.arange(len(block.places))).astype(np.float64)
+            whole[:, targets] = mix
+            return Block(block.size, block.times(whole), block.places, tuple(coded), block.weights)
+        fresh = block.times_exactly(mix) if self.exact else block.times(mix)
 
         def merged(old: Floats, new: Floats) -> Floats:
             if was_dense.all():

@@ -39,6 +39,7 @@ def test_a_fit_imports_only_what_it_needs():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert done.returncode == 0
     assert not imported & {"pandas", "pyarrow", "scipy.stats", "matplotlib", "jinja2", "distributed"}
+    assert not imported & {"unittest", "numpy.f2py.f2py2e", "betahat.linalg.effects_system"}
 
 
 @pytest.mark.parametrize(

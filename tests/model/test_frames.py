@@ -165,6 +165,27 @@ def test_a_copied_fit_survives_passes_over_its_rows(copied):
     np.testing.assert_array_equal(twin.design_matrix(), fit.design_matrix())
 
 
+@pytest.mark.parametrize("n", [3000, 400_000])
+def test_nulls_of_every_numeric_type_cost_their_rows(n):
+    rng = np.random.default_rng(0)
+    types = {"y": pl.Float64, "a": pl.Float32, "b": pl.Int16, "^c.*$": pl.UInt64, "d": pl.Decimal(9, 2)}
+    arrays = {name: rng.integers(100, size=n).astype(float) for name in types}
+    for array in arrays.values():
+        array[rng.integers(n, size=n // 50)] = np.nan
+    frame = pl.DataFrame([pl.Series(k, arrays[k], nan_to_null=True).cast(kind) for k, kind in types.items()])
+    fit = bh.lm("y ~ .", pl.concat([frame[:1001], frame[1001:]], rechunk=False))
+    matrix = np.column_stack([*arrays.values(), np.ones(n)])
+    matrix = matrix[~np.isnan(matrix).any(axis=1)]
+    expected = matrix[:, 0] - matrix[:, 1:] @ np.linalg.lstsq(matrix[:, 1:], matrix[:, 0])[0]
+    np.testing.assert_allclose(fit.residuals, expected, atol=1e-9)
+
+
+def test_a_fit_leaves_the_size_of_numpys_buffer_as_it_was():
+    before = np.getbufsize()
+    bh.lm(FORMULA, columns(200))
+    assert np.getbufsize() == before
+
+
 def test_chunked_and_strided_columns_of_a_large_table():
     matrix = np.random.default_rng(0).normal(size=(400_000, 3))
     whole = pl.DataFrame(matrix, ["y", "a", "b"])

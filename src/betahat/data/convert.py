@@ -22,6 +22,7 @@ from betahat.errors import DataError
 
 _SHORT = 1000  # rows that Python encodes sooner than a library sets out to
 _GLANCE = 4096  # rows that show every label of most columns
+_PLAIN, _TIMES = {pl.Float64, pl.Int64, pl.Float32, pl.Int32}, {pl.Date, pl.Datetime, pl.Duration}
 _AS_DOUBLES = pl.all().cast(pl.Float64).fill_null(np.nan)
 
 
@@ -75,18 +76,18 @@ def is_usable(dtype: pl.DataType) -> bool:
 def from_polars(series: pl.Series) -> Stored:
     """Text is encoded now, once. Numbers are not copied: `[:]` gives the whole column."""
     dtype = series.dtype
-    if dtype.is_numeric() or isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
-        plain = isinstance(dtype, pl.Float64 | pl.Int64 | pl.Float32 | pl.Int32)
-        if plain and (len(series) <= _SHORT or (series.n_chunks() == 1 and not series.has_nulls())):
+    if (kind := type(dtype)) in _PLAIN:
+        if len(series) <= _SHORT or (series.n_chunks() == 1 and not series.has_nulls()):
             return series.to_numpy()
-        if plain and not series.has_nulls():
+        if not series.has_nulls():
             return _Chunks(series)
-        return _PolarsNumbers(series, _needs_doubles(series))
-    if isinstance(dtype, pl.Enum):
+    elif isinstance(dtype, pl.Enum):
         labels = dtype.categories.to_list()
         if len(series) <= _SHORT:
             return _encode(series.to_list(), labels)
         return _compact(Factor(_codes(series), labels, "category"))
+    if kind in _TIMES or dtype.is_numeric():
+        return _PolarsNumbers(series, _needs_doubles(series))
     if isinstance(dtype, pl.String | pl.Categorical):
         return _encode(series.to_list()) if len(series) <= _SHORT else _encode_polars(series)
     if isinstance(dtype, pl.Boolean):

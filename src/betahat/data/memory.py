@@ -14,6 +14,7 @@ COPIED_CELLS = 1 << 20
 """A table of up to this many cells is copied, so that nothing done to the original affects a fit."""
 
 _FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 16
+_CACHED_CELLS = 3 << 18  # that stay in the cache from their hashing until their turn in a block
 _ONE_BATCH = 1 << 15  # rows that are quicker to work through than to share among threads
 
 
@@ -53,6 +54,7 @@ class MemoryRows(Rows):
         # share of the table. Its size depends on nothing else, so the sums are the same at any thread count.
         size = max(self.count // 32, (1 << 18) // max(1, len(self._columns)))
         size *= 2 if all(map(_needs_no_copy, self._columns.values())) else 1
+        size = min(size, max(_ONE_BATCH, _CACHED_CELLS // max(1, len(self._columns))))
         size = min(max(size, _FEWEST_ROWS), _MOST_ROWS)
         pairs = max(1, round(self.count / size / 2))  # equal batches, so that no thread ends up idle
         unit = 512 if size > 2 * _FEWEST_ROWS else 8

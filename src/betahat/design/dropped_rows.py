@@ -85,7 +85,7 @@ def usable_rows(
     by_column: dict[str, Mask] = {}
     for node, mask in masks:
         mask = mask if weights is None and included is None else mask & counts
-        if not np.count_nonzero(mask):
+        if not mask.any():
             continue
         lost |= mask
         if node.kind == "name":

@@ -110,7 +110,7 @@ HOLDERS = {
 
 
 @pytest.mark.parametrize("holder", HOLDERS)
-@pytest.mark.parametrize("n", [100, 600_000])
+@pytest.mark.parametrize("n", [100, 100_000, 600_000])
 def test_changing_an_array_in_place_never_gives_wrong_residuals(holder, n):
     rng = np.random.default_rng(0)
     arrays = {"x": rng.normal(size=n), "y": rng.normal(size=n)}
@@ -118,12 +118,12 @@ def test_changing_an_array_in_place_never_gives_wrong_residuals(holder, n):
     fit = bh.lm("y ~ x", HOLDERS[holder](arrays))
     for array in arrays.values():  # a swap of two rows, which changes no moment
         array[[5, 70]] = array[[70, 5]]
-    if n > 100:
+    if n > 100_000:
         with pytest.raises(bh.DataError, match="has changed"):
             fit.residuals.sum()
         assert fit.predict({"x": 0.0})[0] == pytest.approx(fit.coef["(Intercept)"])
     else:
-        np.testing.assert_allclose(fit.residuals, expected)
+        np.testing.assert_allclose(fit.residuals, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("n", [100, 600_000])

@@ -21,6 +21,7 @@ from betahat.data.matrices import RowMajorColumn, cut_matrices
 from betahat.errors import DataError
 
 _SHORT = 1000  # rows that Python encodes sooner than a library sets out to
+_FEW_NUMBERS = 8192  # that are copied one by one sooner than polars starts a query
 _GLANCE = 4096  # rows that show every label of most columns
 _PLAIN, _TIMES = {pl.Float64, pl.Int64, pl.Float32, pl.Int32}, {pl.Date, pl.Datetime, pl.Duration}
 _AS_DOUBLES = pl.all().cast(pl.Float64).fill_null(np.nan)
@@ -43,6 +44,20 @@ def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Colum
         else c[rows]
         for name, c in columns.items()
     }
+
+
+def copied(columns: Mapping[str, Stored]) -> dict[str, Column]:
+    """Whole columns that share no memory with the table. A factor's codes are already ours."""
+    fresh = _cut_polars(columns, slice(None)) | cut_matrices(columns, slice(None))
+    whole = {name: fresh[name] if name in fresh else column[:] for name, column in columns.items()}
+    # Columns of one type share one piece of memory, which the allocator keeps at hand for the next fit.
+    alike: dict[np.dtype[Any], dict[str, Array]] = {}
+    for name, column in whole.items():
+        if isinstance(column, np.ndarray) and name not in fresh:
+            alike.setdefault(column.dtype, {})[name] = column
+    for dtype, arrays in alike.items():
+        whole.update(zip(arrays, np.array(list(arrays.values()), dtype), strict=True))
+    return whole
 
 
 def _cut_polars(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Array]:
@@ -77,7 +92,7 @@ def from_polars(series: pl.Series) -> Stored:
     """Text is encoded now, once. Numbers are not copied: `[:]` gives the whole column."""
     dtype = series.dtype
     if (kind := type(dtype)) in _PLAIN:
-        if len(series) <= _SHORT or (series.n_chunks() == 1 and not series.has_nulls()):
+        if len(series) <= _FEW_NUMBERS or (series.n_chunks() == 1 and not series.has_nulls()):
             return series.to_numpy()
         if not series.has_nulls():
             return _Chunks(series)

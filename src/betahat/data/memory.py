@@ -6,8 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from betahat.arrays import Indices
-from betahat.data.columns import Batch, Column, Factor
-from betahat.data.convert import Stored, cut
+from betahat.data.columns import Batch, Factor
+from betahat.data.convert import Stored, copied, cut
 from betahat.data.source import Part, Rows
 
 COPIED_CELLS = 1 << 20
@@ -33,8 +33,8 @@ class MemoryRows(Rows):
         self._zones = zones or {}
         self.count, self.notes, self._locate = count, notes, locate
         if count * len(columns) <= COPIED_CELLS:
-            copies = {name: _copy(column) for name, column in cut(columns, slice(None)).items()}
-            columns = dict(copies)
+            copies = copied(columns)
+            columns, self._private = dict(copies), True
             if count <= _ONE_BATCH:
                 self.whole = Batch(copies, count, zones=self._zones)
         self._columns = columns
@@ -90,7 +90,3 @@ def spread(count: int, most: int) -> Indices:
 
 def _needs_no_copy(column: Stored) -> bool:
     return isinstance(column, Factor) or (isinstance(column, np.ndarray) and column.flags.c_contiguous)
-
-
-def _copy(column: Column) -> Column:
-    return column.copy() if isinstance(column, np.ndarray) else column  # a factor's codes are already ours

@@ -109,6 +109,7 @@ class Rows(ABC):
     """A small table is one batch, in a private copy."""
     notes: Sequence[str] = ()
     """Sentences on how the columns were read."""
+    _private = False  # whether the rows are a copy that nothing else can write to
     _seen: list[tuple[int, int]] | None = None  # the size and digest of each batch on the first pass
 
     @abstractmethod
@@ -150,10 +151,10 @@ class Rows(ABC):
             raise error.final(error.placed(self.locate(error.row))) from None
 
     def _checked_pass(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        # Even an immutable frame may share its memory with an array, so every source is checked.
+        # Even an immutable frame may share its memory with an array, so all but our own copies are checked.
         before, seen, start = self._seen, list[tuple[int, int]](), 0
         try:
-            for size, found, result in self.run(_tasks(work, self.parts(), before)):
+            for size, found, result in self.run(_tasks(work, self.parts(), before, not self._private)):
                 seen.append((size, found))
                 start += size
                 yield result
@@ -172,14 +173,14 @@ def changed() -> DataError:
 
 
 def _tasks(
-    work: Callable[[Batch], T], parts: Iterable[Part], before: list[tuple[int, int]] | None
+    work: Callable[[Batch], T], parts: Iterable[Part], before: list[tuple[int, int]] | None, hashed: bool
 ) -> Iterator[Callable[[], tuple[int, int, T]]]:
     start = 0
     for index, part in enumerate(parts):
         if before is not None and index == len(before):
             raise changed()
         expected = None if before is None else before[index]
-        yield _Task(work, part, start, expected)
+        yield _Task(work, part, start, expected, hashed)
         start += expected[0] if expected else 0
 
 
@@ -189,11 +190,12 @@ class _Task(Generic[T]):
     part: Part
     start: int
     expected: tuple[int, int] | None
+    hashed: bool
 
     def __call__(self) -> tuple[int, int, T]:
         batch = self.part()
         batch.start = batch.start or self.start
-        found = digest(batch)
+        found = digest(batch) if self.hashed else 0
         if self.expected not in (None, (batch.size, found)):
             raise changed()
         return batch.size, found, self.work(batch)

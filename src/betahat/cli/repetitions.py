@@ -24,7 +24,7 @@ from betahat.tables import Column, Element, Notes, Result, Table
 
 if TYPE_CHECKING:
     from betahat.resampling.result import Repetitions
-    from betahat.resampling.simulate import Simulation
+    from betahat.resampling.simulation import Simulation
 
 
 def repetition_options(reps: int) -> Decorator:

@@ -26,16 +26,12 @@ _CALLS = {
 }
 
 _PICTURES = {
-    name: call
-    for names, call in {
-        "qq qqplot qqnorm leverage cooks scale_location": "bh.plot.diagnostics(fit)",
-        "resid residplot residual_plot": "bh.plot.residuals(fit)",
-        "line abline regplot lmplot plot": "bh.plot.fit(fit)",
-        "avplot avplots partregress": "bh.plot.added_variable(fit)",
-        "show": "matplotlib.pyplot.show()",
-        "savefig": "the savefig of the figure that a plot returns",
-    }.items()
-    for name in names.split()
+    **dict.fromkeys(("qq", "qqplot", "qqnorm", "leverage", "cooks"), "bh.plot.diagnostics(fit)"),
+    **dict.fromkeys(("resid", "residplot", "residual_plot"), "bh.plot.residuals(fit)"),
+    **dict.fromkeys(("line", "abline", "regplot", "lmplot", "plot"), "bh.plot.fit(fit)"),
+    **dict.fromkeys(("avplot", "avplots", "partregress"), "bh.plot.added_variable(fit)"),
+    "show": "matplotlib.pyplot.show()",
+    "savefig": "the savefig of the figure that a plot returns",
 }
 
 

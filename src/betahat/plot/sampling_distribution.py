@@ -20,7 +20,7 @@ from betahat.plot.predictors import name_of
 from betahat.plot.refitted_lines import lines_along, sample_points
 from betahat.plot.simulated_statistics import draw_f, draw_t, statistics
 from betahat.resampling.bootstrap import Bootstrap
-from betahat.resampling.simulate import Simulation
+from betahat.resampling.simulation import Simulation
 
 _TOGETHER = ("lines", "histogram", "intervals")
 _SIMULATED = ("sample", "t", "f")

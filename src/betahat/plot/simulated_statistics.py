@@ -13,7 +13,7 @@ from betahat.plot import figure, marks
 from betahat.plot.figure import GREY, INK, RED, LegendEntries
 from betahat.plot.null_distribution import NullDistribution
 from betahat.plot.number_format import figures, percent
-from betahat.resampling.simulate import Simulation
+from betahat.resampling.simulation import Simulation
 
 _NEGLIGIBLE = 1e-6  # a noncentrality that is only rounding
 

@@ -20,7 +20,7 @@ from betahat.design.layout import distinct
 from betahat.design.scan import renamed
 from betahat.design.values import floats
 from betahat.errors import BetahatError
-from betahat.formula import Node
+from betahat.formula import Node, parse, quote
 from betahat.resampling import error_distributions
 from betahat.resampling.repeat import generator
 
@@ -178,6 +178,10 @@ class SampleRows:
             return np.arange(size)
         included = in_subset(subset, Evaluator(self._columns, size, self._design.learned))
         return np.arange(size) if included is None else np.flatnonzero(included)
+
+
+def formula_for(formula: str, response: str) -> str:
+    return f"{quote(response)} ~ {parse(formula).predictors.text}"
 
 
 def _places(chunk: Chunk) -> Indices:

@@ -145,7 +145,7 @@ def _missing(bench: Bench) -> Problem:
 def _chunked(bench: Bench) -> Problem:
     frame = tall(bench)
     pieces = (piece.select(pl.all() * 1.0) for piece in frame.iter_slices(len(frame) // 100))
-    return Problem(pl.concat(pieces, rechunk=False))
+    return Problem(pl.concat(pieces, rechunk=False), pandas=as_pandas(frame))  # converting joins the chunks
 
 
 WORKLOADS = [

@@ -66,3 +66,14 @@ def test_the_log_is_offered_only_where_it_evens_out_the_errors(assumption, level
     ]
     assert found.status == "violated"
     assert any("log(y)" in remedy.formula for remedy in found.remedies) == (level == 0)
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
+def test_the_interaction_of_two_factors_is_found_with_weights_and_an_empty_cell(unit):
+    random = np.random.default_rng(3)
+    g, h, w = random.integers(0, 3, 600), random.integers(0, 4, 600), random.uniform(1, 4, 600)
+    h[(g == 0) & (h == 3)] = 2
+    y = 3 * g + 2 * h + 2 * g * h + random.normal(size=600) / np.sqrt(w)
+    data = {"y": y, "g": g, "h": h, "b": random.integers(0, 2, 600), "w": w * unit}
+    remedy = bh.check(bh.lm("y ~ b + factor(g) + factor(h)", data, weights="w"))["linearity"].remedies[0]
+    assert remedy.formula.endswith("+ factor(g):factor(h)")

@@ -11,7 +11,7 @@ from betahat.data import Frame, Output
 from betahat.design.layout import distinct
 from betahat.errors import BetahatError, listing, suggest
 from betahat.linalg.descriptive import correlations
-from betahat.model import Fit, Residuals
+from betahat.model import Fit
 from betahat.model.arguments import check_fits
 from betahat.model.result_frames import frame
 from betahat.parallel import numerics
@@ -143,7 +143,7 @@ def cor(fit: Fit) -> Correlations:
     solution, terms = model.solution, model.design.terms
     # Residuals through the origin do not sum to zero, and the solution does not hold their sum.
     unknown = not (solution.spans_constant or model.has_rows)
-    total = 0.0 if solution.spans_constant else np.nan if unknown else sum(model.each(_residual_sum))
+    total = np.nan if unknown else model.residual_sum
     matrix, first = correlations(solution, total), int(solution.intercept)
 
     name = " - ".join([terms.response.text, *(node.text for node in terms.offsets)])
@@ -170,7 +170,3 @@ def cor(fit: Fit) -> Correlations:
     if flat := [names[at] for at in np.flatnonzero(np.isnan(matrix.diagonal())) if at or not unknown]:
         notes.append(f"What is constant has no correlations: {listing(flat)}.")
     return Correlations(names, read_only(matrix), tuple(notes), explanation, model.output)
-
-
-def _residual_sum(rows: Residuals) -> float:
-    return float(rows.residuals.sum() if rows.weights is None else rows.residuals @ rows.weights)

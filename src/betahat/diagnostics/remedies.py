@@ -119,6 +119,6 @@ class Remedies:
 
 
 def _sizes(model: FittedModel) -> dict[str, float]:
-    sums = residual_sums(model, None)[0]
+    sums = residual_sums(model, None, sizes_only=True)[0]
     tests = linearity(model, sums, 0, False), constant_variance(model, sums, 0), normality(model, sums, 0)
     return {found.name: found.size for found in tests}

@@ -76,17 +76,25 @@ class _Settings(NamedTuple):
     spread: float
     """Of the fitted values."""
     lagged: bool
+    influence: bool
     leaves_out_effects: bool
 
 
-def residual_sums(model: FittedModel, order: RowOrder | None) -> tuple[ResidualSums, DurbinWatson | None]:
-    """There is no Durbin-Watson test if too many levels are absorbed."""
+def residual_sums(
+    model: FittedModel, order: RowOrder | None, sizes_only: bool = False
+) -> tuple[ResidualSums, DurbinWatson | None]:
+    """There is no Durbin-Watson test if too many levels are absorbed.
+
+    `sizes_only` leaves out that test and the influential rows, for judging the other faults of a trial fit.
+    """
     solution, rse, moments = model.solution, model.statistics.rse, column_moments(model.solution)
     spread = float(np.hypot(solution.explained_norm(), solution.absorbed_norm)) / moments.root_weight or 1.0
     levels = sum(len(factor.index) for factor in model.design.absorbed)
-    durbin_watson = DurbinWatson(solution, levels) if levels <= MOST_LEVELS else None
+    durbin_watson = DurbinWatson(solution, levels) if levels <= MOST_LEVELS and not sizes_only else None
     in_order = order is None or order.ranks is None
-    settings = _Settings(rse, moments, spread, in_order and bool(durbin_watson), leaves_out_effects(model))
+    alone = leaves_out_effects(model)
+    measured = solution.has_leverage and (alone or not sizes_only)
+    settings = _Settings(rse, moments, spread, in_order and bool(durbin_watson), measured, alone)
     chunks = model.each(partial(_of_chunk, settings), 2 * len(model.design.layout.dense))
 
     def added(pair: tuple[ResidualSums, LaggedProducts | None]) -> ResidualSums:
@@ -121,7 +129,7 @@ def _of_chunk(settings: _Settings, rows: Residuals) -> tuple[ResidualSums, Lagge
     add_products(curves, products_between(weighted, Block(2, added[:2], np.arange(2))))
 
     candidates, mirrored = InfluenceCandidates([], 0, 0.0, [], (0.0, 0)), 0.0
-    if solution.has_leverage:
+    if settings.influence:
         measures = influence(rows)
         candidates = InfluenceCandidates.of(rows, measures)
         if has_many_effects(solution):
@@ -131,7 +139,7 @@ def _of_chunk(settings: _Settings, rows: Residuals) -> tuple[ResidualSums, Lagge
     if settings.leaves_out_effects:
         dense = np.vstack([standardised_columns(rows.chunk, settings.moments), np.ones(len(z)), squares - 1])
         variance = Block(block.size, dense, np.arange(block.size))
-        if solution.has_leverage:
+        if settings.influence:
             dense[-1, measures.leverage == 1] = 0.0  # such a row says nothing of its variance
     else:
         variance = Block(block.size, block.dense.copy(), block.places, block.coded)

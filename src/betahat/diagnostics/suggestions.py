@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from copy import copy
 from functools import partial
 from itertools import combinations, islice
+from typing import NamedTuple
 
 import numpy as np
 
-from betahat.arrays import Array, Floats
+from betahat.arrays import Floats, Indices
 from betahat.data import Batch, Factor
 from betahat.design import Chunk
 from betahat.design.values import Matrix, floats
 from betahat.formula import Node, quote
-from betahat.linalg import high
-from betahat.model import Fit, Residuals, lm
+from betahat.linalg import Block, Coded, accumulate, high
+from betahat.linalg.cholesky import factorise
+from betahat.model import Residuals
 from betahat.model.fitted_model import FittedModel
 
 _SAMPLE_ROWS = 5000
@@ -23,6 +25,26 @@ _MOST_CELLS = 100  # in an interaction that is tried
 _WORTHWHILE = 4.0  # twice the gain in log likelihood that chance seldom gives
 _LEAST = 1e-50  # powers of values from here to its inverse stay in range
 _WEIGHTS = {"1/{}^2": -2, "1/{}": -1, "{}": 1, "{}^2": 2}
+_ROUNDING = 1e-6  # the share of a column's length that may remain of it through rounding in the moments
+
+
+class _Variable(NamedTuple):
+    """It spans each of its `columns` within each of its levels."""
+
+    text: str
+    columns: Floats
+    """The first is constant."""
+    codes: Indices | int = 0
+    levels: int = 1
+
+    @property
+    def size(self) -> int:
+        return len(self.columns) * self.levels
+
+    def crossed(self, other: "_Variable") -> "_Variable":
+        columns = (self.columns[:, None] * other.columns).reshape(-1, self.columns.shape[1])
+        codes = self.codes * other.levels + other.codes
+        return _Variable(f"{self.text}:{other.text}", columns, codes, self.levels * other.levels)
 
 
 class Suggestions:
@@ -35,9 +57,13 @@ class Suggestions:
             chunks = list(islice(scan.map(copy, solution.exact), _FIRST_CHUNKS))
         rows = [Residuals(solution, chunk) for chunk in chunks]
         self._residuals = np.concatenate([part.residuals for part in rows]) / model.statistics.rse
-        self._weights = np.concatenate(
-            [np.ones(len(r.residuals)) if r.weights is None else r.weights for r in rows]
-        )
+        weights = [part.weights for part in rows if part.weights is not None]
+        self._weights = np.concatenate(weights) if weights else None
+        if self._weights is not None:  # so that a residual times the root of its weight is near 1
+            self._residuals *= np.sqrt(unit := self._weights.max())
+            self._weights /= unit
+        self._of_mean = np.average(self._residuals, weights=self._weights) ** 2
+        self._of_mean *= len(self._residuals) if self._weights is None else self._weights.sum()
         self._numbers = dict(_numeric_variables(model, chunks))
         self._factors = {
             node.text: np.concatenate([chunk.frame.codes[at][chunk.within] for chunk in chunks])
@@ -64,8 +90,8 @@ class Suggestions:
     def _powers(self) -> Iterator[tuple[str, float]]:
         labels = self._model.design.terms.labels
         for text, values in self._numbers.items():
-            x, square, cube = _standardised(values), f"I({text}^2)", f"I({text}^3)"
-            second, third = (self._gain(f"poly(a, {degree}, raw = TRUE)", x) for degree in (2, 3))
+            square, cube = f"I({text}^2)", f"I({text}^3)"
+            second, third = self._gains(_polynomial(text, values, 3))[2:].tolist()
             if square not in labels:
                 yield square, second - 2
             if cube not in labels:
@@ -75,25 +101,27 @@ class Suggestions:
     def _interactions(self) -> Iterator[tuple[str, float]]:
         terms = self._model.design.terms
         present = {frozenset(node.text for node in term) for term in terms.terms}
-        numbers = [(t, "{}", _standardised(x), 1) for t, x in self._numbers.items() if t in terms.labels]
-        factors = [
-            (t, "factor({})", x, len(np.unique(x)) - 1) for t, x in self._factors.items() if t in terms.labels
-        ]
-        variables: list[tuple[str, str, Array, int]]  # each one's text, form, values and degrees of freedom
-        variables = [*numbers[:_MOST_CROSSED], *factors[:_MOST_CROSSED]]
-        for (one, first, a, a_df), (other, second, b, b_df) in combinations(variables, 2):
-            if {one, other} not in present and a_df * b_df and (a_df + 1) * (b_df + 1) <= _MOST_CELLS:
-                gain = self._gain(f"{first.format('a')} * {second.format('b')}", a, b)
-                yield f"{one}:{other}", gain - 2 * a_df * b_df
+        numbers = [_polynomial(text, x, 1) for text, x in self._numbers.items() if text in terms.labels]
+        factors = [_factor(text, codes) for text, codes in self._factors.items() if text in terms.labels]
+        for one, other in combinations([*numbers[:_MOST_CROSSED], *factors[:_MOST_CROSSED]], 2):
+            df = (one.size - 1) * (other.size - 1)
+            if {one.text, other.text} not in present and df and one.size * other.size <= _MOST_CELLS:
+                both = one.crossed(other)
+                yield both.text, self._gains(both).item(-1) - 2 * df
 
-    def _gain(self, terms: str, *columns: Array) -> float:
-        """What these terms explain of the residuals, which is at most the χ² that adding them would gain."""
-        fit = self._regress(self._residuals, terms, *columns)
-        return fit.tss - fit.rss
-
-    def _regress(self, response: Floats, terms: str, *columns: Array) -> Fit:
-        data = {"y": response, "w": self._weights, **dict(zip("ab", columns, strict=False))}
-        return lm(f"y ~ {terms}", data, weights="w" if self._model.design.model_terms.weights else None)
+    def _gains(self, variable: _Variable) -> Floats:
+        """What the columns up to each explain of the residuals: at most the χ² that they would gain."""
+        size, (_, columns, codes, levels) = variable.size, variable
+        places = np.arange(size + 1)
+        if isinstance(codes, int):
+            block = Block(size + 1, np.vstack([columns, self._residuals]), places, (), self._weights)
+        else:
+            coded = tuple(map(partial(Coded, codes), places[:-1].reshape(-1, levels), columns))
+            block = Block(size + 1, self._residuals[None], places[-1:], coded, self._weights)
+        gram = accumulate(block).gram()
+        triangle, kept = factorise(gram, _ROUNDING * np.sqrt(gram.diagonal()))
+        gains: Floats = np.square(triangle[:-1, -1] * kept[:-1]).cumsum() - self._of_mean
+        return gains
 
 
 def _numeric_variables(model: FittedModel, chunks: list[Chunk]) -> Iterator[tuple[str, Floats]]:
@@ -135,6 +163,15 @@ def _values(chunk: Chunk, node: Node) -> Floats:
     return np.full(chunk.block.rows, np.nan) if isinstance(column, Factor) else floats(column)
 
 
-def _standardised(values: Floats) -> Floats:
-    centred = values - values.mean()
-    return np.asarray(centred / (np.abs(centred).max() or 1.0))
+def _polynomial(text: str, values: Floats, degree: int) -> _Variable:
+    centred = values - np.median(values)  # a far outlier would drag the mean, and leave the powers collinear
+    centred /= np.abs(centred).max()
+    columns = np.ones((degree + 1, len(values)))
+    for power in range(degree):
+        columns[power + 1] = columns[power] * centred
+    return _Variable(text, columns)
+
+
+def _factor(text: str, codes: Indices) -> _Variable:
+    levels, places = np.unique(codes, return_inverse=True)
+    return _Variable(text, np.ones((1, len(codes))), places, len(levels))

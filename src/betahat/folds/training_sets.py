@@ -3,6 +3,7 @@
 One pass keeps each fold's moments or, while there are few rows to a column, the rows themselves.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -32,7 +33,7 @@ from betahat.model.estimate import solve_design
 
 _ROWS_PER_COLUMN = 2  # up to which the rows are kept
 _BEARABLE_LOSS, _BEARABLE_IN_FOLDS = 1e5, 1e9  # roundings, which leave 11 digits and 7
-_STACK_CELLS = 1 << 23
+_STACK_CELLS = 1 << 22
 _MOST_STACKED = 256
 
 
@@ -60,7 +61,8 @@ class TrainingSets(ABC):
         """With all the rows in one fold."""
 
     def _slices(self, cells: int) -> list[slice]:
-        step = min(max(_STACK_CELLS // cells, 1), _MOST_STACKED)
+        stacks = math.ceil(len(self.n) / min(max(_STACK_CELLS // cells, 1), _MOST_STACKED))
+        step = math.ceil(len(self.n) / stacks)  # equal shares for the threads
         return [slice(start, start + step) for start in range(0, len(self.n), step)]
 
 

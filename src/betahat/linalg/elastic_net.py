@@ -24,7 +24,7 @@ _FEW = 10  # columns that may enter together, or half as many as are active
 
 def elastic_net(problems: Problems, lasso: Floats, ridge: Floats) -> Floats:
     """problems × penalties × columns, given each problem's positive λ and its μ, in descending order."""
-    if ridge.any():
+    if mixed := ridge.any():
         coef, wrong = np.zeros((*lasso.shape, problems.targets.shape[1])), np.ones(lasso.shape, bool)
     else:
         coef = lasso_path(problems, lasso)
@@ -32,8 +32,10 @@ def elastic_net(problems: Problems, lasso: Floats, ridge: Floats) -> Floats:
     for at in np.flatnonzero(wrong.any(axis=1)).tolist():
         problem = problems[at]
         for place in wrong[at].nonzero()[0].tolist():
-            guesses = coef[at, max(place - 1, 0) : place + 1]
-            guess = guesses[0] if ridge.any() else _better(problem, guesses, lasso.item(at, place))
+            if mixed:
+                guess = _extrapolated(coef[at, :place], lasso[at])
+            else:
+                guess = _better(problem, coef[at, max(place - 1, 0) : place + 1], lasso.item(at, place))
             coef[at, place] = _descend(problem, guess, lasso.item(at, place), ridge.item(at, place))
     return coef
 
@@ -51,6 +53,17 @@ def _optimal(problems: Problems, coef: Floats, lasso: Floats) -> Mask:
     np.maximum.at(breach, models, (lasso[models] - gradient[active] * np.sign(values)) * (values != 0))
     optimal: Mask = breach <= _TOLERANCE * sizes
     return optimal
+
+
+def _extrapolated(path: Floats, lasso: Floats) -> Floats:
+    """A guess at the path's next model, whose gradient tells which columns enter. One step mostly does."""
+    if (known := len(path)) < 2:
+        return path[0] if known else np.zeros(path.shape[1])
+    before, last, following = lasso[known - 2 : known + 1].tolist()
+    share = min((last - following) / (before - last), 1.0) if before > last else 0.0
+    guess: Floats = path[-1] + share * (path[-1] - path[-2])
+    guess[guess * path[-1] <= 0] = 0.0
+    return guess
 
 
 def _better(problem: Problem, guesses: Floats, lasso: float) -> Floats:
@@ -98,9 +111,9 @@ def _descend(problem: Problem, start: Floats, lasso: float, ridge: float) -> Flo
             refinements = 0
         moved = values + step
         if (crossing := moved * signs <= 0).any():
-            shares = np.where(crossing, np.nan_to_num(values / (values - moved)), np.inf)
-            moved = values + shares.min() * step
-            stay = (shares > shares.min()) & (moved * signs >= 0)
+            shares = np.where(crossing, np.fmax(values / (values - moved), 0.0), np.inf)
+            moved = values + (least := shares.min()) * step
+            stay = (shares > least) & (moved * signs >= 0)
             active, signs, moved, solver = active[stay], signs[stay], moved[stay], None
         values = moved
     coef = np.zeros(len(start))

@@ -9,6 +9,7 @@ Ties and nearly dependent columns can mislead this, so its answers are for `elas
 """
 
 import numpy as np
+from scipy.linalg import blas
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.standardized import Problems
@@ -106,12 +107,12 @@ class _Knots:
 
     def _leave(self, one: int, slot: int) -> None:
         """After the reflection only the slot's own row involves its column, and that row goes."""
-        root, signs = self.root[one, : self.top, : self.top], self.signs[one, : self.top]
+        root, signs = self.root[one, : self.top], self.signs[one]
         normal = root[:, slot].copy()
         normal[slot] += np.copysign(np.sqrt(normal @ normal), normal[slot])
-        root -= np.outer(normal, normal @ root * (2 / (normal @ normal)))
+        blas.dger(-2 / (normal @ normal), normal @ root, normal, a=root.T, overwrite_a=True)
         root[slot] = root[:, slot] = signs[slot] = self.values[one, slot] = 0.0
-        self.slopes[one, : self.top] = root @ signs @ root
+        self.slopes[one] = root @ signs @ root
         self.members[one, slot] = self.p
         self.open[one] = 1.0  # a column that depended on the active ones may do so no longer
         self.open[one, self.members[one][self.members[one] < self.p]] = 0.0

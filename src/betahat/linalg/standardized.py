@@ -22,6 +22,7 @@ from betahat.linalg.solution import Solution
 _UNRESOLVED = 1e-13  # a share of a sum of squares that rounding in the moments could account for
 _ROUNDED = 2.0**-50  # of a mean: 0.3 and 0.1 + 0.2 are one value
 _FIRM = 1e-5  # a Cholesky pivot that leaves enough digits to refine
+_FEW_VECTORS, _PIECE = 12, 96  # the largest product that OpenBLAS takes for small
 
 
 class ColumnRoles(NamedTuple):
@@ -332,7 +333,7 @@ class RowProblems(Problems):
     def _transposed_times(self, vectors: Floats) -> Floats:
         """Z' times vectors that the unpenalised columns have been taken out of."""
         weighted = (vectors * self.roots[:, None]).reshape(-1, self.columns.shape[1])
-        products = (weighted @ self.columns.T).reshape(*vectors.shape[:2], -1)
+        products = _row_products(weighted, self.columns).reshape(*vectors.shape[:2], -1)
         products *= self.factors[:, None, :-1]
         return products
 
@@ -408,6 +409,17 @@ def _orthonormal(columns: Floats) -> tuple[Indices, Floats, Floats]:
         if not (spare := left <= _UNRESOLVED * lengths[some]).any():
             return some, basis.T, triangle
         some = np.delete(some, spare.argmax())
+
+
+def _row_products(some: Floats, many: Floats) -> Floats:
+    """some @ many.T. BLAS multiplies small pieces where they lie, and would first copy the whole."""
+    if not 1 < len(some) <= _FEW_VECTORS:
+        return some @ many.T
+    products, whole = np.empty((len(some), len(many))), len(many) - len(many) % _PIECE
+    pieces = products[:, :whole].reshape(len(some), -1, _PIECE).swapaxes(0, 1)
+    np.matmul(some, many[:whole].reshape(-1, _PIECE, many.shape[1]).mT, out=pieces)
+    np.matmul(some, many[whole:].T, out=products[:, whole:])
+    return products
 
 
 def _remainders(vectors: Floats, bases: Floats) -> Floats:

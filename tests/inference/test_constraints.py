@@ -137,6 +137,8 @@ def test_what_a_covariance_cannot_test_is_refused():
         bh.test(fit, "species", "bill_depth_mm")
     with pytest.raises(bh.BetahatError, match="no direction"):
         bh.test(fit, "species", alternative="less")
+    with pytest.raises(bh.BetahatError, match="no interval"):
+        bh.test(fit, "species", level=0.9)
 
 
 def test_a_combination_keeps_its_digits_far_from_the_origin():

@@ -1,6 +1,6 @@
 """Keys to codes: the distinct rows of some columns, and each row's place among them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -49,26 +49,28 @@ class _Ranks:
     Whole numbers in a narrow range have a slot each. Others are hashed, and searched for if they collide.
     """
 
-    def __init__(self, values: Array) -> None:
+    def learn(self, values: Array) -> Indices:
+        """Comes first, and gives the places of the array's own values."""
         self._distinct: Array | None = None
         self._low: Any = values.min() if len(values) else 0
         top = values.max(initial=self._low)
         narrow = float(top) - float(self._low) < max(_NARROW, 4 * len(values))
         if narrow and (values.dtype.kind != "f" or all_whole(values)):
             present = np.zeros(int(top) - int(self._low) + 1, bool)
-            present[self._slots(values)] = True
+            present[slots := self._slots(values)] = True
             self._table = present.cumsum() - 1
             self.count = int(self._table[-1]) + 1
             self._table[~present] = -1
-        else:
-            ordered = np.sort(values)
-            self._distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-            self.count = len(self._distinct)
-            self._table = np.zeros(8 << self.count.bit_length(), np.intp)
-            self._table[self._slots(self._distinct)] = np.arange(self.count)
+            return self._ranks(slots)
+        ordered = np.sort(values)
+        self._distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+        self.count = len(self._distinct)
+        self._table = np.zeros(8 << self.count.bit_length(), np.intp)
+        self._table[self._slots(self._distinct)] = np.arange(self.count)
+        return self(values)
 
     def __call__(self, values: Array) -> Indices:
-        ranks: Indices = self._table.take(self._slots(values))
+        ranks = self._ranks(self._slots(values))
         if self._distinct is not None:
             collided = np.flatnonzero(self._distinct.take(ranks) != values)
             ranks[collided] = np.searchsorted(self._distinct, values[collided])
@@ -89,6 +91,9 @@ class _Ranks:
             ranks[np.floor(values) != values] = -1
         return ranks
 
+    def _ranks(self, slots: Indices) -> Indices:
+        return slots if self.count == len(self._table) else self._table.take(slots)
+
     def _slots(self, values: Array) -> Any:
         if self._distinct is None:
             return np.subtract(values, self._low, dtype=np.intp, casting="unsafe")
@@ -104,17 +109,18 @@ class Numbering:
     """The place of a row among the distinct rows of some arrays, the first of which varies slowest."""
 
     def __init__(self, arrays: Sequence[Array]) -> None:
-        self._columns, self._pairs = [_Ranks(array) for array in arrays], list[_Ranks]()
-        self.codes = self(arrays)
+        self._columns, self._pairs = [_Ranks() for _ in arrays], [_Ranks() for _ in arrays[1:]]
+        self.codes = self._combined(arrays, _Ranks.learn)
         self.count = (self._pairs or self._columns)[-1].count
 
     def __call__(self, arrays: Sequence[Array]) -> Indices:
-        codes = self._columns[0](arrays[0])
-        for step, (ranks, array) in enumerate(zip(self._columns[1:], arrays[1:], strict=True)):
-            cells = codes * ranks.count + ranks(array)
-            if step == len(self._pairs):
-                self._pairs.append(_Ranks(cells))
-            codes = self._pairs[step](cells)
+        return self._combined(arrays, _Ranks.__call__)
+
+    def _combined(self, arrays: Sequence[Array], places: Callable[[_Ranks, Array], Indices]) -> Indices:
+        codes = places(self._columns[0], arrays[0])
+        for pair, ranks, array in zip(self._pairs, self._columns[1:], arrays[1:], strict=True):
+            own = places(ranks, array)
+            codes = places(pair, codes * ranks.count + own)
         return codes
 
     def find(self, arrays: Sequence[Array]) -> Indices:

@@ -10,7 +10,9 @@ from betahat.data import Factor
 from betahat.data.columns import concatenate
 from betahat.model.fitted_model import FittedModel
 from betahat.model.statistics import Statistics, coefficient_table
-from betahat.parallel import numerics
+from betahat.parallel import numerics, ordered_map
+
+_PIECE = 5000  # coefficients
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +59,13 @@ class GroupEstimates:
 
     @numerics()
     def coefficient_table(self, level: float) -> dict[str, Floats]:
-        return coefficient_table(self.coef, self.errors, self.df.repeat(self.widths), level)
+        """In pieces, to share the p-values among the threads."""
+        df = self.df.repeat(self.widths)
+        spans = (slice(start, start + _PIECE) for start in range(0, max(len(df), 1), _PIECE))
+        tables = [
+            *ordered_map(lambda at: coefficient_table(self.coef[at], self.errors[at], df[at], level), spans)
+        ]
+        return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
     def model_table(self) -> dict[str, Array]:
         return {name: values.copy() for name, values in self.statistics._asdict().items()}

@@ -86,8 +86,10 @@ class SortedRows:
                 spill = rows.streamed and total * (len(batch.columns) + 1) > HELD_CELLS
                 self._places = _empty(total, np.intp, spill)
                 self._columns = {name: _SortedColumn(c, total, spill) for name, c in batch.columns.items()}
-            targets = filled[groups] + np.arange(len(groups)) - np.searchsorted(groups, groups)
-            np.add.at(filled, groups, 1)
+            firsts = np.flatnonzero(np.diff(groups, prepend=-1))
+            present, counts = groups[firsts], np.diff(firsts, append=len(groups))
+            targets = (filled[present] - firsts).repeat(counts) + np.arange(len(groups))
+            filled[present] += counts
             self._places[targets] = places
             for name, column in batch.columns.items():
                 self._columns[name].put(targets, column)

@@ -56,6 +56,6 @@ def _simulate(bench: Bench) -> Iterator[Timing]:
 
 
 WORKLOADS = [
-    Workload("bootstrap", "1,000 × 5, 5,000 resamples", 3, _bootstrap, digits=4),
+    Workload("bootstrap", "1,000 × 5, 5,000 resamples", 15, _bootstrap, digits=4),
     Workload("simulate", "10,000 samples of 100 rows", 10, _simulate),
 ]

@@ -93,9 +93,9 @@ def _variant(
 
 
 WORKLOADS = [
-    Workload("step", "10k × 40, 15 of them real", 3, partial(_step, rows=10_000, numbers=40, real=15)),
+    Workload("step", "10k × 40, 15 of them real", 4, partial(_step, rows=10_000, numbers=40, real=15)),
     Workload(
-        "subsets", "1,000 × 38, 8 of them real", 20, partial(_subsets, frame=lambda: sparse(1000, 38, 8))
+        "subsets", "1,000 × 38, 8 of them real", 80, partial(_subsets, frame=lambda: sparse(1000, 38, 8))
     ),
     _variant("step-tall", "100k × 40", 3, _step, rows=100_000, numbers=40, real=15),
     _variant("step-short", "1,000 × 40", 3, _step, rows=1000, numbers=40, real=15),

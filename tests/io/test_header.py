@@ -117,6 +117,7 @@ SOURCES = {
     "hash, tabs": ("#\tx\ty\n", "{x}\t{y}", ""),
     "hash, among others": ("# Hill farm\n# x y\n# in metres\n", "{x} {y}", ""),
     "title of as many words": ("Hill farm\nx y\n", "{x} {y}", ""),
+    "signs as units": ("site,x,y\n,-,$\n", "s{i},{x},{y}", ""),
     "units": ("site,x,y\n,(cm),(kg)\n", "s{i},{x},{y}", ""),
     "details": ("Site,Hill\nLatitude,52.1\nHeight,120\n\nx,y\n", "{x},{y}", ""),
     "details without a gap": ("Office,North\nEdition,Spring\nx,y\n", "{x},{y}", ""),

@@ -190,7 +190,8 @@ class Headings:
             return True
         texts = [place for place, cell in enumerate(row) if cell.strip() and place not in shape.figures]
         if not texts:
-            return shape.width > 1 and len(words) == sum(map(bool, row)) and not words[0][0].isdigit()
+            filled = sum(cell not in ("", "-") for cell in row)
+            return shape.width > 1 and len(words) == filled and not words[0][0].isdigit()
         # Unlike a name, a cell that is none of its column's few labels is out of place too.
         below = [other for _, other in self.rows[at + 1 :] if len(other) == len(row)]
         labels = [{other[place] for other in below} for place in texts]

@@ -13,7 +13,7 @@ Row = tuple[int, list[str]]
 _SAMPLE = 24  # rows that show the columns' types
 _FIGURE = re.compile(r"[-+−(]?[$€£]?-?[.,]?\d[\d.,:/' \xa0\u202feETZ+%)€*#-]*|-?[iI]nf")
 _DATE = re.compile(r"\d+([-/.])\d\d?\1\d{2,4}\b(?![.,]\d)(?<!\.\d{3})")
-_WORD = re.compile(r"[^\W_]|[%°‰]")
+_WORD = re.compile(r"[^\W_]|[%°‰$€£¥]")
 _RULE = re.compile(r"[-=_+|:*~─━═┼ ]*(?:[-=_~─━═]{3}|\*{3})[-=_+|:*~─━═┼ ]*|```\w*")
 
 

@@ -151,3 +151,22 @@ def test_raw_powers_of_years_keep_their_digits_in_the_folds(start):
         assert (fit.cv_mse, fit.least_squares_cv_mse, fit.rss) == pytest.approx((wanted, wanted, least.rss))
     fit = bh.ridge(formula + " + rare", data, penalty=[0.1], seed=1)  # constant in one training set
     assert fit.mse < fit.cv_mse < 1.2 * fit.mse
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.5])
+@pytest.mark.parametrize(("rows", "columns"), [(30, 250), (330, 200)])
+def test_hundreds_of_columns_meet_the_conditions_and_validate_as_refits_do(rows, columns, l1_ratio):
+    random = np.random.default_rng(rows)
+    x = random.normal(size=(rows, columns)) + random.normal(size=(rows, 1))
+    data = pl.DataFrame(x, [f"x{at}" for at in range(columns)]).with_columns(
+        y=x[:, -5:].sum(axis=1) + random.normal(size=rows), w=1.0, fold=np.arange(rows) % 3
+    )
+    fit = bh.lasso(FORMULA, data, penalty=[0.5, 0.1, 0.02], l1_ratio=l1_ratio, folds="fold")
+    for penalty, slopes in zip(fit.table["penalty"], slopes_of(fit), strict=True):
+        assert violation(data, slopes, penalty, l1_ratio, False) < 1e-9
+    errors = 0.0
+    for fold in range(3):
+        held, others = data.filter(fold=fold), data.filter(pl.col("fold") != fold)
+        trained = bh.lasso(FORMULA, others, penalty=0.02, l1_ratio=l1_ratio)
+        errors += np.square(held["y"].to_numpy() - trained.predict(held)).sum()
+    assert fit.table["cv_mse"][-1] == pytest.approx(errors / rows, rel=1e-9)

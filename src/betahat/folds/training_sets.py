@@ -3,7 +3,6 @@
 One pass keeps each fold's moments or, while there are few rows to a column, the rows themselves.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -33,7 +32,7 @@ from betahat.model.estimate import solve_design
 
 _ROWS_PER_COLUMN = 2  # up to which the rows are kept
 _BEARABLE_LOSS, _BEARABLE_IN_FOLDS = 1e5, 1e9  # roundings, which leave 11 digits and 7
-_STACK_CELLS = 1 << 22
+_STACK_CELLS = 1 << 23
 _MOST_STACKED = 256
 
 
@@ -61,8 +60,7 @@ class TrainingSets(ABC):
         """With all the rows in one fold."""
 
     def _slices(self, cells: int) -> list[slice]:
-        stacks = math.ceil(len(self.n) / min(max(_STACK_CELLS // cells, 1), _MOST_STACKED))
-        step = math.ceil(len(self.n) / stacks)  # equal shares for the threads
+        step = min(max(_STACK_CELLS // cells, 1), _MOST_STACKED)
         return [slice(start, start + step) for start in range(0, len(self.n), step)]
 
 
@@ -107,7 +105,7 @@ class _FoldRows(TrainingSets):
     def _problems(self, used: Mask, roles: ColumnRoles) -> Problems:
         if len(self.codes) <= len(self.columns):
             return RowProblems.of(self.columns, used, roles)
-        each = (self.columns[:, rows] for rows in used)
+        each = (self.columns.compress(rows, 1) for rows in used)
         return MomentProblems.of(np.array([columns @ columns.T for columns in each]), roles)
 
     def errors(self, folds: slice, residuals: Floats) -> Floats:

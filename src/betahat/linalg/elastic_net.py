@@ -28,11 +28,14 @@ def elastic_net(problems: Problems, lasso: Floats, ridge: Floats) -> Floats:
         coef, wrong = np.zeros((*lasso.shape, problems.targets.shape[1])), np.ones(lasso.shape, bool)
     else:
         coef = lasso_path(problems, lasso)
-        wrong = ~_optimal(problems, coef, lasso) | problems.refinable
-    for at in np.flatnonzero(wrong.any(axis=1)).tolist():
+        wrong = ~_optimal(problems, coef, lasso)
+    unfinished = wrong | problems.refinable
+    for at in np.flatnonzero(unfinished.any(axis=1)).tolist():
         problem = problems[at]
-        for place in wrong[at].nonzero()[0].tolist():
-            if mixed:
+        for place in unfinished[at].nonzero()[0].tolist():
+            if not wrong[at, place]:
+                guess = coef[at, place]
+            elif mixed:
                 guess = _extrapolated(coef[at, :place], lasso[at])
             else:
                 guess = _better(problem, coef[at, max(place - 1, 0) : place + 1], lasso.item(at, place))

@@ -63,9 +63,11 @@ class _Knots:
         change = self.problems.times(direction[:, None, :-1])[:, 0]
 
         # Rates are the inverses of the falls in λ after which each event would come.
-        rising = (1 - _PARALLEL - change) / np.maximum(level[:, None] - gradient, _REACHED)
-        falling = (1 - _PARALLEL + change) / np.maximum(level[:, None] + gradient, _REACHED)
-        rates = np.maximum(rising, falling) * self.open
+        rising, falling = level[:, None] - gradient, level[:, None] + gradient
+        np.divide(1 - _PARALLEL - change, np.maximum(rising, _REACHED, out=rising), out=rising)
+        np.divide(1 - _PARALLEL + change, np.maximum(falling, _REACHED, out=falling), out=falling)
+        rates = np.maximum(rising, falling)
+        rates *= self.open
         fastest = rates.max(axis=1)
         column = (rates >= (fastest * (1 - _TIED))[:, None]).argmax(axis=1)
         at = every, column

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import blas, lapack, solve_triangular
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.cholesky import factorise
@@ -22,6 +22,7 @@ from betahat.linalg.solution import Solution
 _UNRESOLVED = 1e-13  # a share of a sum of squares that rounding in the moments could account for
 _ROUNDED = 2.0**-50  # of a mean: 0.3 and 0.1 + 0.2 are one value
 _FIRM = 1e-5  # a Cholesky pivot that leaves enough digits to refine
+_CACHED = 1 << 15  # cells of each G, past which a product waits on memory
 _FEW_VECTORS, _PIECE = 12, 96  # the largest product that OpenBLAS takes for small
 
 
@@ -129,7 +130,7 @@ class _FromRows(Problem):
     refinable: bool
 
     def gradient(self, active: Indices, values: Floats) -> Floats:
-        return self.columns @ (self.response - values @ self.columns[active])
+        return self.columns @ (self.response - values @ self.columns.take(active, 0))
 
     def gram(self, active: Indices) -> Floats:
         columns = self.columns[active]
@@ -197,8 +198,12 @@ class Problems(ABC):
         """Standardised coefficients (problems × models × columns) as the combinations of the working
         columns that are those models' residuals."""
         roles, factors = self.roles, self.factors[:, None, :-1] * self.spreads[:, None, None]
-        slopes, combinations = coef * -factors, np.zeros((*coef.shape[:2], len(roles.shifts)))
-        combinations[..., -1], combinations[..., _compact(roles.penalized)] = 1.0, slopes
+        combinations = np.zeros((*coef.shape[:2], len(roles.shifts)))
+        combinations[..., -1] = 1.0
+        if isinstance(places := _compact(roles.penalized), slice):  # a wide path is too large to copy
+            slopes = np.multiply(coef, -factors, out=combinations[..., places])
+        else:
+            combinations[..., places] = slopes = coef * -factors
         if len(roles.kept):
             combinations[..., roles.kept] = -(
                 slopes @ self.on_kept[..., :-1].mT + self.on_kept[:, None, :, -1]
@@ -251,7 +256,10 @@ class MomentProblems(Problems):
         return len(self.roles.penalized)
 
     def times(self, vectors: Floats) -> Floats:
-        return vectors @ self.products
+        if vectors.shape[1] > 1 or self.products.size < _CACHED * len(self):
+            return vectors @ self.products
+        pairs = zip(self.products, vectors[:, 0], strict=True)  # this reads half of each
+        return np.array([blas.dsymv(1.0, gram.T, vector) for gram, vector in pairs])[:, None]
 
     def entries(self, rows: Indices, column: Indices) -> Floats:
         return self.products[np.arange(len(rows))[:, None], column[:, None], rows]
@@ -313,20 +321,20 @@ class RowProblems(Problems):
 
     def times(self, vectors: Floats) -> Floats:
         fitted = np.empty((*vectors.shape[:2], self.roots.shape[1]))
-        for own, factors, into in zip(vectors, self.factors, fitted, strict=True):
-            used = (own != 0).any(axis=0).nonzero()[0]
-            np.matmul(own[:, used] * factors[used], self.columns[used], out=into)
+        for own, nonzero, factors, into in zip(vectors, vectors != 0, self.factors, fitted, strict=True):
+            used = (nonzero[0] if len(own) == 1 else nonzero.any(axis=0)).nonzero()[0]
+            np.matmul(own.take(used, 1) * factors.take(used), self.columns.take(used, 0), out=into)
         return self._transposed_times(_remainders(fitted * self.roots[:, None], self.bases))
 
     def entries(self, rows: Indices, column: Indices) -> Floats:
         every, roots = np.arange(len(rows))[:, None], self.roots[:, None]
         vectors = _remainders(self.columns[column, None] * roots, self.bases) * roots
         factors = self.factors[every, rows] * self.factors[every, column[:, None]]
-        return (self.columns[rows] @ vectors.mT)[..., 0] * factors
+        return (self.columns.take(rows, 0) @ vectors.mT)[..., 0] * factors
 
     def __getitem__(self, at: int) -> Problem:
         used = self.roots[at] > 0
-        columns = self.columns[:, used] * self.roots[at, used]
+        columns = self.columns.compress(used, 1) * self.roots[at, used]
         columns = _remainders(columns, self.bases[at][:, used]) * self.factors[at, :-1, None]
         return _FromRows(columns, self.responses[at, used], self.targets[at], self.refinable)
 

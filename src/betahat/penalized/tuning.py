@@ -24,7 +24,7 @@ from betahat.model.kept_terms import kept_terms
 from betahat.model.penalized_fit import PenalizedFit
 from betahat.model.penalized_model import Method, PenalizedModel, Validation
 from betahat.model.specification import Specification
-from betahat.parallel import numerics, ordered_map
+from betahat.parallel import numerics
 from betahat.penalized.methods import WholeProblem, fit_stack
 from betahat.progress import progress
 
@@ -185,19 +185,14 @@ def _whole(read: _Read, kept: Mask) -> Problems:
 def _validation(whole: WholeProblem, folds: Folds, sets: TrainingSets, values: Floats) -> Validation:
     roles, errors = whole.problems.roles, np.empty((len(sets.n), len(values) + 1))
     comparable = sets.n.sum() - sets.n.max() >= len(roles.penalized) + len(roles.kept) + roles.intercept
-
-    def validate(stack: tuple[slice, Problems]) -> int:
-        some, problems = stack
-        coef = fit_stack(whole.method, problems, whole.in_working_units(values))[0]
-        errors[some, :-1], errors[some, -1] = sets.errors(some, problems.residuals(coef)), np.nan
-        if comparable:
-            coef = np.array([[problems[at].least_squares()] for at in range(len(problems))])
-            errors[some, -1:] = sets.errors(some, problems.residuals(coef))
-        return len(problems)
-
     with progress("Cross-validating", len(sets.n), "folds") as advance:
-        for count in ordered_map(validate, sets.training(roles, len(values))):
-            advance(count)
+        for some, problems in sets.training(roles, len(values)):
+            coef = fit_stack(whole.method, problems, whole.in_working_units(values))[0]
+            errors[some, :-1], errors[some, -1] = sets.errors(some, problems.residuals(coef)), np.nan
+            if comparable:
+                coef = np.array([[problems[at].least_squares()] for at in range(len(problems))])
+                errors[some, -1:] = sets.errors(some, problems.residuals(coef))
+            advance(len(problems))
     mse, se = pooled(errors, sets.weights)
     best = int((mse[:-1] <= mse[:-1].min() * (1 + 1e-12)).argmax())  # of equally good models, the simplest
     within_se, scheme = int((mse <= mse[best] + se[best]).argmax()), f"{folds.scheme} ({len(sets.n):,} folds)"

@@ -177,14 +177,44 @@ class ModelFrame:
 
     def block(self, within: slice | Indices, rows: int, fleeting: bool = False) -> Block:
         layout = self.design.layout
-        codes = [column[within] for column in self.codes]
         # Scattered rows of the columns that need no arithmetic are gathered straight into the block.
         scattered = None if isinstance(within, slice) or self.evaluator.exact else within
+        dense, coded = self.columns(within, rows, whole=scattered is not None)
+        low = None
+        if self.evaluator.exact:
+            pairs = [DoubleDouble.of(column) for column in dense]
+            dense, low = [pair.high for pair in pairs], np.array([pair.low for pair in pairs])
+        memory = scratch if fleeting else np.empty
+        if scattered is None:
+            matrix = kernels.stack(dense, rows, memory)
+        else:
+            matrix = kernels.stack_at(dense, scattered, memory)
+        weights = None if self.weights is None else self.weights[within]
+        return Block(
+            layout.size,
+            matrix,
+            layout.dense,
+            tuple(coded),
+            weights,
+            low,
+            False,
+            tuple(c[within] for c in self.absorbed),
+        )
+
+    def columns(
+        self, within: slice | Indices, rows: int, whole: bool = False
+    ) -> tuple[list[Any], list[Coded]]:
+        """A block's dense columns, not yet copied into one matrix, and its coded ones.
+
+        With `whole`, a column that needs no arithmetic keeps all the rows of the batch.
+        """
+        layout = self.design.layout
+        codes = [column[within] for column in self.codes]
         dense: list[Any] = [_ONES[:rows]]
         coded, cells_of = list[Coded](), dict[tuple[int, ...], Indices]()
         for factors, slots, places, cells, contrasts in layout.pieces:
             if len(slots) == 1 and not factors and not contrasts:
-                dense.append(self.numbers[slots[0]][within] if scattered is None else self.numbers[slots[0]])
+                dense.append(self.numbers[slots[0]] if whole else self.numbers[slots[0]][within])
                 continue
             parts = [self._widened(self.numbers[slot][within]) for slot in slots]
             parts += [self._widened(self._contrast(factor, k).take(codes[factor])) for factor, k in contrasts]
@@ -207,26 +237,7 @@ class ModelFrame:
             if self.offset is None or self.predicting
             else self._widened(response) - self.offset[within]
         )
-        low = None
-        if self.evaluator.exact:
-            pairs = [DoubleDouble.of(column) for column in dense]
-            dense, low = [pair.high for pair in pairs], np.array([pair.low for pair in pairs])
-        memory = scratch if fleeting else np.empty
-        if scattered is None:
-            matrix = kernels.stack(dense, rows, memory)
-        else:
-            matrix = kernels.stack_at(dense, scattered, memory)
-        weights = None if self.weights is None else self.weights[within]
-        return Block(
-            layout.size,
-            matrix,
-            layout.dense,
-            tuple(coded),
-            weights,
-            low,
-            False,
-            tuple(c[within] for c in self.absorbed),
-        )
+        return dense, coded
 
     def _contrast(self, factor: int, row: int) -> Floats:
         coding = self.design.layout.coding[self.design.layout.factors[factor]]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Generic, Self, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 import xxhash
@@ -98,6 +98,14 @@ class Source(ABC):
         return self.names
 
 
+class Seen(NamedTuple):
+    """A batch's size, and the digests of its keys and of every column, once a pass has read them."""
+
+    size: int
+    keys: int | None = None
+    every: int | None = None
+
+
 class Rows(ABC):
     """Some columns of a table, which can be passed over any number of times, always in the same batches."""
 
@@ -110,7 +118,8 @@ class Rows(ABC):
     notes: Sequence[str] = ()
     """Sentences on how the columns were read."""
     _private = False  # whether the rows are a copy that nothing else can write to
-    _seen: list[tuple[int, int]] | None = None  # the size and digest of each batch on the first pass
+    _seen: list[Seen] | None = None  # of each batch
+    _keys: Collection[str] = ()  # the columns that the first pass read, if not all
 
     @abstractmethod
     def parts(self) -> Iterable[Part]: ...
@@ -150,17 +159,23 @@ class Rows(ABC):
         except RowError as error:
             raise error.final(error.placed(self.locate(error.row))) from None
 
+    def map_keys(self, names: Collection[str], work: Callable[[Batch], T]) -> Iterator[T]:
+        """A pass that reads only these columns. As the first, it leaves the others for the next to hash."""
+        if self._seen is None and not self.streamed:
+            self._keys = names
+        return self.map(work)
+
     def _checked_pass(self, work: Callable[[Batch], T]) -> Iterator[T]:
         # Even an immutable frame may share its memory with an array, so all but our own copies are checked.
-        before, seen, start = self._seen, list[tuple[int, int]](), 0
+        before, seen, start = self._seen, list[Seen](), 0
         try:
-            for size, found, result in self.run(_tasks(work, self.parts(), before, not self._private)):
-                seen.append((size, found))
-                start += size
+            for found, result in self.run(_tasks(work, self.parts(), before, not self._private, self._keys)):
+                seen.append(found)
+                start += found.size
                 yield result
         except RowError as error:
             raise error.final(error.placed(self.locate(start + error.row))) from None
-        if before is not None and before != seen:
+        if before is not None and len(before) != len(seen):
             raise changed()
         self._seen, self.count = seen, start
 
@@ -173,15 +188,19 @@ def changed() -> DataError:
 
 
 def _tasks(
-    work: Callable[[Batch], T], parts: Iterable[Part], before: list[tuple[int, int]] | None, hashed: bool
-) -> Iterator[Callable[[], tuple[int, int, T]]]:
+    work: Callable[[Batch], T],
+    parts: Iterable[Part],
+    before: list[Seen] | None,
+    hashed: bool,
+    keys: Collection[str],
+) -> Iterator[Callable[[], tuple[Seen, T]]]:
     start = 0
     for index, part in enumerate(parts):
         if before is not None and index == len(before):
             raise changed()
         expected = None if before is None else before[index]
-        yield _Task(work, part, start, expected, hashed)
-        start += expected[0] if expected else 0
+        yield _Task(work, part, start, expected, hashed, keys)
+        start += expected.size if expected else 0
 
 
 @dataclass(frozen=True)
@@ -189,16 +208,20 @@ class _Task(Generic[T]):
     work: Callable[[Batch], T]
     part: Part
     start: int
-    expected: tuple[int, int] | None
+    expected: Seen | None
     hashed: bool
+    keys: Collection[str]
 
-    def __call__(self) -> tuple[int, int, T]:
+    def __call__(self) -> tuple[Seen, T]:
         batch = self.part()
         batch.start = batch.start or self.start
-        found = digest(batch) if self.hashed else 0
-        if self.expected not in (None, (batch.size, found)):
+        found = Seen(batch.size)
+        if self.hashed:
+            keys = digest(Batch({name: batch.columns[name] for name in self.keys}, batch.size))
+            found = Seen(batch.size, keys, None if self.keys and self.expected is None else digest(batch))
+        if self.expected not in (None, found, Seen(found.size, found.keys)):
             raise changed()
-        return batch.size, found, self.work(batch)
+        return found, self.work(batch)
 
 
 def digest(batch: Batch) -> int:

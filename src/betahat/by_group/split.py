@@ -62,7 +62,8 @@ class GroupedTable(NamedTuple):
     def rows_for_moments(self, size: int) -> Rows:
         """A sorted copy of rows in memory, if the batches' moments of `size` columns would outweigh it."""
         grouping = self.grouping
-        scattered = grouping.appearances > max(3 * len(grouping), 2 * grouping.sizes.sum() / size)
+        cells = grouping.sizes.sum() * max(1, 12 / size)  # the moments of a few columns cost less to add up
+        scattered = grouping.appearances > max(3 * len(grouping), cells / size)
         return (
             self.sorted(np.arange(len(grouping))).every()
             if scattered and not self.rows.streamed

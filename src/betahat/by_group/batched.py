@@ -1,5 +1,6 @@
 """Fits of many groups at once, from the design that they have in common."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -14,7 +15,9 @@ from betahat.by_group.keys import Grouping
 from betahat.by_group.scan import GroupScan
 from betahat.data import Factor
 from betahat.design import Chunk, DroppedRows, Scan
+from betahat.design.model_frame import ModelFrame
 from betahat.linalg import Block, GroupedMoments, GroupedSolution, moments_by, solve_by
+from betahat.linalg.grouped import Columns
 from betahat.model.covariance import Estimator
 from betahat.model.estimate import first_look
 from betahat.model.specification import Specification
@@ -24,6 +27,8 @@ T = TypeVar("T")
 
 PASS_CELLS = 1 << 23
 """The most groups × pairs of columns in one pass."""
+
+_PIECE_CELLS, _MOST_ROWS = 3 << 18, 1 << 16  # that are sorted by group at a time
 
 
 class _GroupTotals(NamedTuple):
@@ -57,12 +62,12 @@ def _fit(
         return groups.among(some).map(partial(_on_block, work), exact)
 
     scan, count, totals = groups.scan, len(groups.members), None
-    for more in groups.map(partial(_totals, count), expands=False):
+    columns, _ = first_look(scan)
+    for more in groups.map_frames(partial(_frame_totals, count)):
         totals = more if totals is None else totals.merge(more)
     if totals is None:
         return
     present = own_columns(scan.design, totals.levels, count, reference) & ~groups.refused[:, None]
-    columns, _ = first_look(scan)
     for solution in solve_by(totals.moments, columns, present, safe_cancellation(scan), over_blocks):
         some = solution.groups
         found = _estimates(groups.among(some), solution, estimator, present[some], totals.log_weights[some])
@@ -70,17 +75,34 @@ def _fit(
             yield found
 
 
-def _totals(count: int, chunk: Chunk, codes: Indices) -> _GroupTotals:
-    block, frame = chunk.block, chunk.frame
-    sizes = (len(frame.design.layout.codes[node]) for node in frame.design.layout.factors)
+def _frame_totals(count: int, frame: ModelFrame, codes: Indices) -> list[_GroupTotals]:
+    """Unusable rows are looked for only once the moments show that there are some."""
+    usable, parts = frame.usable, []
+    rows = frame.batch.size if usable is None else len(usable)
+    pieces = -(-rows // min(_MOST_ROWS, _PIECE_CELLS // len(frame.design.layout.dense)))
+    for piece in range(pieces):
+        span = slice(rows * piece // pieces, rows * (piece + 1) // pieces)
+        within = span if usable is None or rows == frame.batch.size else usable[span]
+        parts.append(_totals(count, frame, within, codes[within]))
+    if not all(part.moments.is_finite() for part in parts):
+        if usable is None:
+            frame.drop_rows()
+            return _frame_totals(count, frame, codes)
+        deque(frame.chunks(fleeting=True), 0)  # raises for an infinite value, but not for an overflow
+    return parts
+
+
+def _totals(count: int, frame: ModelFrame, within: slice | Indices, codes: Indices) -> _GroupTotals:
+    layout, weights = frame.design.layout, None if frame.weights is None else frame.weights[within]
+    sizes = (len(layout.codes[node]) for node in layout.factors)
     levels = [
-        np.bincount(level[chunk.within] * count + codes, minlength=size * count).reshape(size, count)
+        np.bincount(level[within] * count + codes, minlength=size * count).reshape(size, count)
         for level, size in zip(frame.codes, sizes, strict=True)
     ]
-    logs = np.zeros(count) if block.weights is None else np.bincount(codes, np.log(block.weights), count)
-    return _GroupTotals(
-        moments_by(block, codes, count, frame.design.terms.intercept, consume=True), levels, logs
-    )
+    logs = np.zeros(count) if weights is None else np.bincount(codes, np.log(weights), count)
+    dense, coded = frame.columns(within, len(codes))
+    columns = Columns(layout.size, dense, layout.dense, coded, weights)
+    return _GroupTotals(moments_by(columns, codes, count, frame.design.terms.intercept), levels, logs)
 
 
 def _on_block(work: Callable[[Block, Indices], T], chunk: Chunk, codes: Indices) -> T:

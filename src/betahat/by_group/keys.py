@@ -29,7 +29,7 @@ class Grouping:
         counts = KeyCounts.buffer()
         self.appearances = 0
         """The batches that each group has rows in, summed over the groups."""
-        for each in rows.map(partial(_key_counts, names)):
+        for each in rows.map_keys(names, partial(_key_counts, names)):
             counts.add(each)
             self.appearances += len(each.sizes)
         found = counts.total()

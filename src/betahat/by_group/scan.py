@@ -10,6 +10,7 @@ from betahat.arrays import Indices, Mask
 from betahat.by_group.keys import Grouping
 from betahat.data import Batch, Factor, RowError
 from betahat.design import Chunk, Coder, DroppedRows, Scan, UnseenLevel
+from betahat.design.model_frame import ModelFrame
 from betahat.design.transform_state import TransformState
 from betahat.design.values import floats
 
@@ -29,19 +30,20 @@ class GroupScan:
     def among(self, some: Indices) -> "GroupScan":
         return GroupScan(self.scan, self.grouping, self.members[some])
 
-    def map(
-        self, work: Callable[[Chunk, Indices], T], exact: bool = False, expands: bool = True
-    ) -> Iterator[T]:
+    def map(self, work: Callable[[Chunk, Indices], T], exact: bool = False) -> Iterator[T]:
         """`work` on every chunk and its rows' places among the members, with the results in order.
 
-        It may be sent to other machines, and must keep no view of a block. If it `expands` coded columns, the
-        chunks are shorter.
+        It may be sent to other machines, and must keep no view of a block.
         """
+        return self.map_frames(partial(_on_chunks, work), exact)
+
+    def map_frames(self, work: Callable[[ModelFrame, Indices], list[T]], exact: bool = False) -> Iterator[T]:
+        """The same on each batch's frame, whose unusable rows are for `work` to find."""
         places = np.full(len(self.grouping) + 1, -1)
         places[self.members] = np.arange(len(self.members))
         self.dropped_rows = DroppedRows()
-        width = self.scan.design.layout.size // 2 * expands
-        each = partial(_on_batch, self.scan.coder, self.grouping, places, work, exact, width)
+        every = len(self.members) == len(self.grouping)
+        each = partial(_on_batch, self.scan.coder, self.grouping, None if every else places, work, exact)
         for results, refused, dropped_rows in self.scan.rows.map(each):
             self.refused[refused] = True
             if dropped_rows:
@@ -49,24 +51,28 @@ class GroupScan:
             yield from results
 
 
+def _on_chunks(work: Callable[[Chunk, Indices], T], frame: ModelFrame, codes: Indices) -> list[T]:
+    chunks = frame.chunks(frame.design.layout.size // 2, fleeting=True)  # shorter, as codes may be expanded
+    return [work(chunk, codes[chunk.within]) for chunk in chunks]
+
+
 def _on_batch(
     coder: Coder,
     grouping: Grouping,
-    places: Indices,
-    work: Callable[[Chunk, Indices], T],
+    places: Indices | None,
+    work: Callable[[ModelFrame, Indices], list[T]],
     exact: bool,
-    width: int,
     batch: Batch,
 ) -> tuple[list[T], Indices, DroppedRows | None]:
     """The results, the groups of any rows that could not be coded, and what cost the batch rows."""
-    codes = places.take(grouping.codes(batch))
+    codes = grouping.codes(batch) if places is None else places.take(grouping.codes(batch))
     wanted, refused = codes >= 0, np.zeros(batch.size, bool)
     for _ in range(_MOST_ATTEMPTS):
         rows = None if wanted.all() else np.flatnonzero(wanted)
         groups = codes if rows is None else codes[rows]
         try:
             frame = coder.frame(batch if rows is None else batch.take(rows), exact)
-            results = [work(chunk, groups[chunk.within]) for chunk in frame.chunks(width, fleeting=True)]
+            results = work(frame, groups)
             return results, codes[refused], frame.dropped_rows
         except RowError as error:
             if error.final is UnseenLevel:

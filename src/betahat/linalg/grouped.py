@@ -6,20 +6,41 @@ a few columns of short groups are not worth sorting.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations_with_replacement
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from betahat.arrays import Array, Floats, Indices
+from betahat.linalg import kernels
 from betahat.linalg.block import Block, Coded
 from betahat.linalg.double_double import high
 from betahat.linalg.grouped_moments import TINY, GroupedMoments
+from betahat.parallel import scratch
 
 _LONGEST = 512  # rows in a strip
 _WIDE = 100  # columns, from which it pays to take only one triangle of their products
+_LINE = 8  # numbers in a cache line
+_HALVED = 16  # columns, from which it pays to leave out a quarter of their products
 _NARROW, _SHORT = 6, 128  # columns, and rows in a group, up to which they are summed where they lie
 _SHIFT_ROWS = 8  # of a group, whose mean is near enough to that of all
+
+
+Dense: TypeAlias = Floats | Sequence[Array]
+Shift: TypeAlias = Callable[[int, Array], Floats]
+"""Given a column's place and its values, what to take from it in each group."""
+
+
+class Columns(NamedTuple):
+    """As a `Block`, but each dense column is left where it lies, in any type of number."""
+
+    size: int
+    dense: Sequence[Array]
+    places: Indices
+    coded: Sequence[Coded]
+    weights: Floats | None
 
 
 class Strips:
@@ -38,6 +59,7 @@ class Strips:
         mean = len(codes) / len(sizes)
         enough = min(int(sizes.max()), math.ceil(mean + 1.5 * math.sqrt(mean)))
         length = math.ceil(enough / math.ceil(enough / _LONGEST))
+        length += -length % _LINE if length > 8 * _LINE else 0
         further = (sizes - 1) // length
         self._long, self._further = np.flatnonzero(further), further.cumsum() - further
         owners = np.arange(len(sizes))
@@ -46,35 +68,46 @@ class Strips:
         starts = (self._ends - sizes)[self.owners]
         later = self.owners[len(sizes) :]
         starts[len(sizes) :] += (np.arange(len(later)) - self._further[later] + 1) * length
-        self._starts, steps = starts, np.arange(length)
-        self.filled = steps < (self._ends[self.owners] - starts)[:, None]
-        """strips × length: where there is a row, and not padding."""
-        self.rows: Indices = self.order.take(starts[:, None] + steps, mode="clip")
-        """strips × length: the row at each place. Any row serves as padding."""
+        self._starts, self._counts = starts, np.minimum(self._ends[self.owners] - starts, length)
+        padded = np.concatenate([self.order, self.order[:length]])
+        self.rows: Indices = sliding_window_view(padded, length)[starts]
+        """strips × length: the row at each place. Padding is the number of rows plus the group's place."""
+        spare = length - self._counts
+        ends = np.arange(1, len(spare) + 1) * length - spare.cumsum()
+        padding = np.arange(self.rows.size - len(codes)) + ends.repeat(spare)
+        self.rows.put(padding, (len(codes) + self.owners).repeat(spare))
 
-    def cut(self, columns: Floats, shift: Floats | None = None) -> Floats:
-        """columns × rows as columns × strips × length, less a shift of columns × groups."""
-        strips = _taken(columns, self.rows)
-        return (
-            strips
-            if shift is None
-            else np.subtract(strips, shift.take(self.owners, 1)[..., None], out=strips)
-        )
+    def cut(self, columns: Dense, shift: Shift | None = None, fleeting: bool = False) -> Floats:
+        """columns × rows as columns × strips × length, in which the padding is 0.
+
+        `fleeting` strips are in the thread's `scratch`.
+        """
+        rows, memory = len(self.order), scratch if fleeting else np.empty
+        strips = kernels.empty(len(columns), self.rows.size, memory).reshape(-1, *self.rows.shape)
+        near = np.empty(rows + len(self.groups))
+        for j, (column, into) in enumerate(zip(columns, strips, strict=True)):
+            near[:rows] = column  # read in order, it reaches the cache in half the time
+            near[rows:] = 0.0 if shift is None else shift(j, near)
+            near.take(self.rows, out=into, mode="wrap")  # the quickest mode
+            if shift is not None and np.count_nonzero(near[rows:]):
+                into -= near[rows:].take(self.owners)[:, None]
+        return strips
+
+    def ones(self) -> Floats:
+        """strips × length: 1 for a row, and 0 for padding."""
+        return (self.rows < len(self.order)).astype(np.float64)
 
     def weigh(self, strips: Floats, weights: Floats | None) -> Floats:
-        """Multiplies the rows by the root of their weights, in place, and the padding by 0."""
+        """Multiplies the rows by the root of their weights, in place."""
         if weights is not None:
-            strips *= np.sqrt(weights).take(self.rows) * self.filled
-        elif not self.filled.all():
-            strips *= self.filled.astype(np.float64)
+            strips *= np.sqrt(weights).take(self.rows, mode="clip")
         return strips
 
     def unpadded(self) -> Indices:
         """The places of the rows in their sorted `order`, counting through all the strips."""
-        counts = np.minimum(self._ends[self.owners] - self._starts, self.filled.shape[1])
         strips = self._starts.argsort(kind="stable")
-        gaps = (np.arange(len(counts)) * self.filled.shape[1] - self._starts)[strips]
-        places: Indices = np.arange(len(self.order)) + gaps.repeat(counts[strips])
+        gaps = (np.arange(len(strips)) * self.rows.shape[1] - self._starts)[strips]
+        places: Indices = np.arange(len(self.order)) + gaps.repeat(self._counts[strips])
         return places
 
     def examples(self) -> Indices:
@@ -98,7 +131,11 @@ class Strips:
         products = np.empty((len(stack), size, size))
         # Without its first row, a strip is not multiplied by its own transpose, which NumPy hands to syrk.
         first = int(size < _WIDE)
-        np.matmul(stack[:, first:], stack.transpose(0, 2, 1), out=products[:, first:])
+        turned, half = stack.transpose(0, 2, 1), size // 2 if first and size >= _HALVED else first
+        np.matmul(stack[:, half:], turned, out=products[:, half:])
+        if half > first:
+            np.matmul(stack[:, 1:half], turned[:, :, :half], out=products[:, 1:half, :half])
+            products[:, 1:half, half:] = products[:, half:, 1:half].transpose(0, 2, 1)
         products[:, 0, 1:] = products[:, 1:, 0]
         products[:, 0, 0] = np.einsum("ij,ij->i", strips[0], strips[0])
         squares = np.einsum("cii->ci", products).copy()
@@ -109,20 +146,25 @@ class Strips:
 
 
 class _Unsorted:
-    """As `Strips` of one row each, left in the block's order. The columns are cut into `workspace`."""
+    """As `Strips` of one row each, left in the block's order."""
 
-    def __init__(self, codes: Indices, sizes: Indices, workspace: Floats) -> None:
+    def __init__(self, codes: Indices, sizes: Indices) -> None:
         few = 4 * np.count_nonzero(sizes) < len(sizes)  # or it is quicker to keep the groups without rows
         self.groups: Indices = np.flatnonzero(sizes) if few else np.arange(len(sizes))
         self.sizes, self.rows = sizes[self.groups], np.arange(len(codes))[:, None]
         self.owners = ((sizes > 0).cumsum() - 1).take(codes) if few else codes
-        self._workspace, self._spare = workspace, np.empty(len(codes))
+        self._spare = np.empty(len(codes))
 
-    def cut(self, columns: Floats, shift: Floats | None = None) -> Floats:
-        for j, (column, into) in enumerate(zip(columns, self._workspace, strict=True)):
-            by = shift[j].take(self.owners, out=self._spare, mode="clip") if j and shift is not None else 0.0
-            np.subtract(column, by, out=into)
-        return self._workspace[:, :, None]
+    def cut(self, columns: Dense, shift: Shift | None = None, fleeting: bool = False) -> Floats:
+        strips = kernels.empty(len(columns), len(self.rows), scratch if fleeting else np.empty)
+        for j, (column, into) in enumerate(zip(columns, strips, strict=True)):
+            into[:] = column
+            if j and shift is not None:
+                into -= shift(j, into).take(self.owners, out=self._spare, mode="wrap")
+        return strips[:, :, None]
+
+    def ones(self) -> Floats:
+        return np.ones(self.rows.shape)
 
     def weigh(self, strips: Floats, weights: Floats | None) -> Floats:
         return strips if weights is None else np.multiply(strips, np.sqrt(weights)[:, None], out=strips)
@@ -140,39 +182,50 @@ class _Unsorted:
         products = np.zeros((size, size, present))
         ones = int((columns[0] == 1).all())
         for i, j in combinations_with_replacement(range(size), 2):
+            if j < ones:
+                products[0, 0] = self.sizes
+                continue
             terms = columns[j] if i < ones else np.multiply(columns[i], columns[j], out=self._spare)
             np.add.at(products[i, j], self.owners, terms)
             products[j, i] = products[i, j]
         squares = np.diagonal(products).copy("F")
         for column, square in zip(columns, squares.T, strict=True):
-            if ((square == 0) & (self.sizes > 0)).any():
+            if ((square == 0) & (self.sizes > 0)).any() and _underflows(column):
                 square += TINY * (np.bincount(self.owners, column != 0, present) > 0)
         return GroupedMoments._of(count, self.groups, self.sizes, products.transpose(2, 0, 1), squares)
 
 
-def moments_by(
-    block: Block, codes: Indices, count: int, centred: bool = False, consume: bool = False
-) -> GroupedMoments:
+class _NearMeans:
+    """A `Shift` by the mean of few × groups example rows. The first column is the constant, and has none."""
+
+    def __init__(self, examples: Indices, size: int) -> None:
+        self._examples, self.found = examples, np.zeros((size, examples.shape[1]))
+        self._shares = np.full(len(examples), 1 / len(examples))
+
+    def __call__(self, place: int, column: Array) -> Floats:
+        means: Floats = self.found[place]
+        if place:  # measured from one of its values, the mean of a constant column is exactly that constant
+            values = column.take(self._examples)
+            np.add(values[0], self._shares @ (values - values[0]), out=means)
+        return means
+
+
+def moments_by(block: Block | Columns, codes: Indices, count: int, centred: bool = False) -> GroupedMoments:
     """The weighted cross-products of each of `count` groups, given each row's code from 0.
 
     With `centred`, the first column must be the constant. Each group is then measured from near its own
-    means, and the moments are for `solve_by` alone to read. With `consume`, the block may be overwritten.
+    means, and the moments are for `solve_by` alone to read.
     """
-    if not block.rows:
+    if not len(codes):
         return GroupedMoments.empty(count, block.size)
-    sizes, shift = np.bincount(codes), None
-    brief = len(block.dense) <= _NARROW and sizes.max() <= _SHORT
-    brief = brief and (codes[1:] < codes[:-1]).any()
-    strips = _Unsorted(codes, sizes, block.workspace(consume)) if brief else Strips(codes, sizes)
-    if centred:
-        # Measured from one of its values, the mean of a constant column is exactly that constant.
-        values = _taken(block.dense, strips.examples())
-        shift = values[:, 0] + (values[:, 1:] - values[:, :1]).sum(axis=1) / values.shape[1]
-        shift[0] = 0.0
-    cut = strips.cut(block.dense, shift)
+    sizes = np.bincount(codes)
+    brief = len(block.dense) <= _NARROW and sizes.max() <= _SHORT and not _is_sorted(codes)
+    strips = _Unsorted(codes, sizes) if brief else Strips(codes, sizes)
+    means = _NearMeans(strips.examples(), len(block.dense)) if centred else None
+    cut = strips.cut(block.dense, means, fleeting=isinstance(block, Columns))
     moments = strips.moments(strips.weigh(cut, block.weights), count)
     moments.size, moments._places = block.size, [(block.places, block.places)]
-    moments._shift = None if shift is None else shift.T
+    moments._shift = None if means is None else means.found.T
     if block.coded:
         for rows, columns, piece in _coded_pieces(block, strips, cut.reshape(len(cut), -1)):
             moments._pieces.append(piece)
@@ -181,14 +234,16 @@ def moments_by(
 
 
 def _coded_pieces(
-    block: Block, strips: Strips | _Unsorted, dense: Floats
+    block: Block | Columns, strips: Strips | _Unsorted, dense: Floats
 ) -> Iterator[tuple[Indices, Indices, Floats]]:
     """Each group's share of a set of coded columns is taken to be a set of its own."""
-    count, roots = len(strips.groups), strips.weigh(np.ones(strips.rows.shape), block.weights).ravel()
+    count, roots = len(strips.groups), strips.weigh(strips.ones(), block.weights).ravel()
     sets = []
     for each in block.coded:
-        codes, cells = each.codes.take(strips.rows), len(each.places)
-        values = roots if each.values is None else roots * high(each.values).take(strips.rows.ravel())
+        codes, cells = each.codes.take(strips.rows, mode="clip"), len(each.places)
+        values = (
+            roots if each.values is None else roots * high(each.values).take(strips.rows.ravel(), mode="clip")
+        )
         apart = Coded((codes + strips.owners[:, None] * cells).ravel(), np.tile(each.places, count), values)
         sets.append((each, Coded(codes.ravel(), each.places, values), apart))
         yield block.places, each.places, apart.sums(dense).reshape(-1, count, cells).transpose(1, 0, 2)
@@ -204,18 +259,17 @@ def _coded_pieces(
         yield one.places, other.places, sums.reshape(count, -1)
 
 
-def _taken(columns: Floats, rows: Indices) -> Floats:
-    if columns.flags.c_contiguous:  # else NumPy would copy them whole first
-        return columns.take(rows, axis=1)
-    taken = np.empty((len(columns), *rows.shape))
-    for column, into in zip(columns, taken, strict=True):
-        column.take(rows, out=into, mode="clip")  # any other mode would copy twice
-    return taken
+def _underflows(column: Floats) -> bool:
+    return bool(np.count_nonzero(column * column == 0) > np.count_nonzero(column == 0))
+
+
+def _is_sorted(codes: Indices) -> bool:
+    return all((some[1:] >= some[:-1]).all() for some in (codes[:64], codes))
 
 
 def sorting_order(codes: Indices) -> Indices:
     """Rows of one code stay in their order."""
-    if (codes[1:] >= codes[:-1]).all():
+    if _is_sorted(codes):
         return np.arange(len(codes))
     # NumPy sorts 16 bits in linear time.
     order = codes.astype(np.uint8 if (top := codes.max()) < 1 << 8 else np.uint16).argsort(kind="stable")

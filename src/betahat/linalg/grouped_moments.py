@@ -44,6 +44,10 @@ class GroupedMoments:
         n[self._groups] = self._n
         return n
 
+    def is_finite(self) -> bool:
+        """They are not if any row had a gap or an infinite value, or if they overflowed."""
+        return all(np.isfinite(sums).all() for sums in (self._squares, *self._pieces[1:]))
+
     def grams(self) -> Floats:
         """count × size × size."""
         assert self._shift is None

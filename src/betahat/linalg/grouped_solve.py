@@ -46,11 +46,11 @@ class GroupedPreconditioner:
         """The working columns, cut into strips."""
         groups, shift = strips.groups[strips.owners], self.shift.take(strips.groups, axis=1)
         if not self.exact:
-            cut = strips.cut(block.in_order(), shift)
+            cut = strips.cut(block.in_order(), lambda place, _: shift[place])
             return cut if self.mix is None else _combined(cut, self.mix.transpose(2, 1, 0)[groups])
         assert self.mix is not None
         columns = DoubleDouble(strips.cut(block.in_order()), strips.cut(block.rounding().in_order()))
-        shifted, mix = columns - shift[:, strips.owners, None], self.mix[:, :, groups, None]
+        shifted, mix = columns - shift[:, strips.owners, None] * strips.ones(), self.mix[:, :, groups, None]
         mixed = (sum((shifted[i] * mix[i, j] for i in range(j)), shifted[j]) for j in range(block.size))
         return np.array([high(column) for column in mixed])
 

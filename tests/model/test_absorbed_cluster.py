@@ -2,6 +2,7 @@
 
 import dask.dataframe as dd
 import numpy as np
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
@@ -46,3 +47,13 @@ def test_workers_give_the_answers_of_memory(formula, options, client):
         assert_allclose(getattr(fit, name), getattr(expected, name), rtol=1e-9, atol=1e-10)
     effects = np.asarray(expected.effects("worker"))
     assert_allclose(fit.effects("worker"), effects, rtol=1e-9, atol=1e-14 * np.abs(effects).max())
+
+
+@pytest.mark.parametrize("formula", ["y ~ x | worker", "y ~ x + factor(year)"])
+def test_workers_read_a_large_file_whose_columns_may_hold_codes(formula, client, tmp_path):
+    data = pl.concat([DATA.select("y", "x", "worker", "year")] * 20).with_columns(note=pl.lit("n" * 10_000))
+    data.write_csv(path := tmp_path / "large.csv")
+    worker = client.cluster.workers[0].state
+    before = worker.executed_count
+    assert_allclose(bh.lm(formula, path, client=client).coef, bh.lm(formula, data).coef, rtol=1e-10)
+    assert worker.executed_count > before

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
@@ -34,13 +35,19 @@ class _Distributable:
         """A connection stays with the process that made it."""
         return vars(self) | {"client": None}
 
+    def __copy__(self) -> Self:
+        """Unlike a pickle, a copy keeps the connection."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
 
 class StreamedSource(_Distributable, Source):
     """A table that may be larger than memory."""
 
     def with_client(self, client: Any) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), client=client)
+        twin = copy(self)
+        twin.client = client
         return twin
 
 

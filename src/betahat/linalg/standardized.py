@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.cholesky import factorise
@@ -22,7 +22,6 @@ from betahat.linalg.solution import Solution
 _UNRESOLVED = 1e-13  # a share of a sum of squares that rounding in the moments could account for
 _ROUNDED = 2.0**-50  # of a mean: 0.3 and 0.1 + 0.2 are one value
 _FIRM = 1e-5  # a Cholesky pivot that leaves enough digits to refine
-_CACHED = 1 << 15  # cells of each G, past which a product waits on memory
 _FEW_VECTORS, _PIECE = 12, 96  # the largest product that OpenBLAS takes for small
 
 
@@ -256,10 +255,7 @@ class MomentProblems(Problems):
         return len(self.roles.penalized)
 
     def times(self, vectors: Floats) -> Floats:
-        if vectors.shape[1] > 1 or self.products.size < _CACHED * len(self):
-            return vectors @ self.products
-        pairs = zip(self.products, vectors[:, 0], strict=True)  # this reads half of each
-        return np.array([blas.dsymv(1.0, gram.T, vector) for gram, vector in pairs])[:, None]
+        return vectors @ self.products
 
     def entries(self, rows: Indices, column: Indices) -> Floats:
         return self.products[np.arange(len(rows))[:, None], column[:, None], rows]

@@ -71,7 +71,8 @@ class _FrameSource(Source):
                 if self.names.count(name) > 1:
                     raise DataError(f"The data has more than one column named {name!r}. Rename all but one.")
         given = {name: self.values(name) for name in names}  # pandas' look-ups are not safe across threads
-        each = ordered_map if self.count >= _WORTH_THREADS else map
+        slow = self.count >= _WORTH_THREADS and sum(not _is_numeric(v) for v in given.values()) > 1
+        each = ordered_map if slow else map
         columns = dict(zip(given, each(lambda name: self.convert(name, given[name]), given), strict=True))
         timed = [name for name, column in columns.items() if holds_times(column)]
         return columns, {name: zone for name in timed if (zone := zone_of(given[name]))}
@@ -243,6 +244,13 @@ class MappingSource(_FrameSource):
                         "pd.DataFrame(data) to pair their values by index, or each one's .to_numpy() to "
                         "pair them by position."
                     )
+
+
+def _is_numeric(values: Any) -> bool:
+    """Whether a column is known to need no encoding."""
+    if isinstance(values, pl.Series):
+        return values.dtype.is_numeric()
+    return isinstance(values, np.ndarray) and values.dtype.kind in "fiu"
 
 
 def _is_column(values: object) -> bool:

@@ -68,3 +68,15 @@ def test_named_numbers_have_arithmetic():
 def test_another_librarys_function_is_answered_with_ours(name, answer):
     with pytest.raises(AttributeError, match=answer):
         getattr(bh, name)
+
+
+def test_a_penalised_fit_is_advised_only_of_what_it_has():
+    fit = bh.lasso("body_mass_g ~ flipper_length_mm", "example:penguins", penalty=1)
+    with pytest.raises(AttributeError, match=r"Use fit\.coef\."):
+        _ = fit.coef_
+    for name in ("bse", "get_influence"):
+        with pytest.raises(AttributeError) as caught:
+            getattr(fit, name)
+        assert "Use " not in str(caught.value)
+    with pytest.raises(bh.BetahatError, match="new"):
+        fit.predict(newdata="example:penguins")

@@ -485,7 +485,7 @@ class Fit(Result):
     if not TYPE_CHECKING:  # which would then let any name pass
 
         def __getattr__(self, name: str) -> Any:
-            raise unknown_attribute(name, (known for known in dir(type(self)) if not known.startswith("_")))
+            raise unknown_attribute(name, [known for known in dir(type(self)) if not known.startswith("_")])
 
     def blocks(self) -> Iterable[Element]:
         return self.summary().blocks()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from betahat.errors import BetahatError, FormulaError, suggest
 from betahat.formula import parse
@@ -53,11 +53,15 @@ class UnknownAttribute(BetahatError, AttributeError):
     pass
 
 
-def unknown_attribute(name: str, known: Iterable[str]) -> AttributeError:
+def unknown_attribute(name: str, known: Collection[str]) -> AttributeError:
     if name.startswith("_"):  # as pickle and notebooks ask
         return AttributeError(name)
-    instead = f"Use {_ATTRIBUTES[name]}." if name in _ATTRIBUTES else suggest(name, known)
-    return UnknownAttribute(f"A fit has no {name!r}. {instead}")
+    advice = _ATTRIBUTES.get(name, "")
+    uses = re.findall(r"fit\.(\w+)", advice.replace("plot.fit", "")) or [
+        "se"
+    ]  # bh's functions take lm's fits
+    instead = f"Use {advice}." if advice and set(uses) <= set(known) else suggest(name, known)
+    return UnknownAttribute(f"A fit has no {name!r}. {instead}".strip())
 
 
 def check_formula(formula: object) -> None:

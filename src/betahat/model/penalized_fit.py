@@ -13,7 +13,9 @@ from betahat.data import Frame
 from betahat.design.layout import distinct
 from betahat.errors import BetahatError
 from betahat.io.opening import Data
+from betahat.keywords import naming_keywords
 from betahat.model import penalized_summary
+from betahat.model.hints import unknown_attribute
 from betahat.model.named_vector import NamedVector
 from betahat.model.penalized_model import NO_INFERENCE, PenalizedModel
 from betahat.model.predict import predict
@@ -188,6 +190,7 @@ class PenalizedFit(Result):
             )
         return PenalizedFit(replace(model, chosen=model.solve(values)))
 
+    @naming_keywords
     def predict(self, new: Data, interval: None = None) -> Floats:
         """Predict new rows, as glmnet's `predict` does.
 
@@ -246,7 +249,7 @@ class PenalizedFit(Result):
         def __getattr__(self, name):
             if name in _INFERENCE:
                 raise _NoInference(NO_INFERENCE)
-            raise AttributeError(f"'PenalizedFit' object has no attribute {name!r}")
+            raise unknown_attribute(name, [known for known in dir(type(self)) if not known.startswith("_")])
 
     @property
     def _errors(self) -> tuple[float, float]:

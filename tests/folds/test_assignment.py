@@ -129,3 +129,22 @@ def test_serially_correlated_rows_are_held_out_in_runs():
     assert "seed has no effect" in bh.cv(fit, 4, seed=1).notes[0]
     for folds in ("loo", "turn", 50):
         assert "optimistic" in bh.cv(fit, folds).notes[0]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + near", "y ~ 0 + x", "y ~ x + g", "y ~ poly(x, 8, raw = TRUE)"])
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("edit", ["y", "x", "rows"])
+def test_a_column_of_folds_is_read_only_beside_the_very_rows_fitted(tmp_path, formula, weights, edit):
+    x, apart, y, w = np.random.default_rng(5).uniform(1, 2, (4, 90))
+    data = pl.DataFrame({"x": x, "near": x + apart / 1e9, "y": y, "w": w, "g": ["a", "b"] * 45})
+    data, path = data.with_columns(fold=np.arange(90) % 5), tmp_path / "rows.parquet"
+    data.write_parquet(path)
+    fit = bh.lm(formula, path, weights=weights)
+    assert bh.cv(fit, "fold").n == 90
+    if edit == "rows":
+        data = data[1:]
+    else:
+        data[3, edit] += 0.01
+    data.write_parquet(path)
+    with pytest.raises(bh.DataError, match="has changed"):
+        bh.cv(fit, "fold")

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from betahat.arrays import Indices, read_only
+from betahat.arrays import Floats, Indices, read_only
 from betahat.data import Batch, Column, Factor, RowError
 from betahat.data.columns import is_missing
 from betahat.data.convert import label_of
@@ -59,19 +59,34 @@ def names_column(folds: object) -> TypeGuard[str]:
     return isinstance(folds, str) and folds != "loo"
 
 
-def make_folds(model: FittedModel, folds: int | str, seed: int | None, scan: Scan | None = None) -> Folds:
-    """From the arguments `folds` and `seed`. `scan` may code the model's rows in other columns."""
-    scan, name = scan or model.scan, None
+def make_folds(
+    model: FittedModel,
+    folds: int | str,
+    seed: int | None,
+    scan: Scan | None = None,
+    moments: Callable[[Folds], tuple[Floats, int]] | None = None,
+) -> Folds:
+    """From the arguments `folds` and `seed`. `scan` may code the model's rows in other columns.
+
+    `moments` is the caller's own pass, as for `extra_column`.
+    """
     if labels := model.design.terms.absorbed_labels:
         raise BetahatError(
             "A fit with absorbed effects cannot be cross-validated: they were estimated from all the rows, "
             f"and a level that is held out whole has none. If the levels are few, move {listing(labels)} "
             "among the other terms, with factor()."
         )
-    if names_column(folds):
-        wider, name = model.extra_column(folds, in_order=False)
-        scan = scan if wider.rows is scan.rows else Scan(scan.coder, wider.rows)
-    return assign_folds(scan, RowsUsed(model.solution.n), model.covariance.estimator, folds, seed, name)
+    own = scan or model.scan
+
+    @cache
+    def assigned(wider: Scan, name: str | None) -> Folds:
+        rows = own if wider.rows is own.rows else Scan(own.coder, wider.rows)
+        return assign_folds(rows, RowsUsed(model.solution.n), model.covariance.estimator, folds, seed, name)
+
+    if not names_column(folds):
+        return assigned(own, None)
+    check = None if moments is None else lambda wider, name: moments(assigned(wider, name))
+    return assigned(*model.extra_column(folds, in_order=False, moments=check))
 
 
 def assign_folds(

@@ -1,5 +1,6 @@
 """Columns that identify rows' folds, clusters or order, and that may be read only after the fit."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
@@ -17,15 +18,19 @@ from betahat.parallel import numerics
 _SAME = 1e-8  # how closely the signatures of the same rows agree, however they are batched
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
+MomentsPass = Callable[[Scan, str], tuple[Floats, int]]
+"""Given such a scan and name, the moments of the solution's axes in its rows, and how many those are."""
+
 
 @numerics()
 def extra_column(
-    source: Source, scan: Scan, solution: Solution, name: str, in_order: bool
+    source: Source, scan: Scan, solution: Solution, name: str, in_order: bool, moments: MomentsPass | None
 ) -> tuple[Scan, str]:
     """A scan of the rows that were fitted whose batches hold this column too, and the table's name for it.
 
     The table is read as it is now, so it is refused unless it still has the very rows. With `in_order`
     they must be in the same order too, as they must to be paired with anything from the fit's own scan.
+    Otherwise `moments` may be a pass that the caller needs anyway, and that saves the one for this check.
     """
     column_map = scan.coder.column_map
     if name in column_map:
@@ -37,8 +42,15 @@ def extra_column(
     if any(source.lookup(column) != column for column in column_map.values()):
         raise changed(name)
     wider = Scan(scan.coder, select_rows_again(scan.design, source, name))
+
+    def signature() -> Floats:
+        if moments is None or in_order:
+            return _signature(wider, solution, in_order)
+        products, n = moments(wider, name)
+        return np.append(products @ _shares(len(products)), n)
+
     try:
-        now = wider.rows.first_pass(lambda: _signature(wider, solution, in_order))
+        now = wider.rows.first_pass(signature)
     except UnseenLevel:
         raise changed(name) from None
     if in_order or not solution.spans_constant:

@@ -16,7 +16,7 @@ from betahat.model import residuals
 from betahat.model.augment import ResidualSummary, residual_summary
 from betahat.model.covariance import Covariance
 from betahat.model.estimate import Observed
-from betahat.model.extra_columns import extra_column
+from betahat.model.extra_columns import MomentsPass, extra_column
 from betahat.model.predictor_summary import PredictorSummary, summary_from_rows, summary_without_rows
 from betahat.model.retransformation import Retransformation
 from betahat.model.specification import Specification
@@ -64,9 +64,11 @@ class FittedModel:
         """A pass over the rows used: `work` on each chunk, in parallel, with the results in order."""
         return residuals.each(self.scan, self.solution, work, width)
 
-    def extra_column(self, name: str, in_order: bool = True) -> tuple[Scan, str]:
+    def extra_column(
+        self, name: str, in_order: bool = True, moments: MomentsPass | None = None
+    ) -> tuple[Scan, str]:
         """A scan of the rows used that holds this column too, and the table's name for it."""
-        return extra_column(self.source, self.scan, self.solution, name, in_order)
+        return extra_column(self.source, self.scan, self.solution, name, in_order, moments)
 
     @cached_property
     def estimates(self) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from betahat.arrays import read_only
+from betahat.arrays import Floats, read_only
 from betahat.errors import BetahatError, counted
 from betahat.folds import Folds, fold_name, make_folds, pooled
 from betahat.linalg.reduced_rows import ReducedRows
@@ -69,10 +69,16 @@ def cv(fit_or_selection: Fit | Selection, folds: int | str = 10, seed: int | Non
             'Write cv(lm("y ~ x", data)).'
         )
     fit, model = fit_or_selection, fit_or_selection._model
-    made = make_folds(model, folds, seed)
+    reduced, read = ReducedRows.of(model.solution, True), list[Holdout]()
+
+    def moments(made: Folds) -> tuple[Floats, int]:
+        read.append(Holdout.of(made, model.solution, reduced))
+        return read[-1].moments.total, read[-1].moments.total_n
+
+    made = make_folds(model, folds, seed, moments=moments)
     if made.single_rows:
         return leave_one_out(fit, made)
-    holdout = Holdout.of(made, model.solution, ReducedRows.of(model.solution, True))
+    holdout = read[-1] if read else Holdout.of(made, model.solution, reduced)
     return _result(fit, holdout, holdout.fits())
 
 

@@ -98,7 +98,7 @@ class Source(ABC):
         return self.names
 
 
-class Seen(NamedTuple):
+class Digests(NamedTuple):
     """A batch's size, and the digests of its keys and of every column, once a pass has read them."""
 
     size: int
@@ -118,7 +118,7 @@ class Rows(ABC):
     notes: Sequence[str] = ()
     """Sentences on how the columns were read."""
     _private = False  # whether the rows are a copy that nothing else can write to
-    _seen: list[Seen] | None = None  # of each batch
+    _seen: list[Digests] | None = None  # of each batch
     _keys: Collection[str] = ()  # the columns that the first pass read, if not all
 
     @abstractmethod
@@ -167,7 +167,7 @@ class Rows(ABC):
 
     def _checked_pass(self, work: Callable[[Batch], T]) -> Iterator[T]:
         # Even an immutable frame may share its memory with an array, so all but our own copies are checked.
-        before, seen, start = self._seen, list[Seen](), 0
+        before, seen, start = self._seen, list[Digests](), 0
         try:
             for found, result in self.run(_tasks(work, self.parts(), before, not self._private, self._keys)):
                 seen.append(found)
@@ -190,10 +190,10 @@ def changed() -> DataError:
 def _tasks(
     work: Callable[[Batch], T],
     parts: Iterable[Part],
-    before: list[Seen] | None,
+    before: list[Digests] | None,
     hashed: bool,
     keys: Collection[str],
-) -> Iterator[Callable[[], tuple[Seen, T]]]:
+) -> Iterator[Callable[[], tuple[Digests, T]]]:
     start = 0
     for index, part in enumerate(parts):
         if before is not None and index == len(before):
@@ -208,18 +208,18 @@ class _Task(Generic[T]):
     work: Callable[[Batch], T]
     part: Part
     start: int
-    expected: Seen | None
+    expected: Digests | None
     hashed: bool
     keys: Collection[str]
 
-    def __call__(self) -> tuple[Seen, T]:
+    def __call__(self) -> tuple[Digests, T]:
         batch = self.part()
         batch.start = batch.start or self.start
-        found = Seen(batch.size)
+        found = Digests(batch.size)
         if self.hashed:
             keys = digest(Batch({name: batch.columns[name] for name in self.keys}, batch.size))
-            found = Seen(batch.size, keys, None if self.keys and self.expected is None else digest(batch))
-        if self.expected not in (None, found, Seen(found.size, found.keys)):
+            found = Digests(batch.size, keys, None if self.keys and self.expected is None else digest(batch))
+        if self.expected not in (None, found, Digests(found.size, found.keys)):
             raise changed()
         return found, self.work(batch)
 

@@ -130,7 +130,8 @@ def _block(columns: Floats) -> Block:
 
 def _row_products(chunk: Chunk, scores: _Scores) -> tuple[GroupedMoments, Indices, Floats]:
     rows, multipliers, alone = scores
-    return rows.moments(multipliers), rows.codes(alone), rows.q[:, alone]
+    loadings = rows.q[:, alone]
+    return rows.moments(multipliers), rows.codes(alone), loadings
 
 
 def _cluster_scores(names: list[str], chunk: Chunk, scores: _Scores) -> ClusterScores:

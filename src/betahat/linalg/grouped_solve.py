@@ -20,6 +20,7 @@ from betahat.linalg.grouped_moments import GroupedMoments
 from betahat.linalg.precision import allowed_loss, forms_well
 from betahat.linalg.rank import CLEAR, ColumnTraits, is_clear
 from betahat.linalg.solve import LARGEST, SMALLEST
+from betahat.parallel import scratch
 
 GroupedPass: TypeAlias = Callable[
     [Indices, Callable[[Block, Indices], GroupedMoments], bool], Iterable[GroupedMoments]
@@ -94,8 +95,9 @@ class GroupedProjection:
         return self._strips.unpadded(), self._strips.order
 
     def moments(self, multipliers: Floats) -> GroupedMoments:
-        """Of `q` times a multiplier for each row."""
-        return self._strips.moments((self.q * multipliers).reshape(-1, *self._strips.rows.shape), self._count)
+        """Of `q` times a multiplier for each row, which overwrites it."""
+        self.q *= multipliers
+        return self._strips.moments(self.q.reshape(-1, *self._strips.rows.shape), self._count)
 
 
 @dataclass(frozen=True)
@@ -152,10 +154,10 @@ class GroupedSolution:
         return directions
 
     def project(self, block: Block, codes: Indices) -> GroupedProjection:
-        """`codes` are the rows' places in `groups`."""
+        """`codes` are the rows' places in `groups`. The result takes over the thread's `scratch`."""
         strips = Strips(codes)
         working = self._preconditioner.apply(block, strips)
-        columns = _combined(working, self._axes.take(strips.groups[strips.owners], axis=0))
+        columns = _combined(working, self._axes.take(strips.groups[strips.owners], axis=0), scratch)
         return GroupedProjection(strips, strips.weigh(columns, block.weights), len(self.groups))
 
 
@@ -345,9 +347,9 @@ class _Factorised:
         return spread
 
 
-def _combined(cut: Floats, combinations: Floats) -> Floats:
+def _combined(cut: Floats, combinations: Floats, memory: Callable[[int], Floats] = np.empty) -> Floats:
     """Of columns in strips, given strips × combinations × columns."""
-    combined = np.empty((combinations.shape[1], *cut.shape[1:]))
+    combined = memory(combinations.shape[1] * cut[0].size).reshape(-1, *cut.shape[1:])
     np.matmul(np.ascontiguousarray(combinations), cut.transpose(1, 0, 2), out=combined.transpose(1, 0, 2))
     return combined
 

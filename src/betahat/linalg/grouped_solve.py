@@ -121,8 +121,16 @@ class GroupedSolution:
     _constant: Floats
     """The constant's direction among the effects, if the columns span one."""
     _preconditioner: GroupedPreconditioner
-    _axes: Floats
-    """groups × (p + 1) × size: the combinations of the working columns that are Q's, then the residuals'."""
+    _remainders: Floats
+    """size × size × groups: of the working columns."""
+    _scales: Floats
+    """(p + 1) × groups: what gives length 1 to those of the predictors and the response."""
+
+    @cached_property
+    def _axes(self) -> Floats:
+        """groups × (p + 1) × size: the working columns' combinations that are Q's, then the residuals'."""
+        axes = self._remainders.take([*range(len(self._scales) - 1), -1], axis=1) * self._scales
+        return np.ascontiguousarray(axes.transpose(2, 1, 0))
 
     @property
     def rank(self) -> Indices:
@@ -262,7 +270,7 @@ class _Factorised:
     def solution(self, some: Indices) -> GroupedSolution:
         p, working = self.columns.p, self.working
         unit = np.where(self._residual_norm, 1 / self._residual_norm, 0.0)
-        axes = working.remainders.take([*range(p), -1], axis=1) * np.vstack([self._pivots, unit])
+        every = len(some) == len(self.n)
         return GroupedSolution(
             self.groups[some],
             self.n[some],
@@ -274,7 +282,8 @@ class _Factorised:
             self.columns.spans_constant,
             self._constant.T[some],
             self.preconditioner.take(some),
-            axes.transpose(2, 1, 0).take(some, axis=0),
+            working.remainders if every else working.remainders.take(some, axis=2),
+            np.vstack([self._pivots, unit]).take(some, axis=1),
         )
 
     @cached_property

@@ -17,7 +17,7 @@ from betahat.data import Factor
 from betahat.design import Chunk, DroppedRows, Scan
 from betahat.design.model_frame import ModelFrame
 from betahat.linalg import Block, GroupedMoments, GroupedSolution, moments_by, solve_by
-from betahat.linalg.grouped import Columns
+from betahat.linalg.grouped import UncopiedBlock
 from betahat.model.covariance import Estimator
 from betahat.model.estimate import first_look
 from betahat.model.specification import Specification
@@ -101,7 +101,7 @@ def _totals(count: int, frame: ModelFrame, within: slice | Indices, codes: Indic
     ]
     logs = np.zeros(count) if weights is None else np.bincount(codes, np.log(weights), count)
     dense, coded = frame.columns(within, len(codes))
-    columns = Columns(layout.size, dense, layout.dense, coded, weights)
+    columns = UncopiedBlock(layout.size, dense, layout.dense, coded, weights)
     return _GroupTotals(moments_by(columns, codes, count, frame.design.terms.intercept), levels, logs)
 
 

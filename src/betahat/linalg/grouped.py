@@ -33,7 +33,7 @@ Shift: TypeAlias = Callable[[int, Array], Floats]
 """Given a column's place and its values, what to take from it in each group."""
 
 
-class Columns(NamedTuple):
+class UncopiedBlock(NamedTuple):
     """As a `Block`, but each dense column is left where it lies, in any type of number."""
 
     size: int
@@ -210,7 +210,9 @@ class _NearMeans:
         return means
 
 
-def moments_by(block: Block | Columns, codes: Indices, count: int, centred: bool = False) -> GroupedMoments:
+def moments_by(
+    block: Block | UncopiedBlock, codes: Indices, count: int, centred: bool = False
+) -> GroupedMoments:
     """The weighted cross-products of each of `count` groups, given each row's code from 0.
 
     With `centred`, the first column must be the constant. Each group is then measured from near its own
@@ -222,7 +224,7 @@ def moments_by(block: Block | Columns, codes: Indices, count: int, centred: bool
     brief = len(block.dense) <= _NARROW and sizes.max() <= _SHORT and not _is_sorted(codes)
     strips = _Unsorted(codes, sizes) if brief else Strips(codes, sizes)
     means = _NearMeans(strips.examples(), len(block.dense)) if centred else None
-    cut = strips.cut(block.dense, means, fleeting=isinstance(block, Columns))
+    cut = strips.cut(block.dense, means, fleeting=isinstance(block, UncopiedBlock))
     moments = strips.moments(strips.weigh(cut, block.weights), count)
     moments.size, moments._places = block.size, [(block.places, block.places)]
     moments._shift = None if means is None else means.found.T
@@ -234,7 +236,7 @@ def moments_by(block: Block | Columns, codes: Indices, count: int, centred: bool
 
 
 def _coded_pieces(
-    block: Block | Columns, strips: Strips | _Unsorted, dense: Floats
+    block: Block | UncopiedBlock, strips: Strips | _Unsorted, dense: Floats
 ) -> Iterator[tuple[Indices, Indices, Floats]]:
     """Each group's share of a set of coded columns is taken to be a set of its own."""
     count, roots = len(strips.groups), strips.weigh(strips.ones(), block.weights).ravel()

@@ -265,7 +265,11 @@ class ModelFrame:
 
     def drop_rows(self) -> None:
         usable, self.dropped_rows = usable_rows(self._masks(), self.weights, self._included, self.evaluator)
-        if self.absorbed and (unknown := unknown_levels(self.absorbed)[usable]).any():
+        if (
+            self.absorbed
+            and (unknown := unknown_levels(self.absorbed)).any()
+            and (unknown := unknown[usable]).any()
+        ):
             if self.new:
                 raise self._not_absorbed(int(usable[unknown.argmax()]))
             usable, self.dropped_rows.singletons = usable[~unknown], int(unknown.sum())

@@ -68,6 +68,8 @@ class EffectsSystem:
         self._diagonal = np.concatenate([np.empty(0), *(weights[at] for at in self._rest)])[:, None]
         self._reciprocal = 1 / weights[self._first][:, None]
         self._factorised: Callable[[Floats], Floats] | None = None
+        self._length = float(self._diagonal.sum()) ** 0.5
+        self._probe: Floats | None = None  # a random null vector of S
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name != "_strips"}
@@ -79,7 +81,13 @@ class EffectsSystem:
         products, effects = sums[self._first] @ means, [np.empty(0)] * len(sums)
         if self._rest:
             right = np.concatenate([sums[at].T for at in self._rest]) - self._from_first(means)
-            found, left = self._conjugate_gradients(right)
+            if self._rest[1:] and self._probe is None:  # the rank needs one, and it rides along nearly free
+                probe, image = self._probes(1)
+                found, left = self._conjugate_gradients(np.hstack([right, image]))
+                self._probe = probe - found[:, -1:] * self._length
+                found, left = found[:, :-1], left[:, :-1]
+            else:
+                found, left = self._conjugate_gradients(right)
             products += found.T @ (right + left)
             means -= self._to_first(found)
             for at, span in self._spans.items():
@@ -96,6 +104,10 @@ class EffectsSystem:
             return self.of_factors(needed).rank
         if not self._rest:
             return len(self._reciprocal), True
+        if self._probe is not None and all(
+            np.ptp(self._probe[span]) < _NULL for span in self._spans.values()
+        ):
+            return sum(map(len, self.weights)) - len(self._rest), True  # only the constant is shared
         # Two factors lose a dimension for each island, and each other factor at least one, the constant.
         islands = int(self.islands(self._first, self._rest[0])[0].max()) + 1
         bound = sum(map(len, self.weights)) - islands - len(self._rest[1:])
@@ -281,13 +293,17 @@ class EffectsSystem:
             "their weights too uneven. Absorb fewer factors, or merge levels."
         )
 
+    def _probes(self, count: int) -> tuple[Floats, Floats]:
+        """Random effects of the factors but the first, and right sides of unit scale that they solve."""
+        probes = np.random.default_rng(0).normal(size=(len(self._diagonal), count))
+        return probes, self._times(probes) / self._length
+
     def _null_vectors(self, count: int) -> list[Floats]:
         """For each factor, levels × count: what remains of random effects after solving for their sums."""
         parts = [np.zeros((len(weights), count)) for weights in self.weights]
         if self._rest:
-            probes = np.random.default_rng(0).normal(size=(len(self._diagonal), count))
-            length = float(self._diagonal.sum()) ** 0.5
-            probes -= self._conjugate_gradients(self._times(probes) / length)[0] * length
+            probes, images = self._probes(count)
+            probes -= self._conjugate_gradients(images)[0] * self._length
             parts[self._first] = -self._to_first(probes)
             for at, span in self._spans.items():
                 parts[at] = probes[span]

@@ -78,7 +78,9 @@ def logical(values: Array, missing: Mask | None = None) -> Factor:
 
 
 def is_missing(column: Column) -> Mask:
-    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
+    if isinstance(column, Factor):
+        return column.codes < 0
+    return np.zeros(column.shape, bool) if column.dtype.kind in "iub" else np.isnan(column)
 
 
 def concatenate(pieces: Sequence[Column]) -> Column:

@@ -23,6 +23,11 @@ def _variant(about: str, goal: float) -> Callable[[Callable[[Bench], Problem]], 
     return register
 
 
+@_variant("10k × 8", 2)
+def middle(bench: Bench) -> Problem:
+    return Problem(sample(bench.rows(10_000), 8))
+
+
 @_variant("factors, as text columns", 3)
 def text_factors(bench: Bench) -> Problem:
     return Problem(with_factors(bench).with_columns(pl.selectors.enum().cast(pl.String)), dense=False)

@@ -4,27 +4,12 @@ import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from oracle.features import panel
 
 import betahat as bh
 
 DATA = panel(3)
-
-
-@pytest.fixture(scope="module")
-def client():
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with (
-        LocalCluster(n_workers=1, threads_per_worker=2, processes=False, protocol="tcp", **local) as cluster,
-        Client(cluster, set_as_default=False) as connected,
-    ):
-        yield connected
 
 
 @pytest.mark.parametrize(

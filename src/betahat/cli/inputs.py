@@ -12,10 +12,8 @@ import betahat
 from betahat.cli.options import (
     Decorator,
     Run,
-    contrasts_option,
     covariance_options,
     design_options,
-    subset_option,
     together,
 )
 from betahat.cli.output import protect
@@ -91,8 +89,6 @@ def fitted_model(run: Run) -> Run:
 
     @click.argument("formula")
     @design_options
-    @subset_option
-    @contrasts_option
     @covariance_options
     @data_argument()
     @functools.wraps(run)
@@ -111,15 +107,13 @@ def fitted_models(run: Run) -> Run:
     # Completion cannot know which word will be the last, and so DATA. As paths, they are all offered files.
     @click.argument("formulas", nargs=-1, type=click.Path(readable=False), metavar="FORMULA...")
     @design_options
-    @subset_option
-    @contrasts_option
     @covariance_options
     @data_argument()
     @functools.wraps(run)
     def command(formulas: tuple[str, ...], data: Any, **options: Any) -> Any:
         if not formulas:
             raise click.UsageError("Missing argument 'FORMULA...'.")
-        fits = fit_each(formulas, data, by=options.pop("by", ()), **take_lm_options(options))
+        fits = fit_each(formulas, data, **take_lm_options(options))
         return run(fits=fits, **options)
 
     return command

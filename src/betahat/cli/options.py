@@ -75,6 +75,10 @@ order_option = click.option(
     help="The numbers or dates that order the rows, for the test of independence.",
 )
 
+subset_option = click.option(
+    "--subset", metavar="CONDITION", help='Use only the rows where this is true, such as "age > 40".'
+)
+
 design_options = together(
     click.option(
         "--weights",
@@ -88,19 +92,15 @@ design_options = together(
         callback=pairs,
         help="The baseline of a factor. Repeat it for several.",
     ),
-)
-
-subset_option = click.option(
-    "--subset", metavar="CONDITION", help='Use only the rows where this is true, such as "age > 40".'
-)
-
-contrasts_option = click.option(
-    "--contrast",
-    "contrasts",
-    metavar="COLUMN=CODING",
-    multiple=True,
-    callback=pairs,
-    help="Code a factor by treatment, sum, helmert or poly contrasts. Repeat it for several.",
+    subset_option,
+    click.option(
+        "--contrast",
+        "contrasts",
+        metavar="COLUMN=CODING",
+        multiple=True,
+        callback=pairs,
+        help="Code a factor by treatment, sum, helmert or poly contrasts. Repeat it for several.",
+    ),
 )
 
 covariance_options = together(

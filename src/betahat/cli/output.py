@@ -16,6 +16,7 @@ from betahat.tables.result import OFFICE_FORMATS, encoded
 
 if TYPE_CHECKING:
     from betahat.model import Fit
+    from betahat.model.penalized_fit import PenalizedFit
 
 _SUFFIXES = {
     ".json": "json",
@@ -59,7 +60,7 @@ save_option = click.option(
 )
 
 
-def save_model(fit: "Fit", path: str | None) -> None:
+def save_model(fit: "Fit | PenalizedFit", path: str | None) -> None:
     if path is not None:
         fit.save(path)
 

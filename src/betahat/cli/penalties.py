@@ -9,14 +9,12 @@ from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
 from betahat.cli.options import (
     Decorator,
-    contrasts_option,
     design_options,
     examples,
     number_list,
-    subset_option,
     together,
 )
-from betahat.cli.output import prints_result, save_option
+from betahat.cli.output import prints_result, save_model, save_option
 from betahat.cli.searches import fold_options, given
 from betahat.errors import option
 
@@ -69,8 +67,6 @@ any_method = together(
     *_OPTIONS.values(),
     _SHARED,
     design_options,
-    subset_option,
-    contrasts_option,
     data_argument(),
 )
 
@@ -95,8 +91,6 @@ def method_command(method: str, help: str, *lines: str) -> click.Command:
     )
     @save_option
     @design_options
-    @subset_option
-    @contrasts_option
     @data_argument()
     @prints_result
     def command(choose: str | None, save: str | None, **options: Any) -> "PenalizedFit":
@@ -106,8 +100,7 @@ def method_command(method: str, help: str, *lines: str) -> click.Command:
         fit = fitted(method, **options)
         if choose == "1se":
             fit = fit.at(getattr(fit, f"{tuned}_1se"))
-        if save is not None:
-            fit.save(save)
+        save_model(fit, save)
         return fit
 
     return command

@@ -11,13 +11,11 @@ from betahat.cli.inputs import data_argument
 from betahat.cli.options import (
     ERRORS,
     Decorator,
-    contrasts_option,
     covariance_options,
     design_options,
     each_once,
     level_option,
     pairs,
-    subset_option,
     together,
 )
 from betahat.tables import Column, Element, Notes, Result, Table
@@ -94,8 +92,6 @@ simulation_options = together(
     repetition_options(1000),
     level_option(help="The confidence level of intervals. Tests are at 1 less this."),
     design_options,
-    subset_option,
-    contrasts_option,
     covariance_options,
     data_argument(required=False),
 )

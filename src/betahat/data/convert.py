@@ -100,7 +100,7 @@ def from_polars(series: pl.Series) -> Stored:
         labels = dtype.categories.to_list()
         if len(series) <= _SHORT:
             return _encode(series.to_list(), labels)
-        return _compact(Factor(_codes(series), labels, "category"))
+        return compact(Factor(_codes(series), labels, "category"))
     if kind in _TIMES or dtype.is_numeric():
         return _PolarsNumbers(series, _needs_doubles(series))
     if isinstance(dtype, pl.String | pl.Categorical):
@@ -185,7 +185,7 @@ def _distinct(series: pl.Series) -> pl.Series:
     return labels.sort()[labels.null_count() :]  # a null sorts first
 
 
-def _compact(factor: Factor) -> Factor:
+def compact(factor: Factor) -> Factor:
     """A private copy, without the labels that never occur."""
     used = factor.used()
     narrow, labels = np.min_scalar_type(-len(used) - 1), [factor.labels[code] for code in used.tolist()]
@@ -257,7 +257,7 @@ class _PandasNumbers:
 
 def _categories(codes: Array, values: list[Any]) -> Factor:
     table, labels = _levels(values)
-    return _compact(Factor(codes if len(labels) == len(values) else table.take(codes), labels, "category"))
+    return compact(Factor(codes if len(labels) == len(values) else table.take(codes), labels, "category"))
 
 
 def _levels(values: list[Any]) -> tuple[Array, list[str]]:
@@ -308,7 +308,7 @@ def _dictionaries(chunks: Sequence[Any]) -> Factor:
         pieces.append(Factor(codes, labels, "category"))
     whole = concatenate(pieces or [Factor(np.empty(0, np.int8), (), "category")])
     assert isinstance(whole, Factor)
-    return _compact(whole)
+    return compact(whole)
 
 
 def from_numpy(name: str, array: Array) -> Stored:

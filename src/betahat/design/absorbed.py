@@ -10,6 +10,7 @@ import numpy as np
 
 from betahat.arrays import Array, Indices, Mask
 from betahat.data import Column, Factor
+from betahat.data.convert import compact
 from betahat.data.key_index import KeyIndex
 from betahat.design.evaluate import Evaluator
 from betahat.design.levels import match_levels, number_label
@@ -90,8 +91,7 @@ def unknown_levels(codes: Sequence[Indices]) -> Mask:
 def _without_unused(key: Column) -> Column:
     if not isinstance(key, Factor) or key.kind == "logical":
         return key
-    used = key.used()
-    return Factor(np.searchsorted(used, key.codes), [key.labels[code] for code in used.tolist()], key.kind)
+    return compact(key)
 
 
 def _whole(key: Array, numbers: Sequence[str | None]) -> Array:

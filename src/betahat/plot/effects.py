@@ -21,6 +21,7 @@ from betahat.model import Fit
 from betahat.plot import figure
 from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.figure import COLOURS, GREY, MARKERS, Target
+from betahat.plot.marks import zero_line
 from betahat.plot.number_format import figures, percent
 from betahat.plot.points import check_fit
 from betahat.plot.predictors import AxisVariable
@@ -181,7 +182,7 @@ def slopes(
     series = _series(found, ["contrast"] * (len(contrasts) > 1) + [n for n in found.by if n != key])
 
     (ax,) = figure.panels(ax)
-    ax.axhline(0, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
+    zero_line(ax)
     entries = (
         _draw_bands(ax, found, series, x, values[x]) if swept else _draw_levels(ax, found, series, [key])
     )

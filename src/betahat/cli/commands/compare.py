@@ -12,14 +12,12 @@ import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, fit_each, take_lm_options
 from betahat.cli.options import (
-    contrasts_option,
     covariance_options,
     design_options,
     each_once,
     examples,
     level_option,
     number_list,
-    subset_option,
 )
 from betahat.cli.output import prints_result, protect
 from betahat.errors import option
@@ -90,8 +88,6 @@ def _labels(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...])
 )
 @click.argument("formulas", nargs=-1, type=click.Path(readable=False), metavar="FORMULA|MODEL...")
 @design_options
-@subset_option
-@contrasts_option
 @covariance_options
 @data_argument(required=False)
 @click.option("--name", "names", multiple=True, metavar="TEXT", help="A model's heading. Give one for each.")

@@ -7,7 +7,7 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, take_lm_options
-from betahat.cli.options import contrasts_option, covariance_options, design_options, examples, subset_option
+from betahat.cli.options import covariance_options, design_options, examples
 from betahat.cli.output import prints_result
 from betahat.cli.searches import METHODS, fold_options, given, search_options, searched
 from betahat.errors import option
@@ -28,8 +28,6 @@ from betahat.tables import Result
 @click.option("--select", "--method", type=METHODS, help="Repeat this search for terms without each fold.")
 @search_options
 @design_options
-@subset_option
-@contrasts_option
 @covariance_options
 @data_argument()
 @prints_result

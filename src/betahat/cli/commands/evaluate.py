@@ -7,7 +7,7 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, read_alike
-from betahat.cli.options import contrasts_option, design_options, examples, subset_option
+from betahat.cli.options import design_options, examples
 from betahat.cli.output import prints_result, protect
 from betahat.cli.repetitions import coefficients
 from betahat.tables import Result
@@ -24,8 +24,6 @@ from betahat.tables import Result
 )
 @click.argument("model", metavar="FORMULA|MODEL", type=click.Path(readable=False))
 @design_options
-@subset_option
-@contrasts_option
 @data_argument()
 @click.option("--test", type=click.Path(readable=False), help="Fit on DATA, and judge on this file.")
 @click.option(

@@ -40,15 +40,14 @@ def command(fit: "Fit | GroupFits", level: float | None, standardize: bool, save
     FORMULA is written as in R. DATA is a CSV, Excel or Parquet file, a glob, example:penguins,
     or - for standard input.
     """
+    if isinstance(fit, Mapping):
+        if standardize:
+            raise click.UsageError("--standardize is for one fit. Leave out either it or --by.")
+        if save is not None:
+            raise click.UsageError("A model file holds one fit. Leave out either --save or --by.")
+        return fit.summary(level)
     summary = fit.summary(level)
     if standardize:
-        if isinstance(fit, Mapping):
-            raise click.UsageError("--standardize is for one fit. Leave out either it or --by.")
-        summary = replace(
-            fit.summary(level), std_estimate=fit.tidy(standardize=True)["std_estimate"].to_numpy()
-        )
-    if not isinstance(fit, Mapping):
-        save_model(fit, save)
-    elif save is not None:
-        raise click.UsageError("A model file holds one fit. Leave out either --save or --by.")
+        summary = replace(summary, std_estimate=fit.tidy(standardize=True)["std_estimate"].to_numpy())
+    save_model(fit, save)
     return summary

@@ -8,7 +8,7 @@ import click
 
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
-from betahat.cli.options import contrasts_option, covariance_options, design_options, examples, subset_option
+from betahat.cli.options import covariance_options, design_options, examples
 from betahat.cli.output import prints_result, save_model, save_option
 from betahat.cli.searches import METHODS, search_options, searched
 from betahat.tables import Element, Notes, Result
@@ -52,8 +52,6 @@ class _WithSummary(Result):
 @search_options
 @save_option
 @design_options
-@subset_option
-@contrasts_option
 @covariance_options
 @data_argument()
 @prints_result

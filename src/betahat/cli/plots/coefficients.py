@@ -8,12 +8,10 @@ import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, fit_each, take_lm_options
 from betahat.cli.options import (
-    contrasts_option,
     covariance_options,
     design_options,
     examples,
     level_option,
-    subset_option,
 )
 from betahat.cli.pictures import saves_figure
 from betahat.cli.plots.options import LINES, terms_option
@@ -28,8 +26,6 @@ from betahat.cli.plots.options import LINES, terms_option
 )
 @click.argument("formula")
 @design_options
-@subset_option
-@contrasts_option
 @covariance_options
 @data_argument()
 @click.option("--beside", metavar="FORMULA", multiple=True, help="Another model of the data. Repeatable.")

@@ -8,12 +8,10 @@ import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
 from betahat.cli.options import (
-    contrasts_option,
     count_or_name,
     covariance_options,
     design_options,
     examples,
-    subset_option,
 )
 from betahat.cli.pictures import saves_figure
 from betahat.cli.plots.options import seed_option
@@ -34,8 +32,6 @@ from betahat.cli.searches import METHODS, search_options, searched
 @seed_option
 @click.option("--show", type=click.Choice(["criterion", "error"]), help="Only this panel.")
 @design_options
-@subset_option
-@contrasts_option
 @covariance_options
 @data_argument()
 @saves_figure

@@ -8,12 +8,10 @@ import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, take_lm_options
 from betahat.cli.options import (
-    contrasts_option,
     covariance_options,
     design_options,
     examples,
     number_list,
-    subset_option,
 )
 from betahat.cli.pictures import saves_figure
 from betahat.cli.plots.options import LINE
@@ -42,8 +40,6 @@ from betahat.cli.plots.options import LINE
     "--alpha", type=float, default=0.05, show_default=True, help="The size of the rejection region."
 )
 @design_options
-@subset_option
-@contrasts_option
 @covariance_options
 @data_argument(required=False)
 @saves_figure

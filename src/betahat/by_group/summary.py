@@ -1,7 +1,7 @@
 """The printout of a table's groups."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,10 @@ class GroupSummary(Result):
             f"{self.formula}, by {listing(list(self.keys))}",
             f"{counted(len(found.groups), 'group')} fitted{shown}",
         )
-        tidy = {name: values[: widths.sum()] for name, values in found.coefficient_table(level).items()}
+        cells = slice(widths.sum())
+        tidy = replace(
+            found, df=found.df[: self.most], widths=widths, coef=found.coef[cells], errors=found.errors[cells]
+        ).coefficient_table(level)
         tail, intervals = 50 * (1 - level), self.level is not None
         coefficients = [
             Column("term", found.terms.text()[: widths.sum()], label=""),

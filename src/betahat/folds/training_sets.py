@@ -164,13 +164,11 @@ def refined(
         return sets
     solution = solve_design(scan).solution
     found = _FoldAxes(sets.n, sets.weights, sets, on_axes(solution, working, whole.roles), None)
+    if folds is None:
+        return found
     variances = found.whole(whole.roles)[0].spectrum().variances  # without exact dependencies
     loss = whole.cancellation * (variances[0] / variances[-1] if len(variances) else 1.0)
-    return (
-        replace(found, moments=fold_moments(folds, solution))
-        if folds and loss > _BEARABLE_IN_FOLDS
-        else found
-    )
+    return replace(found, moments=fold_moments(folds, solution)) if loss > _BEARABLE_IN_FOLDS else found
 
 
 class _Labelled(NamedTuple):

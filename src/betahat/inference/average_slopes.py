@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -172,10 +172,10 @@ def _sums(
     found: list[list[DoubleDouble]] = []
     for cell in range(cells):
         held = {name: fixed[name].values[at[cell : cell + 1]] for name, at in places.items()}
-        rows, own = frame(held), list[DoubleDouble]()
+        rows, own = cache(partial(frame, held)), list[DoubleDouble]()
         for name, parts, levels in targets:
             if levels is None:
-                own.append(rows.sums(parts, codes, count, name))
+                own.append(rows().sums(parts, codes, count, name))
             else:
                 each = (frame({**held, name: levels.values[at : at + 1]}) for at in range(len(levels.labels)))
                 baseline, *others = (one.sums(parts, codes, count, None) for one in each)

@@ -62,9 +62,10 @@ class Figures:
                 continue
             present = np.isfinite(values)
             plain = np.where(present, values, 0)
-            kept = worth_keeping(np.abs(plain), start)
+            sizes = np.abs(plain)
+            kept = worth_keeping(sizes, start)
             # The sums from each kept row up to the next. The first row is always kept.
-            terms = (plain, np.abs(plain), plain != 0, present)
+            terms = (plain, sizes, plain != 0, present)
             sums = np.array([np.add.reduceat(term, kept, dtype=float) for term in terms])
             through = so_far + sums.cumsum(axis=1)
             parts.append((start + kept, np.where(present, values, np.nan)[kept], through, chunk.marks(kept)))

@@ -318,7 +318,8 @@ class _Factorised:
         p = self.columns.p
         if self.columns.intercept or not self.columns.spans_constant:
             return np.eye(p, 1).repeat(len(self.n), axis=1) * self.columns.intercept
-        constant: Floats = self._among_effects(p) / np.linalg.norm(self._among_effects(p), axis=0)
+        along = self._among_effects(p)
+        constant: Floats = along / np.linalg.norm(along, axis=0)
         return constant
 
     def _among_effects(self, column: int) -> Floats:

@@ -123,6 +123,10 @@ def test_standardised_estimates(formula):
     fit = bh.lm(formula, DATA)
     wanted = np.asarray(fit.coef) * fit.design_matrix().to_numpy().std(axis=0) / DATA["y"].to_numpy().std()
     assert_allclose(fit.tidy(standardize=True)["std_estimate"], np.where(wanted, wanted, np.nan), rtol=1e-10)
+    shown = fit.summary(standardize=True)
+    assert_allclose(shown.std_estimate, np.where(wanted, wanted, np.nan), rtol=1e-10)
+    assert "Standardised" in shown
+    assert "Standardised" not in fit.summary()
 
 
 @pytest.mark.parametrize(

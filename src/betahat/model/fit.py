@@ -411,13 +411,15 @@ class Fit(Result):
         return predict(self._model, new, interval, level, weights, scale)
 
     @naming_keywords
-    def summary(self, level: float | None = None) -> Summary:
+    def summary(self, level: float | None = None, *, standardize: bool = False) -> Summary:
         """R's `summary(lm())`, then the notes.
 
         Parameters
         ----------
         level : float, optional
             If given, the table shows confidence intervals at this level too.
+        standardize : bool
+            Whether to show each estimate in standard deviations too, as `tidy` gives it.
 
         Returns
         -------
@@ -438,6 +440,8 @@ class Fit(Result):
             model.design.model_terms.weights,
         )
         inference: dict[str, Any] = model.coefficient_table(0.95 if level is None else level)
+        if standardize:
+            inference["std_estimate"] = self.tidy(standardize=True)["std_estimate"].to_numpy()
         shown = {k: v for k, v in numbers._asdict().items() if k in Summary.__dataclass_fields__}
         return Summary(
             formula=self.formula,

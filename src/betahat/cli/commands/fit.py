@@ -1,7 +1,6 @@
 """`betahat fit`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -46,8 +45,6 @@ def command(fit: "Fit | GroupFits", level: float | None, standardize: bool, save
         if save is not None:
             raise click.UsageError("A model file holds one fit. Leave out either --save or --by.")
         return fit.summary(level)
-    summary = fit.summary(level)
-    if standardize:
-        summary = replace(summary, std_estimate=fit.tidy(standardize=True)["std_estimate"].to_numpy())
+    summary = fit.summary(level, standardize=standardize)
     save_model(fit, save)
     return summary

@@ -168,3 +168,26 @@ def test_one_modest_subtotal_deep_in_a_large_file(terms):
     rows = np.insert(values, 31_000, values[31_000 - terms : 31_000].sum(axis=0), axis=0)
     with pytest.raises(bh.DataError, match="line 31002 "):
         fit_of("g,x,y\n" + lines(rows))
+
+
+@pytest.mark.parametrize("size", [800, 70_000])
+@pytest.mark.parametrize("terms", [range(-6, 0), range(-300, 0), range(40)])
+def test_one_labelled_subtotal_deep_among_larger_rows(size, terms):
+    values = np.random.default_rng(4).lognormal(4, 1, (size, 2)).round(2)
+    values[[50, 90]] *= 900
+    at = size // 2
+    total = lines([values[at + terms.start : at + terms.stop].sum(axis=0)], ["Subtotal"])
+    with pytest.raises(bh.DataError, match=f"line {at + 2} of .* adds up"):
+        fit_of("unit,x,y\n" + lines(values[:at]) + total + lines(values[at:]))
+
+
+def test_subtotals_that_begin_far_down():
+    values = np.random.default_rng(5).poisson([300, 2000], (70_000, 2))
+    groups = [np.vstack([group, group.sum(axis=0)]) for group in np.split(values[30_000:31_000], 100)]
+    with pytest.raises(bh.DataError, match="adds up"):
+        fit_of("unit,x,y\n" + lines(np.vstack([values[:30_000], *groups, values[31_000:]])))
+
+
+def test_a_category_that_says_total_is_data():
+    values = np.random.default_rng(6).poisson([3, 8], (70_000, 2))
+    assert fit_of("surgery,x,y\n" + lines(values, ["Total knee", "Partial knee"] * 35_000)).n == 70_000

@@ -15,7 +15,14 @@ from betahat.io.chunk import TextChunk
 from betahat.io.conventions import Conventions
 from betahat.io.footer import footnotes, next_table, note_on, repeats_header
 from betahat.io.running_sums import LAST_ROWS
-from betahat.io.total_rows import closing_totals, ends_suggest_totals, small_file_has_totals, summed_places
+from betahat.io.total_rows import (
+    closing_totals,
+    ends_suggest_totals,
+    has_labelled_subtotal,
+    label_places,
+    small_file_has_totals,
+    summed_places,
+)
 
 
 class Ending(NamedTuple):
@@ -26,9 +33,12 @@ class Ending(NamedTuple):
     notes: list[str]
 
 
-def glanced_places(chunk: TextChunk, conventions: Conventions) -> list[int]:
-    """The columns that `needs_survey` wants, besides the model's. Of a large file it wants none."""
-    return summed_places(chunk.header.shape) if chunk.small and not conventions.options.totals else []
+def glanced_places(chunk: TextChunk, conventions: Conventions) -> tuple[list[int], list[int]]:
+    """The columns of numbers and of text that `needs_survey` wants, besides the model's."""
+    shape = chunk.header.shape
+    if conventions.options.totals or not (summed := summed_places(shape)):
+        return [], []
+    return summed if chunk.small else [], label_places(shape)
 
 
 def needs_survey(chunk: TextChunk, columns: Mapping[int, pl.Series], conventions: Conventions) -> bool:
@@ -39,6 +49,8 @@ def needs_survey(chunk: TextChunk, columns: Mapping[int, pl.Series], conventions
         return True
     if conventions.options.totals or not summed_places(chunk.header.shape):
         return False
+    if has_labelled_subtotal(chunk.header.shape, columns, conventions):
+        return True
     if chunk.small:
         return small_file_has_totals(chunk, columns, conventions)
     return chunk.last and ends_suggest_totals(chunk, conventions)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,19 @@ FIRST_ROWS = 1000  # are all looked at; further down, only the last rows and tho
 LAST_ROWS = 12
 _GROUP_ROWS = 200  # beyond which a subtotal is a giant
 _GIANTS = 64  # in each chunk
+_LABELLED, _LABELLED_GROUP_ROWS = 4, 5000  # rows of a chunk that say Total, and how far their sums may reach
 
 # A label makes nothing a total. It only adds to the evidence, since a small table's figures hold little.
 TOTAL = re.compile(r"(?i)\btotals?\b|^\W*sum\W*$|\w\s*:\s*$")
 _MEAN = re.compile(r"(?i)^\W*(mean|average)\W*$")
+
+
+class Subtotal(NamedTuple):
+    """A row, and the run of rows that it may be the sum of."""
+
+    at: int
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True)
@@ -53,17 +63,22 @@ class Figures:
     It has one more row, for the whole table."""
     marks: Mask
     """By row: whether it is labelled as a total, is labelled as a mean, and lacks its first cell."""
+    subtotals: Sequence[Subtotal]
+    """What `local_subtotals` found, by their places among `rows`."""
 
     @classmethod
     def of(cls, chunks: Iterable[ChunkFigures]) -> "Figures":
         start, parts, so_far = 0, [], np.zeros((4, 1, 1))
+        subtotals: list[Array] = []
         for chunk in chunks:
             if not len(values := chunk.values):
                 continue
             present = np.isfinite(values)
             plain = np.where(present, values, 0)
             sizes = np.abs(plain)
-            kept = worth_keeping(sizes, start)
+            local = np.array(local_subtotals(plain.T, labelled_rows(chunk.labels)), np.intp).reshape(-1, 3)
+            kept = np.union1d(worth_keeping(sizes, start), local[local < len(values)])
+            subtotals.extend(start + local)
             # The sums from each kept row up to the next. The first row is always kept.
             terms = (plain, sizes, plain != 0, present)
             sums = np.array([np.add.reduceat(term, kept, dtype=float) for term in terms])
@@ -72,7 +87,9 @@ class Figures:
             start, so_far = start + len(values), through[:, -1:]
         rows, kept_values, throughs, marks = zip(*parts, strict=True)
         above = np.concatenate([np.zeros_like(so_far), *throughs], axis=1)
-        return cls(np.concatenate(rows), np.concatenate(kept_values), above, np.concatenate(marks))
+        places = np.concatenate(rows)
+        found = [Subtotal(*places.searchsorted(each).tolist()) for each in subtotals]
+        return cls(places, np.concatenate(kept_values), above, np.concatenate(marks), found)
 
     @cached_property
     def units(self) -> Floats:
@@ -98,25 +115,37 @@ def worth_keeping(sizes: Floats, start: int) -> Array:
         ratios = (sizes / np.where(typical > 0, typical, 1)).max(axis=1)
         giants = np.flatnonzero(ratios > 10)
         kept[giants[np.argsort(-ratios[giants])[: min(_GIANTS, len(sizes) // 100 + 1)]]] = True
-        kept[local_subtotal(sizes.T)] = True
     return np.flatnonzero(kept)
 
 
-def local_subtotal(columns: Sequence[Floats] | Floats) -> list[int]:
-    """Where a group starts, and the row of a column's largest figure, if that is exactly the group's sum.
+def labelled_rows(labels: Iterable[pl.Series]) -> list[int]:
+    """The first few rows that say Total, or Subtotal."""
+    said = (cells.str.contains("(?i)total").arg_true().head(_LABELLED) for cells in labels)
+    return [row for rows in said for row in rows.to_list()]
 
-    Two columns must bear it out, with more digits than chance would give.
+
+def local_subtotals(columns: Sequence[Floats] | Floats, labelled: Sequence[int] = ()) -> list[Subtotal]:
+    """Of the `labelled` rows and those of a column's largest figure, any that is exactly its neighbours' sum.
+
+    Two columns, or one and the label, must bear it out, with more digits than chance would give.
     """
-    for at in {int(np.fmax(column, 0).argmax()) for column in columns[:3] if len(column)}:
-        rows = np.array([column[max(at - _GROUP_ROWS, 0) : at + 1] for column in columns[:32]]).T
+    largest = {int(np.fmax(column, 0).argmax()) for column in columns[:3] if len(column)}
+    tries = [(at, -1, _GROUP_ROWS, 2) for at in largest]
+    tries += [(at, way, _LABELLED_GROUP_ROWS, 1) for at in labelled for way in (-1, 1) if len(columns)]
+    found = []
+    for at, way, reach, fewest in tries:
+        rows = np.array([column[at::way][: reach + 1] for column in columns[:32]]).T
         rows[~np.isfinite(rows)] = 0
-        total, sums = rows[-1], rows[-2::-1].cumsum(axis=0)[1:]
+        total, sums = rows[0], rows[1:].cumsum(axis=0)[1:]
         summed = np.abs(sums - total) < 1e-9 * np.abs(total)
-        for terms in np.flatnonzero(summed.sum(axis=1) > 1).tolist():
-            figures = np.unique(np.abs(total[summed[terms]]))
-            if len(figures) > 1 and np.log10(figures / np.fmin(rounding_units(figures), 1)).sum() >= 4:
-                return [at - terms - 2, at]
-    return []
+        for terms in (np.flatnonzero(summed.sum(axis=1) >= fewest) + 2).tolist():
+            figures = np.unique(np.abs(total[summed[terms - 2]]))
+            digits = np.log10(figures / np.fmin(rounding_units(figures), 1)).sum()
+            if len(figures) >= fewest and digits >= (4 if fewest > 1 else 1):
+                start = at - terms if way < 0 else at + 1
+                found.append(Subtotal(at, start, start + terms))
+                break
+    return found
 
 
 def rounding_units(values: Floats) -> Floats:

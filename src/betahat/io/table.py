@@ -120,10 +120,11 @@ class _Converter:
         numeric = {
             places[name] for name, how in self.columns.items() if name in self.numeric and how == "any"
         }
-        glanced = set() if self.surveyed else set(glanced_places(chunk, conventions)) - set(places.values())
-        wanted = [*places.values(), *glanced]
+        summed, labels = ([], []) if self.surveyed else glanced_places(chunk, conventions)
+        used = set(places.values())
+        wanted = [*places.values(), *(place for place in (*summed, *labels) if place not in used)]
         try:
-            read, size = chunk.read(wanted, numeric | glanced)
+            read, size = chunk.read(wanted, (numeric | (set(summed) - used)) - set(labels))
         except RaggedRow:
             if self.surveyed:
                 raise

@@ -14,7 +14,7 @@ from betahat.io.chunk import TextChunk
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header
 from betahat.io.options import MISSING
-from betahat.io.running_sums import TOTAL, ChunkFigures, Figures
+from betahat.io.running_sums import TOTAL, ChunkFigures, Figures, labelled_rows, local_subtotals
 from betahat.io.shape import Shape
 from betahat.parallel import numerics
 
@@ -23,6 +23,19 @@ _GLANCED_COLUMNS = 32  # of a wide file, whose ends say whether all of it is sea
 
 def summed_places(shape: Shape) -> list[int]:
     return [place for place in shape.figures if place not in shape.dates]
+
+
+def label_places(shape: Shape) -> list[int]:
+    """The first column of text, if it is among the first few, where a total would be named."""
+    return [place for place in sorted(shape.filled) if place < 4 and place not in shape.figures][:1]
+
+
+def has_labelled_subtotal(shape: Shape, columns: Mapping[int, pl.Series], conventions: Conventions) -> bool:
+    """Whether a row that says Total adds up, in any of these columns. They include `label_places`."""
+    if not (labelled := labelled_rows(columns[place] for place in label_places(shape))):
+        return False
+    numeric = [_best_reading(columns[p], conventions) for p in summed_places(shape) if p in columns]
+    return any(found.at in labelled for found in local_subtotals(numeric, labelled))
 
 
 def small_file_has_totals(

@@ -17,7 +17,7 @@ from betahat.io.running_sums import (
     FIRST_ROWS,
     LAST_ROWS,
     Figures,
-    local_subtotal,
+    local_subtotals,
     rounding_units,
     worth_keeping,
 )
@@ -55,6 +55,8 @@ def has_sums(values: Floats) -> bool:
     present = np.isfinite(values)
     plain = np.where(present, values, 0)
     sizes = np.abs(plain)
+    if len(plain) > FIRST_ROWS and local_subtotals(plain.T):
+        return True
     kept = worth_keeping(sizes, 0)
     edges = np.append(kept, len(plain))
     above = np.zeros((len(plain) + 1, plain.shape[1]), order="F")
@@ -129,8 +131,14 @@ def inner_total(figures: Figures) -> int | None:
     if largest > _LEVELS:
         ats = np.full(largest, largest)
         match = _best_match(figures, ats, ats, figures.above[:, [largest]] - figures.above[:, :largest])
-        if match.exact and match.evidence >= SURE + 2 and match.columns > 1 and match.terms > 2:
+        if _is_sure_anywhere(match):
             return int(figures.rows[largest])
+    for at, start, stop in figures.subtotals:
+        run = figures.above[:, [stop]] - figures.above[:, [start]]
+        match = _best_match(figures, np.array([at]), np.array([stop]), run)
+        # Each of a long file's chunks gives chance another try.
+        if _is_sure_anywhere(replace(match, evidence=match.evidence - 2)):
+            return int(figures.rows[at])
     # Beside subtotals, a grand total is half the sum of all the other rows.
     for at, others in ((count - 1, figures.above[:, -2]), (0, figures.above[:, -1] - figures.above[:, 1])):
         half = _best_match(figures, np.array([at]), np.array([at or count]), others[:, None] / 2)
@@ -159,7 +167,7 @@ def has_giant_row(numeric: Sequence[Floats]) -> bool:
         if 0 < large < len(sizes) / 50 and large < np.count_nonzero(sizes > 0) / 50:
             # A long tail has figures of every size. Subtotals have none between them and their terms.
             giants += bool(large <= 8 or np.count_nonzero(sizes > peak / 10) > 0.9 * large)
-    return giants > len(numeric[:3]) // 3 or bool(local_subtotal(numeric))
+    return giants > len(numeric[:3]) // 3 or bool(local_subtotals(numeric))
 
 
 def _summary_starts(figures: Figures) -> list[int]:
@@ -222,6 +230,11 @@ def _is_sure(figures: Figures, match: SumMatch) -> bool:
         return match.evidence >= SURE
     shortfall = 2 * (match.columns < 2) + (match.terms < 3) + 2 * (not match.exact)
     return match.evidence - shortfall >= SURE and (match.columns > 1 or match.terms > 2)
+
+
+def _is_sure_anywhere(match: SumMatch) -> bool:
+    """Of a row anywhere in the table, whose terms could have started anywhere."""
+    return match.exact and match.evidence >= SURE + 2 and match.columns > 1 and match.terms > 2
 
 
 def _stands_alone(figures: Figures, match: SumMatch) -> bool:

@@ -131,3 +131,9 @@ def test_an_old_excel_workbook():
     found = bh.read(Path(__file__).with_name("samples") / "rain.xls").to_polars()
     assert found.columns == ["day", "rain", "site"] and found.height == 5
     assert found.row(1) == (date(2025, 3, 3), 1.2e-12, "b")
+
+
+def test_an_old_workbooks_gaps_are_said_to_be_possibly_merged():
+    path = Path(__file__).with_name("samples") / "merged.xls"  # site is merged over rows 2 to 4, and 5 to 7
+    assert any("'site' were read as missing. If any are merged" in n for n in bh.lm("y ~ site", path).notes)
+    assert not any("merged" in note for note in bh.lm("y ~ x", path).notes)

@@ -119,3 +119,17 @@ def test_another_encoding(encoding):
     with pytest.raises(bh.DataError, match=f'encoding="{encoding}"'):
         bh.read(io.BytesIO(content))
     assert bh.read(io.BytesIO(content), encoding=encoding).to_polars().item() == "Köln"
+
+
+@pytest.mark.parametrize("zone", ["", "Z"])
+def test_nanoseconds_are_kept_even_if_only_a_later_file_has_them(tmp_path, zone):
+    times = ["2025-03-01T09:30:00.25", "2025-03-01T09:30:00.000000001", "2025-03-01T09:30:00.000000002"]
+    for at, part in enumerate([times[:1], times[1:]]):
+        (tmp_path / f"{at}.json").write_text(json.dumps([{"t": time + zone} for time in part]))
+    np.testing.assert_array_equal(bh.read(tmp_path).to_polars()["t"].to_numpy(), np.array(times, "M8[ns]"))
+
+
+def test_a_distant_time_beside_nanoseconds_is_refused():
+    text = json.dumps([{"t": "2025-03-01T09:30:00.000000001"}, {"t": "9999-12-31T00:00:00"}])
+    with pytest.raises(bh.DataError, match="9999-12-31"):
+        bh.read(io.StringIO(text)).to_polars()

@@ -153,3 +153,25 @@ def test_a_late_comma_in_a_workbook_changes_only_its_text(tmp_path):
         for row, values in enumerate([("x", "z"), *[("3.000", 1), (1.125, 2)] * 90, (7, "0,5")]):
             sheet.write_row(row, 0, values)
     assert set(column(bh.read(tmp_path / "a.xlsx"))) == {3000, 1.125, 7}
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_nanoseconds_keep_times_apart(folder, split):
+    times = ["2025-03-01T09:30:00.5"] * 300 + [
+        f"2025-03-01T09:30:00.00000{end}" for end in ("1", "1001", "12")
+    ]
+    parts = [times[:300], times[300:]] if split else [times]
+    found = folder(*("t,y\n" + "".join(f"{time},1\n" for time in part) for part in parts)).to_polars()
+    np.testing.assert_array_equal(found["t"].to_numpy(), np.array(times, "M8[ns]"))
+
+
+@pytest.mark.parametrize("other", ["9999-12-31 00:00", "2025-03-01 09:30:00.0000000001"])
+def test_times_that_nanoseconds_cannot_hold(folder, other):
+    table = folder(f"t,y\n2025-03-01 09:30:00.000000001,1\n{other},2\n2025-03-02 10:00,4\n")
+    with pytest.raises(bh.DataError, match=r"on line 3 of .* finer than a microsecond"):
+        bh.lm("y ~ t", table)
+
+
+def test_sql_servers_last_instant_is_a_time(folder):
+    found = folder("t,y\n2025-03-01 09:30:00.0000000,1\n9999-12-31 23:59:59.9999999,2\n").to_polars()
+    assert found["t"].to_list() == [datetime(2025, 3, 1, 9, 30), datetime.max]

@@ -16,7 +16,7 @@ from betahat.data.columns import Column, Factor
 from betahat.data.convert import from_polars, label_of
 from betahat.io.codes import find_codes, has_leading_zeros
 from betahat.io.conventions import Conventions, shows_mark
-from betahat.io.dates import TIME, read_dates
+from betahat.io.dates import NANOSECONDS, TIME, read_dates
 from betahat.io.numbers import BARE, COMMA, MINUS_BEFORE, NO_GRADE, TOP_GRADE, read_numbers
 from betahat.io.options import MISSING
 from betahat.io.parsed import Parsed
@@ -80,9 +80,13 @@ class ColumnCells:
         if self.plain is not None and not dated:
             values = self.plain
         else:
-            absent = np.datetime64("NaT", "us") if dated else np.nan
+            absent = (
+                np.datetime64("NaT", "ns" if NANOSECONDS in column_type.traits else "us") if dated else np.nan
+            )
             parsed = self._parsed.get(column_type.format_in(file))
             read = parsed.values if parsed else np.full(len(self._text.labels), absent)
+            if parsed and NANOSECONDS in column_type.traits:
+                read = read + parsed.nanoseconds
             values = np.append(read, absent).take(self._text.codes)
         if dated:
             return values if TIME in column_type.traits else values.astype("datetime64[D]")

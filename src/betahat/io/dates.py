@@ -1,12 +1,15 @@
 """Dates as people write them: 2025-01-31, 31/01/2025, 1/31/25 2:05 PM, 31 Jan 2025, January 31st, 2025."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import polars as pl
 
 from betahat.io.parsed import Parsed
 
 TIME, ZONE, SHORT_YEAR = "time", "zone", "short year"
+NANOSECONDS = "nanoseconds"  # with digits finer than a microsecond
+NO_NANOSECONDS = "no nanoseconds"  # too early, too late or too fine to be held in them
 
 # This only cuts a cell into its fields. What they mean, and whether they are valid, is left to strptime.
 _FIELDS = (
@@ -26,6 +29,7 @@ def read_dates(labels: pl.Series, asked: str | None) -> dict[str, Parsed]:
     fields = fields.with_columns(
         pl.col("first", "second").replace("sept", "sep"),
         elapsed=_since_midnight() if fields["clock"].count() else pl.duration(microseconds=0),
+        finer=pl.col("clock").str.extract(r"\.[0-9]{6}([0-9]*[1-9])"),
     )
     # A year of four digits in front settles the order, whatever was asked for other columns.
     orders: Iterable[str] = ("ymd", "dmy", "mdy") if asked is None else dict.fromkeys(("ymd", asked))
@@ -47,10 +51,16 @@ def _parse(fields: pl.DataFrame, order: str, short_year: bool) -> Parsed:
     full_year = pl.when(year.str.len_bytes() == 4).then(year).when(short & short_year).then(century + year)
     text = pl.concat_str(full_year, month, day, separator="-")
     dates = (text.str.to_datetime(form, time_unit="us", strict=False) for form in ("%Y-%m-%d", "%Y-%B-%d"))
-    read = fields.select(
-        (pl.coalesce(dates) + pl.col("elapsed")).alias("value"),
+    value, finer = pl.col("value"), pl.col("finer")
+    distant = ~value.dt.year().is_between(1678, 2261)
+    read = fields.with_columns(value=pl.coalesce(dates) + pl.col("elapsed")).select(
+        value,
+        finer.str.pad_end(3, "0").str.head(3).cast(pl.Int64).fill_null(0),
         pl.col("clock").is_not_null().alias(TIME),
         pl.col("offset").is_not_null().alias(ZONE),
         short.alias(SHORT_YEAR),
+        (finer.is_not_null() & ~distant).alias(NANOSECONDS),  # 9999-12-31 23:59:59.9999999 only means never
+        (distant | (finer.str.len_bytes() > 3)).alias(NO_NANOSECONDS),
     )
-    return Parsed.of(read["value"], {name: read[name] for name in (TIME, ZONE, SHORT_YEAR)})
+    parsed = Parsed.of(read["value"], {name: read[name] for name in read.columns[2:]})
+    return replace(parsed, nanoseconds=read["finer"].to_numpy().astype("m8[ns]"))

@@ -36,6 +36,11 @@ class _Worksheet(Sheet):
     """Why the column in this place cannot be used."""
     durations: Collection[int]
     """The places of the columns that hold any."""
+    binary: bool
+    """Whether it is of an .xls or .xlsb workbook, of whose merged cells fastexcel tells nothing."""
+
+    def may_be_merged(self, name: str) -> bool:
+        return self.binary and self.cells.to_series(self.header.places([name])[0]).has_nulls()
 
 
 class Workbook(TextTable):
@@ -68,11 +73,13 @@ class Workbook(TextTable):
         self._check(names)
         rows = super().select(names)
         timed = [n for n in names if any(s.header.places([n])[0] in s.durations for s in self._sheets)]
-        if timed:
-            rows.notes = [
-                *rows.notes,
-                f"The times in {listing(list(map(repr, timed)))} were read as seconds.",
-            ]
+        notes = [f"The times in {listing(list(map(repr, timed)))} were read as seconds."] if timed else []
+        if gapped := [repr(n) for n in names if any(sheet.may_be_merged(n) for sheet in self._sheets)]:
+            notes.append(
+                f"The empty cells in {listing(gapped)} were read as missing. If any are merged cells, save "
+                "the workbook as .xlsx: only there and in .ods can those be told from empty ones."
+            )
+        rows.notes = [*rows.notes, *notes]
         return rows
 
     def select_with_cells(self, names: Sequence[str]) -> StreamedRows[Any]:
@@ -154,9 +161,8 @@ def _table(
     below = data_rows(cells, lines, header, options)
     spans = (range(at.left, at.right + 1) for at, _ in markup.durations if at.top > header.line)
     timed = {column - loaded.left for span in spans for column in span}
-    return _Worksheet(
-        header, cells.filter(below), lines.filter(below), conventions, _refusals(loaded, header), timed
-    )
+    refusals, binary = _refusals(loaded, header), loaded.markup is None
+    return _Worksheet(header, cells.filter(below), lines.filter(below), conventions, refusals, timed, binary)
 
 
 def _choose(

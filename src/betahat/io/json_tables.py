@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
 
 import polars as pl
 
@@ -23,12 +23,14 @@ MOST_KEYS = 20_000
 
 _PIECE = 1 << 20
 _SPACE = re.compile(r"[ \t\r\n]*")
+_DECIMALS: dict[Literal["us", "ns"], int] = {"us": 6, "ns": 9}
 _DATE = r"^\d{4}-\d\d-\d\d$"
-_TIME = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?"
-_TIMES = {
-    pl.Date(): (_DATE, "%F"),
-    pl.Datetime("us"): (_TIME + "$", "%FT%T%.f"),
-    pl.Datetime("us", "UTC"): (_TIME + r"(Z|[-+]\d\d:?\d\d)$", "%FT%T%.f%#z"),
+_TIME = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,%d}0*)?%s$"
+_ZONES = {None: ("", ""), "UTC": (r"(Z|[-+]\d\d:?\d\d)", "%#z")}
+_TIMES = {pl.Date(): (_DATE, "%F")} | {
+    pl.Datetime(unit, zone): (_TIME % (decimals, written), f"%FT%T%.f{form}")
+    for zone, (written, form) in _ZONES.items()
+    for unit, decimals in _DECIMALS.items()
 }
 # Some services quote every number. A numeral such as 1.10 may be a code, and not the number 1.1.
 _QUOTED = {
@@ -260,11 +262,20 @@ def _common_type(kinds: Collection[_Kind]) -> pl.DataType:
         return found.pop() if found else pl.Null()
     if _NESTED in found:
         return _NESTED
+    for zone in _ZONES:
+        if found == {pl.Datetime(unit, zone) for unit in _DECIMALS}:
+            return pl.Datetime("ns", zone)
     return pl.Float64() if all(kind.is_numeric() for kind in found) else pl.String()
 
 
 def _times(texts: pl.Series, kind: Any) -> pl.Series:
-    return texts.str.replace(" ", "T").str.strptime(kind, _TIMES[kind][1], strict=False)
+    """strptime makes 1816 of the year 9999 in nanoseconds. Such times stay coarser, so their cast fails."""
+    parse = partial(texts.str.replace(" ", "T").str.strptime, format=_TIMES[kind][1], strict=False)
+    times = parse(kind)
+    if isinstance(kind, pl.Datetime) and kind.time_unit == "ns":
+        coarse = parse(pl.Datetime("us", kind.time_zone))
+        return times if times.dt.year().equals(coarse.dt.year()) else coarse
+    return times
 
 
 def _finished(marks: Sequence[str], schema: Mapping[str, pl.DataType], frame: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,8 @@ class Parsed:
     """NaN or NaT where the cell cannot be read this way."""
     traits: Mapping[str, Mask]
     """Which cells have a percent sign, a time of day and so on."""
+    nanoseconds: Array | None = None
+    """What times have beyond their `values`, which are in microseconds so as to hold any year."""
 
     @classmethod
     def of(cls, values: pl.Series, traits: Mapping[str, pl.Series]) -> "Parsed":

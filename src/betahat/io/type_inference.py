@@ -9,7 +9,7 @@ from typing import NamedTuple
 from betahat.errors import listing, option
 from betahat.io.codes import significant_zero
 from betahat.io.conventions import Conventions
-from betahat.io.dates import SHORT_YEAR, TIME, ZONE
+from betahat.io.dates import NANOSECONDS, NO_NANOSECONDS, SHORT_YEAR, TIME, ZONE
 from betahat.io.numbers import (
     BARE,
     BRACKETS,
@@ -211,8 +211,14 @@ def _dates(files: Sequence[FileColumn], orders: Sequence[str], traits: Mapping[s
             f"and no date in that file shows whether the day or the month comes first. "
             f"Give {either} to say which.",
         )
+    if NANOSECONDS in traits and (cell := traits.get(NO_NANOSECONDS)):
+        return _refused(
+            cell,
+            "but times finer than a microsecond must have at most nine decimals and lie from 1678 to 2261. "
+            f"Round them, or give {option('missing', cell.text)} if that marks a missing value.",
+        )
     used = {order for file, order in zip(files, orders, strict=True) if file.profile.first}
-    return ColumnType(DATE, _each_or_all(orders), frozenset({*traits, *used}))
+    return ColumnType(DATE, _each_or_all(orders), frozenset({*traits, *used} - {NO_NANOSECONDS}))
 
 
 def _stray(cell: Cell, form: str, options: Options) -> ColumnType:

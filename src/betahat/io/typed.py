@@ -207,6 +207,7 @@ def _common_type(files: Sequence[tuple[str, Columns]], name: str) -> pl.DataType
     if all(isinstance(kind, pl.Datetime) for kind in kinds):
         zones = {getattr(kind, "time_zone", None) for kind in kinds}
         if len(zones) == 1 or None not in zones:
-            return pl.Datetime("us", zones.pop() if len(zones) == 1 else "UTC")
+            fine = any(getattr(kind, "time_unit", None) == "ns" for kind in kinds)
+            return pl.Datetime("ns" if fine else "us", zones.pop() if len(zones) == 1 else "UTC")
     types = " but ".join(f"{kind} in {file}" for kind, file in kinds.items())
     raise DataError(f"Column {name!r} is {types}. Give it one type in every file.")

@@ -135,5 +135,5 @@ def test_an_old_excel_workbook():
 
 def test_an_old_workbooks_gaps_are_said_to_be_possibly_merged():
     path = Path(__file__).with_name("samples") / "merged.xls"  # site is merged over rows 2 to 4, and 5 to 7
-    assert any("'site' were read as missing. If any are merged" in n for n in bh.lm("y ~ site", path).notes)
+    assert any("'site' were read as missing. If any are merged" in n for n in bh.read(path).preview().notes)
     assert not any("merged" in note for note in bh.lm("y ~ x", path).notes)

@@ -13,7 +13,7 @@ from contextvars import copy_context
 from functools import cache, partial, wraps
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
@@ -27,7 +27,6 @@ R = TypeVar("R")
 
 _MOST_THREADS = 8  # past this, memory bandwidth and the interpreter lock leave nothing to gain
 _BUFFER = 2048  # NumPy copies rows through its buffer if several fit in it, which takes five times as long
-_PREFIX = "betahat-pool"
 _SOME_SCRATCH, _MOST_SCRATCH = (1 << 19) - 1, 9 << 17  # just under 4 MB, and 9 MB
 
 
@@ -68,7 +67,7 @@ def _text(path: Path) -> str:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(threads, _PREFIX)
+    return ThreadPoolExecutor(threads, "betahat-pool")
 
 
 @cache
@@ -178,40 +177,62 @@ def scratch(size: int) -> Floats:
 
 
 def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on the pool, with each call under `numerics`. It draws only a few items ahead.
+    """`map` on several threads, with each call under `numerics`. It draws only a few items ahead.
 
+    The caller's thread is one of them: waking a sleeping thread can take as long as a call.
     Work runs on behind a caller that is itself under `numerics`. Any other caller gets its results a few at
     a time, with nothing left running, so that its own BLAS is never limited.
     """
     items = iter(items)
     first = list(islice(items, 2))
-    threads = thread_count()
-    task = partial(_run, work)
-    # A worker that waited on its own pool could wait for ever.
-    serial = len(first) < 2 or threads == 1 or threading.current_thread().name.startswith(_PREFIX)
+    threads = thread_count() if len(first) == 2 else 1
     items = chain((first.pop(0) for _ in range(len(first))), items)
-    if serial:
-        yield from map(task, items)
+    if threads == 1:
+        yield from map(partial(_run, work), items)
         return
-    pool, pending = _pool(threads, os.getpid()), deque[Future[R]]()
+    pool, pending = _pool(threads - 1, os.getpid()), deque[_Call[T, R]]()
 
-    def submit(count: int) -> None:
-        pending.extend(pool.submit(copy_context().run, task, item) for item in islice(items, max(0, count)))
+    def submit() -> None:
+        pending.extend(_Call(pool, work, item) for item in islice(items, 2 * threads - len(pending)))
 
     try:
         while True:
             if _thread.limited:
-                submit(threads + 2 - len(pending))
+                submit()
+                if pending and not pending[0].future.done() and any(call.take_over() for call in pending):
+                    continue
             elif not pending:
                 with numerics():
-                    submit(2 * threads)
-                    wait(pending)
+                    submit()
+                    for call in pending:
+                        call.take_over()
+                    wait([call.future for call in pending])
             if not pending:
                 return
-            yield pending.popleft().result()
+            yield pending.popleft().future.result()
     finally:
-        for future in pending:
-            future.cancel()
+        for call in pending:
+            call.future.cancel()
+
+
+class _Call(Generic[T, R]):
+    def __init__(self, pool: ThreadPoolExecutor, work: Callable[[T], R], item: T) -> None:
+        self._work, self._item = work, [item]  # which is let go of as soon as it has been used
+        self.future: Future[R] = pool.submit(copy_context().run, self._result)
+
+    def take_over(self) -> bool:
+        """Make it in this thread, unless another has begun it. So no thread waits for a queue."""
+        if not self.future.cancel():
+            return False
+        self.future = Future()
+        try:
+            self.future.set_result(self._result())
+        except Exception as error:  # to be raised in its turn
+            self.future.set_exception(error)
+        return True
+
+    def _result(self) -> R:
+        return _run(self._work, self._item.pop())
 
 
 def _run(work: Callable[[T], R], item: T) -> R:

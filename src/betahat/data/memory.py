@@ -1,11 +1,11 @@
 """Rows that are already in memory."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from betahat.arrays import Indices
+from betahat.arrays import Floats, Indices, read_only
 from betahat.data.columns import Batch, Factor
 from betahat.data.convert import Stored, copied, cut
 from betahat.data.source import Part, Rows
@@ -81,11 +81,15 @@ def spread(count: int, most: int) -> Indices:
     """Up to `most` rows of `count`, one from each stretch, at places that follow no period in the data."""
     if count <= most:
         return np.arange(count)
-    stretch = np.arange(most)
-    edges = np.arange(most + 1) * count // most
-    golden = (stretch * stretch * 0.6180339887498949) % 1
-    rows: Indices = edges[:-1] + (golden * np.diff(edges)).astype(np.intp)
+    edges = np.arange(0, (most + 1) * count, count) // most
+    rows: Indices = edges[:-1] + (_scattered(most) * (edges[1:] - edges[:-1])).astype(np.intp)
     return rows
+
+
+@lru_cache(maxsize=8)
+def _scattered(count: int) -> Floats:
+    """Numbers from 0 to 1, by the golden ratio."""
+    return read_only(np.square(np.arange(count)) * 0.6180339887498949 % 1)
 
 
 def _needs_no_copy(column: Stored) -> bool:

@@ -13,8 +13,6 @@ from betahat.data.columns import Factor
 from betahat.data.forks import check_polars_runs
 from betahat.data.zones import Zoned
 
-_SHORT = 1000  # rows that are copied sooner than pandas sets out a column
-
 Frame: TypeAlias = Any
 """A pandas frame where the data was one, otherwise a polars frame."""
 
@@ -64,14 +62,21 @@ class PandasOutput(Output):
             index = _range_index(len(arrays[0]) if arrays else 0).view()
         else:
             index = (self.index if len(rows) == len(self.index) else self.index[rows]).view()
-        others = {at: a for at, a in enumerate(arrays) if not (type(a) is np.ndarray and a.dtype == float)}
-        if len(index) > _SHORT or len(others) > 1 or not arrays:
-            return pd.DataFrame(dict(zip(columns, arrays, strict=True)), index, copy=False)
-        block = np.array([np.empty(len(index)) if at in others else a for at, a in enumerate(arrays)])
-        frame = pd.DataFrame(block.T, index, _labels(tuple(columns)).view(), copy=False)
-        for at, array in others.items():
-            frame.isetitem(at, array)
-        return frame
+        if hasattr(pd.api, "internals") and all(_is_plain(each, len(index)) for each in columns.values()):
+            # pandas 3 can take them as they are, in a fifth of the time.
+            places = np.arange(len(arrays))[:, None]
+            blocks = [(a[None] if type(a) is np.ndarray else a, places[at]) for at, a in enumerate(arrays)]
+            return pd.api.internals.create_dataframe_from_blocks(
+                blocks, index, _labels(tuple(columns)).view()
+            )
+        return pd.DataFrame(dict(zip(columns, arrays, strict=True)), index, copy=False)
+
+
+def _is_plain(values: Values, length: int) -> bool:
+    """Whether it is so many numbers, or texts."""
+    if type(values) is np.ndarray:
+        return values.dtype.kind in "fiub" and values.shape == (length,)
+    return isinstance(values, tuple) and len(values) == length
 
 
 def _pandas_array(values: Values) -> Any:

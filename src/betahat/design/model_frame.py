@@ -112,7 +112,8 @@ class ModelFrame:
         self.evaluator = evaluator = Evaluator(columns, batch.size, design.learned, exact)
         self.numbers = [column for node in layout.numeric for column in evaluator.numeric(node)]
         self.factors = [as_factor(evaluator.value(node)) for node in layout.factors]
-        self.codes, self.counts = list[Indices](), list[Indices]()
+        self.codes: list[Indices] = []
+        self.counts: list[Indices] = []
         """The rows at each level, then those that are missing, then those at a level that is not known."""
         for node, factor in zip(layout.factors, self.factors, strict=True):
             known = layout.codes[node]
@@ -211,7 +212,8 @@ class ModelFrame:
         layout = self.design.layout
         codes = [column[within] for column in self.codes]
         dense: list[Any] = [_ONES[:rows]]
-        coded, cells_of = list[Coded](), dict[tuple[int, ...], Indices]()
+        coded: list[Coded] = []
+        cells_of: dict[tuple[int, ...], Indices] = {}
         for factors, slots, places, cells, contrasts in layout.pieces:
             if len(slots) == 1 and not factors and not contrasts:
                 dense.append(self.numbers[slots[0]] if whole else self.numbers[slots[0]][within])

@@ -9,7 +9,7 @@ from betahat.data import Source
 from betahat.design.column_uses import column_uses
 from betahat.design.evaluate import FALLBACKS, resolve
 from betahat.design.transforms import TRANSFORMS
-from betahat.design.unknown_names import no_column, showing_backticks
+from betahat.design.unknown_names import no_column, with_backticks
 from betahat.design.values import Unusable
 from betahat.errors import BetahatError, FormulaError, option, suggest
 from betahat.formula import Node, Terms
@@ -90,8 +90,10 @@ def specify(
     """`required` names further columns that a row must have, such as its cluster."""
     if not isinstance(text, str):
         raise FormulaError(f'The formula comes first and is text, as in "y ~ x", not {type(text).__name__}.')
-    with showing_backticks(text, source):
+    try:
         terms = _terms(formula.parse(text), source)
+    except FormulaError as error:
+        raise with_backticks(error, text, source) from None
     weighting = None if weights is None else column_or_expression("weights", weights, source)
     return cached_terms(
         terms,

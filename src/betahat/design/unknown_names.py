@@ -1,8 +1,6 @@
 """What to say of a name in a formula that is no column."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from betahat.data import Source
 from betahat.design.functions import advice_on_shift
@@ -34,18 +32,14 @@ def _other_spelling(name: str, source: Source) -> str | None:
     return None
 
 
-@contextmanager
-def showing_backticks(text: str, source: Source) -> Iterator[None]:
+def with_backticks(error: FormulaError, text: str, source: Source) -> FormulaError:
     """An error in a formula that has a name such as NO2(GT), without its backticks, offers the cure."""
-    try:
-        yield
-    except FormulaError as error:
-        odd = [n for n in source.names if n in text and quote(n) != n and any(map(str.isalpha, n))]
-        names = "|".join(map(re.escape, sorted(odd, key=len, reverse=True))) or "(?!)"
-        pattern = re.compile(rf'`[^`]*`|"[^"]*"|(?<![\w.])({names})(?![\w.])')
-        if not (bare := next(filter(None, pattern.findall(text)), None)):
-            raise
-        mended = pattern.sub(lambda found: quote(found[1]) if found[1] else found[0], text)
-        problem, _, underlined = str(error).partition("\n")
-        advice = f"A name such as {quote(bare)} needs its backticks, so write: {mended}"
-        raise FormulaError(f"{problem} {advice}\n{underlined}".rstrip()) from None
+    odd = [n for n in source.names if n in text and quote(n) != n and any(map(str.isalpha, n))]
+    names = "|".join(map(re.escape, sorted(odd, key=len, reverse=True))) or "(?!)"
+    pattern = re.compile(rf'`[^`]*`|"[^"]*"|(?<![\w.])({names})(?![\w.])')
+    if not (bare := next(filter(None, pattern.findall(text)), None)):
+        return error
+    mended = pattern.sub(lambda found: quote(found[1]) if found[1] else found[0], text)
+    problem, _, underlined = str(error).partition("\n")
+    advice = f"A name such as {quote(bare)} needs its backticks, so write: {mended}"
+    return FormulaError(f"{problem} {advice}\n{underlined}".rstrip())

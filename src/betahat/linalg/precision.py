@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,8 @@ def keeps_digits(
     """
     allowed, in_slopes = allowed_loss(n, size), (n * worst * response) ** 0.5
     in_squares = (worst <= allowed * _USUAL / _WORST) & (response <= allowed * _USUAL / _WORST)
-    if not np.count_nonzero(in_squares & (in_slopes > allowed * _USUAL / _WORST)):
+    doubtful = in_squares & (in_slopes > allowed * _USUAL / _WORST)
+    if doubtful is False or not np.count_nonzero(doubtful):
         return in_squares
     return in_squares & _bearable(in_slopes / np.fmax(1, least_statistic()), allowed, repeats)
 
@@ -76,7 +77,7 @@ def refine(found: Decomposition, columns: ColumnTraits) -> Preconditioner | None
 
     loss = found.spread / squares
     worst, response = float(loss[:-1].max()), float(loss[-1])
-    least_statistic = cache(partial(_least_statistic, solution))
+    least_statistic = partial(_least_statistic, solution)
     enough = keeps_digits(n, solution.size, worst, response, least_statistic, columns.repeats)
     if unresolved is None:
         if enough:

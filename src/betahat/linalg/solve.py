@@ -99,7 +99,7 @@ def _moments(preconditioner: Preconditioner, block: Block) -> Moments:
 
 def _may_be_out_of_range(gram: Floats, columns: ColumnTraits, preconditioner: Preconditioner) -> bool:
     squares = gram.diagonal()
-    if squares.min() > SMALLEST and squares.max() < LARGEST:
+    if all(SMALLEST < square < LARGEST for square in squares.tolist()):
         return False
     tame: Mask = columns.tame.copy()
     tame[preconditioner.replaced] = True

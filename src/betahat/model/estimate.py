@@ -30,6 +30,7 @@ from betahat.linalg.pilot import first_shift
 T = TypeVar("T")
 
 _MANY_ROWS = 10_000_000  # what a streamed table is taken to have, until it has been read
+_NONE_DROPPED = DroppedRows()
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,7 @@ class Observed:
         least, most = seen.extent.low.item(-1), seen.extent.top.item(-1)
         # 0.3 and 0.1 + 0.2 are one value, but whole numbers are exact.
         constant = least == most or (most - least <= 2.0**-50 * abs(most) and bool(least % 1 or most % 1))
-        return Observed(seen.dropped_rows or DroppedRows(), ranges, counts, constant, seen.log_weights)
+        return Observed(seen.dropped_rows or _NONE_DROPPED, ranges, counts, constant, seen.log_weights)
 
 
 class Estimate(NamedTuple):
@@ -99,9 +100,7 @@ def solve_design(
     """
     summaries: list[RowSummary] = []
 
-    def over_blocks(
-        work: Callable[[Block], Any], merge: Callable[[Any, Any], Any], preconditioner: Preconditioner
-    ) -> Any:
+    def over_blocks(work: Any, merge: Any, preconditioner: Preconditioner) -> Any:
         result, seen = scan.reduce(
             partial(_on_block, work, choose), merge, preconditioner.exact, preconditioner.width
         )

@@ -64,6 +64,8 @@ class Batch:
     """The first row's place in the table. A streamed table knows it only from its second pass on."""
     zones: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """The time zone of each column of date-times that has one. The column itself holds UTC."""
+    room: int = field(default=0, kw_only=True)
+    """How many numbers a thread can hold while it works on these rows, and add little to their table."""
 
     def take(self, rows: Indices) -> "Batch":
         columns = {name: column[rows] for name, column in self.columns.items()}

@@ -1,12 +1,10 @@
 """Columns of polars, pandas, Arrow, NumPy and plain Python, as typed columns."""
 
 import sys
-from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
-from itertools import accumulate
 from numbers import Real
 from operator import itemgetter
 from typing import Any, Protocol
@@ -24,7 +22,6 @@ _SHORT = 1000  # rows that Python encodes sooner than a library sets out to
 _FEW_NUMBERS = 8192  # that are copied one by one sooner than polars starts a query
 _GLANCE = 4096  # rows that show every label of most columns
 _PLAIN, _TIMES = {pl.Float64, pl.Int64, pl.Float32, pl.Int32}, {pl.Date, pl.Datetime, pl.Duration}
-_AS_DOUBLES = pl.all().cast(pl.Float64).fill_null(np.nan)
 
 
 class Stored(Protocol):
@@ -62,19 +59,20 @@ def copied(columns: Mapping[str, Stored]) -> dict[str, Column]:
 
 def _cut_polars(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Array]:
     """Those that polars has to turn into float64. It does several far sooner than one by one."""
-    scattered = not isinstance(rows, slice)
-    chosen = {
-        name: c.series
-        for name, c in columns.items()
-        if (type(c) is _PolarsNumbers and c.as_doubles)
-        or (scattered and type(c) is _Chunks and isinstance(c.series.dtype, pl.Float64))
-    }
+    chosen = {name: c.series for name, c in columns.items() if type(c) is _PolarsNumbers and c.as_doubles}
     if not chosen:
         return {}
     check_polars_runs()
-    frame = pl.DataFrame([series.alias(str(at)) for at, series in enumerate(chosen.values())])
-    filled = frame[rows].select(_AS_DOUBLES).get_columns()
-    return {name: series.to_numpy() for name, series in zip(chosen, filled, strict=True)}
+    scattered = not isinstance(rows, slice)
+    pieces = (series if scattered else series[rows] for series in chosen.values())
+    first, *others = (piece.alias(str(at)) for at, piece in enumerate(pieces))
+    frame = first.to_frame().hstack(others, in_place=True)
+    frame = frame[rows] if scattered else frame
+    if set(frame.dtypes) != {pl.Float64}:
+        frame = frame.cast(pl.Float64)
+    if any(map(pl.Series.has_nulls, chosen.values())):
+        return dict(zip(chosen, frame.to_numpy(order="fortran").T, strict=True))
+    return {name: series.to_numpy() for name, series in zip(chosen, frame.rechunk(), strict=True)}
 
 
 def holds_times(column: Stored) -> bool:
@@ -94,8 +92,6 @@ def from_polars(series: pl.Series) -> Stored:
     if (kind := type(dtype)) in _PLAIN:
         if len(series) <= _FEW_NUMBERS or (series.n_chunks() == 1 and not series.has_nulls()):
             return series.to_numpy()
-        if not series.has_nulls():
-            return _Chunks(series)
     elif isinstance(dtype, pl.Enum):
         labels = dtype.categories.to_list()
         if len(series) <= _SHORT:
@@ -115,7 +111,7 @@ def from_polars(series: pl.Series) -> Stored:
 
 @dataclass(frozen=True, slots=True)
 class _PolarsNumbers:
-    """Numbers that have to be copied to become an array, which is done a batch at a time."""
+    """Numbers that have gaps or lie in several chunks, and so become an array a batch at a time."""
 
     series: pl.Series
     as_doubles: bool
@@ -127,27 +123,6 @@ class _PolarsNumbers:
         piece = self.series[rows]
         # Unlike to_numpy, fill_null lets other threads run.
         return (piece.fill_null(np.nan) if piece.has_nulls() and piece.dtype.is_float() else piece).to_numpy()
-
-
-class _Chunks:
-    """Numbers that lie in several arrays, as after reading a file or joining tables."""
-
-    def __init__(self, series: pl.Series) -> None:
-        self.series, self._arrays = series, [chunk.to_numpy() for chunk in series.get_chunks()]
-        self._starts = [0, *accumulate(map(len, self._arrays))]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Chunks, (self.series,)
-
-    def __getitem__(self, rows: slice | Indices) -> Column:
-        if not isinstance(rows, slice):
-            check_polars_runs()
-            return self.series[rows].to_numpy()
-        start, stop, _ = rows.indices(self._starts[-1])
-        starts = self._starts
-        places = range(bisect_right(starts, start) - 1, bisect_left(starts, stop))
-        pieces = [self._arrays[at][max(start - starts[at], 0) : stop - starts[at]] for at in places]
-        return pieces[0] if len(pieces) == 1 else np.concatenate([self._arrays[0][:0], *pieces])
 
 
 def _needs_doubles(series: pl.Series) -> bool:

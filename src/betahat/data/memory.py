@@ -13,8 +13,9 @@ from betahat.data.source import Part, Rows
 COPIED_CELLS = 1 << 20
 """A table of up to this many cells is copied, so that nothing done to the original affects a fit."""
 
-_FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 16
-_CACHED_CELLS = 3 << 18  # that stay in the cache from their hashing until their turn in a block
+_FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 17
+_LEAST_ROOM, _MOST_ROOM = 15 << 15, 1 << 20  # cells: just under 4 MB, and 8 MB
+_SOME_COLUMNS = 16
 _ONE_BATCH = 1 << 15  # rows that are quicker to work through than to share among threads
 
 
@@ -38,6 +39,7 @@ class MemoryRows(Rows):
             if count <= _ONE_BATCH:
                 self.whole = Batch(copies, count, zones=self._zones)
         self._columns = columns
+        self._room = min(max(count * len(columns) // 30, _LEAST_ROOM), _MOST_ROOM)
 
     @property
     def zones(self) -> Mapping[str, str]:
@@ -50,11 +52,10 @@ class MemoryRows(Rows):
     @cached_property
     def _batch_rows(self) -> int:
         """Worked out once, since a pickled copy lays its columns out otherwise."""
-        # Long batches cost less to hand between threads, but one that has to be converted is kept to a small
-        # share of the table. Its size depends on nothing else, so the sums are the same at any thread count.
-        size = max(self.count // 32, (1 << 18) // max(1, len(self._columns)))
+        # Threads take turns at the interpreter between calls, so batches are as long as memory allows.
+        # Their size depends on the table alone, so the sums are the same at any thread count.
+        size = self._room // max(1, len(self._columns))
         size *= 2 if all(map(_needs_no_copy, self._columns.values())) else 1
-        size = min(size, max(_ONE_BATCH, _CACHED_CELLS // max(1, len(self._columns))))
         size = min(max(size, _FEWEST_ROWS), _MOST_ROWS)
         pairs = max(1, round(self.count / size / 2))  # equal batches, so that no thread ends up idle
         unit = 512 if size > 2 * _FEWEST_ROWS else 8
@@ -64,8 +65,9 @@ class MemoryRows(Rows):
         if self.whole is not None and self.count <= most:
             return self.whole
         if self._sample is None or self._sample.size != most:
-            # Neighbouring rows share a cache line, which is what a row of very many columns costs.
-            run = 8 if len(self._columns) > most and most % 8 == 0 and self.count > most else 1
+            # Neighbouring rows share a cache line, which is what a row of many columns costs.
+            run = 8 if len(self._columns) > most else 4 if len(self._columns) > _SOME_COLUMNS else 1
+            run = run if most % run == 0 and self.count > most else 1
             rows = (spread(self.count // run, most // run)[:, None] * run + np.arange(run)).ravel()
             self._sample = Batch(cut(self._columns, rows), len(rows), zones=self._zones)
         return self._sample
@@ -74,7 +76,8 @@ class MemoryRows(Rows):
         return self._locate(row) if self._locate else super().locate(row)
 
     def _batch(self, start: int, stop: int) -> Batch:
-        return Batch(cut(self._columns, slice(start, stop)), stop - start, start, zones=self._zones)
+        columns = cut(self._columns, slice(start, stop))
+        return Batch(columns, stop - start, start, zones=self._zones, room=self._room)
 
 
 def spread(count: int, most: int) -> Indices:

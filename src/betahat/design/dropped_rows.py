@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -76,33 +77,36 @@ def usable_rows(
     masks: Iterable[tuple[Node, Mask]], weights: Floats | None, included: Mask | None, evaluator: Evaluator
 ) -> tuple[Indices, DroppedRows]:
     """`masks` say where each of the model's expressions is missing."""
-    dropped_rows = DroppedRows()
-    counts = np.ones(evaluator.size, bool) if weights is None else weights != 0
+    dropped_rows, size = DroppedRows(), evaluator.size
+    usable = np.ones(size, bool) if weights is None else weights != 0
     if included is not None:
-        counts &= included
-        dropped_rows.excluded = evaluator.size - int(np.count_nonzero(included))
-    lost = np.zeros(evaluator.size, bool)
-    by_column: dict[str, Mask] = {}
-    for node, mask in masks:
-        mask = mask if weights is None and included is None else mask & counts
-        if not mask.any():
-            continue
-        lost |= mask
-        if node.kind == "name":
-            by_column[node.value] = mask
-            continue
-        unexplained = mask
-        for name in node.columns():
-            if name in evaluator.columns:
-                blank = mask & is_missing(evaluator.columns[name])
-                by_column[name] = by_column[name] | blank if name in by_column else blank
-                unexplained = unexplained & ~blank
-        dropped_rows.undefined[node.text] = int(np.count_nonzero(unexplained))
-    dropped_rows.missing = +Counter({name: int(np.count_nonzero(blank)) for name, blank in by_column.items()})
+        usable &= included
+        dropped_rows.excluded = size - int(np.count_nonzero(included))
+    counting = int(np.count_nonzero(usable))
+    dropped_rows.weightless = size - counting - dropped_rows.excluded
+    # All the masks are searched in one call, since threads take turns between calls.
+    nodes, each = zip(*masks, strict=True)
+    gaps = np.frombuffer(b"".join(each), bool).reshape(len(nodes), size)
+    places, rows = np.divmod(np.flatnonzero(gaps if counting == size else gaps & usable), size)
+    usable[rows] = False
+    by_column: dict[str, Indices] = {}
+    ends = pairwise(places.searchsorted(np.arange(len(nodes) + 1)).tolist())
+    for node, (start, stop) in zip(nodes, ends, strict=True):
+        lost = rows[start:stop]
+        if start < stop and node.kind == "name":
+            by_column[node.value] = lost
+        elif start < stop:
+            explained = np.zeros(len(lost), bool)
+            for name in filter(evaluator.columns.__contains__, node.columns()):
+                blank = is_missing(evaluator.columns[name][lost])
+                by_column[name] = np.union1d(by_column.get(name, lost[:0]), lost[blank])
+                explained |= blank
+            dropped_rows.undefined[node.text] = len(lost) - int(np.count_nonzero(explained))
+    dropped_rows.missing = +Counter({name: len(blank) for name, blank in by_column.items()})
     dropped_rows.undefined = +dropped_rows.undefined
-    dropped_rows.dropped = int(np.count_nonzero(lost))
-    dropped_rows.weightless = evaluator.size - int(np.count_nonzero(counts)) - dropped_rows.excluded
-    return np.flatnonzero(counts & ~lost), dropped_rows
+    kept = np.flatnonzero(usable)
+    dropped_rows.dropped = counting - len(kept)
+    return kept, dropped_rows
 
 
 def not_finite(node: Node, value: float, row: int, evaluator: Evaluator) -> RowError:

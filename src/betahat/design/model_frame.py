@@ -153,10 +153,8 @@ class ModelFrame:
         A `fleeting` block lasts only until the thread's next one. `checked` says that the usable rows have
         been chosen already, and are known to be finite.
         """
-        step = max(
-            _BLOCK_CELLS // max(width, len(self.design.layout.dense)) // 512 * 512,
-            512 if width > len(self.design.layout.dense) else 2048,
-        )
+        cells, dense = max(_BLOCK_CELLS, fleeting * self.batch.room), len(self.design.layout.dense)
+        step = max(cells // max(width, dense) // 512 * 512, 512 if width > dense else 2048)
         step = min(step, _EXACT_ROWS if self.evaluator.exact else len(_ONES))
         done = 0
         while done < (total := self.batch.size if self.usable is None else len(self.usable)):

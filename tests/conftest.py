@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from betahat.data import lazy, temporary
@@ -15,17 +17,29 @@ def streaming(monkeypatch):
     monkeypatch.setattr(lazy, "BATCH_CELLS", 2_000)
 
 
-@pytest.fixture(scope="module")
-def client():
-    from distributed import Client, LocalCluster
+@pytest.fixture(scope="session")
+def start_cluster():
+    """Starts a Dask cluster on this machine alone, with these options of `LocalCluster`."""
+    from distributed import LocalCluster
 
     local = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
     }
-    with (
-        LocalCluster(n_workers=1, threads_per_worker=2, processes=False, protocol="tcp", **local) as cluster,
-        Client(cluster, set_as_default=False) as connected,
-    ):
+    return partial(LocalCluster, n_workers=1, threads_per_worker=1, **local)
+
+
+@pytest.fixture(scope="module")
+def cluster(start_cluster):
+    """Its one worker is in this process, so that a test can count what it has run."""
+    with start_cluster(threads_per_worker=2, processes=False, protocol="tcp") as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def client(cluster):
+    from distributed import Client
+
+    with Client(cluster, set_as_default=False) as connected:
         yield connected

@@ -13,7 +13,7 @@ import pandas as pd
 import polars as pl
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import betahat as bh
 from betahat.io.opening import open_source
@@ -28,17 +28,6 @@ def frame():
     rng = np.random.default_rng(4)
     columns = {"row": np.arange(N), "x": rng.normal(size=N), "y": rng.standard_t(3, N)}
     return pl.DataFrame(columns | {"g": rng.choice(["p", "q", "r"], N), "k": rng.integers(0, 6, N)})
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, protocol="tcp", **local) as started:
-        yield started
 
 
 @pytest.fixture(params=["here", "cluster"])
@@ -155,12 +144,11 @@ def test_a_task_that_a_worker_cannot_open_is_refused(frame, cluster):
             list(rows.map(Unopenable()))
 
 
-def test_a_partition_that_is_lost_and_comes_back_different_is_refused(frame):
+def test_a_partition_that_is_lost_and_comes_back_different_is_refused(frame, start_cluster):
     sampled = dd.from_pandas(frame.to_pandas(), npartitions=3).map_partitions(
         lambda part: part.sample(frac=0.5)
     )
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
+    with start_cluster() as cluster, Client(cluster) as client:
         rows = open_source(sampled, client).select(["x"])
         client.restart_workers(list(client.nthreads()))
         with pytest.raises(bh.DataError, match="came out differently"):

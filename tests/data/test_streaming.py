@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import betahat as bh
 from betahat.data import connect, lazy
@@ -134,7 +134,7 @@ def test_the_sample_is_bounded_uniform_and_repeats(path, monkeypatch):
     assert np.histogram(samples[0], 4, (0, 400_000))[0] == pytest.approx(25_000, abs=400)
 
 
-def test_cluster(frame, path, tmp_path):
+def test_cluster(frame, path, tmp_path, start_cluster):
     def total_or_die(marker, batch):
         if "a late one" in batch.columns["g"].labels and not os.path.exists(marker):
             os.makedirs(marker, exist_ok=True)
@@ -142,16 +142,7 @@ def test_cluster(frame, path, tmp_path):
         return os.getpid(), batch.columns["x"].sum()
 
     local, partitions = bh.lm(FORMULA, path), dd.from_pandas(frame.to_pandas(), npartitions=4)
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-        ) as cluster,
-        connect(cluster.scheduler_address) as client,
-    ):
+    with start_cluster(n_workers=2) as cluster, connect(cluster.scheduler_address) as client:
         assert isinstance(client, Client)
         fit = bh.lm(FORMULA, path, client=client)
         assert dict(fit.coef) == dict(local.coef)

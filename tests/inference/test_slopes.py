@@ -4,7 +4,6 @@ import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
 from effect_cases import ORACLE, assert_same, column, fitted, reloaded, table
 
 import betahat as bh
@@ -243,12 +242,10 @@ def test_intervals_cover():
     assert covered / 800 == pytest.approx(0.95, abs=0.02)
 
 
-def test_workers_give_the_same(streaming):
+def test_workers_give_the_same(streaming, cluster, client):
     data, formula = table(3000).drop("day").to_pandas(), "y ~ g * log(x) + cut(z, 3) * w + offset(x * w)"
-    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, **local) as cluster, Client(cluster, set_as_default=False) as client:
-        spread, fit = bh.lm(formula, dd.from_pandas(data, npartitions=3), client=client), bh.lm(formula, data)
-        before = cluster.workers[0].state.executed_count
-        assert_same(bh.slopes(spread, by="g"), bh.slopes(fit, by="g"), 1e-9)
-        assert_same(bh.means(spread, "z"), bh.means(fit, "z"), 1e-9)
-        assert cluster.workers[0].state.executed_count > before
+    spread, fit = bh.lm(formula, dd.from_pandas(data, npartitions=3), client=client), bh.lm(formula, data)
+    before = cluster.workers[0].state.executed_count
+    assert_same(bh.slopes(spread, by="g"), bh.slopes(fit, by="g"), 1e-9)
+    assert_same(bh.means(spread, "z"), bh.means(fit, "z"), 1e-9)
+    assert cluster.workers[0].state.executed_count > before

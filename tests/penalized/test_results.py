@@ -66,23 +66,13 @@ def test_a_query_is_run_once_for_a_column_of_folds(streaming):
     assert len(frame) <= sum(seen) <= once
 
 
-def test_workers_give_the_answers_of_memory(tmp_path):
-    distributed = pytest.importorskip("distributed")
+def test_workers_give_the_answers_of_memory(tmp_path, client):
     frame = sample(3000)
     for at, part in enumerate(frame.iter_slices(1000)):
         part.write_parquet(tmp_path / f"{at}.parquet")
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with (
-        distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **local) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        for folds in (5, "fold"):
-            found = bh.lasso("y ~ a + b + g", str(tmp_path / "*.parquet"), folds=folds, seed=2, client=client)
-            same(found, bh.lasso("y ~ a + b + g", frame, folds=folds, seed=2))
+    for folds in (5, "fold"):
+        found = bh.lasso("y ~ a + b + g", str(tmp_path / "*.parquet"), folds=folds, seed=2, client=client)
+        same(found, bh.lasso("y ~ a + b + g", frame, folds=folds, seed=2))
 
 
 @pytest.mark.parametrize(("rows", "folds"), [(300, 10), (300, "loo"), (300, "fold"), (150_000, 4)])

@@ -134,7 +134,7 @@ def _in_words(count: int) -> str:
     return words[count - 2] if count <= 10 else f"{count:,}"
 
 
-def percent(share: float) -> str:
+def rough_percent(share: float) -> str:
     if 0 < share <= 1e-5:
         return "under 0.001%"
     return f"{100 * share:.0f}%" if share >= 0.1 else f"{100 * share:.2g}%"

@@ -109,7 +109,7 @@ class BoxCox(Result):
         power, low, high = self._written()
         yield Heading(f"Box-Cox power of {self.response}")
         yield Paragraph(
-            f"The best power is {power}, with a {100 * self.level:g}% interval of {low} to {high}."
+            f"The best power is {power}, with a {numbers.percent(self.level)} interval of {low} to {high}."
         )
         yield Table([Column(*column, shown=False) for column in self._profile.items()], name="profile")
         usual = np.isin(self._profile["power"], list(TRANSFORMS))

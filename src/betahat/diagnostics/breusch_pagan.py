@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from betahat.diagnostics.absorbed import NO_LEVERAGE, explained_by_effects, has_many_effects
-from betahat.diagnostics.assumption import Assumption, judged, percent, status_of, untested
+from betahat.diagnostics.assumption import Assumption, judged, rough_percent, status_of, untested
 from betahat.diagnostics.residual_sums import ResidualSums, leaves_out_effects
 from betahat.linalg.cholesky import factorise
 from betahat.model.covariance import Covariance
@@ -55,7 +55,7 @@ def constant_variance(model: FittedModel, sums: ResidualSums, alpha: float) -> A
     status = status_of(_NAME, p_value, size, alpha)
     beyond = ", beyond what the weights allow for" * (model.design.model_terms.weights is not None)
     finding = f"the errors' variance changes with the predictors{beyond}"
-    finding += f", typically by {percent(size)} of its average"
+    finding += f", typically by {rough_percent(size)} of its average"
     # A small group of noisy rows hardly shows in the size, yet it decides its own coefficient's error.
     if status == "slight" and solution.has_leverage and (ratio := _distortion(model)) > _DISTORTED:
         status = "violated"

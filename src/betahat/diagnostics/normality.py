@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from betahat.diagnostics.absorbed import NO_LEVERAGE, has_many_effects
-from betahat.diagnostics.assumption import Assumption, judged, percent, status_of, untested
+from betahat.diagnostics.assumption import Assumption, judged, rough_percent, status_of, untested
 from betahat.diagnostics.residual_sums import TAIL, ResidualSums
 from betahat.diagnostics.shapiro_wilk import shapiro_wilk
 from betahat.model.fitted_model import FittedModel
@@ -39,7 +39,7 @@ def normality(model: FittedModel, sums: ResidualSums, alpha: float) -> Assumptio
         form = f"are skewed to the {'right' if skewness > 0 else 'left'}"
     else:
         form = f"have {'heavier' if kurtosis > 0 else 'lighter'} tails than the normal"
-    below, above = (percent(count / n) for count in sums.tails)
+    below, above = (rough_percent(count / n) for count in sums.tails)
     found = judged(
         _NAME,
         (statistic, p_value, size),

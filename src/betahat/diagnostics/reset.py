@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from betahat.diagnostics.absorbed import explained_by_effects
-from betahat.diagnostics.assumption import Assumption, judged, percent, status_of, untested
+from betahat.diagnostics.assumption import Assumption, judged, rough_percent, status_of, untested
 from betahat.diagnostics.residual_sums import ResidualSums
 from betahat.linalg.cholesky import factorise
 from betahat.model.fitted_model import FittedModel
@@ -41,6 +41,6 @@ def linearity(model: FittedModel, sums: ResidualSums, alpha: float, other_doubts
         (statistic, p_value, share),
         status_of(_NAME, p_value, share, alpha),
         "No sign that the residuals curve against the fitted values.",
-        f"the residuals follow a curve that accounts for {percent(share)} of their variation",
+        f"the residuals follow a curve that accounts for {rough_percent(share)} of their variation",
         harm,
     )

@@ -112,7 +112,7 @@ class Comparison(Result):
         rules = {len(parts[0]), len(parts[0]) + len(parts[1])} - {0, len(labels)}
         yield Table([Column("term", labels, label=""), *columns], gap=2, rules=rules)
         if any(isinstance(fit, Fit) for fit in self.fits):
-            beneath = BENEATH[self.beneath] or f"{100 * self.level:.8g}% confidence intervals"
+            beneath = BENEATH[self.beneath] or f"{numbers.percent(self.level)} confidence intervals"
             yield Paragraph(f"Beneath the estimates are {beneath}.", *filter(None, [self._stars.legend]))
         # Programs get numbers in long tables, not the text of the cells.
         yield Table(self._coefficients(), name="coefficients")

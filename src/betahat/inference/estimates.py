@@ -122,7 +122,7 @@ class Estimates(Result):
         raise NotImplementedError
 
     def _on_intervals(self) -> str:
-        return f"{100 * self.level:.8g}% confidence intervals, on {self.df:,} degrees of freedom."
+        return f"{numbers.percent(self.level)} confidence intervals, on {self.df:,} degrees of freedom."
 
     def _columns(self, shown: bool = False) -> list[Column]:
         found = self._numbers

@@ -89,7 +89,7 @@ class TTest(_Test):
         )
         yield Table(self._columns(), name="test")
         low, high = numbers.significant(5)([self.conf_low, self.conf_high])
-        yield Paragraph(f"{100 * self.level:.8g}% confidence interval: {low} to {high}")
+        yield Paragraph(f"{numbers.percent(self.level)} confidence interval: {low} to {high}")
         yield Notes(self.notes)
 
     def _columns(self) -> list[Column]:

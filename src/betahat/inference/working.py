@@ -248,7 +248,7 @@ class Working:
         tail = numbers.number(50 * (1 - self._level), 10)
         yield WorkedSection(
             [
-                f"Its {self._level * 100:.10g}% confidence interval, "
+                f"Its {numbers.percent(self._level)} confidence interval, "
                 f"where t* cuts off the top {tail}% of the t distribution:"
             ],
             [

@@ -96,15 +96,17 @@ class Summary(Result):
 
     def _coefficients(self) -> Table:
         def column(name: str, label: str, write: numbers.Format, shown: bool = True) -> Column:
-            values = [None if gone else v for v, gone in zip(getattr(self, name), self.aliased, strict=True)]
+            values = [
+                None if gone else v for v, gone in zip(getattr(self, name).tolist(), aliased, strict=True)
+            ]
             shown = shown and len(self.terms) > 0
             return Column(name, values, write, label=label, stars=name == "p_value", shown=shown)
 
-        caption = "Coefficients:"
-        if undefined := sum(map(bool, self.aliased)):
+        caption, aliased = "Coefficients:", self.aliased.tolist()
+        if undefined := sum(aliased):
             caption += f" ({undefined} not defined because of singularities)"
         estimates = numbers.estimates(self.estimate, self.std_error)
-        limits = numbers.estimates(self.conf_low, self.conf_high)
+        limits = numbers.estimates(self.conf_low, self.conf_high) if self.show_intervals else estimates
         tail = 50 * (1 - self.level)
         columns = [
             Column("term", self.terms, label="", shown=len(self.terms) > 0),

@@ -9,7 +9,8 @@ from betahat.errors import BetahatError
 from betahat.model import Fit
 from betahat.plot import figure
 from betahat.plot.figure import BLUE, GREY, RED, Target
-from betahat.plot.number_format import alike, figures, percent
+from betahat.plot.number_format import alike, figures
+from betahat.tables.numbers import percent
 
 
 def boxcox(result: diagnostics.BoxCox | Fit, *, ax: Target = None) -> Figure:

@@ -22,9 +22,10 @@ from betahat.plot import figure
 from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.figure import COLOURS, GREY, MARKERS, Target
 from betahat.plot.marks import zero_line
-from betahat.plot.number_format import figures, percent
+from betahat.plot.number_format import figures
 from betahat.plot.points import check_fit
 from betahat.plot.predictors import AxisVariable
+from betahat.tables.numbers import percent
 
 _MOST_ROWS = 300
 _STEPS = 81

@@ -14,9 +14,10 @@ from betahat.model import Fit, Residuals
 from betahat.plot import figure, marks
 from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.figure import COLOURS, GREY, MARKERS, RED, Target
-from betahat.plot.number_format import alike, figures, percent
+from betahat.plot.number_format import alike, figures
 from betahat.plot.points import Quantities, check_fit, collect
 from betahat.plot.predictors import name_of
+from betahat.tables.numbers import percent
 
 _MOST_ROWS, _MOST_PANELS = 300, 48
 _STRIDE = 9  # points between the fits in one row

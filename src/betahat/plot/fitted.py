@@ -18,7 +18,7 @@ from betahat.plot import figure, grouped_rows, marks
 from betahat.plot.chosen_line import check_line, check_segments, draw_line
 from betahat.plot.figure import COLOURS, GREY, INK, RED, Target
 from betahat.plot.grouped_rows import MOST_NAMED
-from betahat.plot.number_format import figures, percent
+from betahat.plot.number_format import figures
 from betahat.plot.points import Points, check_fit, collect
 from betahat.plot.predictions import (
     FittedLine,
@@ -31,6 +31,7 @@ from betahat.plot.predictions import (
     without_explained,
 )
 from betahat.plot.predictors import PredictorSample, name_of
+from betahat.tables.numbers import percent
 
 BANDS = {
     "both": ("confidence", "prediction"),

@@ -19,7 +19,8 @@ from betahat.inference.hypothesis import FTest, TTest
 from betahat.model import Fit
 from betahat.plot import figure
 from betahat.plot.figure import GREY, INK, RED, Target
-from betahat.plot.number_format import figures, p_text, percent
+from betahat.plot.number_format import figures, p_text
+from betahat.tables.numbers import percent
 
 _REACH = 2.5  # how many times its usual length the axis may grow, to take in the statistic
 

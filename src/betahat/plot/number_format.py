@@ -20,10 +20,6 @@ def p_text(p: float, name: str = "p") -> str:
     return f"{name} = " * bool(name) + f"{p:#.{2 if p < 0.01 else 3}g}"
 
 
-def percent(level: float) -> str:
-    return f"{level * 100:.10g}%"
-
-
 def alike(values: Iterable[float], error: float, digits: int = 3) -> list[str]:
     """An estimate and its limits, all to the place of the standard error's last digit."""
     values = list(values)

@@ -14,13 +14,14 @@ from betahat.errors import BetahatError, check_choice, check_count, option, sugg
 from betahat.model.notes import on_few_clusters
 from betahat.plot import figure, marks
 from betahat.plot.figure import BLUE, INK, RED, LegendEntries, Target
-from betahat.plot.number_format import figures, percent
+from betahat.plot.number_format import figures
 from betahat.plot.predictions import Roles
 from betahat.plot.predictors import name_of
 from betahat.plot.refitted_lines import lines_along, sample_points
 from betahat.plot.simulated_statistics import draw_f, draw_t, statistics
 from betahat.resampling.bootstrap import Bootstrap
 from betahat.resampling.simulation import Simulation
+from betahat.tables.numbers import percent
 
 _TOGETHER = ("lines", "histogram", "intervals")
 _SIMULATED = ("sample", "t", "f")

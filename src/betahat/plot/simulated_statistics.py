@@ -12,8 +12,9 @@ from betahat.errors import BetahatError
 from betahat.plot import figure, marks
 from betahat.plot.figure import GREY, INK, RED, LegendEntries
 from betahat.plot.null_distribution import NullDistribution
-from betahat.plot.number_format import figures, percent
+from betahat.plot.number_format import figures
 from betahat.resampling.simulation import Simulation
+from betahat.tables.numbers import percent
 
 _NEGLIGIBLE = 1e-6  # a noncentrality that is only rounding
 

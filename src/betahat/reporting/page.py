@@ -22,7 +22,7 @@ from betahat.model import Fit
 from betahat.model.covariance import Covariance
 from betahat.model.fitted_model import FittedModel
 from betahat.parallel import numerics
-from betahat.plot.number_format import figures, percent
+from betahat.plot.number_format import figures
 from betahat.plot.points import check_fit
 from betahat.plot.predictors import name_of
 from betahat.reporting.assumptions import Findings, findings
@@ -34,6 +34,7 @@ from betahat.reporting.pictures import Picture, picture
 from betahat.reporting.reproduction import reproduction
 from betahat.reporting.variables import CLOSE, OPEN, ResponseWording, named, was_selected
 from betahat.tables import visible
+from betahat.tables.numbers import percent
 
 _MOST_IN_EQUATION = 100
 

@@ -1,13 +1,13 @@
 """The blocks that a result is made of. They hold raw values and plain text, never markup."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Any, TypeAlias
 
 from betahat.tables import numbers
-from betahat.tables.maths import Maths
-from betahat.tables.numerals import Numeral
+from betahat.tables.maths import Maths, equality
+from betahat.tables.numerals import Numeral, PaddedNumeral, padded_numerals
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,12 @@ class Column:
 
     def plain(self) -> list[Any]:
         """The values as Python's own types."""
-        return [value.item() if hasattr(value, "item") else value for value in self.values]
+        values = self.values.tolist() if hasattr(self.values, "tolist") else self.values
+        return [value.item() if hasattr(value, "item") else value for value in values]
 
 
-class ShownColumn(NamedTuple):
+@dataclass
+class ShownColumn:
     """A column as a reader sees it."""
 
     label: str
@@ -43,6 +45,15 @@ class ShownColumn(NamedTuple):
     """What each text stands for."""
     centred: bool = False
     """Whether it has numerals, whose decimal points line up, and between which text is centred."""
+
+    @property
+    def side(self) -> str:
+        """Its alignment, in the words of CSS and of Excel."""
+        return "center" if self.centred else "right" if self.numeric else "left"
+
+    @cached_property
+    def numerals(self) -> dict[int, PaddedNumeral]:
+        return padded_numerals(self.values)
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,7 @@ class Table:
         for column in self.columns:
             if column.shown:
                 shown.append(_cells(column, self.nan))
-                if marks := _stars(column):
+                if column.stars and (marks := _stars(column)):
                     shown.append(ShownColumn("", marks, False, marks))
         return shown
 
@@ -97,6 +108,10 @@ class Notes:
 
     sentences: Sequence[str]
 
+    @property
+    def lines(self) -> list[str]:
+        return [f"Note: {sentence}" for sentence in self.sentences]
+
 
 @dataclass(frozen=True)
 class Equations:
@@ -108,21 +123,33 @@ class Equations:
 Element: TypeAlias = Equations | Table | Heading | Paragraph | Preformatted | Notes
 
 
+def plain_lines(block: Equations | Heading | Paragraph | Preformatted | Notes) -> Sequence[str]:
+    """For the formats that have no markup for these."""
+    match block:
+        case Heading():
+            return [block.text]
+        case Preformatted():
+            return block.text.split("\n")
+        case Equations():
+            return [equality(line).text for line in block.lines]
+    return block.lines
+
+
 def _cells(column: Column, nan: str) -> ShownColumn:
     values = column.plain()
-    label = column.name if column.label is None else column.label
-    if any(isinstance(value, Numeral) for value in values):
+    label, kinds = column.name if column.label is None else column.label, set(map(type, values))
+    if Numeral in kinds:
         return ShownColumn(
             label, [v.text if isinstance(v, Numeral) else v for v in values], True, values, True
         )
-    numeric = {at: v for at, v in enumerate(values) if isinstance(v, int | float) and not isinstance(v, bool)}
-    defined = {at: value for at, value in numeric.items() if not math.isnan(value)}
-    texts = [nan if at in numeric else "NA" if v is None else str(v) for at, v in enumerate(values)]
-    whole = all(isinstance(value, int) for value in defined.values())
-    write = column.format or numbers.significant()
-    written = map(str, defined.values()) if whole and not column.format else write(list(defined.values()))
-    for at, text in zip(defined, written, strict=True):
-        texts[at] = text
+    numeric = kinds & {int, float}
+    defined = [value for value in values if type(value) in numeric and value == value]
+    whole = not column.format and float not in map(type, defined)
+    written = iter(map(str, defined) if whole else (column.format or numbers.significant())(defined))
+    texts = [
+        (next(written) if v == v else nan) if type(v) in numeric else "NA" if v is None else str(v)
+        for v in values
+    ]
     return ShownColumn(label, texts, column.numeric or bool(numeric) or column.format is not None, values)
 
 

@@ -15,14 +15,12 @@ from betahat.tables.document import (
     Element,
     Equations,
     Heading,
-    Notes,
-    Paragraph,
     Preformatted,
     ShownColumn,
     Table,
+    plain_lines,
 )
-from betahat.tables.maths import equality
-from betahat.tables.numerals import Numeral, PaddedNumeral, padded_numerals
+from betahat.tables.numerals import Numeral, PaddedNumeral
 from betahat.tables.panels import column_width
 from betahat.tables.records import single_facts
 from betahat.tables.text import visible
@@ -30,6 +28,9 @@ from betahat.tables.text import visible
 # Excel's own limits.
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS, _MOST_DECIMALS = 1_048_576, 16_384, 32_767, 30
 _LARGEST_WHOLE = 10**15
+
+_CODE = {"font_name": "Courier New"}
+_STYLES: dict[type, dict[str, Any]] = {Heading: {"bold": True}, Preformatted: _CODE, Equations: _CODE}
 
 _NUMBER = re.compile(
     r"(?P<open>\(?)-?(?P<whole>[\d,]+)(?:\.(?P<decimals>\d+))?(?P<power>e[-+]\d+)?(?P<close>\)?)"
@@ -72,22 +73,13 @@ class _SheetWriter:
 
     def add(self, block: Element) -> None:
         start = self._row
-        match block:
-            case Heading():
-                self._add_lines([block.text], bold=True)
-            case Paragraph():
-                self._add_lines(block.lines)
-            case Preformatted():
-                self._add_lines(block.text.split("\n"), font_name="Courier New")
-            case Equations():
-                self._add_lines([equality(line).text for line in block.lines], font_name="Courier New")
-            case Notes():
-                self._add_lines([f"Note: {sentence}" for sentence in block.sentences])
-            case Table() if shown := [column for column in block.columns if column.shown]:
-                self._check_room(len(shown[0].values) + 1, len(shown))
-                self._add_lines([block.caption] if block.caption else [])
-                self._add_table(block.cells(), block.rules)
-                self._add_lines([block.legend()] if block.legend() else [])
+        if not isinstance(block, Table):
+            self._add_lines(plain_lines(block), **_STYLES.get(type(block), {}))
+        elif shown := [column for column in block.columns if column.shown]:
+            self._check_room(len(shown[0].values) + 1, len(shown))
+            self._add_lines([block.caption] if block.caption else [])
+            self._add_table(block.cells(), block.rules)
+            self._add_lines([block.legend()] if block.legend() else [])
         self._row += self._row > start
 
     def add_data(self, columns: Sequence[Column]) -> None:
@@ -96,7 +88,7 @@ class _SheetWriter:
         table = Table([replace(column, label=None, stars=False, shown=True) for column in columns], nan="")
         for place, column in enumerate(table.cells()):
             self._widen(place, max(12, column_width(column)))
-            self._write_text(0, place, column.label, bold=True, align="right" if column.numeric else "left")
+            self._write_text(0, place, column.label, bold=True, align=column.side)
             for row, (value, text) in enumerate(zip(column.values, column.texts, strict=True), 1):
                 if _is_number(value):
                     self._sheet.write_number(row, place, _Exact(value))
@@ -115,11 +107,10 @@ class _SheetWriter:
         self._check_room(count + 1, len(columns))
         for place, column in enumerate(columns):
             self._widen(place, column_width(column))
-            side = "center" if column.centred else "right" if column.numeric else "left"
+            side, numerals = column.side, column.numerals
             self._write_text(
                 self._row, place, column.label, align=side, bold=True, top=1, bottom=1, text_wrap=True
             )
-            numerals = padded_numerals(column.values)
             for at, (value, text) in enumerate(zip(column.values, column.texts, strict=True)):
                 row, number = self._row + 1 + at, value.value if isinstance(value, Numeral) else value
                 style = {"align": side, "top": int(at in rules), "bottom": int(at == count - 1)}

@@ -40,7 +40,7 @@ def _block(block: Element) -> str:
         case Equations():
             return "\n".join(map(_equation, block.lines))
         case Notes():
-            return "\n".join(f'<p class="note">Note: {_escaped(note)}</p>' for note in block.sentences)
+            return "\n".join(f'<p class="note">{_escaped(line)}</p>' for line in block.lines)
         case Table():
             return _table(block)
 
@@ -55,9 +55,8 @@ def _equation(sides: Sequence[Maths]) -> str:
 
 def _cells(column: ShownColumn, rules: Collection[int]) -> list[str]:
     """The heading, and then each row's cell."""
-    side = "center" if column.centred else "right" if column.numeric else "left"
     texts = [_escaped(text.strip(" ")) for text in [column.label, *column.texts]]
-    styles = [f"text-align:{side};padding:.2em .6em"] * len(texts)
+    styles = [f"text-align:{column.side};padding:.2em .6em"] * len(texts)
     numerals = padded_numerals(column.values, marks=False)
     # A mark has no width, and hangs in the room that every numeral leaves for the longest.
     room = 1 + 0.8 * max((len(padded.numeral.mark) for padded in numerals.values()), default=0)

@@ -56,7 +56,7 @@ def _block(block: Element) -> str:
     match block:
         case Heading():
             return rf"\subsection*{{{escaped(block.text)}}}"
-        case Paragraph():
+        case Paragraph() | Notes():
             return _paragraph(map(escaped, block.lines))
         case Preformatted():  # not verbatim, which the text itself could end
             lines = (escaped(line).replace(" ", r"\ ") for line in block.text.split("\n"))
@@ -64,8 +64,6 @@ def _block(block: Element) -> str:
         case Equations():  # within a line of text, a long one can break at its equals signs
             lines = (rf"\noindent$\displaystyle {equality(line).tex}$\par\medskip" for line in block.lines)
             return "\n".join([r"{\raggedright\leftskip=2em\medskip", *lines, "}"])
-        case Notes():
-            return _paragraph(f"Note: {escaped(sentence)}" for sentence in block.sentences)
         case Table():
             pieces = [[tabular] for tabular in _tabulars(block)]
             pieces[0].insert(0, escaped(block.caption))
@@ -81,7 +79,7 @@ def _tabulars(table: Table) -> Iterator[str]:
     cells = list(map(_cells, columns, widths))
     for panel in panels.side_by_side(widths, columns, _ROOM):
         shown, own = [columns[at] for at in panel], [widths[at] for at in panel]
-        sides = "".join("c" if c.centred else "r" if c.numeric else "l" for c in shown)
+        sides = "".join(column.side[0] for column in shown)
         head, *body = (" & ".join(row) + r" \\" for row in zip(*(cells[at] for at in panel), strict=True))
         for rows in panels.pages(own, shown, _LINES):
             lines = [rf"\begin{{tabular}}{{{sides}}}", r"\hline", head, r"\hline"]

@@ -14,7 +14,7 @@ from betahat.tables.document import (
     Table,
 )
 from betahat.tables.maths import equality
-from betahat.tables.numerals import NARROW, padded_numerals
+from betahat.tables.numerals import NARROW
 from betahat.tables.text import padded, visible, width
 
 # An underscore inside a word is never emphasis, so names such as body_mass stay readable.
@@ -47,7 +47,7 @@ def _block(block: Element) -> str:
         case Equations():
             return "\n\n".join(f"$$\n{equality(line).tex}\n$$" for line in block.lines)
         case Notes():
-            return "\n\n".join(f"Note: {_escaped(sentence)}" for sentence in block.sentences)
+            return "\n\n".join(map(_escaped, block.lines))
         case Table():
             return "\n\n".join(filter(None, [_line(block.caption), _table(block), _line(block.legend())]))
 
@@ -69,7 +69,7 @@ def _centred(column: ShownColumn) -> list[str]:
     """The points line up in the source, where escapes take room, as well as on the page."""
     texts = [*map(visible, [column.label, *column.texts])]
     leading = [0] * len(texts)
-    for at, (numeral, before, after) in padded_numerals(column.values).items():
+    for at, (numeral, before, after) in column.numerals.items():
         texts[at + 1] = _blank(before) + numeral.text + numeral.mark + _blank(after)
         leading[at + 1] = len(_escaped(numeral.head)) - len(numeral.head)
     full = max(map(width, texts))

@@ -15,11 +15,12 @@ Format: TypeAlias = Callable[[Sequence[float]], list[str]]
 
 STARS_LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+_WORDS = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
 
 
 def number(value: float, digits: int = 4) -> str:
     """One number, to `digits` significant digits."""
-    return significant(digits)([value])[0]
+    return _significant([value], digits)[0]
 
 
 def p_value(value: float, digits: int = 4) -> str:
@@ -27,8 +28,16 @@ def p_value(value: float, digits: int = 4) -> str:
     return "NA" if math.isnan(value) else p_values(digits)([value])[0]
 
 
+def percent(level: float) -> str:
+    """`95%`, for a level that was given as 0.95."""
+    return f"{level * 100:.10g}%"
+
+
 def stars(p: float | None) -> str:
-    return next((mark for bound, mark in _STARS if p is not None and p <= bound), "")
+    for bound, mark in _STARS:
+        if p is not None and p <= bound:
+            return mark
+    return ""
 
 
 def significant(digits: int = 4) -> Format:
@@ -98,20 +107,24 @@ def _sizes(values: Iterable[float]) -> list[float]:
 
 def _notation(values: Iterable[float], digits: int) -> str:
     """The format specification that a column shares: fixed, unless scientific is narrower."""
-    whole, places, figures, signed, exponent_width = 1, 0, 1, False, 4
-    for value in filter(math.isfinite, values):
-        mantissa, _, power = f"{abs(value):.{digits - 1}e}".partition("e")
-        needed, exponent = len(mantissa.replace(".", "").rstrip("0")) or 1, int(power)
+    if not (finite := [*filter(math.isfinite, values)]):
+        return ".0f"
+    scientific, places, figures, exponent_width = f".{digits - 1}e", 0, 1, 4
+    parts = [format(abs(value), scientific).partition("e") for value in finite]
+    for length, power in {(len(mantissa.rstrip("0")), power) for mantissa, _, power in parts}:
+        needed = length - 1 if length > 1 else 1  # less the point
+        places, figures = max(places, needed - int(power) - 1), max(figures, needed)
+        exponent_width = max(exponent_width, len(power) + 1)
+    whole, signed = 1, min(finite) < 0
+    for value in {min(finite), max(finite)}:
         # 99999 is 1e+05 to four digits, but takes five columns when written out.
-        length = len(f"{abs(value):.{max(0, digits - exponent)}f}".partition(".")[0])
-        whole = max(whole, length + (value < 0))
-        places, figures = max(places, needed - exponent - 1), max(figures, needed)
-        signed, exponent_width = signed or value < 0, max(exponent_width, len(power) + 1)
+        exponent = int(parts[finite.index(value)][2])
+        whole = max(whole, len(f"{abs(value):.{max(0, digits - exponent)}f}".partition(".")[0]) + (value < 0))
     fixed_width = whole + (places + 1 if places else 0)
     scientific_width = signed + figures + (figures > 1) + exponent_width
     return f".{places}f" if fixed_width <= scientific_width else f".{figures - 1}e"
 
 
 def _written(values: Iterable[float], notation: str) -> list[str]:
-    words = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
-    return [format(v, "z" + notation) if math.isfinite(v) else words[str(v)] for v in values]
+    notation = "z" + notation
+    return [format(v, notation) if math.isfinite(v) else _WORDS[str(v)] for v in values]

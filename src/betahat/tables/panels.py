@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from betahat.tables.document import ShownColumn
-from betahat.tables.numerals import digit_widths, padded_numerals
+from betahat.tables.numerals import digit_widths
 from betahat.tables.text import visible, width
 
 GAP = 2
@@ -18,7 +18,7 @@ _WIDEST_HEADING = 16
 def column_width(column: ShownColumn) -> int:
     """Text that is wider than this is wrapped."""
     widths = [width(visible(text)) for text in column.texts]
-    for at, (numeral, before, after) in padded_numerals(column.values).items():
+    for at, (numeral, before, after) in column.numerals.items():
         widths[at] = math.ceil(digit_widths(before + numeral.text + numeral.mark + after))
     heading = min(width(visible(column.label)), _WIDEST_HEADING)
     return max(1, heading, min(max(widths, default=0), _WIDEST))

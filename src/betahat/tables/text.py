@@ -7,14 +7,10 @@ from collections.abc import Iterable, Sequence
 from betahat.tables.document import (
     Element,
     Equations,
-    Heading,
-    Notes,
-    Paragraph,
-    Preformatted,
     ShownColumn,
     Table,
+    plain_lines,
 )
-from betahat.tables.maths import equality
 from betahat.tables.numerals import Numeral
 
 # Control characters, line separators, direction overrides and lone surrogates, and what XML forbids.
@@ -23,7 +19,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 
 def visible(text: str) -> str:
     """`text` on one line, with escapes in place of the characters that would act on a terminal."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def width(text: str) -> int:
@@ -41,9 +37,8 @@ def _character_width(character: str) -> int:
 def padded(texts: Sequence[str], right: bool, least: int = 0) -> list[str]:
     """The texts at one width."""
     widths = list(map(width, texts))
-    full = max(least, *widths)
-    spaces = [" " * (full - own) for own in widths]
-    return [space + text if right else text + space for text, space in zip(texts, spaces, strict=True)]
+    full, justified = max(least, *widths), str.rjust if right else str.ljust
+    return [justified(text, len(text) + full - own) for text, own in zip(texts, widths, strict=True)]
 
 
 def centred(texts: Sequence[str], least: int = 0) -> list[str]:
@@ -69,20 +64,12 @@ def render(blocks: Iterable[Element]) -> str:
 
 
 def _lines(block: Element) -> Sequence[str]:
-    match block:
-        case Heading():
-            return [block.text]
-        case Paragraph():
-            return block.lines
-        case Preformatted():
-            return block.text.split("\n")
-        case Equations():
-            return [f"  {equality(line).text}" for line in block.lines]
-        case Notes():
-            return [f"Note: {sentence}" for sentence in block.sentences]
-        case Table():
-            columns = map(_column, block.cells())
-            lines = [block.caption, *map((" " * block.gap).join, zip(*columns, strict=True))]
-            if legend := block.legend():
-                lines += ["---", legend]
-            return [line for line in lines if line.strip()]
+    if isinstance(block, Equations):
+        return [f"  {line}" for line in plain_lines(block)]
+    if not isinstance(block, Table):
+        return plain_lines(block)
+    columns = map(_column, block.cells())
+    lines = [block.caption, *map((" " * block.gap).join, zip(*columns, strict=True))]
+    if legend := block.legend():
+        lines += ["---", legend]
+    return [line for line in lines if line.strip()]

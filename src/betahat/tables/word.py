@@ -19,14 +19,12 @@ from betahat.tables.document import (
     Element,
     Equations,
     Heading,
-    Notes,
-    Paragraph,
     Preformatted,
     ShownColumn,
     Table,
+    plain_lines,
 )
-from betahat.tables.maths import equality
-from betahat.tables.numerals import PaddedNumeral, digit_widths, padded_numerals
+from betahat.tables.numerals import PaddedNumeral, digit_widths
 from betahat.tables.text import visible
 
 MOST_CELLS = 100_000
@@ -38,6 +36,7 @@ _SQUEEZE = 1.1
 _SIZES = (10, 9, 8)
 _MARGINS = 11  # points, in each cell
 _KEPT_WHOLE = 40  # rows
+_STYLES: dict[type, str] = {Heading: "Heading 2", Preformatted: "Code", Equations: "Code"}
 
 
 def render(blocks: Iterable[Element]) -> bytes:
@@ -77,32 +76,20 @@ def _blank_document() -> Document:
 
 
 def _add(document: Document, block: Element) -> None:
-    def add_lines(lines: Iterable[str], style: str | None = None) -> None:
-        if text := "\n".join(map(visible, lines)):
-            document.add_paragraph(text, style)
-
-    match block:
-        case Heading():
-            add_lines([block.text], "Heading 2")
-        case Paragraph():
-            add_lines(block.lines)
-        case Preformatted():
-            add_lines(block.text.split("\n"), "Code")
-        case Equations():
-            add_lines((equality(line).text for line in block.lines), "Code")
-        case Notes():
-            add_lines(f"Note: {sentence}" for sentence in block.sentences)
-        case Table():
-            if block.caption:
-                document.add_paragraph(visible(block.caption)).paragraph_format.keep_with_next = True
-            columns = block.cells()
-            widths = list(map(panels.column_width, columns))
-            split = panels.side_by_side(widths, columns, _ROOM)
-            for panel in split:
-                _add_table(document, [columns[at] for at in panel], [widths[at] for at in panel], block.rules)
-                # Word joins tables that have no paragraph between them.
-                legend = block.legend() if panel is split[-1] else ""
-                document.add_paragraph(legend, f"Table {_SIZES[-1]} pt")
+    if not isinstance(block, Table):
+        if text := "\n".join(map(visible, plain_lines(block))):
+            document.add_paragraph(text, _STYLES.get(type(block)))
+        return
+    if block.caption:
+        document.add_paragraph(visible(block.caption)).paragraph_format.keep_with_next = True
+    columns = block.cells()
+    widths = list(map(panels.column_width, columns))
+    split = panels.side_by_side(widths, columns, _ROOM)
+    for panel in split:
+        _add_table(document, [columns[at] for at in panel], [widths[at] for at in panel], block.rules)
+        # Word joins tables that have no paragraph between them.
+        legend = block.legend() if panel is split[-1] else ""
+        document.add_paragraph(legend, f"Table {_SIZES[-1]} pt")
 
 
 def _add_table(
@@ -118,15 +105,12 @@ def _add_table(
         column.width = Pt(own * digit + _MARGINS)
     # python-docx has no call for a border or a repeated heading, and looks a style up slowly.
     markup = next(document.element.body.iterchildren(qn("w:tbl"), reversed=True))
-    numerals = [padded_numerals(column.values) for column in columns]
     last = len(columns[0].texts) - 1
     for at in range(-1, last + 1):
         row = table.add_row()
         edges = ["top"] * (at == -1 or at in rules) + ["bottom"] * (at in (-1, last))
         with_next = at < last and (last < _KEPT_WHOLE or not columns[0].texts[at + 1])
-        for cell, element, column, own, padded in zip(
-            row.cells, markup[-1].tc_lst, columns, widths, numerals, strict=True
-        ):
+        for cell, element, column, own in zip(row.cells, markup[-1].tc_lst, columns, widths, strict=True):
             paragraph = cell.paragraphs[0]
             element.p_lst[0].style = style
             if edges:
@@ -136,14 +120,12 @@ def _add_table(
                 element.get_or_add_tcPr().append(borders)
             if with_next:
                 paragraph.paragraph_format.keep_with_next = True
-            if at in padded:
-                _add_numeral(paragraph, padded[at], own * digit, size)
+            if at in column.numerals:
+                _add_numeral(paragraph, column.numerals[at], own * digit, size)
             else:
                 paragraph.add_run(visible(column.label if at < 0 else column.texts[at]).strip(" "))
                 if column.numeric:
-                    paragraph.alignment = (
-                        WD_ALIGN_PARAGRAPH.CENTER if column.centred else WD_ALIGN_PARAGRAPH.RIGHT
-                    )
+                    paragraph.alignment = getattr(WD_ALIGN_PARAGRAPH, column.side.upper())
         if at < 0:
             markup[-1].get_or_add_trPr().append(OxmlElement("w:tblHeader"))
 

@@ -273,6 +273,30 @@ def test_anova_of_models(small, dummies):
     assert_allclose(ours, theirs, rtol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("small", "large"),
+    [
+        ("x | year", "x + z + factor(year) + g"),
+        ("x | year", "x + z + factor(year) | worker"),
+        ("x + C(year)", "x + z | year + worker"),
+        ("x + as.factor(year)", "x + z | year + worker"),
+        ("x | region:year", "x + z + factor(region) * factor(year)"),
+    ],
+)
+def test_models_are_nested_however_their_effects_are_written(small, large):
+    data = panel(12)
+    one, other = (bh.lm(f"y ~ {terms}", data) for terms in (small, large))
+    wanted = (one.rss - other.rss) / (one.df_resid - other.df_resid) / other.rse**2
+    assert bh.anova(one, other).table["statistic"][1] == pytest.approx(wanted)
+
+
+def test_dummies_that_lack_a_margin_do_not_span_absorbed_cells():
+    data = panel(12)
+    large = bh.lm("y ~ x:factor(region) + factor(region):factor(year) + z + w + school + age", data)
+    with pytest.raises(bh.BetahatError, match="not nested"):
+        bh.anova(bh.lm("y ~ 1 | region:year", data), large)
+
+
 def test_groups():
     fits = bh.lm_by("y ~ x | worker", panel(13), by="region", cluster=["worker", "year"])
     alone = bh.lm("y ~ x | worker", panel(13).filter(region=1), cluster=["worker", "year"])

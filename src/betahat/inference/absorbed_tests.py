@@ -6,14 +6,15 @@ from itertools import pairwise
 import numpy as np
 
 from betahat.errors import BetahatError
+from betahat.formula import Node, quote
+from betahat.inference.fixed_effects import crossed_variables, fixed_effects
 from betahat.inference.nesting import not_nested, outcome, unlike
-from betahat.inference.sums_of_squares import Effect
+from betahat.inference.sums_of_squares import SumOfSquares
 from betahat.model import Fit
 
 
-def steps_in_effects(fits: Sequence[Fit]) -> list[Effect]:
+def steps_in_effects(fits: Sequence[Fit], largest: Fit) -> list[SumOfSquares]:
     """Each model against the one before. They are nested if one has all the other's terms and factors."""
-    largest = min(reversed(fits), key=lambda fit: fit.df_resid)
     if description := largest._model.covariance.description:
         raise BetahatError(
             f"The errors are {description}, which gives none for absorbed effects, and so cannot test them. "
@@ -26,7 +27,9 @@ def steps_in_effects(fits: Sequence[Fit]) -> list[Effect]:
         if not _contains(large, small) or not _contains(largest, large):
             raise not_nested(*pair)
         df, squares = small.df_resid - large.df_resid, max(small.rss - large.rss, 0.0)
-        steps.append(Effect(df, squares**0.5, float(np.float64(squares) / (df or np.nan) / largest.rse**2)))
+        steps.append(
+            SumOfSquares(df, squares**0.5, float(np.float64(squares) / (df or np.nan) / largest.rse**2))
+        )
     return steps
 
 
@@ -49,19 +52,18 @@ def _check_rows(small: Fit, large: Fit) -> None:
 def _contains(large: Fit, small: Fit) -> bool:
     """By their names. A factor lies within any that is crossed with it."""
     inner, outer = small._model.design, large._model.design
-    factors = [{node.text for node in term} for term in outer.terms.absorbed]
-    terms = {frozenset(node.text for node in term) for term in outer.terms.terms}
-    if not all(
-        any({node.text for node in term} <= known for known in factors) for term in inner.terms.absorbed
-    ):
-        return False
-    for term in inner.terms.terms:
-        labels = {
-            name for node in term for name in (node.columns() if node.value == "factor" else [node.text])
-        }
-        absorbed = all(node in inner.layout.factors for node in term) and any(
-            labels <= known for known in factors
-        )
-        if not absorbed and frozenset(node.text for node in term) not in terms:
-            return False
-    return True
+    effects, terms = (
+        fixed_effects(outer),
+        {frozenset(node.text for node in term) for term in outer.terms.terms},
+    )
+
+    def within_effects(term: Sequence[Node]) -> bool:
+        # Any function of factors is a factor within them, as factor(a > 1) is within a.
+        named = crossed_variables(term), {quote(name) for node in term for name in node.columns()}
+        return any(names <= known for known in effects for names in named)
+
+    return all(map(within_effects, inner.terms.absorbed)) and all(
+        frozenset(node.text for node in term) in terms
+        or (set(term) <= set(inner.layout.factors) and within_effects(term))
+        for term in inner.terms.terms
+    )

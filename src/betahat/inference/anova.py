@@ -13,7 +13,7 @@ from betahat.errors import BetahatError, check_choice, listing, option
 from betahat.inference import sums_of_squares
 from betahat.inference.absorbed_tests import steps_in_effects
 from betahat.inference.nesting import Placed, not_nested, place
-from betahat.inference.sums_of_squares import Effect
+from betahat.inference.sums_of_squares import SumOfSquares
 from betahat.model import Fit
 from betahat.model.arguments import check_fits
 from betahat.model.result_frames import frame
@@ -102,43 +102,41 @@ def anova(fit: Fit, *others: Fit, type: int | None = None) -> Anova:
 
 
 def _within(fit: Fit, kind: int) -> Anova:
-    find, meaning = _TYPES[kind]
-    found = dict(zip(fit._model.design.terms.labels, find(fit), strict=True))
-    robust = fit._model.covariance.description if kind > 1 else None
+    model, (find, meaning) = fit._model, _TYPES[kind]
+    found = dict(zip(model.design.terms.labels, find(model), strict=True))
+    robust = model.covariance.description if kind > 1 else None
     notes = _notes(fit, list(found.values()), robust)
-    if fit._model.covariance.description and not robust:
+    if model.covariance.description and not robust:
         notes.append(
-            f"Sequential tests use the classical covariance, not {fit._model.covariance.description}. "
+            f"Sequential tests use the classical covariance, not {model.covariance.description}. "
             "Types 2 and 3 use the fit's own."
         )
     if empty := [label for label, effect in found.items() if not effect.df]:
         notes.append(f"No test of {listing(empty)}: other terms already span all that it would add.")
     if kind == 1:  # as in R
         found = {label: effect for label, effect in found.items() if effect.df}
-    rows = [*found.values(), Effect(fit.df_resid, fit._model.solution.residual_norm, np.nan)]
+    rows = [*found.values(), SumOfSquares(fit.df_resid, model.solution.residual_norm, np.nan)]
     df, squares = np.array([row.df for row in rows]), np.square([row.length for row in rows])
     columns = (
         Column("term", (*found, "Residuals"), label=""),
         Column("df", df, label="Df"),
         Column("sum_sq", squares, numbers.zapped(), label="Sum Sq"),
         Column("mean_sq", squares / np.where(df, df, np.nan), numbers.zapped(), label="Mean Sq"),
-        *_tests(rows, fit._model.covariance.df if robust else fit.df_resid, "F value"),
+        *_tests(rows, model.covariance.df if robust else fit.df_resid, "F value"),
     )
     preamble: tuple[str, ...] = (
-        f"Response: {fit._model.design.terms.response.text}",
+        f"Response: {model.design.terms.response.text}",
         f"Type {kind}: {meaning}",
     )
-    if absorbed := fit._model.design.terms.absorbed_labels:
+    if absorbed := model.design.terms.absorbed_labels:
         preamble += (f"Absorbed before every term: {', '.join(absorbed)}",)
-    return Anova(
-        kind, (fit._model.specification.line,), robust, tuple(notes), preamble, columns, fit._model.output
-    )
+    return Anova(kind, (model.specification.line,), robust, tuple(notes), preamble, columns, model.output)
 
 
 def _between(fits: Sequence[Fit]) -> Anova:
+    largest = max(reversed(fits), key=lambda fit: fit.n - fit.df_resid)
     if len({frozenset(fit._model.design.terms.absorbed_labels) for fit in fits}) > 1:
-        return _models_table(fits, max(reversed(fits), key=lambda fit: -fit.df_resid), steps_in_effects(fits))
-    largest = max(reversed(fits), key=lambda fit: fit._model.solution.rank)
+        return _models_table(fits, largest, steps_in_effects(fits, largest))
     placed = [place(fit, largest) for fit in fits]
     steps = []
     for before, after in pairwise(range(len(fits))):
@@ -149,7 +147,7 @@ def _between(fits: Sequence[Fit]) -> Anova:
     return _models_table(fits, largest, steps)
 
 
-def _models_table(fits: Sequence[Fit], largest: Fit, steps: Sequence[Effect]) -> Anova:
+def _models_table(fits: Sequence[Fit], largest: Fit, steps: Sequence[SumOfSquares]) -> Anova:
     robust = largest._model.covariance.description
     notes = _notes(largest, steps, robust)
     if any(fit._model.covariance.description != robust for fit in fits):
@@ -160,7 +158,7 @@ def _models_table(fits: Sequence[Fit], largest: Fit, steps: Sequence[Effect]) ->
         notes.append(
             "Models whose columns have the same span are the same model, so there is nothing to test."
         )
-    rows = [Effect(0, np.nan, np.nan), *steps]
+    rows = [SumOfSquares(0, np.nan, np.nan), *steps]
     df = np.append(np.nan, -np.diff([fit.df_resid for fit in fits]))
     squares = np.sign(df) * np.square([row.length for row in rows])
     formulas = tuple(fit._model.specification.line for fit in fits)
@@ -176,16 +174,16 @@ def _models_table(fits: Sequence[Fit], largest: Fit, steps: Sequence[Effect]) ->
     return Anova(None, formulas, robust, tuple(notes), preamble, columns, largest._model.output)
 
 
-def _step(largest: Fit, small: Placed, large: Placed) -> Effect:
+def _step(largest: Fit, small: Placed, large: Placed) -> SumOfSquares:
     added = sums_of_squares.beyond(small.span, large.span)
     gained = added @ small.shortfall
-    effect = sums_of_squares.classical(largest, gained)
+    effect = sums_of_squares.classical(largest._model, gained)
     if not largest._model.covariance.robust or not effect.df:
         return effect
     return effect._replace(statistic=largest._model.covariance.wald(gained, added))
 
 
-def _tests(rows: Sequence[Effect], df_resid: int, label: str) -> tuple[Column, Column]:
+def _tests(rows: Sequence[SumOfSquares], df_resid: int, label: str) -> tuple[Column, Column]:
     statistics = np.array([row.statistic for row in rows])
     p_values = special.fdtrc([row.df for row in rows], df_resid, statistics)
     return (
@@ -194,7 +192,7 @@ def _tests(rows: Sequence[Effect], df_resid: int, label: str) -> tuple[Column, C
     )
 
 
-def _notes(fit: Fit, found: Sequence[Effect], robust: str | None) -> list[str]:
+def _notes(fit: Fit, found: Sequence[SumOfSquares], robust: str | None) -> list[str]:
     notes = list(fit.notes)
     if robust:
         notes.append(

@@ -1,7 +1,7 @@
 """The combinations of coefficients that are average slopes: from the rows, or without them where it can."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cache, partial, reduce
 from typing import NamedTuple
 
@@ -37,14 +37,14 @@ class Target(NamedTuple):
             return ["slope"]
         return [f"{label} - {self.levels.labels[0]}" for label in self.levels.labels[1:]]
 
-    def depends_on(self, part: Part, design: Design) -> set[str]:
+    def depends_on(self, part: Part, design: Design) -> frozenset[str]:
         """The columns with which a part's share of the slope changes."""
         if self.levels is None and all(
             n in design.layout.codes for n in part.expressions if self.name in n.columns()
         ):
-            return set()  # steps have no slope
+            return frozenset()  # steps have no slope
         constant = self.levels is not None or _degree(part, {self.name}) <= 1
-        return part.columns() - {self.name} if constant else part.columns()
+        return part.columns - {self.name} if constant else part.columns
 
 
 def from_grid(
@@ -107,12 +107,12 @@ def _on_grid(
     return total if target.levels is None else _from_baseline(total, len(target.levels.labels))
 
 
-def _degree(part: Part, names: set[str]) -> float:
-    return sum(degree(node, names) for node in part.expressions)
+def _degree(part: Part, names: Set[str]) -> float:
+    return sum(degree(node, set(names)) for node in part.expressions)
 
 
 def _held_at_means(
-    grid: ReferenceGrid, target: Target, part: Part, free: set[str], others: dict[str, Levels]
+    grid: ReferenceGrid, target: Target, part: Part, free: Set[str], others: dict[str, Levels]
 ) -> bool:
     """Puts the means of the `free` among the `others`, if the part's average slope is its slope there."""
     straight = _degree(part, free) <= (2 if target.name in free else 1)

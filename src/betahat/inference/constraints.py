@@ -131,7 +131,7 @@ def _is_number(value: _Value) -> bool:
 
 def _in_range(value: Fraction) -> bool:
     bits = max(value.numerator.bit_length(), value.denominator.bit_length())
-    return bits <= _MOST_BITS and sys.float_info.min <= abs(value) <= sys.float_info.max
+    return bits <= _MOST_BITS and (bits < 1000 or sys.float_info.min <= abs(value) <= sys.float_info.max)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """What adjusted means, their differences and slopes share: how they are estimated, and how they print."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,14 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betahat.arrays import Array, Floats, Mask
-from betahat.data import Frame, Output
 from betahat.design.layout import distinct
 from betahat.errors import counted, option
 from betahat.inference.mean_rows import is_defined
+from betahat.inference.result import Inference, about
 from betahat.linalg import DoubleDouble, Solution
 from betahat.model.fitted_model import FittedModel
-from betahat.model.result_frames import frame
-from betahat.tables import Column, Element, Heading, Notes, Paragraph, Result, Table, numbers
+from betahat.tables import Column, Element, Heading, Notes, Paragraph, Table, numbers
 
 
 class Combined(NamedTuple):
@@ -79,47 +79,31 @@ def on_missing(noun: str, defined: Mask, estimable: Mask, errors: Floats) -> Ite
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Estimates(Result):
-    formula: str
-    """That of the model."""
+class Estimates(Inference):
     response: str
     """What is estimated, on whose scale the numbers are."""
     description: str
     """A sentence on what was held or averaged."""
-    covariance: str | None
-    """How the standard errors were computed, unless they are the classical ones."""
     df: int
     """The degrees of freedom of the tests and intervals."""
     level: float
     """That of the confidence intervals."""
-    notes: tuple[str, ...]
-    """Sentences on the fit, and on any estimate that is missing."""
     _keys: Mapping[str, Array]
     """The columns that say what each row is of."""
     _numbers: Mapping[str, Floats]
-    _output: Output
-
-    @property
-    def table(self) -> Frame:
-        """The numbers, as a frame."""
-        return frame(self._output, self._columns())
 
     def blocks(self) -> Iterator[Element]:
         yield Heading(self._title())
         yield Paragraph(
-            f"Model: {self.formula}",
-            *([f"Standard errors: {self.covariance}"] if self.covariance else []),
+            *self._setting(),
             *filter(None, [self.description]),
         )
         yield Table(self._columns(shown=True), name=type(self).__name__.lower())
         yield Paragraph(self._on_intervals())
         yield Notes(self.notes)
 
-    def facts(self) -> Mapping[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "notes" and name[0] != "_"}
-
-    def _title(self) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def _title(self) -> str: ...
 
     def _on_intervals(self) -> str:
         return f"{numbers.percent(self.level)} confidence intervals, on {self.df:,} degrees of freedom."
@@ -145,12 +129,6 @@ class Estimates(Result):
         return keys + [Column(n, values, styles[n][1], label=styles[n][0]) for n, values in found.items()]
 
 
-def about(model: FittedModel) -> dict[str, Any]:
+def about_estimates(model: FittedModel) -> dict[str, Any]:
     """The fields of `Estimates` that follow from the model."""
-    return {
-        "formula": model.specification.line,
-        "response": model.design.terms.response.text,
-        "covariance": model.covariance.description,
-        "df": model.covariance.df,
-        "_output": model.output,
-    }
+    return about(model) | {"response": model.design.terms.response.text, "df": model.covariance.df}

@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat.data import Frame, Output
 from betahat.errors import BetahatError, check_count, check_level, listing, option, suggest
-from betahat.inference.steps import MOST_DIGITS, settle_digits
+from betahat.inference.worked_steps import MOST_DIGITS, settle_digits
 from betahat.inference.working import Working
 from betahat.model import Fit, NamedVector
 from betahat.model.arguments import check_fits

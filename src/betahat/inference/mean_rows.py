@@ -35,14 +35,17 @@ class Part(NamedTuple):
     places: Sequence[int]
     expressions: tuple[Node, ...]
     """The variables, but of a matrix only the one column: each of those makes a part of its own."""
+    columns: frozenset[str]
+    """The data's, that those are made from."""
 
-    def columns(self) -> set[str]:
-        return {name for node in self.expressions for name in node.columns()}
+    @staticmethod
+    def of(variables: tuple[Node, ...], places: Sequence[int], expressions: tuple[Node, ...]) -> "Part":
+        return Part(variables, places, expressions, frozenset(n for e in expressions for n in e.columns()))
 
 
 def parts_of(design: Design) -> list[Part]:
     terms, layout = design.terms, design.layout
-    found = [Part((), [0], ())] if terms.intercept else []
+    found = [Part.of((), [0], ())] if terms.intercept else []
     behind = {slot: layout.slot_node(place) for place, slot in enumerate(layout.slots)}
     for term, span in zip(terms.terms, layout.spans, strict=True):
         places: dict[tuple[Node, ...], list[int]] = {}
@@ -50,8 +53,8 @@ def parts_of(design: Design) -> list[Part]:
             places.setdefault(tuple(behind.get(pick, pick[0]) for pick in layout.parts[place]), []).append(
                 place
             )
-        found += [Part(tuple(term), own, expressions) for expressions, own in places.items()]
-    return [*found, Part(terms.offsets, [layout.size - 1], terms.offsets)] if terms.offsets else found
+        found += [Part.of(tuple(term), own, expressions) for expressions, own in places.items()]
+    return [*found, Part.of(terms.offsets, [layout.size - 1], terms.offsets)] if terms.offsets else found
 
 
 def check_size(estimates: int, design: Design) -> None:
@@ -135,7 +138,7 @@ def grid_means(
     order = {name: at for at, (name, levels) in enumerate(settings.items()) if len(levels.labels) > 1}
     crossings: dict[tuple[str, ...], list[Part]] = {}
     for part in parts:
-        crossings.setdefault(tuple(sorted(part.columns() & order.keys(), key=order.__getitem__)), []).append(
+        crossings.setdefault(tuple(sorted(part.columns & order.keys(), key=order.__getitem__)), []).append(
             part
         )
     sizes = {names: math.prod(len(settings[name].labels) for name in names) for names in crossings}

@@ -10,7 +10,7 @@ import numpy as np
 from betahat.data import Factor
 from betahat.errors import BetahatError, check_choice, check_level, listing, option
 from betahat.inference import pairs
-from betahat.inference.estimates import Estimated, Estimates, about, estimated, on_missing
+from betahat.inference.estimates import Estimated, Estimates, about_estimates, estimated, on_missing
 from betahat.inference.mean_rows import grid_means, parts_of
 from betahat.inference.reference_grid import ReferenceGrid, crossed, example_list, holding, names_given
 from betahat.linalg import DoubleDouble, Solution
@@ -18,8 +18,8 @@ from betahat.linalg.average_effect import average_effect
 from betahat.model import Fit
 from betahat.model.arguments import check_fits
 from betahat.model.covariance import Covariance
-from betahat.model.distributions import t_critical
 from betahat.model.predictor_summary import Levels
+from betahat.model.statistics import confidence_interval
 from betahat.parallel import numerics
 
 
@@ -168,23 +168,18 @@ def means(
     estimates, errors, missing = (
         _with_effects(grid, rows, {*shown, *chosen}) if grid.absorbed else estimated(model, rows, "mean")
     )
-    margins = t_critical(model.covariance.df, level) * errors
+    low, high = confidence_interval(estimates, errors, model.covariance.df, level)
     notes = (*fit.notes, *grid.beyond_range(chosen), *_on_interactions(grid, compared, others, chosen))
     places, size = crossed(shown), math.prod(len(shown[name].labels) for name in compared)
     return Means(
-        **about(model),
+        **about_estimates(model),
         description=_description(others, chosen, model.design.terms.absorbed_labels),
         level=level,
         notes=(*notes, *missing),
         factors=tuple(compared),
         by=tuple(within),
         _keys={name: grid.keys(name, levels)[places[name]] for name, levels in shown.items()},
-        _numbers={
-            "estimate": estimates,
-            "std_error": errors,
-            "conf_low": estimates - margins,
-            "conf_high": estimates + margins,
-        },
+        _numbers={"estimate": estimates, "std_error": errors, "conf_low": low, "conf_high": high},
         _labels=tuple(" ".join(shown[n].labels[places[n][row]] for n in compared) for row in range(size)),
         _rows=rows,
         _solution=model.solution,
@@ -271,7 +266,7 @@ def _description(others: Mapping[str, Levels], chosen: Mapping[str, Levels], abs
 def _on_interactions(
     grid: ReferenceGrid, compared: list[str], others: Mapping[str, Levels], chosen: Mapping[str, Levels]
 ) -> Iterator[str]:
-    linked = {n for part in parts_of(grid.design) if part.columns() & set(compared) for n in part.columns()}
+    linked = {n for part in parts_of(grid.design) if part.columns & set(compared) for n in part.columns}
     if names := [name for name in others if name in linked and name not in chosen]:
         yield (
             f"The differences between levels of {listing(compared)} change with {listing(names)}. "

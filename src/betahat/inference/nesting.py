@@ -5,6 +5,7 @@ one's by name, and regressing on those gives its very numbers, no rows are read.
 cross-products of the two designs.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -36,7 +37,7 @@ class Placed(NamedTuple):
 
     def holds(self, other: "Placed") -> bool:
         gap = other.shortfall - self.shortfall
-        gap /= max(np.hypot.reduce([*other.shortfall, *self.shortfall], initial=0.0), 1e-300)
+        gap /= max(math.hypot(*other.shortfall.tolist(), *self.shortfall.tolist()), 1e-300)
         vectors = np.vstack([other.span, gap])
         return bool(np.square(vectors - vectors @ self.span.T @ self.span).sum(axis=1).max() <= _OUTSIDE)
 
@@ -82,9 +83,8 @@ def _same_numbers(one: Solution, other: Solution) -> bool:
     (coef, loadings), (other_coef, other_loadings) = one.estimates(), other.estimates()
     sizes, other_sizes = (np.abs(rows).sum(axis=1) for rows in (loadings, other_loadings))
     ours, theirs = np.append(sizes, one.residual_norm), np.append(other_sizes, other.residual_norm)
-    return np.allclose(ours, theirs, _SAME, 0, equal_nan=True) and not np.any(
-        np.abs(coef - other_coef) > _SAME * (np.abs(coef) + sizes * one.residual_norm)
-    )
+    apart = np.abs(coef - other_coef) > _SAME * (np.abs(coef) + sizes * one.residual_norm)
+    return not (apart.any() or (np.abs(ours - theirs) > _SAME * theirs).any())  # NaN where both are aliased
 
 
 class _PairedRows(NamedTuple):

@@ -9,10 +9,10 @@ from betahat.arrays import Floats, Mask
 from betahat.errors import LimitError
 from betahat.inference.estimates import Estimates, combined, without_rounding
 from betahat.inference.mean_rows import is_defined
-from betahat.inference.studentized_range import tukey_critical, tukey_p_value
+from betahat.inference.studentized_range import tukey_adjusted, tukey_critical
 from betahat.linalg import DoubleDouble, Solution
 from betahat.model.covariance import Covariance
-from betahat.model.distributions import t_critical, t_p_value
+from betahat.model.statistics import coefficient_table
 
 ADJUSTMENTS = {
     "tukey": "P-values and intervals are adjusted by Tukey's method",
@@ -83,24 +83,20 @@ def differences(solution: Solution, covariance: Covariance, rows: DoubleDouble) 
 
 def adjusted(found: Differences, means: int, df: int, adjust: str, level: float) -> dict[str, Floats]:
     """One family's table. A pair that cannot be tested does not count in it."""
-    statistics, tested = found.estimates / found.errors, ~np.isnan(found.errors)
+    tested = ~np.isnan(found.errors)
     tests = max(int(np.count_nonzero(tested)), 1)
+    each = 1 - (1 - level) / tests if adjust in ("holm", "bonferroni") else level
+    table = coefficient_table(found.estimates, found.errors, df, each)
+    p_values = table["p_value"]
     if adjust == "tukey":
-        compared = max(len(np.unique(np.array(np.triu_indices(means, 1))[:, tested])), 2)
-        p_values, critical = tukey_p_value(statistics, compared, df), tukey_critical(compared, df, level)
-    else:
-        p_values = t_p_value(statistics, df)
-        critical = t_critical(df, level if adjust == "none" else 1 - (1 - level) / tests)
-        if adjust == "holm":
-            order = np.argsort(p_values)  # NaN comes last
-            p_values[order] = np.maximum.accumulate(p_values[order] * (tests - np.arange(len(order))))
-        elif adjust == "bonferroni":
-            p_values *= tests
-    return {
-        "estimate": found.estimates,
-        "std_error": found.errors,
-        "statistic": statistics,
-        "p_value": np.minimum(p_values, 1.0),
-        "conf_low": found.estimates - critical * found.errors,
-        "conf_high": found.estimates + critical * found.errors,
-    }
+        if not tested.all():
+            means = max(len(np.unique(np.array(np.triu_indices(means, 1))[:, tested])), 2)
+        p_values = tukey_adjusted(p_values, table["statistic"], means, df)
+        margins = tukey_critical(means, df, level) * found.errors
+        table |= {"conf_low": found.estimates - margins, "conf_high": found.estimates + margins}
+    elif adjust == "holm":
+        order = np.argsort(p_values)  # NaN comes last
+        p_values[order] = np.maximum.accumulate(p_values[order] * (tests - np.arange(len(order))))
+    elif adjust == "bonferroni":
+        p_values *= tests
+    return table | {"p_value": np.minimum(p_values, 1.0)}

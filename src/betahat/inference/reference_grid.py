@@ -39,7 +39,7 @@ class ReferenceGrid:
     def __init__(self, model: FittedModel) -> None:
         self.model, self.design = model, model.design
         self.users = predictor_users(model.design)
-        self.names = list(self.users)
+        self.names, self._labelled = list(self.users), used_as_labels(model.design)
         self.absorbed = {name for node in model.design.model_terms.keys for name in node.columns()}
         """The columns whose levels have absorbed effects."""
 
@@ -79,7 +79,7 @@ class ReferenceGrid:
         """A row for each level of a factor or 0/1 column, with the baseline first."""
         ends = self.model.observed.ranges.get(name, (0, 1))
         text = name in (self.design.text_columns or ())
-        if not (ends == (0, 1) or text or self.factors(name) or used_as_labels(self.design, name)):
+        if not (ends == (0, 1) or text or self.factors(name) or name in self._labelled):
             return None
         return self._summary(name).levels.get(name)
 

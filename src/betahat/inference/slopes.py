@@ -14,7 +14,7 @@ from betahat.design.derivatives import has_steps
 from betahat.design.values import as_factor
 from betahat.errors import BetahatError, check_level, listing, option
 from betahat.inference.average_slopes import Target, from_grid, from_rows
-from betahat.inference.estimates import Estimates, about, estimated
+from betahat.inference.estimates import Estimates, about_estimates, estimated
 from betahat.inference.mean_rows import Part, check_size, parts_of, stacked
 from betahat.inference.reference_grid import ReferenceGrid, crossed, example_list, holding, names_given
 from betahat.linalg import DoubleDouble
@@ -119,7 +119,7 @@ def slopes(
     held = {name: levels for name, levels in fixed.items() if name not in keys}
     keys = {name + ".1" * (name in ("term", "contrast")): values for name, values in keys.items()}
     return Slopes(
-        **about(model),
+        **about_estimates(model),
         description=_description(grid, targets, fixed, held, groups),
         level=level,
         notes=(
@@ -146,7 +146,7 @@ def _other_column(grid: ReferenceGrid, name: str) -> str:
 def target_of(grid: ReferenceGrid, parts: list[Part], name: str, chosen: Levels | None) -> Target:
     """Values that are chosen for a factor are the levels to compare."""
     grid.check_not_absorbed(name)
-    parts, levels = [part for part in parts if name in part.columns()], grid.levels(name)
+    parts, levels = [part for part in parts if name in part.columns], grid.levels(name)
     if levels is None and grid.factors(name):
         if chosen is None:
             raise BetahatError(

@@ -23,7 +23,11 @@ _APART = 24.0  # from this range on, two pairs all but never both exceed it, so 
 
 def tukey_p_value(statistics: Floats, means: int, df: int) -> Floats:
     """For the t statistics of differences. It is R's `ptukey(sqrt(2) * abs(t), lower.tail = FALSE)`."""
-    p_values: Floats = t_p_value(statistics, df)
+    return tukey_adjusted(t_p_value(statistics, df), statistics, means, df)
+
+
+def tukey_adjusted(p_values: Floats, statistics: Floats, means: int, df: int) -> Floats:
+    """The same, from the p-values that they have one at a time. It uses those up."""
     inner = np.flatnonzero(p_values > 0)
     if means > 2 and len(inner):
         p_values[inner] *= np.exp(_log_multiplier(means, df)(np.log1p(np.abs(statistics[inner]))))

@@ -11,7 +11,7 @@ import numpy as np
 from betahat.arrays import Floats
 from betahat.design import Chunk
 from betahat.errors import DataError, listing
-from betahat.inference.steps import MOST_DIGITS, Quantity, WorkedStep, step
+from betahat.inference.worked_steps import MOST_DIGITS, Quantity, WorkedStep, step
 from betahat.linalg import Solution
 from betahat.linalg.descriptive import column_moments
 from betahat.model.distributions import t_critical

@@ -72,7 +72,7 @@ def predictor_users(design: Design) -> dict[str, list[Node]]:
 
 
 def summary_without_rows(design: Design, solution: Solution, observed: Observed) -> PredictorSummary:
-    layout, found = design.layout, PredictorSummary()
+    layout, found, labelled = design.layout, PredictorSummary(), used_as_labels(design)
     moments = column_moments(solution) if layout.plain else None
     for name, users in predictor_users(design).items():
         unit_range = observed.ranges.get(name) == (0, 1)
@@ -82,7 +82,7 @@ def summary_without_rows(design: Design, solution: Solution, observed: Observed)
             if layout.coding[node].logical:
                 values = Factor(np.array([LOGICAL.index(level) for level in levels]), LOGICAL, "logical")
             found.levels[name] = Levels(values, levels)
-        elif level_makers(design, name, users) or used_as_labels(design, name):
+        elif level_makers(design, name, users) or name in labelled:
             continue
         elif moments and name in layout.plain:
             mean, deviation = (float(values[layout.plain[name]]) for values in moments[:2])
@@ -114,8 +114,8 @@ def level_makers(design: Design, name: str, users: list[Node]) -> list[Node]:
     return factors if len(factors) == len(users) else []
 
 
-def used_as_labels(design: Design, name: str) -> bool:
-    return any(u.name == name and u.how == "labels" and not u.compared_with for u in design.model_terms.uses)
+def used_as_labels(design: Design) -> set[str]:
+    return {use.name for use in design.model_terms.uses if use.how == "labels" and not use.compared_with}
 
 
 def _learnt_means(design: Design, name: str) -> Iterator[float]:
@@ -166,7 +166,7 @@ def summary_from_rows(scan: Scan, known: PredictorSummary) -> PredictorSummary:
         return found
     makers = {name: level_makers(design, name, nodes) for name, nodes in users.items()}
     places = {name: [design.layout.factors.index(node) for node in nodes] for name, nodes in makers.items()}
-    labelled = {name for name in users if used_as_labels(design, name)}
+    labelled = used_as_labels(design)
     for name, seen in reduce(_merged, scan.map(partial(_look, places, labelled))).items():
         codings = [design.layout.coding[node] for node in makers[name]]
         if seen.binary and 0 < seen.total < seen.rows and all(coding.logical for coding in codings):

@@ -15,7 +15,7 @@ from scipy import special
 from betahat.arrays import Floats
 from betahat.errors import BetahatError, check_choice, check_count, check_level, listing, option
 from betahat.inference import hypothesis
-from betahat.inference.hypothesis import FTest, TTest
+from betahat.inference.hypothesis_results import FTest, TTest
 from betahat.model import Fit
 from betahat.plot import figure
 from betahat.plot.figure import GREY, INK, RED, Target

@@ -90,6 +90,8 @@ def test_a_search_and_its_cross_validation():
     assert_allclose(line(bh.plot.selection(best, criterion="cp").axes[0], "criterion")[1], best.table["cp"])
     with pytest.raises(bh.BetahatError, match="Pass cv"):
         bh.plot.selection(best, show="error")
+    with pytest.raises(bh.BetahatError, match="Leave out criterion"):
+        bh.plot.selection(bh.cv(best, 3, seed=1), show="error", criterion="bic")
 
 
 def test_intervals_that_do_not_exist_are_not_said_to_miss():

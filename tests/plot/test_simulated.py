@@ -69,6 +69,7 @@ def test_clustered_statistics_have_the_clusters_degrees_of_freedom():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"show": "t", "samples": 5}, "Leave out samples"),
         ({"index": 2}, 'show="sample"'),
         ({"show": "sample", "index": 20}, "from 0 to 19"),
         ({"show": "f", "term": "(Intercept)"}, "Leave out term"),

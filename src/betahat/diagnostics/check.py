@@ -280,7 +280,7 @@ def check_in_order(fit: Fit, alpha: float, order: RowOrder | None) -> Check:
         tuple(hints(model, few)),
         alpha,
         tuple(notes),
-        tuple(row_label(model, found.row - 1) for found in influence.rows),
+        tuple(row_label(model.output, found.row - 1) for found in influence.rows),
         model.output,
     )
 

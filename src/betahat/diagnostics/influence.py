@@ -133,11 +133,13 @@ class RowInfluence(Result):
         return {"formula": self._model.specification.line}
 
     def _labels(self, places: Indices) -> list[str]:
-        return [row_label(self._model, row - 1) for row in self._measures.row[places[:_SHOWN]].tolist()]
+        return [
+            row_label(self._model.output, row - 1) for row in self._measures.row[places[:_SHOWN]].tolist()
+        ]
 
     def _largest(self) -> Indices:
         """By Cook's distance, after a few rows of leverage 1."""
-        sizes = np.nan_to_num(self._measures.cooks_d, nan=-1.0)
+        sizes = np.fmax(self._measures.cooks_d, -1.0)
         sizes[np.flatnonzero(self._measures.leverage == 1)[: _SHOWN // 2]] = np.inf
         top = np.sort(np.argpartition(-sizes, min(_SHOWN, len(sizes)) - 1)[:_SHOWN])
         return top[np.argsort(-sizes[top], kind="stable")]
@@ -244,7 +246,7 @@ def _dfbetas_of_chunk(directions: Floats, rows: Residuals) -> Floats:
 
 def _notes(model: FittedModel, measures: Measures) -> Iterator[str]:
     if len(alone := measures.row[measures.leverage == 1]):
-        some = listing([row_label(model, row - 1) for row in alone.tolist()], most=5)
+        some = listing([row_label(model.output, row - 1) for row in alone.tolist()], most=5)
         yield (
             f"The fit passes exactly through {counted(len(alone), 'row')} of leverage 1 ({some}). Some "
             "coefficient cannot be estimated without such a row, so its other measures are undefined."

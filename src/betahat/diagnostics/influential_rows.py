@@ -65,7 +65,7 @@ class InfluenceCandidates:
 
     @staticmethod
     def of(rows: Residuals, measures: Influence) -> "InfluenceCandidates":
-        leverage, distances = measures.leverage, np.nan_to_num(measures.cooks_d, nan=-1.0)
+        leverage, distances = measures.leverage, np.fmax(measures.cooks_d, -1.0)
         columns = (rows.chunk.rows + 1, measures.cooks_d, leverage, measures.student_residual)
         top = np.argpartition(distances, -min(_MOST, len(distances)))[-_MOST:]
         top, near = top[distances[top] >= 0], np.flatnonzero(leverage >= _NEARLY_ALONE)
@@ -76,7 +76,7 @@ class InfluenceCandidates:
         own, places = leverage[top], top
         if rows.solution.absorbed_rank:
             own, places = columns_leverage(rows), np.arange(len(leverage))
-        shifts = np.nan_to_num(np.abs(measures.std_residual[places]) * np.sqrt(own / (1 - leverage[places])))
+        shifts = np.fmax(np.abs(measures.std_residual[places]) * np.sqrt(own / (1 - leverage[places])), 0.0)
         return InfluenceCandidates(
             _largest(largest),
             int(np.count_nonzero(distances > LARGE_COOKS_D)),
@@ -126,7 +126,9 @@ def influential_rows(model: FittedModel, found: InfluenceCandidates) -> Influenc
     large = [row for row in found.by_cooks_d if row.cooks_d > LARGE_COOKS_D]
 
     def subject(rows: list[InfluentialRow], one: str, several: str, count: int = 0) -> str:
-        return rows_that([row_label(model, row.row - 1) for row in rows], one, several, count or len(rows))
+        return rows_that(
+            [row_label(model.output, row.row - 1) for row in rows], one, several, count or len(rows)
+        )
 
     strong, more = [], []
     if slopes:
@@ -192,7 +194,7 @@ def _on_the_rest(model: FittedModel, found: InfluenceCandidates, others: bool) -
     shift, row = found.shift
     if shift > 1:
         sentence += (
-            f" Row {row_label(model, row)} may still move one coefficient by up to {shift:.1f} "
+            f" Row {row_label(model.output, row)} may still move one coefficient by up to {shift:.1f} "
             "classical standard errors."
         )
     return sentence

@@ -24,16 +24,7 @@ def chosen_rows(
     labels: object,
 ) -> ChosenRows:
     """`others` are the names of the rows below the coefficients."""
-    meanings: dict[str, dict[str, None]] = {}
-    for design in designs:
-        names = design.layout.names
-        for name in names:
-            meanings.setdefault(name, {})[name] = None
-        for term, span in zip(design.terms.labels, design.layout.spans, strict=True):
-            meanings.setdefault(term, {}).update(dict.fromkeys(names[at] for at in span))
-    spellings = _spellings(designs)
-    for same in spellings.values():
-        meanings |= {key: {each: None for name in same for each in meanings[name]} for key in same}
+    meanings, spellings = coefficients_by_name(designs), _spellings(designs)
     shown = [name for design in designs for name in design.layout.names]
     if keep is not None:
         kept = _known("keep", _listed("keep", keep), list(meanings))
@@ -56,6 +47,21 @@ def chosen_rows(
     for design in designs:
         _check_distinct({name: coefficients[name] for name in design.layout.names if name in coefficients})
     return ChosenRows(coefficients, frozenset(name for name in dropped if name in others), labels)
+
+
+def coefficients_by_name(designs: Sequence[Design]) -> dict[str, dict[str, None]]:
+    """Those that each term or coefficient stands for, in order."""
+    meanings: dict[str, dict[str, None]] = {}
+    for design in designs:
+        names = design.layout.names
+        for name in names:
+            meanings.setdefault(name, {})[name] = None
+        for term, span in zip(design.terms.labels, design.layout.spans, strict=True):
+            meanings.setdefault(term, {}).update(dict.fromkeys(names[at] for at in span))
+    for same in _spellings(designs).values():
+        if len(same) > 1:
+            meanings |= {key: {each: None for name in same for each in meanings[name]} for key in same}
+    return meanings
 
 
 def _spellings(designs: Sequence[Design]) -> dict[str, list[str]]:

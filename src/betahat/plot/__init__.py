@@ -3,10 +3,11 @@
 import sys
 
 from betahat.keywords import naming_keywords
+from betahat.plot.added_variables import added_variable
 from betahat.plot.boxcox_profile import boxcox
 from betahat.plot.called_module import PlotModule
+from betahat.plot.coefficient_intervals import coefficients
 from betahat.plot.effects import means, pairs, slopes
-from betahat.plot.estimates import added_variable, coefficients
 from betahat.plot.fitted import fit
 from betahat.plot.model_selection import selection
 from betahat.plot.null_distribution import test

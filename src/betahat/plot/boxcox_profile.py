@@ -8,7 +8,7 @@ from betahat.diagnostics import boxcox as diagnostics
 from betahat.errors import BetahatError
 from betahat.model import Fit
 from betahat.plot import figure
-from betahat.plot.figure import BLUE, GREY, RED, Target
+from betahat.plot.figure import BLUE, RED, Target
 from betahat.plot.number_format import alike, figures
 from betahat.tables.numbers import percent
 
@@ -46,7 +46,7 @@ def boxcox(result: diagnostics.BoxCox | Fit, *, ax: Target = None) -> Figure:
     (ax,) = figure.panels(ax)
     ax.plot(powers, heights, color=BLUE, linewidth=1.8, gid="profile")
     band = ax.axvspan(result.conf_low, result.conf_high, color=BLUE, alpha=0.12, linewidth=0, gid="interval")
-    ax.axhline(-cutoff / 2, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
+    ax.axhline(-cutoff / 2, **figure.GUIDE)
     (best,) = ax.plot(result.power, 0, "o", color=RED, zorder=3, gid="best")
     ax.ticklabel_format(axis="x", useOffset=False)
     power, low, high = alike((result.power, result.conf_low, result.conf_high), np.ptp(powers) / 4, 2)

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from betahat.arrays import Floats
 from betahat.plot.figure import GREY
 from betahat.plot.text import line_height, text_width, wrap_text
 
 _WIDEST = 170  # points
+_STRIDE = 9  # points between the intervals in one row
 
 
 class CategoryAxis:
@@ -21,6 +23,12 @@ class CategoryAxis:
         self._edges = heights.cumsum()
         self.middles = self._edges - heights / 2
         self.width = max(text_width(text, "small") for text, _ in self._texts)
+
+    @staticmethod
+    def for_intervals(names: Sequence[str], series: int) -> "tuple[CategoryAxis, Floats]":
+        """With room in each row for an interval from each series; and their heights, as series × names."""
+        axis = CategoryAxis(names, _STRIDE * series + (14 if len(names) < 12 else 5))
+        return axis, axis.middles + _STRIDE * (np.arange(series)[:, None] - (series - 1) / 2)
 
     @property
     def inches(self) -> tuple[float, float]:

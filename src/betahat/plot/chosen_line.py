@@ -14,7 +14,7 @@ from betahat.plot import marks
 from betahat.plot.figure import INK, RED
 from betahat.plot.number_format import figures
 from betahat.plot.points import MOST_POINTS, Points
-from betahat.plot.predictions import Roles
+from betahat.plot.roles import Roles
 
 
 def check_line(roles: Roles, line: Any) -> None:

@@ -20,7 +20,7 @@ from betahat.inference.reference_grid import ReferenceGrid, like
 from betahat.model import Fit
 from betahat.plot import figure
 from betahat.plot.category_axis import CategoryAxis
-from betahat.plot.figure import COLOURS, GREY, MARKERS, Target
+from betahat.plot.figure import COLOURS, MARKERS, Target
 from betahat.plot.marks import zero_line
 from betahat.plot.number_format import figures
 from betahat.plot.points import check_fit
@@ -29,7 +29,6 @@ from betahat.tables.numbers import percent
 
 _MOST_ROWS = 300
 _STEPS = 81
-_STRIDE = 9  # points between the groups in one row
 
 
 def means(means: Means, *, ax: Target = None) -> Figure:
@@ -101,13 +100,12 @@ def pairs(pairs: Pairs, *, ax: Target = None) -> Figure:
             f"This plot has room for {_MOST_ROWS} pairs, not {len(names):,}. Choose some levels with "
             f"{option('at')}, or plot the means."
         )
-    categories = CategoryAxis(names, _STRIDE * len(series) + (14 if len(names) < 12 else 5))
+    categories, heights = CategoryAxis.for_intervals(names, len(series))
     (ax,) = figure.panels(ax, size=categories.inches)
-    ax.axvline(0, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
+    ax.axvline(0, **figure.GUIDE)
     entries = []
     for place, (name, rows) in enumerate(series.items()):
-        at = categories.middles + _STRIDE * (place - (len(series) - 1) / 2)
-        estimate, low, high = _limits(pairs, rows)
+        at, (estimate, low, high) = heights[place], _limits(pairs, rows)
         style: dict[str, Any] = {"color": COLOURS[place], "marker": MARKERS[place], "linestyle": ""}
         ax.hlines(at, low, high, COLOURS[place], linewidth=1.8, gid="intervals")
         clear = (low > 0) | (high < 0)

@@ -22,6 +22,8 @@ BLUE, RED, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A
 GREY, INK = "#777777", "#222222"
 COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, "#444444")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (4, 3)), "zorder": 1}
+"""The style of a line to judge by, such as that at 0."""
 
 WHOLE, PANEL = (6.4, 4.4), (4.4, 3.4)
 """The inches of a plot on its own, and of one among several."""

@@ -20,17 +20,9 @@ from betahat.plot.figure import COLOURS, GREY, INK, RED, Target
 from betahat.plot.grouped_rows import MOST_NAMED
 from betahat.plot.number_format import figures
 from betahat.plot.points import Points, check_fit, collect
-from betahat.plot.predictions import (
-    FittedLine,
-    Roles,
-    band_weights,
-    choose_roles,
-    fitted_lines,
-    predictor,
-    weights_follow,
-    without_explained,
-)
+from betahat.plot.predictions import FittedLine, band_weights, fitted_lines, predictor, weights_follow
 from betahat.plot.predictors import PredictorSample, name_of
+from betahat.plot.roles import Roles, choose_roles, without_explained
 from betahat.tables.numbers import percent
 
 BANDS = {

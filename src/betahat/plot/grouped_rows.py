@@ -9,8 +9,9 @@ from betahat.model.predict import Predictor
 from betahat.plot import marks
 from betahat.plot.figure import COLOURS, MARKERS
 from betahat.plot.points import Points, Quantities, row_uniforms
-from betahat.plot.predictions import Roles, measure
+from betahat.plot.predictions import measure
 from betahat.plot.predictors import AxisVariable
+from betahat.plot.roles import Roles
 
 MOST_NAMED = 2 * len(COLOURS)
 """The groups that colours and dashes can tell apart."""

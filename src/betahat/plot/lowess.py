@@ -25,11 +25,10 @@ def lowess(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     powers = np.array([np.ones(len(x)), unit, unit * unit, y, unit * y])
     for _ in range(_ROBUST_ROUNDS + 1):
         total, *sums = (powers * robustness) @ kernel.T
-        with numerics():
-            mean_x, mean_xx, mean_y, mean_xy = sums / total
-            variance = mean_xx - mean_x**2
-            slope = np.where(variance > 1e-6, (mean_xy - mean_x * mean_y) / variance, 0.0)
-            smooth = np.where(total > 0, mean_y + slope * (at - mean_x), y[anchors])
+        mean_x, mean_xx, mean_y, mean_xy = sums / total
+        variance = mean_xx - mean_x**2
+        slope = np.where(variance > 1e-6, (mean_xy - mean_x * mean_y) / variance, 0.0)
+        smooth = np.where(total > 0, mean_y + slope * (at - mean_x), y[anchors])
         misses = np.abs(y - np.interp(unit, at, smooth))
         if (limit := 6 * np.median(misses)) <= 1e-7 * misses.mean():
             break

@@ -11,9 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from betahat.arrays import Floats
 from betahat.data import Output
-from betahat.diagnostics.row_labels import label_in
-from betahat.model import Fit
-from betahat.plot.figure import GREY, RED, SKY, room
+from betahat.diagnostics.row_labels import row_label
+from betahat.plot.figure import GREY, GUIDE, RED, SKY, room
 from betahat.plot.lowess import lowess
 from betahat.plot.points import DensityGrid, Points
 from betahat.plot.text import line_height, text_width, wrap_text
@@ -86,20 +85,15 @@ def histogram(ax: Axes, values: Floats, left: float, right: float) -> tuple[Patc
 
 
 def zero_line(ax: Axes) -> None:
-    ax.axhline(0, color=GREY, linewidth=0.9, linestyle=(0, (4, 3)), zorder=1)
+    ax.axhline(0, **GUIDE)
 
 
-def label_extremes(ax: Axes, fit: Fit, points: Points, x: str, y: str, by: str, count: int) -> None:
+def label_extremes(ax: Axes, table: Output, points: Points, x: str, y: str, by: str, count: int) -> None:
     """Labels the rows whose `by` is largest in size. Call it last, since it needs the axes' limits."""
-    label_largest(ax, fit._model.output, points, x, y, by, count)
-
-
-def label_largest(ax: Axes, table: Output, points: Points, x: str, y: str, by: str, count: int) -> None:
-    """The same, for the rows of any table."""
     rows = points.extremes
     sizes = np.where(np.isfinite(rows[x]) & np.isfinite(rows[y]), np.nan_to_num(np.abs(rows[by])), 0)
     chosen = [place for place in np.argsort(-sizes, kind="stable")[:count] if sizes[place] > 0]
-    names = [label_in(table, int(row)) for row in rows["row"][chosen]]
+    names = [row_label(table, int(row)) for row in rows["row"][chosen]]
     label_rows(ax, points, x, y, zip(names, np.column_stack([rows[x], rows[y]])[chosen], strict=True))
 
 

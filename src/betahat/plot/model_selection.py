@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from betahat.errors import BetahatError, check_choice
+from betahat.errors import BetahatError, check_choice, option
 from betahat.plot import figure
 from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.error_axis import log_if_steep
@@ -70,6 +70,8 @@ def selection(
     check_choice("criterion", criterion, (None, *(name for name in _CRITERIA if name in search.columns)))
     if show == "error" and curve is None:
         raise BetahatError("The error on unseen rows comes from cross-validation. Pass cv(selection).")
+    if show == "error" and criterion is not None:
+        raise BetahatError(f"The panel of errors has no criterion. Leave out {option('criterion')}.")
     shows = (show,) if show else SHOWS[: 1 + (curve is not None)]
     categories, (width, height) = None, figure.WHOLE if len(shows) == 1 else (4.8, 3.8)
     if "criterion" in shows and isinstance(search, Steps) and len(search.models) <= _MOST_NAMED:

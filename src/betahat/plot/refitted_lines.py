@@ -13,8 +13,9 @@ from betahat.model import Fit, Residuals
 from betahat.parallel import numerics
 from betahat.plot import grouped_rows
 from betahat.plot.points import Points, Quantities, collect
-from betahat.plot.predictions import Roles, choose_roles, coder, defined_rows, sweep, take_rows
+from betahat.plot.predictions import coder, defined_rows, sweep, take_rows
 from betahat.plot.predictors import PredictorSample
+from betahat.plot.roles import Roles, choose_roles
 
 
 def lines_along(fit: Fit, column: int, coef: Floats) -> tuple[Roles, Floats, Floats]:

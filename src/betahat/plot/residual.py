@@ -69,7 +69,7 @@ def residuals(fit: Fit | Evaluation, x: str = "fitted", *, labels: int = 3, ax: 
     (ax,) = figure.panels(ax)
     _draw_against(ax, scan.design, points, "x", axis)
     figure.note(ax, equation, marks.density_note(points))
-    marks.label_largest(ax, output, points, "x", "residual", "residual", labels)
+    marks.label_extremes(ax, output, points, "x", "residual", "residual", labels)
     return figure.figure_of(ax)
 
 
@@ -154,7 +154,7 @@ def draw_residuals(
     ax: Axes, fit: Fit, points: Points, labels: int, x: str, axis: AxisVariable | None
 ) -> None:
     _draw_against(ax, fit._model.design, points, x, axis)
-    marks.label_extremes(ax, fit, points, x, "residual", "residual", labels)
+    marks.label_extremes(ax, fit._model.output, points, x, "residual", "residual", labels)
 
 
 def _draw_against(ax: Axes, design: Design, points: Points, x: str, axis: AxisVariable | None) -> None:
@@ -201,7 +201,9 @@ def draw_quantiles(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
     through_quartiles = (lower + upper) / 2 + ends * (upper - lower) / (2 * special.ndtri(0.75))
     ax.plot(ends, through_quartiles, color=RED, linewidth=1.2, gid="normal")
     figure.label(ax, "Normal quantile", "Standardised residual")
-    marks.label_extremes(ax, fit, Points(n, placed, placed), "normal", "standardised", "standardised", labels)
+    marks.label_extremes(
+        ax, fit._model.output, Points(n, placed, placed), "normal", "standardised", "standardised", labels
+    )
 
 
 def draw_spread(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
@@ -209,7 +211,7 @@ def draw_spread(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
     marks.smoother(ax, points, "fitted", "spread")
     ax.set_ylim(bottom=0)
     figure.label(ax, _fitted_label(fit._model.design), "√|standardised residual|")
-    marks.label_extremes(ax, fit, points, "fitted", "spread", "spread", labels)
+    marks.label_extremes(ax, fit._model.output, points, "fitted", "spread", "spread", labels)
 
 
 def draw_leverage(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
@@ -247,7 +249,13 @@ def draw_leverage(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
         places = {"leverage": 1.0, "standardised": 0.0, "cooks_d": np.inf}
         rows = rows | {name: np.where(alone, value, rows[name]) for name, value in places.items()}
     marks.label_extremes(
-        ax, fit, Points(points.n, rows, rows, points.grids), "leverage", "standardised", "cooks_d", labels
+        ax,
+        fit._model.output,
+        Points(points.n, rows, rows, points.grids),
+        "leverage",
+        "standardised",
+        "cooks_d",
+        labels,
     )
 
 

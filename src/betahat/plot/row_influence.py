@@ -76,7 +76,7 @@ def _draw_residuals(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
     ax.ticklabel_format(axis="x", scilimits=(-4, 4))
     figure.label(ax, "Leverage", "Studentised residual")
     figure.note(ax, *notes)
-    marks.label_extremes(ax, fit, points, "leverage", "student", "pull", labels)
+    marks.label_extremes(ax, fit._model.output, points, "leverage", "student", "pull", labels)
 
 
 def _draw_distances(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
@@ -87,4 +87,4 @@ def _draw_distances(ax: Axes, fit: Fit, points: Points, labels: int) -> None:
     ORDER.mark(ax, points.sample["order"])
     moves = "A row above the dotted line moves the fit a good deal."
     figure.note(ax, moves if large else f"Every distance is below {LARGE_COOKS_D}.")
-    marks.label_extremes(ax, fit, points, "order", "cooks_d", "cooks_d", labels)
+    marks.label_extremes(ax, fit._model.output, points, "order", "cooks_d", "cooks_d", labels)

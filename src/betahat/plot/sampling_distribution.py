@@ -15,9 +15,9 @@ from betahat.model.notes import on_few_clusters
 from betahat.plot import figure, marks
 from betahat.plot.figure import BLUE, INK, RED, LegendEntries, Target
 from betahat.plot.number_format import figures
-from betahat.plot.predictions import Roles
 from betahat.plot.predictors import name_of
 from betahat.plot.refitted_lines import lines_along, sample_points
+from betahat.plot.roles import Roles
 from betahat.plot.simulated_statistics import draw_f, draw_t, statistics
 from betahat.resampling.bootstrap import Bootstrap
 from betahat.resampling.simulation import Simulation
@@ -25,6 +25,7 @@ from betahat.tables.numbers import percent
 
 _TOGETHER = ("lines", "histogram", "intervals")
 _SIMULATED = ("sample", "t", "f")
+_SAMPLES = 100
 _NO_ERROR = "The data cannot give this coefficient a standard error."
 
 
@@ -33,7 +34,7 @@ def sampling(
     term: str | None = None,
     *,
     show: str | None = None,
-    samples: int = 100,
+    samples: int = _SAMPLES,
     index: int | None = None,
     ax: Target = None,
 ) -> Figure:
@@ -78,6 +79,10 @@ def sampling(
     check_count("samples", samples, 1)
     if index is not None and show != "sample":
         raise BetahatError(f"{option('index')} picks the sample for {option('show', 'sample')}. Add that.")
+    if samples != _SAMPLES and show in _SIMULATED:
+        raise BetahatError(
+            f"{option('show', show)} has no lines or intervals. Leave out {option('samples')}."
+        )
     if term is not None and show == "f":
         raise BetahatError(f"F is a test of all the slopes. Leave out {option('term')}.")
     column, shows = _column(result, term), _TOGETHER if show is None else (show,)

@@ -18,8 +18,8 @@ from betahat.plot.figure import Target
 from betahat.plot.number_format import figures
 from betahat.plot.point_labels import point_labels
 from betahat.plot.points import MOST_POINTS, collect
-from betahat.plot.predictions import Roles
 from betahat.plot.predictors import PredictorSample, name_of
+from betahat.plot.roles import Roles
 
 
 def scatter(

@@ -217,7 +217,8 @@ def best_power(model: FittedModel, level: float) -> BoxCox:
         rounded = min(usual, key=usual.__getitem__)
 
     near = np.append(np.linspace(*profile.limits(widest), _POINTS), profile.power)
-    powers, rss = np.array(sorted((dict(zip(near, profile.rss(near), strict=True)) | usual).items())).T
+    tried = dict(zip(near.tolist(), profile.rss(near).tolist(), strict=True)) | usual
+    powers, rss = np.array(sorted(tried.items())).T
     rss = np.where(powers == profile.power, profile.least, np.maximum(rss, profile.least))
     statistics = np.where(rss > profile.least, n * np.log(rss / profile.least), 0.0)
     table = {

@@ -15,9 +15,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import Chebyshev
+from numpy.polynomial import Chebyshev, chebyshev
 
-from betahat.arrays import Floats
+from betahat.arrays import Array, Floats
 from betahat.design import Chunk
 from betahat.diagnostics.absorbed import columns_leverage, has_many_effects
 from betahat.diagnostics.few_values import few_values, joined
@@ -131,9 +131,9 @@ class BoxCoxLikelihood:
             raise self._no_maximum(low in self._lost)
         while True:
             rss = Chebyshev.interpolate(self._rss, degree, (low, high))
-            error, turns = float(np.abs(rss.coef[-2:]).sum()), np.append(_roots(rss.deriv()), (low, high))
-            power = float(turns[rss(turns).argmin()])
-            least = float(rss(power))
+            turns = np.append(_roots(chebyshev.chebder(rss.coef), rss.domain), rss.domain)
+            error, heights = float(np.abs(rss.coef[-2:]).sum()), rss(turns)
+            power, least = float(turns[heights.argmin()]), float(heights.min())
             if error <= max(_ACCURACY * least, self._rounding) or (degree == _MOST_DEGREE and least > 0):
                 return RssProfile(rss, power, least if least > self._rounding else 0.0)
             if (high - low) * np.ptp(self._ends) < _NARROWEST or degree == _MOST_DEGREE:  # an exact fit
@@ -182,15 +182,18 @@ class BoxCoxLikelihood:
         return float(powers[near[0] - 1]), float(powers[near[-1] + 1])
 
 
-def _roots(polynomial: Chebyshev) -> Floats:
-    """The real ones in its domain, in order."""
-    roots = polynomial.trim(1e-17 * np.abs(polynomial.coef).max()).roots()
-    real = np.sort(roots[roots.imag == 0].real)
-    return np.asarray(real[(polynomial.domain[0] <= real) & (real <= polynomial.domain[1])])
+def _roots(coef: Array, domain: Floats) -> Floats:
+    """The real ones of a Chebyshev series, within its domain."""
+    sizes = np.abs(coef)
+    roots = chebyshev.chebroots(coef[: np.flatnonzero(sizes >= 1e-17 * sizes.max())[-1] + 1])
+    inside = roots.real[(roots.imag == 0) & (np.abs(roots.real) <= 1)]
+    return np.asarray((domain[0] + domain[1] + inside * (domain[1] - domain[0])) / 2)
 
 
 def _below(polynomial: Chebyshev, height: float, lowest: float) -> tuple[float, float]:
     """The range in which it is no higher than this. It is at its `lowest` somewhere in that range."""
-    ends = polynomial.domain
-    places = np.concatenate([_roots(polynomial - height), ends[polynomial(ends) <= height], [lowest]])
-    return float(places.min()), float(places.max())
+    ends, coef = polynomial.domain, polynomial.coef.copy()
+    coef[0] -= height
+    at_ends = coef[::2].sum() + np.array([-1, 1]) * coef[1::2].sum()
+    places = [*_roots(coef, ends), *ends[at_ends <= 0], lowest]
+    return float(min(places)), float(max(places))

@@ -18,6 +18,8 @@ MOST_LEVELS = 1000
 """Of absorbed factors, whose dummies must be among the columns of Q."""
 
 _EXACT_ROWS = 100  # fewer than this, as in R's lmtest
+_SHARES = special.expit(np.linspace(-12, 8, 80))  # of the way to the first pole, where a saddle is sought
+_STEP, _DEPTH = 0.1, 36.0
 
 
 class LaggedProducts(NamedTuple):
@@ -83,8 +85,8 @@ class DurbinWatson:
         statistic, whitener = self._differences / self._solution.df_resid, self._whitener()
         if self._solution.n < _EXACT_ROWS:
             free = np.linalg.qr(self._first @ whitener, mode="complete").Q[:, whitener.shape[1] :]
-            eigenvalues = np.square(np.linalg.svd(np.diff(free, axis=0), compute_uv=False))
-            eigenvalues = np.pad(eigenvalues, (0, free.shape[1] - len(eigenvalues)))
+            steps = free[1:] - free[:-1]
+            eigenvalues = np.linalg.eigvalsh(steps.T @ steps)
             mean = float(eigenvalues.mean())
             tail = probability_below_zero((eigenvalues - statistic) * (1 if statistic < mean else -1))
             return statistic, mean, 2 * min(tail, 1 - tail) if np.ptp(eigenvalues) > 1e-9 else np.nan
@@ -111,16 +113,20 @@ class DurbinWatson:
 def probability_below_zero(weights: Floats) -> float:
     """P(Σwχ²₁ < 0), with full relative precision even far in the tail.
 
-    This inverts the Laplace transform along the vertical line through its saddle point. On a logarithmic
-    scale the integrand dies off at both ends, so the trapezoid rule converges geometrically.
+    This inverts the Laplace transform along the vertical line through its saddle point. Heights that go as a
+    hyperbolic sine keep every singularity at a distance, so the trapezoid rule converges geometrically.
     """
     if weights.min() >= 0:
         return 0.0
-
-    def log_integrand(s: Floats) -> Floats:
-        return np.asarray(-0.5 * np.log(1 + 2 * np.outer(s, weights)).sum(axis=1) - np.log(s))
-
-    grid = special.expit(np.linspace(-12, 8, 80)) / (-2 * weights.min())
-    saddle, step = grid[log_integrand(grid).argmin()], 0.1
-    heights = saddle * np.exp(np.arange(-32, 32, step))
-    return float((np.exp(log_integrand(saddle + 1j * heights)).real * heights).sum() * step / np.pi)
+    grid = _SHARES / (-2 * weights.min())
+    logs = -0.5 * np.log1p(np.multiply.outer(2 * grid, weights)).sum(axis=1) - np.log(grid)
+    saddle = grid[logs.argmin()]
+    # At the height h, the integrand is that at the saddle over the product of every √(1 + ih·rate).
+    rates = np.append(2 * weights / (1 + 2 * saddle * weights), [1 / saddle] * 2)
+    sizes = np.sort(np.abs(rates))[::-1]
+    # Past any of these heights, the largest few factors alone have made it negligible.
+    top = (np.exp(2 * _DEPTH / np.arange(1, len(sizes) - 1)) / sizes[2:]).min()
+    places = np.arange(0, np.arcsinh(top * sizes[0]), _STEP)
+    slopes = np.multiply.outer(np.sinh(places) / sizes[0], rates)
+    terms = np.exp(-0.25 * np.log1p(slopes * slopes).sum(axis=1)) * np.cos(np.arctan(slopes).sum(axis=1) / 2)
+    return float(np.exp(logs.min()) * (terms @ np.cosh(places) - 0.5) * _STEP / sizes[0] / np.pi)

@@ -13,12 +13,12 @@ from betahat.model.fitted_model import FittedModel
 from betahat.model.predictor_summary import BINARY
 from betahat.parallel import numerics
 
-_GLANCE = 200  # values, which nearly always show that there are too many
+_GLANCE = 200  # rows
 
 
 def few_values(values: Floats, most: int) -> Floats:
     """The distinct values in order, or `most` + 1 of them if there are more than `most`."""
-    found = np.unique(values[:_GLANCE])
+    found = np.array(sorted(set(values[: 3 * most].tolist())))  # these nearly always show too many
     if len(found) <= most:
         found = np.union1d(found, values[~np.isin(values, found)])
     return found[: most + 1]

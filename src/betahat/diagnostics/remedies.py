@@ -1,14 +1,13 @@
 """What to do about a violated assumption, as calls that can be pasted. Each says what it mends."""
 
 import math
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from betahat.diagnostics.absorbed import cluster_column, has_many_effects
-from betahat.diagnostics.assumption import TESTS, Assumption, Remedy
+from betahat.diagnostics.assumption import Assumption, Remedy
 from betahat.diagnostics.boxcox import TRANSFORMS, BoxCox, best_power, why_not_transformable
 from betahat.diagnostics.boxcox_likelihood import NoMaximum
 from betahat.diagnostics.breusch_pagan import HC3, HIGH_LEVERAGE, constant_variance
@@ -24,6 +23,7 @@ from betahat.model.fitting import fit_specification
 
 _LESSENED = 0.75  # the most that a transform worth offering leaves of a fault
 _HELPED = 0.9  # the same for a term, which may be one of several that are needed
+_TESTS = {"linearity": linearity, "constant variance": constant_variance, "normality": normality}
 
 
 def remedy(model: FittedModel, advice: str, **changes: Any) -> Remedy:
@@ -40,7 +40,7 @@ class Remedies:
     def __init__(self, model: FittedModel, sums: ResidualSums, binary: bool) -> None:
         """`binary` says that the response has two values, whose variance follows no power of a predictor."""
         self._model, self._sums, self._binary = model, sums, binary
-        self._tried: dict[str, dict[str, float]] = {}
+        self._tried: dict[str, Callable[[str], float]] = {}
 
     def added_to(self, found: Assumption) -> Assumption:
         offers = {"linearity": self._curve, "constant variance": self._spread, "normality": self._shape}
@@ -108,17 +108,18 @@ class Remedies:
     def _lessens(self, formula: str, found: Assumption, share: float = _LESSENED) -> bool:
         """Whether the fit of this formula has no more than this share of a fault."""
         if formula not in self._tried:
-            plain = replace(
-                self._model.specification, formula=formula, vcov="classical", cluster=None, lags=None
-            )
-            self._tried[formula] = {}
-            with suppress(BetahatError):  # as when a power overflows
-                model = fit_specification(plain, self._model.source)._model
-                self._tried[formula] = dict.fromkeys(TESTS, 0.0) if is_exact(model) else _sizes(model)
-        return abs(self._tried[formula].get(found.name, math.nan)) <= share * abs(found.size)
+            self._tried[formula] = _sizes(self._model, formula)
+        return abs(self._tried[formula](found.name)) <= share * abs(found.size)
 
 
-def _sizes(model: FittedModel) -> dict[str, float]:
-    sums = residual_sums(model, None, sizes_only=True)[0]
-    tests = linearity(model, sums, 0, False), constant_variance(model, sums, 0), normality(model, sums, 0)
-    return {found.name: found.size for found in tests}
+def _sizes(original: FittedModel, formula: str) -> Callable[[str], float]:
+    """The size of each fault in the fit of another formula."""
+    plain = replace(original.specification, formula=formula, vcov="classical", cluster=None, lags=None)
+    try:
+        model = fit_specification(plain, original.source)._model
+        if is_exact(model):
+            return lambda name: 0.0
+        sums = residual_sums(model, None, sizes_only=True)[0]
+    except BetahatError:  # as when a power overflows
+        return lambda name: math.nan
+    return lambda name: _TESTS[name](model, sums, 0.0).size

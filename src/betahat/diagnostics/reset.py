@@ -13,7 +13,7 @@ _NAME = "linearity"
 _ROUNDING = 1e-5  # the share of a column's length that may remain of it through rounding in the moments
 
 
-def linearity(model: FittedModel, sums: ResidualSums, alpha: float, other_doubts: bool) -> Assumption:
+def linearity(model: FittedModel, sums: ResidualSums, alpha: float, other_doubts: bool = False) -> Assumption:
     """`other_doubts` says that the errors may be unequal or correlated, which upsets the F test."""
     df_resid, explained = model.solution.df_resid, model.solution.whitener().T @ sums.curves
     gram = np.zeros((3, 3))

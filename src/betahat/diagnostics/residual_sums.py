@@ -77,6 +77,7 @@ class _Settings(NamedTuple):
     """Of the fitted values."""
     lagged: bool
     influence: bool
+    shapiro_wilk: bool
     leaves_out_effects: bool
 
 
@@ -85,7 +86,7 @@ def residual_sums(
 ) -> tuple[ResidualSums, DurbinWatson | None]:
     """There is no Durbin-Watson test if too many levels are absorbed.
 
-    `sizes_only` leaves out that test and the influential rows, for judging the other faults of a trial fit.
+    `sizes_only` leaves out that test, Shapiro-Wilk's and the influential rows, for judging a trial fit.
     """
     solution, rse, moments = model.solution, model.statistics.rse, column_moments(model.solution)
     spread = float(np.hypot(solution.explained_norm(), solution.absorbed_norm)) / moments.root_weight or 1.0
@@ -94,7 +95,8 @@ def residual_sums(
     in_order = order is None or order.ranks is None
     alone = leaves_out_effects(model)
     measured = solution.has_leverage and (alone or not sizes_only)
-    settings = _Settings(rse, moments, spread, in_order and bool(durbin_watson), measured, alone)
+    few = solution.n <= MOST_VALUES and not sizes_only
+    settings = _Settings(rse, moments, spread, in_order and bool(durbin_watson), measured, few, alone)
     chunks = model.each(partial(_of_chunk, settings), 2 * len(model.design.layout.dense))
 
     def added(pair: tuple[ResidualSums, LaggedProducts | None]) -> ResidualSums:
@@ -154,6 +156,6 @@ def _of_chunk(settings: _Settings, rows: Residuals) -> tuple[ResidualSums, Lagge
         mirrored,
         float(rows.chunk.response.min()),
         candidates,
-        [z] if solution.n <= MOST_VALUES else [],
+        [z] if settings.shapiro_wilk else [],
     )
     return sums, lagged

@@ -4,11 +4,12 @@
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
-from betahat.arrays import Floats
+from betahat.arrays import Floats, read_only
 
 MOST_VALUES = 5000
 
@@ -37,6 +38,7 @@ def shapiro_wilk(values: Floats) -> tuple[float, float]:
     return w, float(special.ndtr((mean - normalised) / math.exp(log_sd)))
 
 
+@lru_cache(maxsize=8)
 def _weights(n: int) -> Floats:
     """Of length 1, and proportional to the normal scores but for those at the ends."""
     weights: Floats = special.ndtri((np.arange(1, n + 1) - 0.375) / (n + 0.25))
@@ -48,4 +50,4 @@ def _weights(n: int) -> Floats:
             weights[at] = -weights[-1 - at]
         inner = weights[ends:-ends]
         inner *= math.sqrt((1 - 2 * np.square(weights[:ends]).sum()) / (inner @ inner))
-    return weights
+    return read_only(weights)

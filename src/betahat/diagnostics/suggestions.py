@@ -80,7 +80,8 @@ class Suggestions:
         """The power of a positive column that, as weights, raises the normal likelihood most."""
         squares, gains = np.square(self._residuals), {}
         for text, values in self._numbers.items():
-            logs = np.log(values) - np.log(values).mean()
+            logs = np.log(values)
+            logs -= logs.mean()
             for form, power in _WEIGHTS.items():
                 gains[form, text] = len(logs) * np.log(squares.sum() / (squares @ np.exp(power * logs)))
         best = sorted((key for key in gains if gains[key] > _WORTHWHILE), key=gains.__getitem__, reverse=True)
@@ -88,7 +89,7 @@ class Suggestions:
         return f"I({found})" if found in self._numbers and "`" in found else found
 
     def _powers(self) -> Iterator[tuple[str, float]]:
-        labels = self._model.design.terms.labels
+        labels = set(self._model.design.terms.labels)
         for text, values in self._numbers.items():
             square, cube = f"I({text}^2)", f"I({text}^3)"
             second, third = self._gains(_polynomial(text, values, 3))[2:].tolist()
@@ -101,9 +102,10 @@ class Suggestions:
     def _interactions(self) -> Iterator[tuple[str, float]]:
         terms = self._model.design.terms
         present = {frozenset(node.text for node in term) for term in terms.terms}
-        numbers = [_polynomial(text, x, 1) for text, x in self._numbers.items() if text in terms.labels]
-        factors = [_factor(text, codes) for text, codes in self._factors.items() if text in terms.labels]
-        for one, other in combinations([*numbers[:_MOST_CROSSED], *factors[:_MOST_CROSSED]], 2):
+        labels = set(terms.labels)
+        numbers = (_polynomial(text, x, 1) for text, x in self._numbers.items() if text in labels)
+        factors = (_factor(text, codes) for text, codes in self._factors.items() if text in labels)
+        for one, other in combinations([*islice(numbers, _MOST_CROSSED), *islice(factors, _MOST_CROSSED)], 2):
             df = (one.size - 1) * (other.size - 1)
             if {one.text, other.text} not in present and df and one.size * other.size <= _MOST_CELLS:
                 both = one.crossed(other)
@@ -164,7 +166,8 @@ def _values(chunk: Chunk, node: Node) -> Floats:
 
 
 def _polynomial(text: str, values: Floats, degree: int) -> _Variable:
-    centred = values - np.median(values)  # a far outlier would drag the mean, and leave the powers collinear
+    # About the median, since a far outlier would drag the mean, and leave the powers collinear.
+    centred = values - np.partition(values, len(values) // 2)[len(values) // 2]
     centred /= np.abs(centred).max()
     columns = np.ones((degree + 1, len(values)))
     for power in range(degree):

@@ -8,71 +8,81 @@ allows for rounding. So it ends.
 """
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.lars import lasso_path
-from betahat.linalg.standardized import Problem, Problems
+from betahat.linalg.pivoting import FEW, pivoted_path
+from betahat.linalg.standardized import Columns, Problem, Problems
 
 _TOLERANCE = 1e-13  # in the gradient, relative to the terms that cancel in it
 _FINE = 2e-15  # the same, where the gradient comes from rows
+_NEAR = 1e-5  # the same: more than refining could move it
 _SETTLED = 1e-13  # a step that no longer matters, relative to the coefficients
 _REFINEMENTS = 4
-_FEW = 10  # columns that may enter together, or half as many as are active
+_CELLS = 500_000  # gradients to check at a time
 
 
-def elastic_net(problems: Problems, lasso: Floats, ridge: Floats) -> Floats:
-    """problems × penalties × columns, given each problem's positive λ and its μ, in descending order."""
-    if mixed := ridge.any():
-        coef, wrong = np.zeros((*lasso.shape, problems.targets.shape[1])), np.ones(lasso.shape, bool)
-    else:
-        coef = lasso_path(problems, lasso)
-        wrong = ~_optimal(problems, coef, lasso)
-    unfinished = wrong | problems.refinable
+def elastic_net(problems: Problems, lasso: Floats, ridge: Floats) -> tuple[Columns, Floats]:
+    """The columns that are needed and problems × penalties × those, given each problem's positive λ and its
+    μ, in descending order."""
+    columns, coef = pivoted_path(problems, lasso, ridge) if ridge.any() else lasso_path(problems, lasso)
+    coef[np.abs(coef) < _FINE] = 0.0  # what rounding left where a penalty is a knot
+    wrong, near = _checked(problems, columns, coef, lasso, ridge)
+    if not (unfinished := wrong | problems.refinable[:, None]).any():
+        return columns, coef
+    near[:, columns] |= coef.any(axis=1)
+    places, finished = np.arange(near.shape[1]), list[tuple[int, Indices, Floats]]()
     for at in np.flatnonzero(unfinished.any(axis=1)).tolist():
-        problem = problems[at]
+        own = places[near[at] | wrong[at].any()]
+        problem, path = problems.one(at, own), _moved(coef[at], places[columns], own)
         for place in unfinished[at].nonzero()[0].tolist():
-            if not wrong[at, place]:
-                guess = coef[at, place]
-            elif mixed:
-                guess = _extrapolated(coef[at, :place], lasso[at])
-            else:
-                guess = _better(problem, coef[at, max(place - 1, 0) : place + 1], lasso.item(at, place))
-            coef[at, place] = _descend(problem, guess, lasso.item(at, place), ridge.item(at, place))
-    return coef
+            penalties, guess = (lasso.item(at, place), ridge.item(at, place)), path[place]
+            if wrong[at, place]:
+                guess = _better(problem, path[max(place - 1, 0) : place + 1], *penalties)
+            path[place] = _descend(problem, guess, *penalties)
+        finished.append((at, own[used := path.any(axis=0)], path[:, used]))
+    every = reduce(np.union1d, [own for _, own, _ in finished], places[columns])
+    if len(every) > coef.shape[2]:
+        columns, coef = every, _moved(coef, places[columns], every)
+    for at, own, path in finished:
+        coef[at] = _moved(path, own, every)
+    return columns, coef
 
 
-def _optimal(problems: Problems, coef: Floats, lasso: Floats) -> Mask:
-    """Which meet the lasso's conditions. First it clears what rounding left where a penalty is a knot."""
-    active = (coef != 0).nonzero()
-    values, models = coef[active], active[:2]
-    values[np.abs(values) < _FINE] = 0.0
-    coef[active], sizes = values, np.ones(lasso.shape)
-    np.add.at(sizes, models, np.abs(values))
-    gradient = problems.times(coef)
-    np.subtract(problems.targets[:, None], gradient, out=gradient)
-    breach = np.maximum(gradient.max(axis=2), -gradient.min(axis=2)) - lasso
-    np.maximum.at(breach, models, (lasso[models] - gradient[active] * np.sign(values)) * (values != 0))
-    optimal: Mask = breach <= _TOLERANCE * sizes
-    return optimal
+def _moved(coef: Floats, columns: Indices, others: Indices) -> Floats:
+    """Those columns' coefficients as some others', with 0 for the new ones."""
+    _, old, new = np.intersect1d(columns, others, assume_unique=True, return_indices=True)
+    moved = np.zeros((*coef.shape[:-1], len(others)))
+    moved[..., new] = coef[..., old]
+    return moved
 
 
-def _extrapolated(path: Floats, lasso: Floats) -> Floats:
-    """A guess at the path's next model, whose gradient tells which columns enter. One step mostly does."""
-    if (known := len(path)) < 2:
-        return path[0] if known else np.zeros(path.shape[1])
-    before, last, following = lasso[known - 2 : known + 1].tolist()
-    share = min((last - following) / (before - last), 1.0) if before > last else 0.0
-    guess: Floats = path[-1] + share * (path[-1] - path[-2])
-    guess[guess * path[-1] <= 0] = 0.0
-    return guess
+def _checked(
+    problems: Problems, columns: Columns, coef: Floats, lasso: Floats, ridge: Floats
+) -> tuple[Mask, Mask]:
+    """The models that break the conditions, and the columns that refining a problem's models could admit."""
+    right, near = np.empty(lasso.shape, bool), np.zeros(problems.targets.shape, bool)
+    step, refinable = max(_CELLS // near.size, 1), problems.refinable
+    for start in range(0, lasso.shape[1], step):
+        some = slice(start, start + step)
+        values, bounds = coef[:, some], lasso[:, some, None]
+        gradient, sizes = problems.times(values, columns), 1 + np.abs(values).sum(axis=2, keepdims=True)
+        np.subtract(problems.targets[:, None], gradient, out=gradient)
+        gaps = gradient[..., columns] - ridge[:, some, None] * values - bounds * np.sign(values)
+        gradient[..., columns] = np.abs(gaps) + bounds * (values != 0)
+        np.abs(gradient, out=gradient)
+        right[:, some] = (gradient.max(axis=2, keepdims=True) - bounds <= _TOLERANCE * sizes)[..., 0]
+        near[refinable] |= (gradient[refinable] > (bounds - _NEAR * sizes)[refinable]).any(axis=1)
+    return ~right, near
 
 
-def _better(problem: Problem, guesses: Floats, lasso: float) -> Floats:
+def _better(problem: Problem, guesses: Floats, lasso: float, ridge: float) -> Floats:
     def objective(coef: Floats) -> float:
         active = coef.nonzero()[0]
-        twice = coef @ (problem.targets + problem.gradient(active, coef[active]))
+        twice = coef @ (problem.targets + problem.gradient(active, coef[active]) - ridge * coef)
         return float(np.nan_to_num(lasso * np.abs(coef).sum() - twice / 2, nan=np.inf))
 
     return min([*guesses[::-1], np.zeros(guesses.shape[1])], key=objective)
@@ -98,7 +108,7 @@ def _descend(problem: Problem, start: Floats, lasso: float, ridge: float) -> Flo
         excess[active] = 0.0
         entering = (excess > 2 * tolerance).nonzero()[0]
         if len(entering) and (stationary or first):
-            most = max(_FEW, len(active) // 2) if ridge else 1
+            most = max(FEW, len(active) // 2) if ridge else 1
             entering = entering[np.argsort(-excess[entering], kind="stable")[:most]]
             more = np.sign(gradient[entering])
             active, signs = np.concatenate([active, entering]), np.concatenate([signs, more])

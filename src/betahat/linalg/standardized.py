@@ -7,9 +7,10 @@ the rows are few, worked out from the rows on demand, so that G is never formed.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -22,7 +23,12 @@ from betahat.linalg.solution import Solution
 _UNRESOLVED = 1e-13  # a share of a sum of squares that rounding in the moments could account for
 _ROUNDED = 2.0**-50  # of a mean: 0.3 and 0.1 + 0.2 are one value
 _FIRM = 1e-5  # a Cholesky pivot that leaves enough digits to refine
+_SMALL, _BATCH = 32, 128  # a corner that takes less time to solve than a call does, and how many to take
 _FEW_VECTORS, _PIECE = 12, 96  # the largest product that OpenBLAS takes for small
+
+Columns: TypeAlias = Indices | slice
+"""Places among the penalised columns."""
+ALL = slice(None)
 
 
 class ColumnRoles(NamedTuple):
@@ -139,7 +145,15 @@ class _FromRows(Problem):
         columns = self.columns[active]
         if len(active) > len(self.response) and ridge > _FIRM:  # Woodbury's identity
             inner = _root(columns.T, ridge)
-            return lambda vector: (vector - columns @ _divided(inner, vector @ columns)) / ridge
+
+            def roughly(vector: Floats) -> Floats:
+                return (vector - columns @ _divided(inner, vector @ columns)) / ridge
+
+            def refined(vector: Floats) -> Floats:
+                first = roughly(vector)
+                return first + roughly(vector - columns @ (first @ columns) - ridge * first)
+
+            return refined
         return partial(_divided, _root(columns, ridge))
 
     def spectrum(self) -> Spectrum:
@@ -161,8 +175,8 @@ class Problems(ABC):
     """What standardises each penalised column, and last the response: 0 if nothing is left of it."""
     on_kept: Floats
     """problems × kept × those: their coefficients on the kept columns, in working units."""
-    refinable: bool
-    """Whether to spend time on the digits that rows hold and their cross-products do not."""
+    refinable: Mask
+    """Those in which to spend time on the digits that rows hold and their cross-products do not."""
 
     @property
     @abstractmethod
@@ -175,39 +189,71 @@ class Problems(ABC):
         """A bound on the rank."""
 
     @abstractmethod
-    def times(self, vectors: Floats) -> Floats:
-        """G times each of problems × vectors × columns."""
+    def times(self, vectors: Floats, columns: Columns = ALL) -> Floats:
+        """Those columns of G times each of problems × vectors × columns."""
 
     @abstractmethod
-    def entries(self, rows: Indices, column: Indices) -> Floats:
-        """Of each G, those in some rows (problems × rows) of one column."""
+    def column(self, places: Indices) -> Floats:
+        """One of each G."""
 
     @abstractmethod
-    def __getitem__(self, at: int) -> Problem: ...
+    def needed(self, used: Mask) -> Columns:
+        """The columns that some rows of a mask use, or all if picking them out would save no time."""
+
+    @abstractmethod
+    def one(self, at: int, columns: Columns = ALL) -> Problem:
+        """As if those were all the penalised columns."""
+
+    @abstractmethod
+    def _joined(self, other: "Problems") -> dict[str, Any] | None: ...
 
     def __len__(self) -> int:
         return len(self.factors)
+
+    def __getitem__(self, at: int) -> Problem:
+        return self.one(at)
+
+    def divided(self, owners: Indices, active: Mask, ridge: Floats, vectors: Floats) -> Floats:
+        """Each vector's active part over that corner of its owner's G + ridge·I, with 0 for the rest.
+
+        Where the corner is singular the quotient may be anything.
+        """
+        quotients = np.zeros(vectors.shape)
+        for owner in np.unique(owners).tolist():
+            some = (owners == owner).nonzero()[0].tolist()
+            columns = self.needed(active[some])
+            problem, places = self.one(owner, columns), np.arange(active.shape[1])[columns]
+            for one in some:
+                if len(own := active[one, columns].nonzero()[0]):
+                    at = one, places[own]
+                    quotients[at] = problem.solver(own, ridge.item(one))(vectors[at])
+        return quotients
+
+    def joined(self, other: "Problems") -> Self | None:
+        """One stack of these and then those, if they are held alike."""
+        if (own := self._joined(other)) is None:
+            return None
+        scales = Scales(**_stacked(self.scales, other.scales, *Scales._fields))
+        return replace(self, scales=scales, **_stacked(self, other, "factors", "on_kept", "refinable"), **own)
 
     @property
     def spreads(self) -> Floats:
         """The response's standard deviation in each, in working units. 1 if it has none."""
         return np.where(self.factors[:, -1] > 0, 1 / self.factors[:, -1], 1.0)
 
-    def residuals(self, coef: Floats) -> Floats:
-        """Standardised coefficients (problems × models × columns) as the combinations of the working
-        columns that are those models' residuals."""
-        roles, factors = self.roles, self.factors[:, None, :-1] * self.spreads[:, None, None]
+    def residuals(self, coef: Floats, columns: Columns = ALL, some: slice = ALL) -> Floats:
+        """Some problems' standardised coefficients of those columns (problems × models × columns), as the
+        combinations of the working columns that are those models' residuals."""
+        roles, on_kept = self.roles, self.on_kept[some]
+        slopes = coef * -(self.factors[some, None, :-1][..., columns] * self.spreads[some, None, None])
         combinations = np.zeros((*coef.shape[:2], len(roles.shifts)))
         combinations[..., -1] = 1.0
-        if isinstance(places := _compact(roles.penalized), slice):  # a wide path is too large to copy
-            slopes = np.multiply(coef, -factors, out=combinations[..., places])
-        else:
-            combinations[..., places] = slopes = coef * -factors
+        combinations[..., _compact(roles.penalized[columns])] = slopes
         if len(roles.kept):
             combinations[..., roles.kept] = -(
-                slopes @ self.on_kept[..., :-1].mT + self.on_kept[:, None, :, -1]
+                slopes @ on_kept[..., :-1][..., columns].mT + on_kept[:, None, :, -1]
             )
-        centres = self.scales.means[..., None] if roles.intercept else -roles.shifts[:, None]
+        centres = self.scales.means[some, :, None] if roles.intercept else -roles.shifts[:, None]
         combinations[..., roles.constant] = -(combinations @ centres)[..., 0]
         return combinations
 
@@ -244,7 +290,8 @@ class MomentProblems(Problems):
         factors[:, :-1] *= (left > _UNRESOLVED * squares[:, others])[:, :-1]
         products *= factors[:, :, None] * factors[:, None, :]
         square, targets = np.ascontiguousarray(products[:, :-1, :-1]), products[:, -1, :-1].copy()
-        return MomentProblems(roles, scales, factors, on_kept, False, square, targets, cancellation)
+        refinable = np.zeros(len(grams), bool)
+        return MomentProblems(roles, scales, factors, on_kept, refinable, square, targets, cancellation)
 
     @property
     def targets(self) -> Floats:
@@ -254,14 +301,38 @@ class MomentProblems(Problems):
     def most_active(self) -> int:
         return len(self.roles.penalized)
 
-    def times(self, vectors: Floats) -> Floats:
-        return vectors @ self.products
+    def times(self, vectors: Floats, columns: Columns = ALL) -> Floats:
+        return vectors @ self.products[:, columns]
 
-    def entries(self, rows: Indices, column: Indices) -> Floats:
-        return self.products[np.arange(len(rows))[:, None], column[:, None], rows]
+    def needed(self, used: Mask) -> Columns:
+        return ALL
 
-    def __getitem__(self, at: int) -> Problem:
-        return _FromMoments(self.products[at], self._targets[at])
+    def column(self, places: Indices) -> Floats:
+        return self.products[np.arange(len(places)), places]
+
+    def divided(self, owners: Indices, active: Mask, ridge: Floats, vectors: Floats) -> Floats:
+        """Small corners go to LAPACK many at a time, each made up to the largest's size with rows of I."""
+        quotients, sizes, p = np.zeros(vectors.shape), active.sum(axis=1), vectors.shape[1]
+        small, large = np.split(np.argsort(sizes, kind="stable"), [np.count_nonzero(sizes <= _SMALL)])
+        if len(large):
+            quotients[large] = super().divided(owners[large], active[large], ridge[large], vectors[large])
+        for start in range(0, len(small), _BATCH):
+            some = small[start : start + _BATCH, None]
+            members = np.argsort(~active[some[:, 0]], axis=1, kind="stable")[:, : sizes.item(some[-1, 0])]
+            used = active[some, members]
+            grams = self.products.take(((owners[some] * p + members) * p)[:, :, None] + members[:, None])
+            grams *= used[:, :, None]
+            np.einsum("fii->fi", grams)[...] += np.where(used, np.maximum(ridge[some], _UNRESOLVED), 1.0)
+            with suppress(np.linalg.LinAlgError):  # rounding can cancel so small a ridge
+                found = np.linalg.solve(grams, (vectors[some, members] * used)[..., None])
+                quotients[some, members] = found[..., 0] * used
+        return quotients
+
+    def _joined(self, other: Problems) -> dict[str, Any] | None:
+        return _stacked(self, other, "products", "_targets") if isinstance(other, MomentProblems) else None
+
+    def one(self, at: int, columns: Columns = ALL) -> Problem:
+        return _FromMoments(self.products[at, columns][:, columns], self._targets[at, columns])
 
     def loss(self) -> float:
         """By how many times rounding in the first problem's moments could grow in its coefficients."""
@@ -304,7 +375,7 @@ class RowProblems(Problems):
                 left = np.linalg.norm(whole - whole @ basis.T @ basis, axis=1)
                 factors[at, :-1] *= left > _UNRESOLVED * np.linalg.norm(whole, axis=1)
         responses = _remainders((others[-1] * roots * factors[:, -1:])[:, None], bases)[:, 0]
-        on_kept, whole_table = on_free[:, int(roles.intercept) :], bool(used.all())
+        on_kept, whole_table = on_free[:, int(roles.intercept) :], used.all(axis=1)
         return RowProblems(roles, scales, factors, on_kept, whole_table, others[:-1], responses, roots, bases)
 
     @cached_property
@@ -315,29 +386,45 @@ class RowProblems(Problems):
     def most_active(self) -> int:
         return min(len(self.columns), self.roots.shape[1])
 
-    def times(self, vectors: Floats) -> Floats:
-        fitted = np.empty((*vectors.shape[:2], self.roots.shape[1]))
-        for own, nonzero, factors, into in zip(vectors, vectors != 0, self.factors, fitted, strict=True):
-            used = (nonzero[0] if len(own) == 1 else nonzero.any(axis=0)).nonzero()[0]
-            np.matmul(own.take(used, 1) * factors.take(used), self.columns.take(used, 0), out=into)
+    def times(self, vectors: Floats, columns: Columns = ALL) -> Floats:
+        slopes = vectors * self.factors[:, None, :-1][..., columns]
+        fitted = slopes.reshape(len(self) * vectors.shape[1], slopes.shape[2]) @ self.columns[columns]
+        return self._back(fitted.reshape(*vectors.shape[:2], -1))
+
+    def needed(self, used: Mask) -> Columns:
+        return used.any(axis=0).nonzero()[0]
+
+    def column(self, places: Indices) -> Floats:
+        factors = self.factors[np.arange(len(places)), places]
+        return self._back(self.columns[places, None] * factors[:, None, None])[:, 0]
+
+    def _back(self, fitted: Floats) -> Floats:
+        """Z' times Z's counterparts of these combinations of the columns."""
         return self._transposed_times(_remainders(fitted * self.roots[:, None], self.bases))
 
-    def entries(self, rows: Indices, column: Indices) -> Floats:
-        every, roots = np.arange(len(rows))[:, None], self.roots[:, None]
-        vectors = _remainders(self.columns[column, None] * roots, self.bases) * roots
-        factors = self.factors[every, rows] * self.factors[every, column[:, None]]
-        return (self.columns.take(rows, 0) @ vectors.mT)[..., 0] * factors
+    def only(self, columns: Indices) -> "RowProblems":
+        """As if these were all the penalised columns."""
+        others, roles = np.append(columns, -1), self.roles._replace(penalized=self.roles.penalized[columns])
+        factors, on_kept = self.factors.take(others, 1), self.on_kept.take(others, 2)
+        return replace(self, roles=roles, factors=factors, on_kept=on_kept, columns=self.columns[columns])
 
-    def __getitem__(self, at: int) -> Problem:
-        used = self.roots[at] > 0
-        columns = self.columns.compress(used, 1) * self.roots[at, used]
-        columns = _remainders(columns, self.bases[at][:, used]) * self.factors[at, :-1, None]
-        return _FromRows(columns, self.responses[at, used], self.targets[at], self.refinable)
+    def _joined(self, other: Problems) -> dict[str, Any] | None:
+        if not (isinstance(other, RowProblems) and np.array_equal(self.columns, other.columns)):
+            return None
+        return _stacked(self, other, "responses", "roots", "bases")
+
+    def one(self, at: int, columns: Columns = ALL) -> Problem:
+        used = self.roots[at].nonzero()[0]
+        own = self.columns[columns].take(used, 1)
+        own *= self.roots[at, used]
+        own = _remainders(own, self.bases[at].take(used, 1))
+        own *= self.factors[at, :-1][columns, None]
+        return _FromRows(own, self.responses[at, used], self.targets[at, columns], self.refinable.item(at))
 
     def _transposed_times(self, vectors: Floats) -> Floats:
         """Z' times vectors that the unpenalised columns have been taken out of."""
         weighted = (vectors * self.roots[:, None]).reshape(-1, self.columns.shape[1])
-        products = _row_products(weighted, self.columns).reshape(*vectors.shape[:2], -1)
+        products = _row_products(weighted, self.columns).reshape(*vectors.shape[:2], len(self.columns))
         products *= self.factors[:, None, :-1]
         return products
 
@@ -361,8 +448,14 @@ def _factors(scales: Scales, roles: ColumnRoles) -> Floats:
     return factors
 
 
+def _stacked(one: object, other: object, *names: str) -> dict[str, Any]:
+    return {name: np.concatenate([getattr(one, name), getattr(other, name)]) for name in names}
+
+
 def _compact(places: Indices) -> slice | Indices:
-    return slice(places[0], places[-1] + 1) if places[-1] - places[0] < len(places) else places
+    return (
+        slice(places[0], places[-1] + 1) if len(places) and places[-1] - places[0] < len(places) else places
+    )
 
 
 def _largest(ratios: Floats) -> float:
@@ -427,4 +520,6 @@ def _row_products(some: Floats, many: Floats) -> Floats:
 
 
 def _remainders(vectors: Floats, bases: Floats) -> Floats:
-    return vectors - vectors @ bases.mT @ bases
+    along = vectors @ bases.mT
+    fitted = along * bases if bases.shape[-2] == 1 else along @ bases  # the first is no job for BLAS
+    return np.subtract(vectors, fitted, out=fitted)

@@ -1,6 +1,7 @@
 """Each method's models of a stack of standardised problems, and the values that it tries by default."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from betahat.errors import BetahatError, counted, option
 from betahat.folds.training_sets import TrainingSets
 from betahat.linalg import spectral
 from betahat.linalg.elastic_net import elastic_net
-from betahat.linalg.standardized import Problems, Spectrum
+from betahat.linalg.standardized import ALL, Columns, Problems, Spectrum
 from betahat.model.penalized_model import Method, ModelPath
 
 _PENALTIES = 100
@@ -17,23 +18,32 @@ _LEAST_L1 = 1e-3  # glmnet's stand-in for ridge regression, which no penalty shr
 _COMPONENTS = {"pcr": spectral.principal_components, "pls": spectral.partial_least_squares}
 
 
-def fit_stack(
-    method: Method, problems: Problems, values: Floats, spectrum: Spectrum | None = None
-) -> tuple[Floats, Floats]:
-    """Standardised coefficients as problems × values × columns, and the components' share of the variance.
+class Fitted(NamedTuple):
+    """A stack's models."""
 
-    Penalties are in the response's working units. `spectrum` is that of the only problem, if it is known.
-    """
+    columns: Columns
+    """The others have coefficients of 0."""
+    coef: Floats
+    """problems × values × those columns, standardised."""
+    variance: Floats
+    """problems × values: the components' share of it."""
+
+    def of(self, some: slice) -> "Fitted":
+        return Fitted(self.columns, self.coef[some], self.variance[some])
+
+
+def fit_stack(method: Method, problems: Problems, values: Floats, spectrum: Spectrum | None = None) -> Fitted:
+    """Penalties are in the response's working units. `spectrum` is that of the only problem, if it is known."""
     penalties = values / problems.spreads[:, None]
     variance, sparse = np.full(penalties.shape, np.nan), np.count_nonzero(values) if method.l1_ratio else 0
     if sparse:
         some = penalties[:, :sparse]
-        found = elastic_net(problems, some * method.l1_ratio, some * (1 - method.l1_ratio))
+        columns, found = elastic_net(problems, some * method.l1_ratio, some * (1 - method.l1_ratio))
         if sparse == len(values):
-            return found, variance
-    coef = np.empty((*penalties.shape, problems.targets.shape[1]))
+            return Fitted(columns, found, variance)
+    coef = np.zeros((*penalties.shape, problems.targets.shape[1]))
     if sparse:
-        coef[:, :sparse] = found
+        coef[:, :sparse, columns] = found
     for at in range(len(problems)):
         own = spectrum or problems[at].spectrum()
         if method.parameter == "penalty":
@@ -42,7 +52,7 @@ def fit_stack(
             along, held = _COMPONENTS[method.name](own, values.astype(np.intp))
             variance[at] = held / own.variances.sum()
         np.matmul(along, own.directions, out=coef[at, sparse:])
-    return coef, variance
+    return Fitted(ALL, coef, variance)
 
 
 @dataclass(frozen=True)
@@ -75,14 +85,26 @@ class WholeProblem:
         return values * self.unit if self.method.parameter == "penalty" else values
 
     def __call__(self, values: Floats) -> ModelPath:
-        problems, rows = self.problems, self.rows
         if self.method.parameter == "components" and values[-1] > (most := int(self.usual_values()[-1])):
             raise BetahatError(
                 f"The columns have only {counted(most, 'component')} in these rows, so "
                 f"{option('components')} cannot be {values[-1]:.0f}."
             )
-        coef, variance = fit_stack(self.method, problems, self.in_working_units(values), self.spectrum)
-        residuals = problems.residuals(coef)
+        return self._path(
+            values, fit_stack(self.method, self.problems, self.in_working_units(values), self.spectrum)
+        )
+
+    def beside(self, others: Problems, values: Floats) -> tuple[ModelPath, Fitted]:
+        """Also the models of some other problems. The lasso takes as many steps for a stack as for one."""
+        working = self.in_working_units(values)
+        if not (self.method.l1_ratio and (stack := self.problems.joined(others))):
+            return self(values), fit_stack(self.method, others, working)
+        fitted = fit_stack(self.method, stack, working)
+        return self._path(values, fitted.of(slice(1))), fitted.of(slice(1, None))
+
+    def _path(self, values: Floats, fitted: Fitted) -> ModelPath:
+        problems, rows, (columns, coef, variance) = self.problems, self.rows, fitted
+        residuals = problems.residuals(coef, columns)
         rss = rows.errors(slice(1), residuals)[0]
         r2 = 1 - rss / (rows.weights[0] * problems.spreads[0] ** 2)
         if not len(problems.roles.kept):

@@ -22,13 +22,14 @@ from betahat.model.estimate import Observed, check_levels, with_design
 from betahat.model.fitting import model_terms_of
 from betahat.model.kept_terms import kept_terms
 from betahat.model.penalized_fit import PenalizedFit
-from betahat.model.penalized_model import Method, PenalizedModel, Validation
+from betahat.model.penalized_model import Method, ModelPath, PenalizedModel, Validation
 from betahat.model.specification import Specification
 from betahat.parallel import numerics
 from betahat.penalized.methods import WholeProblem, fit_stack
 from betahat.progress import progress
 
 FOLDS = 10
+_CELLS = 500_000  # coefficients to validate at a time
 
 
 class _Read(NamedTuple):
@@ -79,8 +80,8 @@ def tune(
         problems = sets.whole(problems.roles)
     scale = np.ones(design.layout.size) if working.scale is None else working.scale
     whole = WholeProblem.of(method, problems, sets, scale.item(-1))
-    path = whole(whole.usual_values() if values is None else values)
-    validation = _validation(whole, read.folds, sets, path.values) if read.folds else None
+    values = whole.usual_values() if values is None else values
+    path, validation = _validated(whole, read.folds, sets, values) if read.folds else (whole(values), None)
     remarks = [*terms.notes, *rows.notes, *_on_columns(design.layout.names, problems)]
     if read.folds:
         remarks += read.folds.notes
@@ -182,13 +183,24 @@ def _whole(read: _Read, kept: Mask) -> Problems:
     return problems
 
 
-def _validation(whole: WholeProblem, folds: Folds, sets: TrainingSets, values: Floats) -> Validation:
-    roles, errors = whole.problems.roles, np.empty((len(sets.n), len(values) + 1))
+def _validated(
+    whole: WholeProblem, folds: Folds, sets: TrainingSets, values: Floats
+) -> tuple[ModelPath, Validation]:
+    roles, errors = whole.problems.roles, np.full((len(sets.n), len(values) + 1), np.nan)
+    step = max(_CELLS // (len(values) * len(roles.shifts)), 1)
     comparable = sets.n.sum() - sets.n.max() >= len(roles.penalized) + len(roles.kept) + roles.intercept
     with progress("Cross-validating", len(sets.n), "folds") as advance:
         for some, problems in sets.training(roles, len(values)):
-            coef = fit_stack(whole.method, problems, whole.in_working_units(values))[0]
-            errors[some, :-1], errors[some, -1] = sets.errors(some, problems.residuals(coef)), np.nan
+            if some.start:
+                fitted = fit_stack(whole.method, problems, whole.in_working_units(values))
+            else:
+                path, fitted = whole.beside(problems, values)
+            for start in range(0, len(problems), step):
+                own = slice(start, min(start + step, len(problems)))
+                held = slice(some.start + own.start, some.start + own.stop)
+                errors[held, :-1] = sets.errors(
+                    held, problems.residuals(fitted.coef[own], fitted.columns, own)
+                )
             if comparable:
                 coef = np.array([[problems[at].least_squares()] for at in range(len(problems))])
                 errors[some, -1:] = sets.errors(some, problems.residuals(coef))
@@ -196,7 +208,7 @@ def _validation(whole: WholeProblem, folds: Folds, sets: TrainingSets, values: F
     mse, se = pooled(errors, sets.weights)
     best = int((mse[:-1] <= mse[:-1].min() * (1 + 1e-12)).argmax())  # of equally good models, the simplest
     within_se, scheme = int((mse <= mse[best] + se[best]).argmax()), f"{folds.scheme} ({len(sets.n):,} folds)"
-    return Validation(
+    return path, Validation(
         scheme, folds.seed, mse / whole.unit / whole.unit, se / whole.unit / whole.unit, best, within_se
     )
 

@@ -74,6 +74,34 @@ def test_ten_digits_where_nearly_equal_columns_are_both_used(rows, l1_ratio, gap
     assert slopes == pytest.approx(exact_slopes(data, np.sign(slopes), penalty, l1_ratio), rel=1e-10)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("l1_ratio", [0.5, 0.99])
+def test_a_tiny_penalty_on_many_correlated_columns_is_reached_from_afar(l1_ratio, seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(35, 600)) + 3 * random.normal(size=(35, 1))
+    data = pl.DataFrame(x, [f"x{at}" for at in range(600)]).with_columns(
+        y=x[:, :5].sum(axis=1) + random.normal(size=35), w=1.0, fold=0
+    )
+    slopes = np.asarray(bh.lasso(FORMULA, data, penalty=1e-5, l1_ratio=l1_ratio).coef)[1:]
+    assert violation(data, slopes, 1e-5, l1_ratio, False) < 1e-11
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_many_columns_that_are_equal_in_a_training_set_the_first_enters(seed):
+    random = np.random.default_rng(seed)
+    x = 1.0 * (random.normal(size=(45, 800)) + 3 * random.normal(size=(45, 1)) > 2.5)
+    data = pl.DataFrame(x, [f"x{at}" for at in range(800)]).with_columns(
+        y=x[:, :5].sum(axis=1) + random.normal(size=45), w=1.0, fold=np.arange(45) % 5
+    )
+    errors = 0.0
+    for fold in range(5):
+        held, others = data.filter(fold=fold), data.filter(pl.col("fold") != fold)
+        firsts = np.sort(np.unique(x[np.arange(45) % 5 != fold], axis=1, return_index=True)[1])
+        trained = bh.lasso("y ~ .", others.select("y", *(f"x{at}" for at in firsts)), penalty=0.2)
+        errors += np.square(held["y"].to_numpy() - trained.predict(held)).sum()
+    assert bh.lasso(FORMULA, data, penalty=[0.2], folds="fold").cv_mse == pytest.approx(errors / 45, rel=1e-9)
+
+
 def test_the_first_of_equal_columns_enters_and_the_elastic_net_shares():
     data = problem("duplicated", 0)
     path = slopes_of(bh.lasso(FORMULA, data, seed=1))
@@ -154,7 +182,7 @@ def test_raw_powers_of_years_keep_their_digits_in_the_folds(start):
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0.5])
-@pytest.mark.parametrize(("rows", "columns"), [(30, 250), (330, 200)])
+@pytest.mark.parametrize(("rows", "columns"), [(30, 250), (330, 200), (40, 900)])
 def test_hundreds_of_columns_meet_the_conditions_and_validate_as_refits_do(rows, columns, l1_ratio):
     random = np.random.default_rng(rows)
     x = random.normal(size=(rows, columns)) + random.normal(size=(rows, 1))

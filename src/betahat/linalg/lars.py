@@ -6,7 +6,7 @@ adds a row to T, and one that leaves takes a reflection. Each active column has 
 columns of free slots are 0.
 
 Of very many columns, only those near the bound are followed. Every few knots all are looked at, and if one of
-the others has passed the bound, those knots are found again with it.
+the others has reached the bound, those knots are found again with it.
 
 Ties and nearly dependent columns can mislead this, so its answers are for `elastic_net` to check.
 """
@@ -19,7 +19,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from betahat.arrays import Floats, Indices, Mask
-from betahat.linalg.standardized import Columns, Problems, RowProblems
+from betahat.linalg.standardized import ALL, Columns, Problems, RowProblems
 
 _PARALLEL = 1e-11  # a gradient that gains on the bound more slowly than this is taken to move with it
 _TIED = 1e-10  # of columns that reach the bound this nearly together, the first enters
@@ -54,12 +54,11 @@ def _spread(problems: Problems, slotted: Floats, members: Indices) -> tuple[Colu
     """problems × vectors × slots, as the columns that they need and problems × vectors × those."""
     used = np.zeros(problems.targets.shape[1] + 1, bool)
     used[members] = True
-    columns, places = problems.needed(used[None, :-1]), np.zeros(len(used), np.intp)
-    places[-1] = size = len(places[:-1][columns])
-    places[:-1][columns] = np.arange(size)
-    vectors = np.zeros((*members.shape[:2], size + 1))
+    columns, places = used[:-1].nonzero()[0], used.cumsum() - 1
+    places[-1] = len(columns)
+    vectors = np.zeros((*members.shape[:2], len(columns) + 1))
     np.put_along_axis(vectors, places[members], slotted, 2)
-    return columns, np.ascontiguousarray(vectors[..., :-1])
+    return (ALL if used[:-1].all() else columns), np.ascontiguousarray(vectors[..., :-1])
 
 
 def _screened(problems: RowProblems, path: "_Knots", last: Floats, most: int, spare: int) -> list[_Knot]:
@@ -69,14 +68,14 @@ def _screened(problems: RowProblems, path: "_Knots", last: Floats, most: int, sp
         active = path.names[path.members]
         nearness[active[active < len(nearness)]] = np.inf
         beyond = max(len(nearness) - np.isinf(nearness).sum() - spare, 0)
-        near = nearness >= np.partition(nearness, beyond)[beyond] * (1 - _TIED)
+        near = (nearness >= np.partition(nearness, beyond)[beyond]) | _on_bound(gradient, path.level)
         ahead = path.among(problems, near.nonzero()[0], gradient)
         found = ahead.follow(last, _KNOTS)
         level, members, values, slopes = found[-1]
         columns, both = _spread(problems, np.stack([values, slopes], axis=1), np.stack([members] * 2, axis=1))
         products, level = problems.times(both, columns), level[:, None]
         reached = problems.targets - products[:, 0]
-        if (missed := (np.abs(reached) > level + _REACHED).any(axis=0) & ~near).any():
+        if (missed := _on_bound(reached, ahead.level) & ~near).any():
             nearness[missed], spare = np.inf, spare + spare // 4
             continue
         fall = level * (1 - level / np.fmax(path.level, last)[:, None]) * _AHEAD
@@ -84,6 +83,11 @@ def _screened(problems: RowProblems, path: "_Knots", last: Floats, most: int, sp
         path, gradient = ahead, reached
         knots += found
     return knots
+
+
+def _on_bound(gradient: Floats, level: Floats) -> Mask:
+    """Or past it, in any problem. A copy of an active column is, and may have had the first claim."""
+    return np.asarray((np.abs(gradient) > level[:, None] * (1 - _TIED)).any(axis=0))
 
 
 class _Knots:

@@ -216,7 +216,7 @@ class Problems(ABC):
     def divided(self, owners: Indices, active: Mask, ridge: Floats, vectors: Floats) -> Floats:
         """Each vector's active part over that corner of its owner's G + ridge·I, with 0 for the rest.
 
-        Where the corner is singular the quotient may be anything.
+        Where the corner is singular, the quotient may be anything.
         """
         quotients = np.zeros(vectors.shape)
         for owner in np.unique(owners).tolist():
@@ -225,8 +225,8 @@ class Problems(ABC):
             problem, places = self.one(owner, columns), np.arange(active.shape[1])[columns]
             for one in some:
                 if len(own := active[one, columns].nonzero()[0]):
-                    at = one, places[own]
-                    quotients[at] = problem.solver(own, ridge.item(one))(vectors[at])
+                    at = places[own]
+                    quotients[one][at] = problem.solver(own, ridge.item(one))(vectors[one].take(at))
         return quotients
 
     def joined(self, other: "Problems") -> Self | None:
@@ -375,7 +375,7 @@ class RowProblems(Problems):
                 left = np.linalg.norm(whole - whole @ basis.T @ basis, axis=1)
                 factors[at, :-1] *= left > _UNRESOLVED * np.linalg.norm(whole, axis=1)
         responses = _remainders((others[-1] * roots * factors[:, -1:])[:, None], bases)[:, 0]
-        on_kept, whole_table = on_free[:, int(roles.intercept) :], used.all(axis=1)
+        on_kept, whole_table = on_free[:, int(roles.intercept) :], np.asarray(used.all(axis=1))
         return RowProblems(roles, scales, factors, on_kept, whole_table, others[:-1], responses, roots, bases)
 
     @cached_property
@@ -392,7 +392,7 @@ class RowProblems(Problems):
         return self._back(fitted.reshape(*vectors.shape[:2], -1))
 
     def needed(self, used: Mask) -> Columns:
-        return used.any(axis=0).nonzero()[0]
+        return np.flatnonzero(used.any(axis=0))
 
     def column(self, places: Indices) -> Floats:
         factors = self.factors[np.arange(len(places)), places]

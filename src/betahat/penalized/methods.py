@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
 
 
 def fit_stack(method: Method, problems: Problems, values: Floats, spectrum: Spectrum | None = None) -> Fitted:
-    """Penalties are in the response's working units. `spectrum` is that of the only problem, if it is known."""
+    """Penalties are in the response's working units. `spectrum` is that of the only problem, if known."""
     penalties = values / problems.spreads[:, None]
     variance, sparse = np.full(penalties.shape, np.nan), np.count_nonzero(values) if method.l1_ratio else 0
     if sparse:

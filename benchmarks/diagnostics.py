@@ -1,4 +1,4 @@
-"""The Box-Cox power, and each row's influence."""
+"""The Box-Cox power, each row's influence, and the diagnostics of a small fit."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,6 +9,7 @@ import polars as pl
 
 import betahat as bh
 from benchmarks.harness import Answer, Bench, Timing, Workload
+from benchmarks.inference import small
 from benchmarks.samples import as_pandas, sample
 
 
@@ -50,7 +51,27 @@ def _dfbetas(bench: Bench) -> Iterator[Timing]:
         yield bench.time_r("lm", frame, code, "c(dffits = max(result[[1]]), dfbetas = max(result[[2]]))")
 
 
+_check = small(
+    lambda fit: bh.check(fit).table,
+    lambda table: table["statistic"][1],
+    "lmtest",
+    "list(dwtest(m), resettest(m), bptest(m), shapiro.test(resid(m)), cooks.distance(m))",
+    "result[[1]]$statistic",
+)
+_vif = small(lambda fit: bh.vif(fit).table, lambda table: table["vif"][3], "car", "vif(m)", "result[4, 1]")
+_influence = small(
+    lambda fit: bh.influence(fit).table,
+    lambda table: table["dffits"].max(),
+    "stats",
+    "i <- lm.influence(m, do.coef = FALSE); t <- rstudent(m, i); "
+    "list(dffits(m, i), cooks.distance(m, i), 2 * length(t) * pt(-abs(t), m$df.residual - 1))",
+    "max(result[[1]])",
+)
+
 WORKLOADS = [
+    Workload("check-small", "400 rows, lm + check", 2, _check, variant=True),
+    Workload("vif-small", "400 rows, lm + vif", 2, _vif, variant=True),
+    Workload("influence-small", "400 rows, lm + influence", 2, _influence, variant=True),
     Workload("boxcox", "200k × 10, lm + boxcox", 5, _boxcox, digits=4),
     Workload("dfbetas", "200k × 10, lm + influence, with DFBETAS", 5, _dfbetas),
 ]

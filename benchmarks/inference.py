@@ -120,7 +120,53 @@ def _flat(bench: Bench) -> Iterator[Timing]:
         yield bench.time(name, lambda fit=fit: judged(replace(fit)), lambda results: dict(results[0]))
 
 
+SMALL = "y ~ x0 + x1 + x2 + g0"
+
+
+def small(
+    job: Callable[[bh.Fit], Any], answer: Callable[[Any], Any], package: str, code: str, r_answer: str
+) -> Callable[[Bench], Iterator[Timing]]:
+    """A fit to 400 rows and then one job, whose answer is one number. In R, the fit is `m`."""
+
+    def run(bench: Bench) -> Iterator[Timing]:
+        frame = sample(400, 3, levels=[4])
+        yield from _ours(
+            bench, frame, lambda data: job(bh.lm(SMALL, data)), lambda found: {"value": float(answer(found))}
+        )
+        if bench.has_r(package, package):
+            yield bench.time_r(
+                package,
+                frame,
+                f"m <- lm({SMALL}, d); {code}",
+                f"c(value = unname({r_answer}))",
+                f"suppressMessages(library({package}))",
+            )
+
+    return run
+
+
+_summary = small(
+    str,
+    lambda text: text.split("F-statistic:")[1].split()[0],
+    "stats",
+    "capture.output(print(summary(m)))",
+    "as.numeric(sub('F-statistic: *([^ ]+).*', '\\\\1', grep('^F-stat', result, value = TRUE)))",
+)
+_anova = small(
+    lambda fit: bh.anova(fit).table, lambda table: table["statistic"][3], "stats", "anova(m)", "result[4, 4]"
+)
+_test = small(
+    lambda fit: bh.test(fit, "x0 = x1").table,
+    lambda table: table["statistic"][0] ** 2,
+    "car",
+    "linearHypothesis(m, 'x0 = x1')",
+    "result$F[2]",
+)
+
 WORKLOADS = [
+    Workload("summary-small", "400 rows, lm + the printed summary", 2, _summary, variant=True, digits=3),
+    Workload("anova-small", "400 rows, lm + anova", 2, _anova, variant=True),
+    Workload("test-small", "400 rows, lm + test", 2, _test, variant=True),
     Workload("robust", "500k × 12, HC3", 2.5, _robust),
     Workload("influence", "500k × 12, lm + augment", 10, _influence),
     Workload("check", "1M × 10, lm + check", 5, _check, variant=True),

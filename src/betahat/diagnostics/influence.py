@@ -1,7 +1,7 @@
 """What leaving out each row would change: its own fitted value, the whole fit, and each coefficient."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -45,8 +45,6 @@ class RowInfluence(Result):
 
     Attributes
     ----------
-    notes : tuple of str
-        What to know in reading it.
     with_dfbetas : bool
         Whether the printout, CSV and JSON include the DFBETAS.
 
@@ -58,10 +56,18 @@ class RowInfluence(Result):
     (342, ('Dropped 2 rows: body_mass_g is missing in 2 and flipper_length_mm is missing in 2.',), False)
     """
 
-    notes: tuple[str, ...]
     _measures: Measures
-    _model: FittedModel = field(repr=False)
+    _fit: Fit
     with_dfbetas: bool = False
+
+    @property
+    def _model(self) -> FittedModel:
+        return self._fit._model
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What to know in reading it."""
+        return (*self._fit.notes, *_notes(self._model, self._measures))
 
     @property
     def table(self) -> Frame:
@@ -194,7 +200,7 @@ def influence(fit: Fit) -> RowInfluence:
     check_errors(model)
     rows, leverage, student, cooks_d, dffits = gather(model.scan, model.solution, _of_chunk)
     measures = Measures(rows, leverage, student, cooks_d, dffits, _bonferroni(student, fit.df_resid - 1))
-    return RowInfluence((*fit.notes, *_notes(model, measures)), measures, model)
+    return RowInfluence(measures, fit)
 
 
 def check_errors(model: FittedModel) -> None:
@@ -214,8 +220,9 @@ def outlier_limit(tests: int, df: int, p_value: float = OUTLYING) -> float:
 
 
 def _bonferroni(student: Floats, df: int) -> Floats:
-    p_values = np.where(np.isnan(student), np.nan, 1.0)
-    if tests := int(np.count_nonzero(p_values == 1)):
+    undefined = np.isnan(student)
+    p_values = np.where(undefined, np.nan, 1.0)
+    if tests := len(student) - int(np.count_nonzero(undefined)):
         far = np.flatnonzero(np.abs(student) > (0.999 * outlier_limit(tests, df, 1) if tests > 1 else 0))
         p_values[far] = np.minimum(tests * t_p_value(student[far], df), 1.0)
     return p_values

@@ -38,7 +38,7 @@ def influence(result: RowInfluence | Fit, *, labels: int = 3, ax: Target = None)
     >>> [ax.get_ylabel() for ax in bh.plot.influence(fit).axes]
     ['Studentised residual', "Cook's distance"]
     """
-    fit = Fit(result._model) if isinstance(result, RowInfluence) else result
+    fit = result._fit if isinstance(result, RowInfluence) else result
     check_fit(fit)
     check_count("labels", labels, 0)
     check_errors(fit._model)

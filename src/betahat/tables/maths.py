@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeAlias
 
 from betahat.tables import numbers
@@ -71,6 +72,7 @@ Operand: TypeAlias = Maths | int
 ELLIPSIS = Maths("...", r"\cdots", "<mo>&#8943;</mo>")
 
 
+@lru_cache(maxsize=1024, typed=True)  # settling a working's digits writes each number many times
 def number(value: float, digits: int = 4, whole_below: float = math.inf) -> Maths:
     """Rounded to `digits` significant digits, unless it is an `int`. A small enough one keeps its units."""
     if isinstance(value, int):

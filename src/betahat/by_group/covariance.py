@@ -96,7 +96,7 @@ def _meat(groups: GroupScan, solution: GroupedSolution, estimator: Sandwich) -> 
         for part in each(partial(_cluster_scores, names)):
             buffer.add(part)
         totals = buffer.total()
-        moments = moments_by(_block(totals.dense), np.asarray(totals.keys[0]), count)
+        moments = moments_by(Block.of(totals.dense), np.asarray(totals.keys[0]), count)
         return _GroupMeat(moments.grams(), moments.n > 1, moments.n)
     moments = GroupedMoments.empty(count, p)
     if isinstance(estimator, NeweyWest):
@@ -124,10 +124,6 @@ def _on_scores(
     return work(chunk, _Scores(rows, estimator.adjusted(rows.residuals, leverage), alone))
 
 
-def _block(columns: Floats) -> Block:
-    return Block(len(columns), columns, np.arange(len(columns)))
-
-
 def _row_products(chunk: Chunk, scores: _Scores) -> tuple[GroupedMoments, Indices, Floats]:
     rows, multipliers, alone = scores
     loadings = rows.q[:, alone]
@@ -138,7 +134,9 @@ def _cluster_scores(names: list[str], chunk: Chunk, scores: _Scores) -> ClusterS
     rows, multipliers, _ = scores
     places, order = rows.in_order()
     keys = [rows.codes(places), *(identifiers(chunk, name)[order] for name in names)]
-    return ClusterScores.of(keys, _block(rows.q.take(places, axis=1)), multipliers.take(places))
+    return ClusterScores.of(
+        keys, Block.of(rows.q.take(places, axis=1)), multipliers.take(places), len(rows.q)
+    )
 
 
 def _in_full(chunk: Chunk, scores: _Scores) -> tuple[Indices, Floats]:
@@ -200,4 +198,4 @@ class _Series:
             last[places] = row[earlier + sizes[:, None]]
         ends[earlier] = False
         terms = self._estimator.terms(series, None).take(np.flatnonzero(ends), axis=1)
-        return _block(terms), groups.repeat(windows)
+        return Block.of(terms), groups.repeat(windows)

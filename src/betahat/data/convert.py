@@ -14,6 +14,7 @@ import polars as pl
 
 from betahat.arrays import Array, Indices
 from betahat.data.columns import LOGICAL, Column, Factor, concatenate, logical
+from betahat.data.factorize import Numbering
 from betahat.data.forks import check_polars_runs
 from betahat.data.matrices import RowMajorColumn, cut_matrices
 from betahat.errors import DataError
@@ -144,11 +145,26 @@ def _encode_polars(series: pl.Series) -> Factor:
     coded = None
     if len(series) > 8 * _GLANCE:
         labels = _distinct(series.gather(np.linspace(0, len(series) - 1, _GLANCE, dtype=np.intp)))
-        coded = series.cast(pl.Enum(labels), strict=False) if len(labels) < _GLANCE // 8 else None
+        if len(labels) >= _GLANCE // 8:
+            return _encode_hashes(series)
+        coded = series.cast(pl.Enum(labels), strict=False)
     if coded is None or coded.null_count() > series.null_count():
         labels = _distinct(series)
         coded = series.cast(pl.Enum(labels))
     return _text(_codes(coded), labels.to_list())
+
+
+def _encode_hashes(series: pl.Series, seed: int = 0) -> Factor:
+    """With many labels, polars takes five times as long to find the distinct ones as this does."""
+    numbering = Numbering([series.hash(seed).to_numpy()])
+    codes, labels = numbering.codes, series.gather(numbering.examples())
+    if not labels.gather(codes).equals(series):  # two labels have one hash
+        return _encode_hashes(series, seed + 1)
+    labels = labels.cast(pl.String)
+    order, nulls = labels.arg_sort().to_numpy(), labels.null_count()  # a null sorts first
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(-nulls, len(order) - nulls)
+    return _text(places.take(codes), labels.gather(order[nulls:]).to_list())
 
 
 def _text(codes: Array, labels: list[str]) -> Factor:

@@ -26,8 +26,7 @@ def factorize(columns: Sequence[Column]) -> Factorized:
         codes[rows], keys = factorize([column[rows] for column in columns])
         return Factorized(codes, keys)
     numbering = Numbering([key_values(column) for column in columns])
-    examples = np.empty(numbering.count, np.intp)
-    examples[numbering.codes] = np.arange(len(numbering.codes))
+    examples = numbering.examples()
     return Factorized(numbering.codes, [column[examples] for column in columns])
 
 
@@ -115,6 +114,12 @@ class Numbering:
 
     def __call__(self, arrays: Sequence[Array]) -> Indices:
         return self._combined(arrays, _Ranks.__call__)
+
+    def examples(self) -> Indices:
+        """For each of the distinct rows, one place where the arrays have it."""
+        examples = np.empty(self.count, np.intp)
+        examples[self.codes] = np.arange(len(self.codes))
+        return examples
 
     def _combined(self, arrays: Sequence[Array], places: Callable[[_Ranks, Array], Indices]) -> Indices:
         codes = places(self._columns[0], arrays[0])

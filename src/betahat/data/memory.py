@@ -8,7 +8,7 @@ import numpy as np
 from betahat.arrays import Floats, Indices, read_only
 from betahat.data.columns import Batch, Factor
 from betahat.data.convert import Stored, copied, cut
-from betahat.data.source import Part, Rows
+from betahat.data.source import Digest, Part, Rows, digest
 
 COPIED_CELLS = 1 << 20
 """A table of up to this many cells is copied, so that nothing done to the original affects a fit."""
@@ -33,9 +33,10 @@ class MemoryRows(Rows):
     ) -> None:
         self._zones = zones or {}
         self.count, self.notes, self._locate = count, notes, locate
-        if count * len(columns) <= COPIED_CELLS:
+        self._private = count * len(columns) <= COPIED_CELLS
+        if self._private:
             copies = copied(columns)
-            columns, self._private = dict(copies), True
+            columns = dict(copies)
             if count <= _ONE_BATCH:
                 self.whole = Batch(copies, count, zones=self._zones)
         self._columns = columns
@@ -75,9 +76,18 @@ class MemoryRows(Rows):
     def locate(self, row: int) -> str:
         return self._locate(row) if self._locate else super().locate(row)
 
+    def _digest(self) -> Digest | None:
+        # Even an immutable frame may share its memory with an array, so all but our own copies are checked.
+        return None if self._private else _digest_of_numbers
+
     def _batch(self, start: int, stop: int) -> Batch:
         columns = cut(self._columns, slice(start, stop))
         return Batch(columns, stop - start, start, zones=self._zones, room=self._room)
+
+
+def _digest_of_numbers(batch: Batch) -> int:
+    """A factor's codes and labels are already ours."""
+    return digest(Batch({k: c for k, c in batch.columns.items() if not isinstance(c, Factor)}, batch.size))
 
 
 def spread(count: int, most: int) -> Indices:

@@ -19,6 +19,8 @@ T = TypeVar("T")
 Part: TypeAlias = Callable[[], Batch]
 """Loads one batch. It is called on a worker, so that parsing runs in parallel too."""
 
+Digest: TypeAlias = Callable[[Batch], int]
+
 
 class RowError(DataError):
     """Raised by work on a batch. The pass replaces `{row}` in the message with the row's place."""
@@ -117,7 +119,6 @@ class Rows(ABC):
     """A small table is one batch, in a private copy."""
     notes: Sequence[str] = ()
     """Sentences on how the columns were read."""
-    _private = False  # whether the rows are a copy that nothing else can write to
     _seen: list[Digests] | None = None  # of each batch
     _keys: Collection[str] = ()  # the columns that the first pass read, if not all
 
@@ -165,11 +166,14 @@ class Rows(ABC):
             self._keys = names
         return self.map(work)
 
+    def _digest(self) -> Digest | None:
+        """Of whatever in a batch something else could write to."""
+        return digest
+
     def _checked_pass(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        # Even an immutable frame may share its memory with an array, so all but our own copies are checked.
         before, seen, start = self._seen, list[Digests](), 0
         try:
-            for found, result in self.run(_tasks(work, self.parts(), before, not self._private, self._keys)):
+            for found, result in self.run(_tasks(work, self.parts(), before, self._digest(), self._keys)):
                 seen.append(found)
                 start += found.size
                 yield result
@@ -191,7 +195,7 @@ def _tasks(
     work: Callable[[Batch], T],
     parts: Iterable[Part],
     before: list[Digests] | None,
-    hashed: bool,
+    digest: Digest | None,
     keys: Collection[str],
 ) -> Iterator[Callable[[], tuple[Digests, T]]]:
     start = 0
@@ -199,7 +203,7 @@ def _tasks(
         if before is not None and index == len(before):
             raise changed()
         expected = None if before is None else before[index]
-        yield _Task(work, part, start, expected, hashed, keys)
+        yield _Task(work, part, start, expected, digest, keys)
         start += expected.size if expected else 0
 
 
@@ -209,14 +213,14 @@ class _Task(Generic[T]):
     part: Part
     start: int
     expected: Digests | None
-    hashed: bool
+    digest: Digest | None
     keys: Collection[str]
 
     def __call__(self) -> tuple[Digests, T]:
         batch = self.part()
         batch.start = batch.start or self.start
         found = Digests(batch.size)
-        if self.hashed:
+        if digest := self.digest:
             keys = digest(Batch({name: batch.columns[name] for name in self.keys}, batch.size))
             found = Digests(batch.size, keys, None if self.keys and self.expected is None else digest(batch))
         if self.expected not in (None, found, Digests(found.size, found.keys)):

@@ -138,12 +138,13 @@ class ModelFrame:
         """None until some row turns out to be unusable."""
         self.dropped_rows: DroppedRows | None = None
         # A block shows its own gaps, but not those of what stays outside it.
+        outside = model_terms.terms.offsets if predicting else model_terms.required
         if (
             any(counts[-1] or counts[-2] for counts in self.counts)
             or self._included is not None
             or any(codes.min(initial=0) < 0 for codes in self.absorbed)
             or (self.weights is not None and not self.weights.min(initial=1.0) > 0)
-            or (model_terms.terms.offsets if predicting else model_terms.required)
+            or any(absent(evaluator.value(node)).any() for node in outside)
         ):
             self.drop_rows()
 

@@ -5,7 +5,7 @@ So a training set's are as well conditioned as they can be, however collinear th
 are there the `vectors` V of `ReducedRows`, so on rows whose moments are H their cross-products are VHV'.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -40,7 +40,7 @@ class FoldMoments:
         moments: Floats = self.total - self.held_out[folds]
         return moments
 
-    def slices(self) -> Iterator[slice]:
+    def slices(self) -> list[slice]:
         """As many folds at a time as make a temporary array of moderate size."""
         return slices(len(self.labels), self.total.size)
 
@@ -135,9 +135,10 @@ def _extended(array: Any, length: int) -> Any:
     return longer
 
 
-def slices(count: int, cells: int) -> Iterator[slice]:
-    step = max(1, _SLICE_CELLS // cells)
-    return (slice(start, start + step) for start in range(0, count, step))
+def slices(count: int, cells: int, room: int = _SLICE_CELLS) -> list[slice]:
+    """As many folds at a time as there is room for, if each takes so many cells."""
+    step = max(1, room // cells)
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _most_folds(size: int) -> int:

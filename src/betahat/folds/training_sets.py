@@ -17,7 +17,7 @@ from betahat.design import Chunk, DroppedRows, RowSummary, Scan
 from betahat.design.dropped_rows import no_rows
 from betahat.errors import DataError
 from betahat.folds.assignment import Folds, distinct
-from betahat.folds.moments import FoldMoments, FoldSums, fold_moments, ordered, squared_errors
+from betahat.folds.moments import FoldMoments, FoldSums, fold_moments, ordered, slices, squared_errors
 from betahat.linalg import Block, Preconditioner, accumulate
 from betahat.linalg.standardized import (
     ColumnRoles,
@@ -60,8 +60,7 @@ class TrainingSets(ABC):
         """With all the rows in one fold."""
 
     def _slices(self, cells: int) -> list[slice]:
-        step = min(max(_STACK_CELLS // cells, 1), _MOST_STACKED)
-        return [slice(start, start + step) for start in range(0, len(self.n), step)]
+        return slices(len(self.n), max(cells, _STACK_CELLS // _MOST_STACKED), _STACK_CELLS)
 
 
 @dataclass(frozen=True)
@@ -74,11 +73,10 @@ class _FoldGrams(TrainingSets):
     def training(self, roles: ColumnRoles, models: int) -> Iterator[tuple[slice, Problems]]:
         # The other folds are added up. Taking one from the total would lose them beside a far outlier in it.
         size = self.grams.shape[1]
-        slices = self._slices(size * (size + models))
-        for some in slices:
-            grams = self.grams[some]
-            others = np.tensordot(1 - np.eye(len(grams)), grams, 1)
-            others += self.grams[: some.start].sum(axis=0) + self.grams[some.stop :].sum(axis=0)
+        stacks = self._slices(size * (size + models))
+        totals = np.array([self.grams[some].sum(axis=0) for some in stacks])
+        for some, elsewhere in zip(stacks, _sums_of_others(totals), strict=True):
+            others = _sums_of_others(self.grams[some]) + elsewhere
             yield some, MomentProblems.of(others, roles)
 
     def errors(self, folds: slice, residuals: Floats) -> Floats:
@@ -150,6 +148,17 @@ class _FoldAxes(TrainingSets):
     def together(self) -> TrainingSets:
         sums = self.n.sum(keepdims=True), self.weights.sum(keepdims=True)
         return _FoldRows(*sums, self.columns, np.zeros(self.columns.shape[1], np.intp))
+
+
+def _sums_of_others(grams: Floats) -> Floats:
+    sums = np.zeros(grams.shape)
+    for at in range(1, len(grams)):
+        np.add(sums[at - 1], grams[at - 1], out=sums[at])
+    later = np.zeros(grams.shape[1:])
+    for at in reversed(range(1, len(grams))):
+        later += grams[at]
+        sums[at - 1] += later
+    return sums
 
 
 def _one_problem(columns: Floats, roles: ColumnRoles, scales: Scales) -> Problems:

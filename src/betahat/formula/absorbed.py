@@ -7,18 +7,23 @@ from betahat.formula.nodes import Node
 
 def split_absorbed(right: Node) -> tuple[Node, tuple[tuple[Node, ...], ...]]:
     """A formula's right side as its predictors, and the variables of each absorbed factor."""
+    predictors, after = split_at_bar(right)
+    factors = {}
+    for term in _summands(after) if after else ():
+        variables = {node.text: node for node in _variables(term)}
+        factors[frozenset(variables)] = tuple(variables.values())
+    return predictors, tuple(factors.values())
+
+
+def split_at_bar(right: Node) -> tuple[Node, Node | None]:
     if right.kind != "chain" or right.labels[0] != "|":
-        return right, ()
+        return right, None
     if len(right.parts) > 2:
         raise right.parts[2].place.error(
             "A formula has one |, before the absorbed factors. Join them with +. Instruments are not "
             "supported."
         )
-    factors = {}
-    for term in _summands(right.parts[1]):
-        variables = {node.text: node for node in _variables(term)}
-        factors[frozenset(variables)] = tuple(variables.values())
-    return right.parts[0], tuple(factors.values())
+    return right.parts[0], right.parts[1]
 
 
 def _summands(node: Node) -> Iterator[Node]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from betahat.formula.absorbed import split_absorbed
+from betahat.formula.absorbed import split_at_bar
 from betahat.formula.nodes import Node
 from betahat.formula.parser import parse
 from betahat.formula.terms import Term, Terms, expand
@@ -12,13 +12,11 @@ def updated(old: Terms, change: str) -> str:
     """As R's `update`, with every term named. A change without a `|` keeps the absorbed factors."""
     new = parse(f". {change}" if change.lstrip().startswith("~") else change)
     response = _substituted(new.response, old.response.place.typed)
-    has_bar = new.predictors.kind == "chain" and new.predictors.labels[0] == "|"
-    right, *after = new.predictors.parts if has_bar else (new.predictors,)
-    split_absorbed(new.predictors if len(after) > 1 else right)  # refuses a second |
+    right, after = split_at_bar(new.predictors)
     terms = expand(parse(f"{response} ~ {_substituted(right, f'({_right_side(old)})')}"))
     absorbed = old.absorbed
     if after:
-        factors = _substituted(after[0], f"({_sum(old.absorbed) or 1})").replace("^", ":")
+        factors = _substituted(after, f"({_sum(old.absorbed) or 1})").replace("^", ":")
         absorbed = expand(parse(f"{response} ~ {factors}")).terms
     terms = _without_offsets(terms, right, old, response)
     return f"{response} ~ {_right_side(terms)}" + (f" | {_sum(absorbed)}" if absorbed else "")

@@ -29,10 +29,8 @@ class Coded:
 
     def sums(self, dense: Floats) -> Floats:
         """The products of these columns with each row of `dense`, as len(dense) × cells."""
-        sums = np.zeros((len(dense), len(self.places)))
-        for total, column in zip(sums, dense, strict=True):
-            np.add.at(total, self.codes, self.scaled(column))
-        return sums
+        values = None if self.values is None else high(self.values)
+        return kernels.sums_by_code(dense, self.codes, len(self.places), values)
 
     def times(self, other: "Coded") -> Floats | None:
         """Each row's product of the two values. None stands for ones."""
@@ -64,6 +62,12 @@ class Block:
     """Whether it will be used again, and so may not be overwritten. NumPy's flag is lost in a copy."""
     absorbed: tuple[Indices, ...] = ()
     """Each row's level of each absorbed factor."""
+
+    @staticmethod
+    def of(columns: Floats | DoubleDouble, weights: Floats | None = None) -> "Block":
+        """Of every column, in order."""
+        dense, low = high(columns), columns.low if isinstance(columns, DoubleDouble) else None
+        return Block(len(dense), dense, np.arange(len(dense)), weights=weights, low=low)
 
     @property
     def rows(self) -> int:
@@ -166,7 +170,7 @@ class Block:
         if count == 1:
             sums[self.places, 0] = self.dense @ factor
         else:
-            sums[self.places] = [np.bincount(codes, column * factor, count) for column in self.dense]
+            sums[self.places] = kernels.sums_by_code(self.dense, codes, count, factor)
         for group in self.coded:
             np.add.at(sums.reshape(-1), group.places[group.codes] * count + codes, group.scaled(factor))
         return sums[:-1]

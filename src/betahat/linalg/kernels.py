@@ -5,7 +5,7 @@ stack of such products is twice as fast as one long one, provided that each row 
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +15,7 @@ from betahat.arrays import Array, Floats, Indices, Mask
 _STRIP = 512
 _BAND, _WIDEST = 12, 96  # rows and columns of the largest product that OpenBLAS still takes for small
 _LINE = 8  # numbers
+_LONG = 1 << 14  # rows, that repay setting up a sparse matrix
 
 
 def empty(count: int, length: int, memory: Callable[[int], Floats] = np.empty) -> Floats:
@@ -81,6 +82,33 @@ def product(matrix: Floats, dense: Floats) -> Floats:
     np.matmul(matrix, _strips(dense, whole), out=_strips(result, whole))
     np.matmul(matrix, dense[:, whole:], out=result[:, whole:])
     return result
+
+
+def sums_by_code(
+    dense: Sequence[Floats | None] | Floats, codes: Indices, count: int, factor: Floats | None = None
+) -> Floats:
+    """len(dense) × count: the sums of each row times `factor`, by code. None stands for ones."""
+    sums = np.zeros((len(dense), count))
+    if len(codes) < _LONG:
+        for total, row in zip(sums, dense, strict=True):
+            values = 1.0 if row is None else row
+            np.add.at(total, codes, values if factor is None else values * factor)
+        return sums
+    from scipy import sparse  # whose products, unlike NumPy's sums by code, let other threads run
+
+    assert codes.view(np.uintp).max() < count, "SciPy would write out of bounds"
+    starts, ones = _counting(1 << len(codes).bit_length())
+    ones = ones[: len(codes)]
+    parts = ones if factor is None else factor, codes, starts[: len(codes) + 1]
+    indicators = sparse.csc_array(parts, (count, len(codes)))
+    for total, row in zip(sums, dense, strict=True):
+        total[:] = indicators @ (ones if row is None else row)
+    return sums
+
+
+@lru_cache(maxsize=2)
+def _counting(length: int) -> tuple[Indices, Floats]:
+    return np.arange(length), np.ones(length)
 
 
 @cache

@@ -12,6 +12,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.linalg.block import Block
+from betahat.linalg.kernels import sums_by_code
 
 PairTables: TypeAlias = dict[tuple[int, int], Any]
 """For factors i < j, the weight of each pair of their levels: an array, or a sparse one."""
@@ -23,17 +24,20 @@ _PENDING_ROWS = 1 << 22  # that may wait to join a sparse table
 class _SumsByCode:
     """A block may meet few of many codes, so its sums wait until there are enough to repay a full array."""
 
-    def __init__(self, count: int, codes: Indices, columns: Sequence[Floats | None]) -> None:
+    def __init__(
+        self, count: int, codes: Indices, columns: Sequence[Floats | None], weights: Floats | None
+    ) -> None:
         """None stands for a column of ones."""
         self._shape, self._waiting = (len(columns), count), len(codes)
         self._total: Floats | None = None
         low, high = (0, count) if 8 * count < len(codes) else (int(codes.min()), int(codes.max()) + 1)
-        self._pieces: list[tuple[slice | Indices, list[Any]]]
+        self._pieces: list[tuple[slice | Indices, Any]]
         if high - low <= len(codes):
             codes, self._waiting = codes - low if low else codes, high - low
-            self._pieces = [(slice(low, high), [np.bincount(codes, c, high - low) for c in columns])]
+            self._pieces = [(slice(low, high), sums_by_code(columns, codes, high - low, weights))]
         else:
-            self._pieces = [(codes, [1.0 if column is None else column.copy() for column in columns])]
+            factor = 1.0 if weights is None else weights
+            self._pieces = [(codes, [factor if column is None else column * factor for column in columns])]
 
     def merge(self, other: Self) -> None:
         self._pieces += other._pieces
@@ -60,7 +64,7 @@ class _DenseTable(_SumsByCode):
     def __init__(
         self, shape: tuple[int, int], rows: Indices, columns: Indices, weights: Floats | None
     ) -> None:
-        super().__init__(shape[0] * shape[1], rows * shape[1] + columns, [weights])
+        super().__init__(shape[0] * shape[1], rows * shape[1] + columns, [None], weights)
         self._table_shape = shape
 
     def table(self) -> Any:
@@ -99,14 +103,16 @@ class LevelSums:
         """The block's first dense column must be the constant. Given `n`, the rows of all the blocks, the
         pairs' tables are taken too."""
         weights, codes = block.weights, block.absorbed
-        columns = [weights, *(block.dense[1:] if weights is None else block.dense[1:] * weights)]
         by_pair: dict[tuple[int, int], Any] = {}
         for i, j in combinations(range(len(levels)), 2) if n else ():
             dense = levels[i] * levels[j] <= min(max(2 * (n or 0), 1 << 16), _MOST_DENSE)
             by_pair[i, j] = (_DenseTable if dense else _SparseTable)(
                 (levels[i], levels[j]), codes[i], codes[j], weights
             )
-        return cls([_SumsByCode(*each, columns) for each in zip(levels, codes, strict=True)], by_pair)
+        return cls(
+            [_SumsByCode(*each, list(block.dense), weights) for each in zip(levels, codes, strict=True)],
+            by_pair,
+        )
 
     def merge(self, other: Self) -> None:
         for mine, theirs in zip(self.by_factor, other.by_factor, strict=True):

@@ -77,7 +77,7 @@ def _pilot(
     sample: Block, order: Indices, shift: Floats | None, columns: ColumnTraits, n: int
 ) -> Preconditioner | None:
     places = sample.places[order]
-    block = Block(len(places), sample.dense[order], np.arange(len(places)), weights=sample.weights)
+    block = Block.of(sample.dense[order], sample.weights)
     preconditioner = Preconditioner(None if shift is None else shift[places])
     gram = accumulate(preconditioner.apply(block)).gram()
     squares = gram.diagonal()

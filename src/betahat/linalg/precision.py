@@ -127,5 +127,5 @@ def _bearable(loss: Any, allowed: Any, repeats: Callable[[], bool]) -> Any:
 
 def _least_statistic(solution: Solution) -> float:
     coef, root = solution.estimates()
-    errors = np.sqrt(np.square(root).sum(axis=1)) * solution.residual_norm / math.sqrt(solution.n)
+    errors = np.sqrt(np.einsum("ij,ij->i", root, root)) * solution.residual_norm / math.sqrt(solution.n)
     return float(np.fmin.reduce(np.abs(coef) / errors, initial=np.inf))

@@ -170,7 +170,6 @@ class Solution:
         """The coefficients, and a p × rank root of the inverse of X'WX. Both are NaN where aliased."""
         weights = self._unshifted()
         coef = weights[:, -1] / -self._response_scale
-        root = self._unit_length(weights)
         if self.perfect:  # with no standard error to dwarf it, rounding would pass for a coefficient
             norms = self._column_norms()
             sizes = norms * np.abs(self._outer[:, -1])
@@ -178,6 +177,7 @@ class Solution:
                 scale = 1.0 if self._preconditioner.scale is None else self._preconditioner.scale[0]
                 sizes[0] = norms[0] * abs(weights[0, -1]) / scale
             coef[(sizes <= 2.0**-70 * sizes.sum())[: self.p]] = 0.0
+        root = self._unit_length(weights, overwrite=True)
         if root.shape[1] < self.p:
             coef[~self._kept[: self.p]] = root[~self._kept[: self.p]] = np.nan
         return coef, root
@@ -207,9 +207,10 @@ class Solution:
         independent[-1] = not self.perfect
         return independent
 
-    def _unit_length(self, remainders: Floats) -> Floats:
+    def _unit_length(self, remainders: Floats, overwrite: bool = False) -> Floats:
         pivots = slice(self.p) if self.rank == self.p else self._kept
-        return remainders[:, pivots] / self._triangle.diagonal()[pivots]
+        kept = remainders[:, pivots]
+        return np.divide(kept, self._triangle.diagonal()[pivots], out=kept if overwrite else None)
 
     def inverse(self) -> Floats:
         """The inverse of the working columns' moments, size × size, with zeros for the columns left out."""
@@ -231,8 +232,7 @@ class Solution:
         shifted.high[: self.p], shifted.low[: self.p] = rows.high.T, rows.low.T
         if self._preconditioner.shift is not None:
             shifted -= DoubleDouble.of(self._preconditioner.shift[:, None]) * shifted[0]
-        block = Block(self.size, shifted.high, np.arange(self.size), low=shifted.low)
-        return Projection(self, block, replace(self._preconditioner, shift=None, exact=True))
+        return Projection(self, Block.of(shifted), replace(self._preconditioner, shift=None, exact=True))
 
     def _r_factor(self) -> DoubleDouble:
         """A few rows, as size × size, whose cross-products are those of the shifted and scaled columns.

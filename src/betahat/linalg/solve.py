@@ -13,7 +13,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices, Mask
 from betahat.linalg.block import Block
-from betahat.linalg.double_double import high, power_of_two
+from betahat.linalg.double_double import DoubleDouble, high, power_of_two
 from betahat.linalg.moments import Moments, accumulate
 from betahat.linalg.precision import refine
 from betahat.linalg.preconditioner import Preconditioner
@@ -58,8 +58,7 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
     """
     places = np.array([*chosen, *range(solution.p, solution.size)], np.intp)
     assert not solution.intercept or places[0] == 0
-    rows, size = solution._r_factor(), len(places)
-    block = Block(size, rows.high.T[places], np.arange(size), low=rows.low.T[places], shared=True)
+    block, size = _reduced_block(solution, places), len(places)
     tolerance = solution._tolerance[places]
     columns = ColumnTraits(
         p=size - (solution.size - solution.p),
@@ -87,10 +86,14 @@ def submodel(solution: Solution, chosen: Sequence[int] | Indices) -> Solution:
 def submodel_effects(solution: Solution, chosen: Sequence[int], found: Solution) -> tuple[Floats, Floats]:
     """Where the `submodel` of these columns lies among the solution's kept effects: orthonormal rows that
     span it, and what its fitted values fall short by."""
-    rows, places = solution._r_factor(), [*chosen, *range(solution.p, solution.size)]
-    block = Block(len(places), rows.high.T[places], np.arange(len(places)), low=rows.low.T[places])
+    block = _reduced_block(solution, [*chosen, *range(solution.p, solution.size)])
     projection = Projection(found, block, replace(found._preconditioner, shift=None, scale=None))
     return projection.loadings()[:, solution._kept], projection.residuals()[solution._kept]
+
+
+def _reduced_block(solution: Solution, places: Sequence[int] | Indices) -> Block:
+    rows = solution._r_factor()
+    return replace(Block.of(DoubleDouble(rows.high.T[places], rows.low.T[places])), shared=True)
 
 
 def _moments(preconditioner: Preconditioner, block: Block) -> Moments:

@@ -4,7 +4,7 @@ A cluster meets few of a wide factor's levels, so the sums of coded columns are 
 more memory than the rows or the clusters' full table, whichever is less.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,9 +13,9 @@ import numpy as np
 from betahat.arrays import Floats, Indices
 from betahat.data import Column
 from betahat.data.columns import concatenate
-from betahat.data.factorize import factorize
+from betahat.data.factorize import Numbering, key_values
 from betahat.data.merging import MergeBuffer
-from betahat.linalg import NOWHERE, Block
+from betahat.linalg import NOWHERE, Block, kernels
 
 _DENSE_CELLS = 1 << 22
 
@@ -31,41 +31,52 @@ class ClusterScores:
     """Those of the others, as a sparse array of clusters × size; None if there are no others."""
 
     @classmethod
-    def of(cls, keys: Sequence[Column], block: Block, multipliers: Floats) -> Self:
-        """A row's score is the row times its multiplier."""
+    def of(cls, keys: Sequence[Column], block: Block, multipliers: Floats, p: int) -> Self:
+        """A row's score is the row times its multiplier. Only the model's `p` columns have scores."""
         entries = []
         for group in block.coded:
             columns = group.places[group.codes]
             rows = np.flatnonzero(columns != NOWHERE)
             entries.append((group.scaled(multipliers)[rows], rows, columns[rows]))
-        return cls._summed(
-            keys, block.size, block.places, (row * multipliers for row in block.dense), entries
-        )
+        wanted = np.flatnonzero(block.places < p)
+        dense = [block.dense[row] for row in wanted]
+        return cls._summed(keys, block.size, block.places[wanted], dense, multipliers, entries)
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
         keys = [concatenate(pieces) for pieces in zip(*(part.keys for part in parts), strict=True)]
-        dense = map(np.concatenate, zip(*(part.dense for part in parts), strict=True))
+        dense = np.concatenate([part.dense for part in parts], axis=1)
         entries, start = [], 0
         for part in parts:
             if part.coded is not None:
                 cells = part.coded.tocoo()
                 entries.append((cells.data, cells.row + start, cells.col))
             start += part.count
-        return cls._summed(keys, parts[0].size, parts[0].places, dense, entries)
+        return cls._summed(keys, parts[0].size, parts[0].places, dense, None, entries)
 
     @classmethod
     def _summed(
-        cls, keys: Sequence[Column], size: int, places: Indices, dense: Iterable[Floats], entries: list[Any]
+        cls,
+        keys: Sequence[Column],
+        size: int,
+        places: Indices,
+        dense: Sequence[Floats] | Floats,
+        multipliers: Floats | None,
+        entries: list[Any],
     ) -> Self:
-        codes, distinct = factorize(keys)
-        count, coded = len(distinct[0]), None
+        numbering = Numbering([key_values(key) for key in keys])
+        codes, count, coded = numbering.codes, numbering.count, None
+        if count == len(codes):  # as the cells of two ways usually are, each is a cluster of its own
+            codes, sums = np.arange(count), np.multiply(dense, 1.0 if multipliers is None else multipliers)
+        else:
+            sums, examples = kernels.sums_by_code(dense, codes, count, multipliers), numbering.examples()
+            keys = [key[examples] for key in keys]
         if entries:
             from scipy import sparse
 
             values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
             coded = sparse.csr_array((values, (codes[rows], columns)), (count, size))
-        return cls(distinct, size, places, np.array([np.bincount(codes, row, count) for row in dense]), coded)
+        return cls(list(keys), size, places, sums.reshape(len(places), count), coded)
 
     @property
     def count(self) -> int:

@@ -156,7 +156,7 @@ class RowVariances:
 
 
 def _lengths(rows: Floats) -> Floats:
-    squares = np.vecdot(rows, rows)
+    squares = np.einsum("ij,ij->i", rows, rows)
     lengths: Floats = np.sqrt(squares)
     for row, square in enumerate(squares.tolist()):
         if square < 1e-280 or square > 1e280:  # hypot is slow, but cannot overflow

@@ -271,7 +271,10 @@ def _cluster_scores(
 ) -> tuple[list[ClusterScores], list[Column], tuple[Indices, ...]]:
     keys = {name: identifiers(rows.chunk, name) for name in groupings[-1]}
     block, multipliers = rows.projection.block, _multipliers(rows)
-    scores = [ClusterScores.of([keys[name] for name in names], block, multipliers) for names in groupings]
+    scores = [
+        ClusterScores.of([keys[name] for name in names], block, multipliers, rows.solution.p)
+        for names in groupings
+    ]
     return (scores, list(keys.values()), rows.chunk.block.absorbed) if with_levels else (scores, [], ())
 
 

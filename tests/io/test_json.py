@@ -133,3 +133,38 @@ def test_a_distant_time_beside_nanoseconds_is_refused():
     text = json.dumps([{"t": "2025-03-01T09:30:00.000000001"}, {"t": "9999-12-31T00:00:00"}])
     with pytest.raises(bh.DataError, match="9999-12-31"):
         bh.read(io.StringIO(text)).to_polars()
+
+
+@pytest.mark.parametrize("style", ["lines", "array", "indented"])
+def test_long_runs_of_records_lose_nothing_to_the_odd_one(style):
+    random = np.random.default_rng(2)
+    numbers = random.normal(size=30_000) * 10.0 ** random.integers(-30, 30, 30_000)
+    words = ['a "b"', "Köln}", "x\\", "line\nbreak", None]
+    records = [
+        {"y": y, "n": at, "größe (m)": words[at % 5], "ok": at % 3 == 0} for at, y in enumerate(numbers)
+    ]
+    odd = [
+        {},
+        {"n": 2.5},
+        {"y": 3, "new": 1},
+        {"ok": True, "y": 1e300},
+        {"größe (m)": "😀"},
+        {"car": {"hp": 9}},
+    ]
+    for at, record in enumerate(odd, 1):
+        records[4000 * at] = record
+    text = {
+        "lines": "\n".join(map(json.dumps, records)),
+        "array": json.dumps(records, ensure_ascii=False),
+        "indented": json.dumps(records, indent=1).replace("\n", "\r\n"),
+    }[style]
+    expected = {key: [record.get(key) for record in records] for key in [*records[0], "new"]}
+    assert table(text) == expected | {"car.hp": [record.get("car", {}).get("hp") for record in records]}
+
+
+@pytest.mark.parametrize("wrong", ['{"x": 1, "y": 2,}', '{"x": 1 "y": 2}', '{"x": 01, "y": 2}'])
+def test_a_fault_within_a_long_run_of_records(wrong):
+    lines = ['{"x": 1, "y": 2}'] * 20_000
+    lines[9000] = wrong
+    with pytest.raises(bh.DataError, match=r"Line 9,001 .* not valid"):
+        table("\n".join(lines))

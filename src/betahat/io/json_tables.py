@@ -3,16 +3,18 @@
 import io
 import json
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any, Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
 from betahat.data import lazy
 from betahat.data.copied_frames import CopiedFrames
 from betahat.errors import DataError, LimitError, listing, option
+from betahat.io.json_records import records_like
 from betahat.io.options import Options
 from betahat.io.storage import File
 from betahat.io.typed import Columns, TypedFile
@@ -21,7 +23,8 @@ LONGEST_VALUE = 32 << 20
 """In characters. A record, or a table that is one JSON object, has to be held whole."""
 MOST_KEYS = 20_000
 
-_PIECE = 1 << 20
+_PIECE = 1 << 21
+_SAMPLE, _SHORT = 64, 1 << 16  # records that show the shape of the next, and text too short to be worth it
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DECIMALS: dict[Literal["us", "ns"], int] = {"us": 6, "ns": 9}
 _DATE = r"^\d{4}-\d\d-\d\d$"
@@ -129,26 +132,33 @@ class JsonFile(TypedFile):
             yield dict(zip(names, row, strict=True))
 
     def _frames(self, records: Iterator[Any]) -> Iterator[pl.DataFrame]:
-        batch, keys = list[dict[str, Any]](), dict[str, Any]()
-        for number, record in enumerate(records, 1):
-            if type(record) is not dict:
-                raise self._no_table(f"record {number:,} is not an object")
-            if dict in map(type, record.values()):
-                record = dict(_flattened(record))
-            batch.append(record)
-            keys |= record
-            if (len(keys) + 4) * len(batch) >= lazy.BATCH_CELLS // 2:
-                yield self._frame(batch, keys)
+        batch, keys, number = list[dict[str, Any]](), dict[str, Any](), 0
+        for record in records:
+            if type(record) is dict:
+                batch.append(dict(_flattened(record)) if dict in map(type, record.values()) else record)
+                keys |= batch[-1]
+                number += 1
+                if (len(keys) + 4) * len(batch) < lazy.BATCH_CELLS // 2:
+                    continue
+            elif not isinstance(record, pl.DataFrame):
+                raise self._no_table(f"record {number + 1:,} is not an object")
+            if batch:
+                yield self._frame(_columns(batch, keys), len(batch))
                 batch, keys = [], {}
+            if isinstance(record, pl.DataFrame):
+                yield self._frame(map(_parsed, record), record.height)
+                number += record.height
         if batch:
-            yield self._frame(batch, keys)
+            yield self._frame(_columns(batch, keys), len(batch))
 
-    def _frame(self, records: list[dict[str, Any]], keys: Collection[str]) -> pl.DataFrame:
+    def _frame(self, copies: Iterable["_Copied"], size: int) -> pl.DataFrame:
         """Its first column, which has no name, only holds the number of rows."""
-        columns = [pl.Series("", dtype=pl.Boolean).clear(len(records))]
-        for key in filter(None, keys):
-            column, kinds = _column(key, [record.get(key) for record in records], self._marks)
-            self._kinds.setdefault(key, set()).update(kinds)
+        columns = [pl.Series("", dtype=pl.Boolean).clear(size)]
+        for column, kinds, words in copies:
+            found = self._kinds.setdefault(column.name, set())
+            found |= kinds
+            if words is not None:
+                found.add(_kind_of_words(words, self._marks))
             columns.append(column)
             if len(self._kinds) > MOST_KEYS:
                 raise LimitError(f"{self.file.name} has over {MOST_KEYS:,} keys, which is the limit.")
@@ -167,9 +177,33 @@ class _Values:
     def __init__(self, name: str, stream: IO[str]) -> None:
         self._name, self._stream = name, stream
         self._text, self._at, self._lines = stream.read(_PIECE).removeprefix("\ufeff"), 0, 0
+        self._taken = 0  # characters before the text
         self.in_array = self._next() == "["
 
     def __iter__(self) -> Iterator[Any]:
+        """A run of records that are alike comes as one frame."""
+        recent, wait = deque[Any](maxlen=_SAMPLE), _SAMPLE
+        due = wait
+        for count, value in enumerate(self._items(), 1):
+            yield value
+            recent.append(value)
+            if count == due:
+                start = self._taken + self._at
+                yield from self._runs(recent)
+                wait = _SAMPLE if self._taken + self._at - start > _SHORT else 2 * wait
+                due += wait
+
+    def _runs(self, sample: Sequence[Any]) -> Iterator[pl.DataFrame]:
+        while True:
+            if len(self._text) - self._at < _SHORT:
+                self._extend()
+            text = self._text[self._at : self._at + _PIECE]
+            if len(text) < _SHORT or not (found := records_like(sample, text, "," * self.in_array)):
+                return
+            self._at += found[1]
+            yield found[0]
+
+    def _items(self) -> Iterator[Any]:
         if self.in_array:
             self._at += 1
             mark = "," if self._next() != "]" else self._take()
@@ -219,6 +253,7 @@ class _Values:
             )
         if more := self._stream.read(min(max(_PIECE, 3 * held), LONGEST_VALUE + 1 - held)):
             self._lines += self._text.count("\n", 0, self._at)
+            self._taken += self._at
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)
 
@@ -235,21 +270,46 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + key, value
 
 
-def _column(name: str, values: list[Any], marks: Collection[str]) -> tuple[pl.Series, set[_Kind]]:
-    """The values as they are copied, and the types that they have."""
+class _Copied(NamedTuple):
+    column: pl.Series
+    kinds: set[_Kind]
+    """Those of its values that are not text."""
+    words: pl.Series | None
+    """The others, if there are any."""
+
+
+def _columns(records: list[dict[str, Any]], keys: Collection[str]) -> Iterator[_Copied]:
+    return (_column(key, [record.get(key) for record in records]) for key in filter(None, keys))
+
+
+def _column(name: str, values: list[Any]) -> _Copied:
     types = set(map(type, values)) - {type(None)}
     kinds: set[_Kind] = {_TYPES[each] for each in types - {str}}
     if int in types and any(type(v) is int and abs(v) >= 1 << 63 for v in values):
         kinds = kinds - {pl.Int64()} | {pl.Float64()}
-    elif types <= {int, float} or types == {bool}:
-        return pl.Series(name, values, _common_type(kinds)), kinds
-    if str in types:
-        words = pl.Series([v for v in values if type(v) is str and v not in marks], dtype=pl.String)
-        forms = (kind for kind, form in _FORMS.items() if words.str.contains(form).all())
-        kind: _Kind = next(forms, pl.String()) if len(words) else _MARK
-        kinds.add(pl.String() if kind in _TIMES and _times(words, kind).has_nulls() else kind)
-    texts = values if types == {str} else [v if v is None or type(v) is str else _written(v) for v in values]
-    return pl.Series(name, texts, pl.String), kinds
+    elif types <= {int, float} or types in ({bool}, {str}):
+        return _parsed(pl.Series(name, values, pl.String() if str in types else _common_type(kinds)))
+    words = pl.Series([v for v in values if type(v) is str], dtype=pl.String) if str in types else None
+    texts = [v if v is None or type(v) is str else _written(v) for v in values]
+    return _Copied(pl.Series(name, texts, pl.String), kinds, words)
+
+
+def _parsed(column: pl.Series) -> _Copied:
+    """Of values that all have one type."""
+    if column.null_count() == len(column):
+        return _Copied(column, set(), None)
+    return (
+        _Copied(column, set(), column) if column.dtype == pl.String else _Copied(column, {column.dtype}, None)
+    )
+
+
+def _kind_of_words(words: pl.Series, marks: Collection[str]) -> _Kind:
+    if (first := words[0]) and first not in marks and first[0] not in "-0123456789":
+        return pl.String()
+    words = words.filter(~words.is_in(marks))
+    forms = (kind for kind, form in _FORMS.items() if words.str.contains(form).all())
+    kind: _Kind = next(forms, pl.String()) if len(words) else _MARK
+    return pl.String() if kind in _TIMES and _times(words, kind).has_nulls() else kind
 
 
 def _written(value: Any) -> str | None:

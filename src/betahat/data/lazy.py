@@ -81,7 +81,8 @@ class _LazyResult(QueryResult):
         places = {name: place for place, name in enumerate(schema)}  # polars takes some names for patterns
         query = query.select(pl.nth([places[name] for name in names]))
         with reading("the LazyFrame"):
-            frames = iter(query.collect_batches(chunk_size=batch_rows(len(names))))
+            size = batch_rows(len(names))
+            frames = (piece for frame in query.collect_batches() for piece in frame.iter_slices(size))
             first = next(frames, None)
             if first is None:
                 first = pl.DataFrame(schema={name: schema[name] for name in names})

@@ -77,7 +77,9 @@ class ArrowFile(TypedFile):
         scan, size = self.scan(names), lazy.batch_rows(len(names))
         starts = range(0, max(self._count, 1), size)
         slices = partial(_slices, self.file, partial(scan.read, names, size=size), starts)
-        return Columns({name: scan.schema[name] for name in names}, self._count, slices, len(starts))
+        whole = partial(_slices, self.file, partial(scan.read, names, size=self._count), range(1))
+        schema = {name: scan.schema[name] for name in names}
+        return Columns(schema, self._count, slices, len(starts), whole=whole)
 
 
 def _slices(file: File, read: Callable[[int], pl.DataFrame], starts: range) -> Iterator[Slice]:

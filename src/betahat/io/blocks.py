@@ -14,8 +14,8 @@ import polars as pl
 
 from betahat.arrays import Array
 from betahat.errors import DataError, counted, option
-from betahat.io.cells import EXACT
-from betahat.io.chunk import RaggedRow
+from betahat.io.cells import EXACT, as_plain
+from betahat.io.chunk import TAIL_ROWS, RaggedRow
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header
 from betahat.io.layout import CsvLayout
@@ -39,7 +39,6 @@ SHORT_BYTES = 1 << 15
 _SMALL_BYTES = 1 << 20
 _MOST_BYTES = 8 << 20
 _WINDOW = 1 << 17  # bytes before a cut that are searched first for an open quote
-_TAIL_ROWS = 40  # at the end of a file, in which totals and footnotes are looked for
 _LINE_END = re.compile("\r\n?|\n")
 _SKIPPED = "\x1a"  # stands for a line that is left out, so that the others keep their numbers
 
@@ -74,11 +73,14 @@ class CsvChunk:
             with suppress(pl.exceptions.PolarsError):
                 return self._columns(regular, places, numeric), len(ends)
         rows, width = self._records(text), len(self.header.names)
-        self._tail[:] = [row for row in rows[-_TAIL_ROWS:] if row[1] != [""]]
+        self._tail[:] = [row for row in rows[-TAIL_ROWS:] if row[1] != [""]]
         cells = [row for _, row in rows]
         if set(map(len, cells)) - {width}:
             raise self._ragged(*next(row for row in rows if len(row[1]) != width))
-        return [self._series(list(map(itemgetter(at), cells)), at in numeric) for at in places], len(rows)
+        texts = {at: pl.Series(list(map(itemgetter(at), cells)), dtype=pl.String) for at in places}
+        return [as_plain(texts[at], self.conventions) if at in numeric else texts[at] for at in places], len(
+            rows
+        )
 
     def locate(self, row: int) -> str:
         text = self._text()
@@ -191,15 +193,6 @@ class CsvChunk:
         if b"\r" in text and b'"' in text:  # line breaks within cells, as `records` gives them
             frame = frame.with_columns(pl.col(pl.String).str.replace_all("\r\n?", "\n"))
         return [frame.get_column(str(place)) for place in places]
-
-    def _series(self, cells: list[str], numeric: bool) -> pl.Series:
-        series = pl.Series(cells, dtype=pl.String)
-        if numeric and self.conventions.plain == ".":
-            numbers = series.cast(pl.Float64, strict=False)
-            others = (~(numbers.to_numpy() < EXACT)).nonzero()[0].tolist()
-            if all(cells[row] in self.conventions.options.missing for row in others):
-                return numbers
-        return series
 
     def _records(self, text: bytes, strict: bool = True) -> list[Row]:
         """Without comments. Unless `strict`, nothing is refused, and broken text has no rows."""
@@ -334,4 +327,4 @@ def _contents(
 
 
 def _tail_bytes(layout: CsvLayout) -> int:
-    return min(max(int(_TAIL_ROWS * layout.cell_bytes * len(layout.header.names)), 1 << 11), _MOST_BYTES)
+    return min(max(int(TAIL_ROWS * layout.cell_bytes * len(layout.header.names)), 1 << 11), _MOST_BYTES)

@@ -152,6 +152,16 @@ class ColumnCells:
         return np.append(labels, False).take(self._text.codes)
 
 
+def as_plain(cells: pl.Series, conventions: Conventions) -> pl.Series:
+    """As Float64, if every cell is missing or a number with a decimal point that needs no proof."""
+    if conventions.plain != ".":
+        return cells
+    numbers = cells.cast(pl.Float64, strict=False)
+    others = (~(numbers.to_numpy() < EXACT)).nonzero()[0]
+    marks = cells.gather(others).unique() if len(others) > cells.null_count() else ()
+    return numbers if all(mark is None or mark in conventions.options.missing for mark in marks) else cells
+
+
 def _whole_numbers(series: pl.Series) -> Floats | None:
     """The cells as numbers, if all are whole and of up to 15 digits. That is far quicker to find out."""
     if series.dtype != pl.String or (len(series) and not (series[0] or "0").lstrip("-").isdigit()):

@@ -10,6 +10,9 @@ from betahat.io.conventions import Conventions
 from betahat.io.header import Header
 from betahat.io.shape import Row
 
+TAIL_ROWS = 40
+"""At the end of a file, in which totals and footnotes are looked for."""
+
 
 class RaggedRow(DataError):
     """A row that does not fit the header. Only a survey shows whether the table has ended above it."""

@@ -1,6 +1,5 @@
 """CSV and its dialects."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -11,25 +10,14 @@ from betahat.io.options import Options
 from betahat.io.storage import File, held
 from betahat.io.table import TextTable
 
-_PLAIN = re.compile(r" *[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?")
-_GLANCE = 10  # rows that hint at which columns are numbers
-
 
 class Delimited(TextTable):
     def __init__(self, files: Sequence[File], options: Options) -> None:
         copies = held(files)
         self._files, self.small = copies or files, copies is not None
         layout = find_layout(self._files[0], options)
-        rows = layout.header.below
-        super().__init__(layout.header)
-        self.conventions = _conventions(layout, options)
+        super().__init__(layout.header, _conventions(layout, options))
         self._known = {0: (layout, self.conventions)}
-        if self.conventions.plain or self.conventions.undecided:
-            self.numeric = {
-                name
-                for name, *cells in zip(self.header, *rows[:_GLANCE], strict=False)
-                if all(cell in options.missing or _PLAIN.fullmatch(cell) for cell in cells)
-            }
         if not layout.file.compressed:
             self.expected_rows = sum(file.size for file in files) / layout.cell_bytes / len(self.header)
             self.expected_chunks = sum(file.size // block_bytes(layout) + 1 for file in files)

@@ -5,11 +5,13 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from xml.parsers.expat import ExpatError
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from betahat.data.source import Rows
@@ -46,9 +48,9 @@ class _Worksheet(Sheet):
 class Workbook(TextTable):
     def __init__(self, files: Sequence[File], options: Options) -> None:
         first, notes = _load(files[0], options)
-        self.conventions, self._file = first.conventions, files[0]
+        self._file = files[0]
         self._sheets = [first, *(_load(file, options)[0] for file in files[1:])]
-        super().__init__(first.header)
+        super().__init__(first.header, first.conventions)
         self.notes = [*notes, *self.notes]
 
     def chunks(self) -> Iterator[_Worksheet]:
@@ -110,12 +112,7 @@ def _load(file: File, options: Options) -> tuple[_Worksheet, list[str]]:
     try:
         markups, book = WorkbookMarkup(content, file.name), fastexcel.read_excel(content)
         loaded = _choose(book, markups, options.sheet, file)
-        # A true number, unlike one typed as text, can be read as a truth value. It has no decimal mark.
-        true = pl.DataFrame(_sheet(book, loaded.name, "boolean")).select(pl.all().is_not_null())
-        conventions = Conventions.of(options, "", _typed(loaded.text, true))
-        cells = _exact(
-            loaded, pl.DataFrame(_sheet(book, loaded.name, "float")), true, conventions.plain or "."
-        )
+        cells, numeric, conventions = _exact(book, loaded, options)
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError, *_DAMAGED) as error:
         reason = str(error).partition("\n")[0]
         raise DataError(
@@ -128,19 +125,11 @@ def _load(file: File, options: Options) -> tuple[_Worksheet, list[str]]:
             f"Sheet {loaded.name!r} of {file.name} was read, and not "
             f"{listing(list(map(repr, others)), 'or')}; {option('sheet', others[0])} picks another."
         )
-    numeric = [bool(column.any()) for column in true]
     return _table(loaded, cells, numeric, conventions, _called(loaded.name, file)), notes
 
 
 def _called(sheet: str, file: File) -> str:
     return f"sheet {sheet!r} in {file.name}"
-
-
-def _typed(text: pl.DataFrame, true: pl.DataFrame) -> Iterator[str]:
-    """The distinct cells that were typed as text."""
-    for cells, numbers in zip(text, true, strict=True):
-        if cells.null_count() < len(cells):
-            yield from cells.filter(~numbers).drop_nulls().unique().to_list()
 
 
 def _table(
@@ -149,9 +138,9 @@ def _table(
     """The header, and the rows below it."""
     options = conventions.options
     markup = loaded.markup or Markup()
-    lines = pl.int_range(1, cells.height + 1, eager=True)
-    if cells.width > 1:  # in a table of one column, an empty row is a missing value
-        filled = filled_counts(cells) > 0
+    lines = pl.Series(np.arange(1, cells.height + 1))
+    # In a table of one column, an empty row is a missing value.
+    if cells.width > 1 and not (filled := filled_counts(cells) > 0).all():
         cells, lines = cells.filter(filled), lines.filter(filled)
     # A title is merged across the table too, so ranges are filled across only below the header.
     merged = MergedCells(markup.merged, lines, loaded.left, cells.width, table)
@@ -179,8 +168,9 @@ def _choose(
     largest = None
     for name in names:
         sheet = _open(book, markups, name)
-        rows = [[cell for cell in row if cell] for row in sheet.text.head(HEAD_ROWS).rows()]
-        if sheet.visible and sum(len(row) > 1 and has_figures(row) for row in rows) > 2:
+        rows = (list(filter(None, row)) for row in sheet.text.head(HEAD_ROWS).rows())
+        figured = (row for row in rows if len(row) > 1 and has_figures(row))
+        if sheet.visible and next(islice(figured, 2, None), None):
             return sheet
         largest = max(largest or sheet, sheet, key=lambda found: found.text.height * found.text.width)
     if largest is None:
@@ -204,32 +194,51 @@ def _overwritten(cells: pl.DataFrame, left: int, texts: Iterable[tuple[CellRange
             changes.setdefault(place, {}).update(
                 dict.fromkeys(range(top - 1, min(bottom, cells.height)), text)
             )
-    return cells.with_columns(
-        cells.to_series(place).scatter(list(rows), list(rows.values()))
-        for place, rows in changes.items()
-        if rows
-    )
+    changed = [
+        cells.to_series(at).scatter(list(new), list(new.values())) for at, new in changes.items() if new
+    ]
+    return cells.with_columns(changed) if changed else cells
 
 
 def _sheet(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> fastexcel.ExcelSheet:
     return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
 
 
-def _exact(sheet: _Loaded, numbers: pl.DataFrame, true: pl.DataFrame, mark: str) -> pl.DataFrame:
-    """The cells as text that keeps every digit; fastexcel's own text stops at nine decimals."""
-    columns = []
-    for place, (cells, values, number) in enumerate(zip(sheet.text, numbers, true, strict=True)):
-        if cells.null_count() == len(cells):  # a stray cell far to the right leaves thousands of these
-            columns.append(cells.alias(str(place)))
-            continue
-        rounded = (cells.cast(pl.Float64, strict=False) != values).fill_null(False)
-        exact = values.cast(pl.String).zip_with(rounded, cells).str.replace(_MIDNIGHT, "$1")
-        if mark != ".":
-            exact = exact.str.replace(".", mark, literal=True).zip_with(number, exact)
-        columns.append(exact.alias(str(place)))
-    durations = (sheet.markup or Markup()).durations
+def _exact(
+    book: fastexcel.ExcelReader, sheet: _Loaded, options: Options
+) -> tuple[pl.DataFrame, list[bool], Conventions]:
+    """The cells as text that keeps every digit, where fastexcel's own text stops at nine decimals; which
+    columns hold numbers; and the conventions of the numbers that were typed as text."""
+    height = sheet.text.height
+    # A stray cell far to the right leaves thousands of empty columns.
+    used = [place for place, cells in enumerate(sheet.text) if cells.null_count() < height]
+    columns, numeric = sheet.text.get_columns(), [False] * sheet.text.width
+    conventions = Conventions.of(options, "", ())
+
+    def stacked(cells: pl.DataFrame) -> pl.Series:
+        return pl.concat([cells.to_series(place) for place in used])
+
+    if used:
+        text, values = stacked(sheet.text), stacked(pl.DataFrame(_sheet(book, sheet.name, "float")))
+        numbers = text.cast(pl.Float64, strict=False)
+        true = numbers.is_not_null()
+        if options.decimal == "," or text.filter(~true).str.contains(r"\d,\d").any():
+            # A true number, unlike one typed as text, can be read as a truth value. It has no decimal mark.
+            true = stacked(pl.DataFrame(_sheet(book, sheet.name, "boolean"))).is_not_null()
+            conventions = Conventions.of(options, "", text.filter(~true).drop_nulls().unique())
+        if len(rounded := (numbers != values).arg_true()):
+            text = text.scatter(rounded, values.gather(rounded).cast(pl.String))
+        if text.str.ends_with(" 00:00:00").any():
+            text = text.str.replace(_MIDNIGHT, "$1")
+        if conventions.plain == ",":
+            text = text.str.replace(".", ",", literal=True).zip_with(true, text)
+        for at, place in enumerate(used):
+            columns[place] = text.slice(at * height, height)
+            numeric[place] = bool(true.slice(at * height, height).any())
+    mark, durations = conventions.plain or ".", (sheet.markup or Markup()).durations
     seconds = ((cells, repr(value).removesuffix(".0").replace(".", mark)) for cells, value in durations)
-    return _overwritten(pl.DataFrame(columns), sheet.left, seconds)
+    cells = pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
+    return _overwritten(cells, sheet.left, seconds), numeric, conventions
 
 
 def _refusals(sheet: _Loaded, header: Header) -> dict[int, str]:

@@ -97,11 +97,9 @@ def _may_hold_header(chunk: TextChunk) -> bool:
         columns, _ = chunk.read(places, places)
     except RaggedRow:
         return True
-    if places and all(column.dtype == pl.String for column in columns):
-        worded = [~cells.str.contains(r"^\W*\d") & ~cells.is_in(shape.missing) for cells in columns]
-        if pl.DataFrame(worded).select(pl.any_horizontal(pl.all()).any()).item():
-            return True
-    return repeats_header(chunk)
+    texts = (cells for cells in columns if cells.dtype == pl.String)
+    worded = (~cells.str.contains(r"^\W*\d") & ~cells.is_in(shape.missing) for cells in texts)
+    return any(cells.any() for cells in worded) or repeats_header(chunk)
 
 
 def _is_header(rows: Sequence[Row], at: int, header: Header) -> bool:

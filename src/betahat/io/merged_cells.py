@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from betahat.arrays import Indices
 from betahat.errors import DataError
 from betahat.io.shape import has_figures
 from betahat.io.sheet_markup import CellRange
@@ -32,7 +33,8 @@ class MergedCells:
     def filled(self, cells: pl.DataFrame, numeric: Sequence[bool], header: int) -> pl.DataFrame:
         """A remark alone in its row stays one cell, and a label such as Total enters no column of numbers."""
         copies = []
-        counts = filled_counts(cells).to_list() if self._spans else []
+        wide = [start for start, _, first, end in self._spans if end > first + 1]
+        counts = dict(zip(wide, filled_counts(cells[wide]), strict=True)) if wide else {}
         for start, stop, first, end in self._spans:
             copies.append((start, stop, first, first))
             if end > first + 1 and self._lines[start] > header and (cell := cells[start, first]):
@@ -46,6 +48,8 @@ def _copied(cells: pl.DataFrame, copies: Sequence[tuple[int, int, int, int]]) ->
     """Each copy takes the cell at row `start` of one column to the rows up to `stop` of another."""
     height, sources = cells.height, {}
     for start, stop, origin, place in copies:
+        if origin == place and stop == start + 1:
+            continue
         if place not in sources:
             sources[place] = np.arange(place * height, (place + 1) * height)
         sources[place][start:stop] = origin * height + start
@@ -55,6 +59,8 @@ def _copied(cells: pl.DataFrame, copies: Sequence[tuple[int, int, int, int]]) ->
     return cells.with_columns(stacked.gather(rows).alias(cells.columns[p]) for p, rows in sources.items())
 
 
-def filled_counts(cells: pl.DataFrame) -> pl.Series:
+def filled_counts(cells: pl.DataFrame) -> Indices:
     """How many cells of each row hold something."""
-    return cells.select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series()
+    filled = (pl.concat(cells.get_columns()).str.strip_chars() != "").fill_null(False)
+    counts: Indices = filled.to_numpy().reshape(cells.width, cells.height).sum(axis=0)
+    return counts

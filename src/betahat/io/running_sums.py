@@ -120,8 +120,11 @@ def worth_keeping(sizes: Floats, start: int) -> Array:
 
 def labelled_rows(labels: Iterable[pl.Series]) -> list[int]:
     """The first few rows that say Total, or Subtotal."""
-    said = (cells.str.contains("(?i)total").arg_true().head(_LABELLED) for cells in labels)
-    return [row for rows in said for row in rows.to_list()]
+    rows: list[int] = []
+    for cells in labels:
+        if len(cells) > FIRST_ROWS or "total" in "".join(filter(None, cells.to_list())).lower():
+            rows += cells.str.contains("(?i)total").arg_true().head(_LABELLED).to_list()
+    return rows
 
 
 def local_subtotals(columns: Sequence[Floats] | Floats, labelled: Sequence[int] = ()) -> list[Subtotal]:

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import polars as pl
 
 from betahat.errors import DataError, option
+from betahat.io.cells import as_plain
+from betahat.io.chunk import TAIL_ROWS
 from betahat.io.conventions import Conventions
 from betahat.io.header import HEAD_ROWS, Header, find_header
 from betahat.io.options import Options
@@ -23,7 +26,9 @@ class Sheet:
     last = small = True
 
     def read(self, places: Sequence[int], numeric: Collection[int]) -> tuple[list[pl.Series], int]:
-        return [self.cells.to_series(place) for place in places], self.cells.height
+        texts = {at: self.cells.to_series(at) for at in places}
+        columns = [as_plain(texts[at], self.conventions) if at in numeric else texts[at] for at in places]
+        return columns, self.cells.height
 
     def locate(self, row: int) -> str:
         return f"row {self.lines[row]} of {self.header.table}"
@@ -32,7 +37,11 @@ class Sheet:
         return _rows(self.cells, self.lines)
 
     def tail(self) -> list[Row]:
-        return _rows(self.cells.tail(HEAD_ROWS), self.lines.tail(HEAD_ROWS))
+        return self._tail
+
+    @cached_property
+    def _tail(self) -> list[Row]:
+        return _rows(self.cells.tail(TAIL_ROWS), self.lines.tail(TAIL_ROWS))
 
     def file_line(self, line: int) -> int:
         return line
@@ -59,7 +68,7 @@ def data_rows(cells: pl.DataFrame, lines: pl.Series, header: Header, options: Op
         raise DataError(f"{option('skip')} names row {max(left_out)}, but {header.table} ends above it.")
     below, first = lines >= header.start, min(header.shape.filled, default=0)
     if options.comment_mark:
-        marked = below & cells.to_series(first).str.strip_chars().str.starts_with(options.comment_mark)
+        marked = below & cells.to_series(first).str.contains(options.comment_mark, literal=True)
         for line, row in _rows(cells.filter(marked), lines.filter(marked)) if marked.any() else ():
             # Nobody comments out a row of a sheet, so one that may be data is.
             if is_comment(row[first:], options) and (options.comment or not may_be_data(row, header.shape)):
@@ -75,5 +84,6 @@ def row_of(name: str, cells: pl.DataFrame) -> int | None:
 
 
 def _rows(cells: pl.DataFrame, lines: pl.Series) -> list[Row]:
-    rows = zip(lines, cells.fill_null("").rows(), strict=False)
-    return [(line, list(row)) for line, row in rows if "".join(row).strip()]
+    rows = zip(lines.head(cells.height).to_list(), cells.rows(), strict=True)
+    texts = ((line, [cell or "" for cell in row] if None in row else list(row)) for line, row in rows)
+    return [(line, row) for line, row in texts if "".join(row).strip()]

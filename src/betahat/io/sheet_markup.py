@@ -7,7 +7,7 @@ import io
 import posixpath
 import re
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import IO, NamedTuple
 from xml.etree import ElementTree
 from xml.parsers import expat
@@ -21,6 +21,7 @@ SPARSE = 20
 
 _DIGITS = "0123456789"
 _DAY = 86_400
+_PIECE = 1 << 20
 # Excel's built-in formats for times, by number.
 _TIME_FORMATS = {"18": "h", "19": "h", "20": "h", "21": "h", "45": "s", "46": "[h]", "47": "s"}
 _ELAPSED = re.compile(r"\[(?:h+|m+|s+)\]")
@@ -75,15 +76,31 @@ class WorkbookMarkup:
         """None in a binary workbook."""
         if "xl/workbook.xml" not in self._parts:
             return self._sheets.get(name)
-        book, links = self._tree("xl/workbook.xml"), self._tree("xl/_rels/workbook.xml.rels")
-        entry = {each.get("name"): each for each in book.iterfind("{*}sheets/{*}sheet")}[name]
-        link = {_local(key): value for key, value in entry.items()}["id"]
-        target = {each.get("Id"): each.attrib["Target"] for each in links}[link]
-        stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
-        path = posixpath.normpath(target.lstrip("/") if target.startswith(("/", "xl/")) else f"xl/{target}")
-        with self._archive.open(self._parts[path.lower()]) as stream:
-            markup = _ExcelSheet(_time_styles(self._tree("xl/styles.xml")), stale).read(stream)
-        return self._checked(name, markup)
+        with self._archive.open(self._parts[self._paths[name].lower()]) as stream:
+            return self._checked(name, _ExcelSheet(self._time_styles, self._stale).read(stream))
+
+    @cached_property
+    def _book(self) -> ElementTree.Element:
+        return self._tree("xl/workbook.xml")
+
+    @cached_property
+    def _paths(self) -> dict[str | None, str]:
+        """Of each sheet's part."""
+        targets = {each.get("Id"): each.attrib["Target"] for each in self._tree("xl/_rels/workbook.xml.rels")}
+        paths = {}
+        for entry in self._book.iterfind("{*}sheets/{*}sheet"):
+            target = targets.get({_local(key): value for key, value in entry.items()}.get("id"), "")
+            rooted = target.lstrip("/") if target.startswith(("/", "xl/")) else f"xl/{target}"
+            paths[entry.get("name")] = posixpath.normpath(rooted)
+        return paths
+
+    @property
+    def _stale(self) -> bool:
+        return any(each.get("fullCalcOnLoad") in ("1", "true") for each in self._book.iterfind("{*}calcPr"))
+
+    @cached_property
+    def _time_styles(self) -> dict[str, float]:
+        return _time_styles(self._tree("xl/styles.xml"))
 
     def _tree(self, part: str) -> ElementTree.Element:
         name = self._parts.get(part)
@@ -182,10 +199,11 @@ class _ExcelSheet:
 
     def read(self, stream: IO[bytes]) -> Markup:
         self._parser.StartElementHandler = self._start
-        size = 1 << 12  # little at first, since no row is plain until the table's width is known
+        size = 1 << 10  # little at first, since no row is plain until the table's width is known
         while piece := stream.read(size):
-            self._parser.Parse(self._without_plain_rows(piece) if size >> 15 else piece)
-            size = min(2 * size, 1 << 20)
+            self._parser.Parse(self._without_plain_rows(piece) if size == _PIECE else piece)
+            settled = self._markup.bottom[0] > self._markup.right[0] + 2
+            size = _PIECE if settled else min(2 * size, _PIECE)
         self._parser.Parse(b"", True)
         # XlsxWriter, and so pandas and polars, store 0 for every result and ask Excel to calculate them.
         self._markup.uncalculated += [cells for cells in self._zeros if cells.left not in self._calculated]

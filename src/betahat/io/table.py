@@ -4,6 +4,7 @@ The first chunk decides, and the ordinary file is read once. If a later chunk wo
 or the first leaves doubt, or a file seems to end in totals or footnotes, a survey of all the rows decides.
 """
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
@@ -32,6 +33,9 @@ from betahat.io.whereabouts import whereabouts
 
 T = TypeVar("T")
 
+_PLAIN = re.compile(r" *[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?")
+_GLANCE = 10  # rows that hint at which columns are numbers
+
 
 class PlacedChunk(NamedTuple):
     """A chunk, with its number and its file's within the table, and what is known of that file."""
@@ -51,9 +55,16 @@ class TextTable(FileSource):
     expected_chunks: int | None = None
     expected_rows: float | None = None
 
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, conventions: Conventions) -> None:
         self.header, self.notes, self.name = header.names, header.notes, header.table
         self.names, self._headings = tuple(filter(None, header.names)), header
+        self.conventions, missing = conventions, conventions.options.missing
+        if conventions.plain or conventions.undecided:
+            self.numeric = {
+                name
+                for name, *cells in zip(header.names, *header.below[:_GLANCE], strict=False)
+                if all(cell in missing or _PLAIN.fullmatch(cell) for cell in cells)
+            }
 
     @abstractmethod
     def chunks(self) -> Iterable[TextChunk]: ...

@@ -35,6 +35,8 @@ class Columns:
     batches: int
     labels: Mapping[str, Labels] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    whole: Callable[[], Iterator[Slice]] | None = None
+    """All the rows as one slice, if that is quicker."""
 
     @classmethod
     def copied(
@@ -150,6 +152,7 @@ class _TypedRows(StreamedRows[_Chunk]):
             yield from ((name, read, labels) for read in part.slices())
 
     def in_memory(self) -> Any:
+        self._files = [(name, replace(part, slices=part.whole or part.slices)) for name, part in self._files]
         rows = super().in_memory()
         # Only `locate` is asked of this from now on, so a copy of the file need not live as long as the fit.
         self._files = [(name, Columns({}, part.count, tuple, 0)) for name, part in self._files]  # type: ignore[arg-type]

@@ -1,5 +1,7 @@
 """The pool keeps its order, and leaves the caller's process as it was."""
 
+import threading
+
 import numpy as np
 import pytest
 import scipy.linalg  # noqa: F401  (loads its own BLAS, so that it is limited with NumPy's)
@@ -56,6 +58,27 @@ def test_a_map_draws_few_items_ahead_and_fails_in_order(threads):
         with pytest.raises(ZeroDivisionError):
             next(results)
     assert len(drawn) < 30
+
+
+def test_work_may_map_in_its_turn(threads):
+    def row(k):
+        return list(ordered_map(lambda j: k * j, range(12)))
+
+    with numerics():
+        assert list(ordered_map(row, range(30))) == np.outer(range(30), range(12)).tolist()
+
+
+def test_the_caller_works_too_and_is_one_of_the_threads(monkeypatch):
+    monkeypatch.setenv("BETAHAT_THREADS", "3")
+    together = threading.Barrier(3, timeout=60)
+
+    def work(_):
+        together.wait()
+        return threading.get_ident()
+
+    with numerics():
+        used = set(ordered_map(work, range(3)))
+    assert len(used) == 3 and threading.get_ident() in used
 
 
 def test_work_on_a_small_table_raises_no_floating_point_warning():

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import polars as pl
 import pytest
@@ -26,7 +28,14 @@ def test_the_moments_are_each_folds_cross_products(without):
         assert moments.training(fold) == pytest.approx(outside.T @ outside, abs=1e-12)
 
 
-def test_too_many_wide_folds_are_refused():
-    fit = bh.lm("y ~ factor(g)", noise(6000, 0).with_columns(g=np.arange(6000) % 400))
-    with pytest.raises(bh.LimitError, match="smaller count"):
-        bh.cv(fit, 3000)
+@pytest.mark.parametrize("folds", [20_000, "pair"])
+@pytest.mark.parametrize("validate", [lambda f, d, folds: bh.cv(bh.lm(f, d), folds), bh.lasso])
+def test_too_many_wide_folds_are_refused_before_their_memory_is_taken(validate, folds):
+    data = noise(40_000, 0).with_columns(g=np.arange(40_000) % 100, pair=np.arange(40_000) // 2)
+    tracemalloc.start()
+    try:
+        with pytest.raises(bh.LimitError, match="smaller count"):
+            validate("y ~ factor(g)", data, folds=folds)
+        assert tracemalloc.get_traced_memory()[1] < 1e8
+    finally:
+        tracemalloc.stop()

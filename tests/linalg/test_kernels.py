@@ -44,3 +44,12 @@ def test_long_rows_are_gathered_and_short_ones_are_not(dtype):
     long, places = whole_numbers(2000).astype(dtype), np.arange(1, 2000, 3)
     short = whole_numbers(len(places))
     np.testing.assert_array_equal(kernels.stack_at([long, short], places), [long[places], short])
+
+
+@pytest.mark.parametrize("length", [0, 300, 20_000])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sums_by_code_are_products_with_indicators(length, weighted):
+    rows, codes, factor = whole_numbers(3, length), whole_numbers(length) % 7, whole_numbers(1, length)[0]
+    indicators = np.equal.outer(codes, np.arange(9)) * (factor[:, None] if weighted else 1)
+    sums = kernels.sums_by_code([None, *rows.astype(float)], codes, 9, factor * 1.0 if weighted else None)
+    np.testing.assert_array_equal(sums, np.vstack([np.ones(length), rows]) @ indicators)

@@ -21,6 +21,7 @@ from betahat.model.extra_columns import identifiers
 from betahat.model.fitted_model import FittedModel
 
 _SHUFFLED_TOGETHER = 1 << 16  # rows, so that no table is too long to shuffle
+_SAMPLE = 2048  # rows
 _SHORT_RUN = 5  # consecutive rows of a fold, below which most have a close neighbour in another
 
 
@@ -38,6 +39,18 @@ class Folds:
     """Whether each row is a fold of its own."""
     column: str | None = None
     """The one that holds the folds, if any does."""
+    count: int | None = None
+    """None where the labels are a column's values."""
+
+    def count_if_many(self) -> int:
+        """It takes a pass to count a column's values, and so gives 0 if a sample shows only a few."""
+        if self.count is not None:
+            return self.count
+        try:
+            seen = {label for chunk in self.scan.sample(_SAMPLE) for label in distinct(self.assign(chunk))[0]}
+        except DataError:  # the pass will meet this row too, and knows where it is
+            return 0
+        return len(_combinations(self.scan, self.assign)) if len(seen) > _SAMPLE // 8 else 0
 
 
 class RowsUsed(NamedTuple):
@@ -117,15 +130,15 @@ def assign_folds(
             )
         made = _by_cluster(scan, cluster, None if folds == "loo" else int(folds), drawn)
     elif folds == "loo":
-        made = Folds(scan, _row_numbers, "Leave-one-out", single_rows=True)
+        made = Folds(scan, _row_numbers, "Leave-one-out", single_rows=True, count=used.n if used else 0)
     else:
         assert used is not None
         if estimator.serial:
             scheme = "Folds of consecutive rows, since the errors may be serially correlated"
-            made = Folds(scan, KFold.of(scan, used, int(folds), None), scheme)
+            made = Folds(scan, KFold.of(scan, used, int(folds), None), scheme, count=int(folds))
         else:
             shuffled = KFold.of(scan, used, int(folds), drawn)
-            made = Folds(scan, shuffled, f"Folds shuffled with seed {drawn}", drawn)
+            made = Folds(scan, shuffled, f"Folds shuffled with seed {drawn}", drawn, count=int(folds))
     notes = list(made.notes)
     if estimator.serial and used and used.n < _SHORT_RUN * _runs(made):
         notes.append(
@@ -239,7 +252,8 @@ def _by_cluster(scan: Scan, cluster: str, count: int | None, seed: int) -> Folds
         return replace(one_each, notes=(note,))
     folds = np.random.default_rng(seed).permutation(len(labels)) % count + 1
     assign = partial(_cluster_folds, clusters, dict(zip(labels, folds.tolist(), strict=True)))
-    return Folds(scan, assign, f"Whole clusters of {cluster}, shuffled into folds with seed {seed}", seed)
+    scheme = f"Whole clusters of {cluster}, shuffled into folds with seed {seed}"
+    return Folds(scan, assign, scheme, seed, count=count)
 
 
 def _cluster_folds(clusters: Callable[[Chunk], Column], folds: Mapping[Any, int], chunk: Chunk) -> Indices:

@@ -57,6 +57,8 @@ class FoldMoments:
 
 def fold_moments(folds: Folds, solution: Solution, without: Indices | None = None) -> FoldMoments:
     """Call it under `numerics`. `without` holds the numbers of rows to leave out, which may empty a fold."""
+    if solution.n > most_folds(solution.size):
+        check_memory(folds.count_if_many(), solution.size)
     work = partial(_chunk_moments, solution, folds.assign, without)
     sums, axes = reduce(FoldSums.merge, folds.scan.map(work, solution.exact)), solution.axes()
     labels, order = ordered(sums.places, folds)
@@ -76,7 +78,7 @@ class FoldSums:
 
     @staticmethod
     def of(block: Block, labels: Sequence[Any], codes: Indices) -> "FoldSums":
-        _check_memory(len(labels), block.size)
+        check_memory(len(labels), block.size)
         moments = moments_by(block, codes, len(labels))
         return FoldSums({label: at for at, label in enumerate(labels)}, moments.n, moments.grams())
 
@@ -85,8 +87,8 @@ class FoldSums:
         places, size = self.places, self.grams.shape[1]
         at = [places.setdefault(label, len(places)) for label in other.places]
         if len(places) > len(self.n):
-            _check_memory(len(places), size)
-            room = max(len(places), min(2 * len(self.n), _most_folds(size)))
+            check_memory(len(places), size)
+            room = max(len(places), min(2 * len(self.n), most_folds(size)))
             self.n, self.grams = _extended(self.n, room), _extended(self.grams, room)
         where = slice(len(at)) if at == list(range(len(at))) else at  # a slice is added to without a copy
         self.n[where] += other.n[: len(at)]
@@ -141,13 +143,13 @@ def slices(count: int, cells: int, room: int = _SLICE_CELLS) -> list[slice]:
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
-def _most_folds(size: int) -> int:
+def most_folds(size: int) -> int:
     return _MOST_CELLS // (size * size + _FOLD_CELLS)
 
 
-def _check_memory(count: int, size: int) -> None:
-    if count > _most_folds(size):
+def check_memory(count: int, size: int) -> None:
+    if count > most_folds(size):
         raise LimitError(
-            f"More than {_most_folds(size):,} folds of {size - 1:,} columns would need over a gigabyte. "
+            f"More than {most_folds(size):,} folds of {size - 1:,} columns would need over a gigabyte. "
             f"Give {option('folds')} a smaller count."
         )

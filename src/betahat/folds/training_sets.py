@@ -16,8 +16,17 @@ from betahat.data import Column
 from betahat.design import Chunk, DroppedRows, RowSummary, Scan
 from betahat.design.dropped_rows import no_rows
 from betahat.errors import DataError
-from betahat.folds.assignment import Folds, distinct
-from betahat.folds.moments import FoldMoments, FoldSums, fold_moments, ordered, slices, squared_errors
+from betahat.folds.assignment import Folds, RowsUsed, distinct
+from betahat.folds.moments import (
+    FoldMoments,
+    FoldSums,
+    check_memory,
+    fold_moments,
+    most_folds,
+    ordered,
+    slices,
+    squared_errors,
+)
 from betahat.linalg import Block, Preconditioner, accumulate
 from betahat.linalg.standardized import (
     ColumnRoles,
@@ -191,6 +200,9 @@ def training_sets(
 ) -> tuple[TrainingSets, RowSummary]:
     """In the columns that `working` makes. With no `folds`, all the rows are in one."""
     layout = scan.design.layout
+    most = most_folds(layout.size)
+    if folds and (scan.rows.count or most + 1) > most and (count := folds.count_if_many()) > most:
+        check_memory(count if RowsUsed.of(scan).n > _ROWS_PER_COLUMN * layout.size else 0, layout.size)
     found, seen = scan.reduce(partial(_of_chunk, working, folds.assign if folds else None), _merged)
     if found is None:
         raise no_rows(seen.dropped_rows or DroppedRows())

@@ -7,6 +7,7 @@ import pytest
 
 import betahat as bh
 from betahat.data.convert import cut, from_polars
+from betahat.io.opening import open_source
 
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
@@ -49,3 +50,17 @@ def test_a_pandas_result_is_an_ordinary_frame_of_its_own():
     again = fit.tidy()
     assert again["term"][0] == "(Intercept)" and again["estimate"][0] == pytest.approx(0, abs=1e-12)
     assert again.index.name is None and again.columns.name is None
+
+
+def test_many_pandas_columns_keep_their_names_and_types():
+    random = np.random.default_rng(0)
+    kinds = ["f8", "i8", "f4", "Int64", "u1"]
+    columns = {f"c{at}": pd.array(random.integers(99, size=20), kinds[at % 5]) for at in range(50)}
+    frame = pd.DataFrame(columns).rename(columns={"c5": 5}).set_index("c10")
+    names = ["5" if name == "c5" else str(name) for name in random.permutation(list(columns))]
+    found = open_source(frame).select(names).whole.columns
+    assert list(found) == names
+    for name, column in found.items():
+        expected = columns["c5" if name == "5" else name]
+        np.testing.assert_array_equal(column, expected)
+        assert column.dtype == expected.to_numpy().dtype

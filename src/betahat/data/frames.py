@@ -3,6 +3,7 @@
 import re
 import sys
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
@@ -22,7 +23,7 @@ from betahat.data.convert import (
 )
 from betahat.data.forks import check_polars_runs
 from betahat.data.matrices import matrix_columns
-from betahat.data.memory import MemoryRows
+from betahat.data.memory import COPIED_CELLS, MemoryRows
 from betahat.data.output import PandasOutput
 from betahat.data.source import Rows, Source
 from betahat.data.zones import zone_of
@@ -30,6 +31,7 @@ from betahat.errors import DataError, listing
 from betahat.parallel import ordered_map
 
 _WORTH_THREADS = 100_000  # rows
+_WORTH_A_MATRIX = 7  # columns
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
@@ -57,6 +59,9 @@ class _FrameSource(Source):
     def values(self, name: str) -> Any:
         """The column as its library holds it."""
 
+    def values_of(self, names: Sequence[str]) -> dict[str, Any]:
+        return {name: self.values(name) for name in names}
+
     @abstractmethod
     def convert(self, name: str, values: Any) -> Stored: ...
 
@@ -70,7 +75,7 @@ class _FrameSource(Source):
             for name in names:
                 if self.names.count(name) > 1:
                     raise DataError(f"The data has more than one column named {name!r}. Rename all but one.")
-        given = {name: self.values(name) for name in names}  # pandas' look-ups are not safe across threads
+        given = self.values_of(names)  # pandas' look-ups are not safe across threads
         slow = self.count >= _WORTH_THREADS and sum(not _is_numeric(v) for v in given.values()) > 1
         each = ordered_map if slow else map
         columns = dict(zip(given, each(lambda name: self.convert(name, given[name]), given), strict=True))
@@ -166,6 +171,19 @@ class PandasSource(_FrameSource):
             return pandas_array(self._frame.index.get_level_values(self._levels.index(name)))
         by_name = type(self._labels[place]) is str  # which takes half the time
         return pandas_array(self._frame[name] if by_name else self._frame.iloc[:, place])
+
+    def values_of(self, names: Sequence[str]) -> dict[str, Any]:
+        """A small table's columns of one type of number come together, as pandas is slow to give each."""
+        found: dict[str, Any] = {}
+        if len(names) >= _WORTH_A_MATRIX and self.count * len(names) <= COPIED_CELLS:
+            dtypes, alike = self._frame.dtypes.tolist(), defaultdict[Any, dict[str, int]](dict)
+            for name in filter(self._places.__contains__, names):
+                alike[dtypes[self._places[name]]][name] = self._places[name]
+            for dtype, places in alike.items():
+                if len(places) >= _WORTH_A_MATRIX and isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+                    matrix = self._frame.take(list(places.values()), axis=1).to_numpy()
+                    found.update(zip(places, matrix.T, strict=True))
+        return {name: found[name] if name in found else self.values(name) for name in names}
 
     def convert(self, name: str, values: Any) -> Stored:
         return from_pandas(name, values)

@@ -113,7 +113,7 @@ def matmul(a: DoubleDouble | Floats, b: DoubleDouble | Floats) -> DoubleDouble:
 
 def power_of_two(sizes: Floats) -> Floats:
     """The next power of two above each size, or 1 for 0. Scaling by it rounds nothing."""
-    powers: Floats = np.ldexp(1.0, np.clip(np.frexp(sizes)[1], -1021, 1023))
+    powers: Floats = np.ldexp(1.0, np.minimum(np.maximum(np.frexp(sizes)[1], -1021), 1023))
     return powers
 
 

@@ -103,7 +103,7 @@ def test_degenerate_fits(formula, rows, wanted):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("y ~ x",), "needs a fit"),
+        (("y ~ x",), "takes a fitted model"),
         ((model("one"), "r.pdf"), "print it"),
         ((model("one"), "no/r.html"), "not exist"),
     ],

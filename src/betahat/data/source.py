@@ -87,9 +87,13 @@ class Source(ABC):
 
     def find(self, name: str) -> str:
         if (found := self.lookup(name)) is None:
-            sentences = f"The data has no column {name!r}.", suggest(name, self.names), self.whereabouts(name)
-            raise DataError(" ".join(filter(None, sentences)))
+            raise DataError(self.no_column(name))
         return found
+
+    def no_column(self, name: str, advice: str | None = None) -> str:
+        """What to say of a name that is no column. By default the advice offers a similar one."""
+        advice = suggest(name, self.names) if advice is None else advice
+        return " ".join(filter(None, [f"The data has no column {name!r}.", advice, self.whereabouts(name)]))
 
     def whereabouts(self, name: str) -> str:
         """For a name that is no column: where the names were taken from, and where else this one stands."""

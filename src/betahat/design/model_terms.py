@@ -163,10 +163,8 @@ def _condition(text: str, source: Source) -> Node:
     check_constants(node, source.names)
     for part in node.walk():
         if part.kind == "name" and part.value not in FALLBACKS and source.lookup(part.value) is None:
-            advice = suggest(part.value, source.names)
-            raise part.place.error(
-                f"The data has no column {part.value!r}. Put quotes round text. {advice}".strip()
-            )
+            advice = f"Put quotes round text. {suggest(part.value, source.names)}".strip()
+            raise part.place.error(source.no_column(part.value, advice))
     return node
 
 

@@ -12,8 +12,7 @@ def no_column(name: str, source: Source) -> str:
     offer = suggest(name, source.names)
     for other in source.names:  # as a formula must spell them
         offer = offer if quote(other) == other else offer.replace(repr(other), quote(other))
-    offer = _other_spelling(name, source) or offer
-    return " ".join(filter(None, [f"The data has no column {name!r}.", offer, source.whereabouts(name)]))
+    return source.no_column(name, _other_spelling(name, source) or offer)
 
 
 def _other_spelling(name: str, source: Source) -> str | None:

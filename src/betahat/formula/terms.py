@@ -5,7 +5,7 @@ While expanding, a term is a set of variables held as the bits of an integer, so
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import or_
 from typing import TypeAlias
 
@@ -44,11 +44,11 @@ class Terms:
         """Whether an intercept or absorbed effects stand for every factor's baseline."""
         return self.intercept or bool(self.absorbed)
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(":".join(node.text for node in term) for term in self.terms)
 
-    @property
+    @cached_property
     def variables(self) -> tuple[Node, ...]:
         return tuple(dict.fromkeys(node for term in self.terms for node in term))
 

@@ -19,9 +19,12 @@ def check_fits(function: str, *fits: object) -> None:
         if isinstance(getattr(fit, "_model", None), PenalizedModel):
             raise BetahatError(f"{function}() needs a least-squares fit, from lm(). {NO_INFERENCE}")
         if not isinstance(fit, Fit):
+            advice = " Pass its .fit." if isinstance(getattr(fit, "fit", None), Fit) else ""
+            if isinstance(fit, str) and function.startswith("plot."):
+                advice = " Fit the formula first, or draw just its data with plot.scatter."
             raise BetahatError(
                 f'{function}() takes a fitted model, as in {function}(lm("y ~ x", data)), '
-                f"not {type(fit).__name__}."
+                f"not {type(fit).__name__}.{advice}"
             )
 
 

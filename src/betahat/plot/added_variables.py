@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 from betahat.arrays import Floats
 from betahat.errors import BetahatError, check_count
 from betahat.model import Fit, Residuals
+from betahat.model.arguments import check_fits
 from betahat.plot import figure, marks
 from betahat.plot.coefficient_intervals import named_coefficients
 from betahat.plot.figure import RED, Target
 from betahat.plot.number_format import figures
-from betahat.plot.points import Quantities, check_fit, collect
+from betahat.plot.points import Quantities, collect
 from betahat.plot.predictors import name_of
 
 _MOST_PANELS = 48
@@ -48,7 +49,7 @@ def added_variable(
     >>> bh.plot.added_variable(fit, "sex").axes[0].get_title("left")
     'Slope 347.9'
     """
-    check_fit(fit)
+    check_fits("plot.added_variable", fit)
     check_count("labels", labels, 0)
     names = [name for name in named_coefficients([fit], terms, _MOST_PANELS) if not np.isnan(fit.coef[name])]
     if not names:

@@ -11,11 +11,11 @@ from betahat.arrays import Floats
 from betahat.errors import BetahatError, LimitError, check_level, suggest
 from betahat.inference.compare_rows import coefficients_by_name
 from betahat.model import Fit
+from betahat.model.arguments import check_fits
 from betahat.plot import figure
 from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.figure import COLOURS, MARKERS, Target
 from betahat.plot.number_format import alike
-from betahat.plot.points import check_fit
 from betahat.plot.predictors import name_of
 from betahat.tables.numbers import percent
 
@@ -59,8 +59,7 @@ def coefficients(
         raise BetahatError(
             f"This plot takes from 1 to {len(COLOURS)} fits, as in coefficients(small, large)."
         )
-    for fit in fits:
-        check_fit(fit)
+    check_fits("plot.coefficients", *fits)
     check_level(level)
     if names is not None and (isinstance(names, str) or len(names) != len(fits)):
         raise BetahatError(f"names must list one name for each of the {len(fits)} fits.")

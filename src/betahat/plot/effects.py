@@ -18,12 +18,12 @@ from betahat.inference.means import Means
 from betahat.inference.pairs import Pairs
 from betahat.inference.reference_grid import ReferenceGrid, like
 from betahat.model import Fit
+from betahat.model.arguments import check_fits
 from betahat.plot import figure
 from betahat.plot.category_axis import CategoryAxis
 from betahat.plot.figure import COLOURS, MARKERS, Target
 from betahat.plot.marks import zero_line
 from betahat.plot.number_format import figures
-from betahat.plot.points import check_fit
 from betahat.plot.predictors import AxisVariable
 from betahat.tables.numbers import percent
 
@@ -164,7 +164,7 @@ def slopes(
     >>> bh.plot.slopes(fit, "flipper_length_mm").axes[0].get_xlabel()
     'bill_depth_mm'
     """
-    check_fit(fit)
+    check_fits("plot.slopes", fit)
     grid = ReferenceGrid(fit._model)
     name, chosen = grid.find(None, predictor), grid.chosen(at)
     split = [] if by is None else [grid.lookup(by) or by]

@@ -13,13 +13,14 @@ from matplotlib.patches import Patch
 
 from betahat.errors import BetahatError, check_choice, check_level, listing, option
 from betahat.model import Fit
+from betahat.model.arguments import check_fits
 from betahat.model.prediction_weights import NewWeights
 from betahat.plot import figure, grouped_rows, marks
 from betahat.plot.chosen_line import check_line, check_segments, draw_line
 from betahat.plot.figure import COLOURS, GREY, INK, RED, Target
 from betahat.plot.grouped_rows import MOST_NAMED
 from betahat.plot.number_format import figures
-from betahat.plot.points import Points, check_fit, collect
+from betahat.plot.points import Points, collect
 from betahat.plot.predictions import FittedLine, band_weights, fitted_lines, predictor, weights_follow
 from betahat.plot.predictors import PredictorSample, name_of
 from betahat.plot.roles import Roles, choose_roles, without_explained
@@ -105,7 +106,7 @@ def fit(
     >>> bh.plot.fit(fit, "bill_depth_mm", adjust=False).axes[0].get_ylabel()
     'body_mass_g'
     """
-    check_fit(fit)
+    check_fits("plot.fit", fit)
     check_level(level)
     check_choice("bands", bands, (None, *BANDS))
     check_choice("residuals", residuals, (False, True, "line"))

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from betahat.arrays import Floats, Indices
-from betahat.errors import BetahatError
 from betahat.model import Fit, Residuals
 
 MOST_POINTS = 20_000
@@ -43,16 +42,6 @@ class Points:
     """Rows that include the least and greatest few of every quantity."""
     grids: Mapping[tuple[str, str], DensityGrid] = field(default_factory=dict)
     """Empty if the sample is every row."""
-
-
-def check_fit(fit: object) -> None:
-    if not isinstance(fit, Fit):
-        advice = " Pass its .fit." if isinstance(getattr(fit, "fit", None), Fit) else ""
-        if isinstance(fit, str):
-            advice = (
-                ' Fit the formula first, as in lm("y ~ x", data), or draw just its data with plot.scatter.'
-            )
-        raise BetahatError(f"This needs a fit from lm(), not {type(fit).__name__}.{advice}")
 
 
 def collect(

@@ -13,10 +13,11 @@ from betahat.design import Chunk, Design
 from betahat.errors import BetahatError, check_count
 from betahat.inference.evaluate import Evaluation
 from betahat.model import Fit, Residuals
+from betahat.model.arguments import check_fits
 from betahat.model.influence import influence
 from betahat.plot import figure, marks
 from betahat.plot.figure import GREY, RED, Target
-from betahat.plot.points import Points, Quantities, check_fit, collect, collect_from, row_uniforms
+from betahat.plot.points import Points, Quantities, collect, collect_from, row_uniforms
 from betahat.plot.predictors import ORDER, AxisVariable, PredictorAxes, name_of
 
 _TAIL = 400  # rows at each end of a large Q-Q plot that are drawn one by one
@@ -57,7 +58,7 @@ def residuals(fit: Fit | Evaluation, x: str = "fitted", *, labels: int = 3, ax: 
             raise BetahatError("The data has no response, so there are no residuals to draw.")
         scan, output = fit._scorer.scan, fit._output
     else:
-        check_fit(fit)
+        check_fits("plot.residuals", fit)
         scan, output = fit._model.scan, fit._model.output
     axis = None if x == "fitted" else ORDER if x == "order" else PredictorAxes(scan).find("x", x)
     pairs, equation = [("x", "residual")], ""
@@ -107,7 +108,7 @@ def diagnostics(fit: Fit, *, labels: int = 3, ax: Target = None) -> Figure:
 
 def diagnostic_points(fit: Fit, labels: int) -> Points:
     """What any of the panels, or `draw_order`, needs."""
-    check_fit(fit)
+    check_fits("plot.diagnostics", fit)
     if not fit.df_resid or fit._model.solution.perfect:
         raise BetahatError("The fit passes through every row, so it has no residuals to diagnose.")
     pairs = [

@@ -8,10 +8,11 @@ from betahat.diagnostics.influence import OUTLYING, RowInfluence, check_errors, 
 from betahat.diagnostics.influential_rows import LARGE_COOKS_D
 from betahat.errors import check_count
 from betahat.model import Fit, Residuals
+from betahat.model.arguments import check_fits
 from betahat.model.influence import influence as measured
 from betahat.plot import figure, marks
 from betahat.plot.figure import GREY, RED, Target
-from betahat.plot.points import Points, Quantities, check_fit, collect
+from betahat.plot.points import Points, Quantities, collect
 from betahat.plot.predictors import ORDER
 
 
@@ -39,7 +40,7 @@ def influence(result: RowInfluence | Fit, *, labels: int = 3, ax: Target = None)
     ['Studentised residual', "Cook's distance"]
     """
     fit = result._fit if isinstance(result, RowInfluence) else result
-    check_fit(fit)
+    check_fits("plot.influence", fit)
     check_count("labels", labels, 0)
     check_errors(fit._model)
     points = collect(fit, _measures, [("leverage", "student"), ("order", "cooks_d")], labels)

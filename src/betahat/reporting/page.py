@@ -19,11 +19,11 @@ from betahat.diagnostics.breusch_pagan import has_few_clusters
 from betahat.diagnostics.row_order import RowOrder
 from betahat.errors import BetahatError, DataError, check_level, counted, listing, option
 from betahat.model import Fit
+from betahat.model.arguments import check_fits
 from betahat.model.covariance import Covariance
 from betahat.model.fitted_model import FittedModel
 from betahat.parallel import numerics
 from betahat.plot.number_format import figures
-from betahat.plot.points import check_fit
 from betahat.plot.predictors import name_of
 from betahat.reporting.assumptions import Findings, findings
 from betahat.reporting.estimate_rows import EstimateRow, estimate_rows
@@ -105,7 +105,7 @@ def report(
     >>> bh.report(fit, "penguins.html", title="Body mass").path
     'penguins.html'
     """
-    check_fit(fit)
+    check_fits("report", fit)
     if path is None:
         return Report(page(fit, "report.html", title, level, order), None)
     if not isinstance(path, str | os.PathLike):
@@ -125,7 +125,7 @@ def check_suffix(path: str) -> None:
 
 
 def page(fit: Fit, path: str, title: str | None, level: float, order: str | None = None) -> str:
-    check_fit(fit)
+    check_fits("report", fit)
     check_level(level)
     if not isinstance(title, str | None):
         raise BetahatError(f"{option('title')} must be text, not {title!r}.")

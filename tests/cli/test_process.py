@@ -129,3 +129,21 @@ def test_globs_are_not_expanded_on_windows(tmp_path):
     code += "click.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'}); main()"
     done = run([sys.executable, "-c", code, "fit", "y ~ x", str(tmp_path / "*.csv")])
     assert b"on 4 degrees of freedom" in done.stdout
+
+
+def test_a_fit_leaves_unused_libraries_unloaded_but_usable():
+    script = """
+import atexit, sys
+
+@atexit.register
+def report():
+    print(sorted({"numpy.f2py", "numpy.testing", "unittest", "email", "scipy.stats"} & set(sys.modules)))
+    import importlib.metadata, numpy
+    numpy.testing.assert_equal(numpy.polynomial.Polynomial([1, 2])(3), 7)
+    print(importlib.metadata.version("numpy") == numpy.__version__)
+
+from betahat.cli import main
+main()
+"""
+    command = [sys.executable, "-c", script, "fit", "y1 ~ x1", "example:anscombe"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.splitlines()[-2:] == ["[]", "True"]

@@ -8,9 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from betahat.data.cluster import check_client
-from betahat.data.dask_frames import DaskSource
 from betahat.data.frames import ArrowSource, MappingSource, PandasSource, PolarsSource, arrow_stream_source
-from betahat.data.lazy import LazySource
 from betahat.data.source import Source
 from betahat.data.streamed import StreamedSource
 from betahat.errors import DataError
@@ -42,8 +40,12 @@ def _open(data: Data) -> Source:
     if isinstance(data, str | os.PathLike | io.IOBase):
         return read(data)  # type: ignore[arg-type]
     if isinstance(data, pl.LazyFrame):
+        from betahat.data.lazy import LazySource
+
         return LazySource(data)
     if ("dask", "DataFrame") in kinds:
+        from betahat.data.dask_frames import DaskSource
+
         return DaskSource(data)
     if isinstance(data, Mapping):
         return MappingSource(data)

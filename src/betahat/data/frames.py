@@ -31,14 +31,16 @@ from betahat.errors import DataError, listing
 from betahat.parallel import ordered_map
 
 _WORTH_THREADS = 100_000  # rows
-_WORTH_A_MATRIX = 7  # columns
+_WORTH_A_MATRIX = 8  # columns
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 def split_index(header: Sequence[str], named: Collection[Any] = ()) -> tuple[tuple[str, ...], ...]:
     """A source's `names` and `index_columns`. `named` is the index, as pandas' metadata gives it."""
-    index = tuple([n for n in header if n in named or (n[:2] == "__" and _UNNAMED_INDEX.fullmatch(n))])
-    return tuple([n for n in header if n not in index] if index else header), index
+    if not named and "__" not in "".join(header):
+        return tuple(header), ()
+    index = tuple([n for n in header if n in named or _UNNAMED_INDEX.fullmatch(n)])
+    return tuple(n for n in header if n not in index), index
 
 
 def named_ranges(index: Collection[Any], count: int) -> dict[str, range]:
@@ -181,8 +183,11 @@ class PandasSource(_FrameSource):
                 alike[dtypes[self._places[name]]][name] = self._places[name]
             for dtype, places in alike.items():
                 if len(places) >= _WORTH_A_MATRIX and isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-                    matrix = self._frame.take(list(places.values()), axis=1).to_numpy()
-                    found.update(zip(places, matrix.T, strict=True))
+                    every = len(places) == len(dtypes)
+                    matrix = (
+                        self._frame if every else self._frame.take([*places.values()], axis=1)
+                    ).to_numpy()
+                    found.update(zip(self.names if every else places, matrix.T, strict=True))
         return {name: found[name] if name in found else self.values(name) for name in names}
 
     def convert(self, name: str, values: Any) -> Stored:

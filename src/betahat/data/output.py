@@ -13,6 +13,8 @@ from betahat.data.columns import Factor
 from betahat.data.forks import check_polars_runs
 from betahat.data.zones import Zoned
 
+_SHORT = 200  # rows, in a table whose cost is all in setting it up
+
 Frame: TypeAlias = Any
 """A pandas frame where the data was one, otherwise a polars frame."""
 
@@ -25,14 +27,34 @@ class Output:
 
     def table(self, columns: Mapping[str, Values], rows: Indices | None = None) -> Frame:
         """A frame that takes over these columns. `rows` are the data's rows that a per-row table is of."""
-        series = [_polars_series(name, values) for name, values in columns.items()]
+        cut = _short_doubles(columns)
+        series = [cut[name] if name in cut else _polars_series(name, each) for name, each in columns.items()]
         return series[0].to_frame().hstack(series[1:], in_place=True) if series else pl.DataFrame()
 
 
 POLARS = Output()
 
 
+def _short_doubles(columns: Mapping[str, Values]) -> dict[str, pl.Series]:
+    """As slices of one Series, since polars takes four times as long to make one as to slice it."""
+    arrays = {name: a for name, a in columns.items() if type(a) is np.ndarray and a.size <= _SHORT}
+    doubles = {name: a for name, a in arrays.items() if a.dtype.char == "d" and a.ndim == 1}
+    if len(doubles) < 3:
+        return {}
+    whole, cut, start = pl.Series("", np.concatenate(list(doubles.values()))), {}, 0
+    for name, values in doubles.items():
+        cut[name], start = whole.slice(start, len(values)).alias(name), start + len(values)
+    return cut
+
+
+@lru_cache(maxsize=256)
+def _polars_labels(labels: tuple[str, ...]) -> pl.Series:
+    return pl.Series("", labels, pl.String)
+
+
 def _polars_series(name: str, values: Values) -> pl.Series:
+    if isinstance(values, tuple) and len(values) <= _SHORT:
+        return _polars_labels(values).alias(name)
     if isinstance(values, Factor):
         check_polars_runs()
         if values.kind == "logical":

@@ -95,13 +95,19 @@ def residual_summary(scan: Scan, solution: Solution, quickly: bool = False) -> R
         chunks = scan.sample(_SAMPLE_ROWS // 10 if hurried else _SAMPLE_ROWS, solution.exact)
         sample = [Residuals(solution, chunk).weighted_residuals() for chunk in chunks]
         if (size := sum(map(len, sample))) >= min(1000, solution.n):
-            found = np.quantile(np.concatenate(sample), shares)
+            found = _quantiles(sample, shares)
             return ResidualSummary(tuple(found.tolist()), None, size if size < solution.n else None)
     if solution.n <= _SORTED_ROWS:
-        found = np.quantile(np.concatenate(list(each(scan, solution, Residuals.weighted_residuals))), shares)
+        found = _quantiles(list(each(scan, solution, Residuals.weighted_residuals)), shares)
     else:
         found = quantiles(lambda work: each(scan, solution, partial(_on_residuals, work)), shares)
     return ResidualSummary(tuple(found.tolist()))
+
+
+def _quantiles(pieces: list[Floats], shares: tuple[float, ...]) -> Floats:
+    values = np.concatenate(pieces)
+    values.sort()  # NumPy sorts with vector instructions, but selects several ranks without
+    return np.quantile(values, shares, overwrite_input=True)
 
 
 def _placed_residuals(rows: Residuals) -> tuple[Array, Floats]:

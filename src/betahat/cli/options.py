@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
 import click
+from click.core import ParameterSource
+
+from betahat.errors import option
 
 T = TypeVar("T")
 
@@ -20,6 +23,23 @@ def examples(*lines: str) -> str:
 def together(*decorators: Decorator) -> Decorator:
     """One decorator that does what these do when stacked in this order."""
     return lambda run: functools.reduce(lambda inner, outer: outer(inner), reversed(decorators), run)
+
+
+def given(names: Iterable[str]) -> list[str]:
+    """Those of the running command's options that were not left to their defaults."""
+    source = click.get_current_context().get_parameter_source
+    return [name for name in names if source(name) not in (None, ParameterSource.DEFAULT)]
+
+
+def refuse(names: Iterable[str], reason: str) -> None:
+    """Of options that would have no effect. `reason` follows the flag."""
+    if found := given(names):
+        raise click.UsageError(f"{option(found[0])} {reason}")
+
+
+def with_values(options: dict[str, Any]) -> dict[str, Any]:
+    """So that the library's own defaults apply to the others."""
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 def pairs(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str] | None:
@@ -50,6 +70,21 @@ def number_list(ctx: click.Context, option: click.Parameter, text: str | None) -
         raise click.BadParameter(
             f"write numbers between commas, as in {option.metavar}, not {text!r}."
         ) from None
+
+
+def _coefficients(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    try:
+        if any("=" in text for text in texts):  # a name may hold one too, as poly(x, degree = 2)1 does
+            return each_once((name, float(value)) for name, value in (text.rsplit("=", 1) for text in texts))
+        return [float(value) for text in texts for value in text.split(",")] or None
+    except ValueError:
+        raise click.BadParameter(
+            "write numbers with commas, as in 12,0.7, or one NAME=NUMBER at a time."
+        ) from None
+
+
+def coef_option(help: str) -> Decorator:
+    return click.option("--coef", metavar="NUMBERS", multiple=True, callback=_coefficients, help=help)
 
 
 def count_or_name(ctx: click.Context, option: click.Parameter, text: str | None) -> int | str | None:

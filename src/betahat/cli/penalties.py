@@ -12,10 +12,12 @@ from betahat.cli.options import (
     design_options,
     examples,
     number_list,
+    refuse,
     together,
+    with_values,
 )
 from betahat.cli.output import prints_result, save_model, save_option
-from betahat.cli.searches import fold_options, given
+from betahat.cli.searches import fold_options
 from betahat.errors import option
 
 if TYPE_CHECKING:
@@ -72,11 +74,8 @@ any_method = together(
 
 
 def fitted(method: str, formula: str, data: Any, **options: Any) -> "PenalizedFit":
-    options = given(options)
-    for name in _OPTIONS:
-        if name in options and name not in _OWN[method]:
-            raise click.UsageError(f"{option(name)} does not apply to the method {method}.")
-    fit: PenalizedFit = getattr(betahat, method)(formula, data, **options)
+    refuse((name for name in _OPTIONS if name not in _OWN[method]), f"does not apply to the method {method}.")
+    fit: PenalizedFit = getattr(betahat, method)(formula, data, **with_values(options))
     return fit
 
 

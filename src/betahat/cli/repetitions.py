@@ -11,9 +11,9 @@ from betahat.cli.inputs import data_argument
 from betahat.cli.options import (
     ERRORS,
     Decorator,
+    coef_option,
     covariance_options,
     design_options,
-    each_once,
     level_option,
     pairs,
     together,
@@ -39,17 +39,6 @@ draws_option = click.option(
 )
 
 
-def coefficients(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
-    try:
-        if any("=" in text for text in texts):  # a name may hold one too, as poly(x, degree = 2)1 does
-            return each_once((name, float(value)) for name, value in (text.rsplit("=", 1) for text in texts))
-        return [float(value) for text in texts for value in text.split(",")] or None
-    except ValueError:
-        raise click.BadParameter(
-            "write numbers with commas, as in 12,0.7, or one NAME=NUMBER at a time."
-        ) from None
-
-
 def _predictors(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
     def parse(text: str) -> Any:
         try:
@@ -62,13 +51,8 @@ def _predictors(ctx: click.Context, option: click.Parameter, texts: tuple[str, .
 
 simulation_options = together(
     click.argument("formula", required=False),
-    click.option(
-        "--coef",
-        metavar="NUMBERS",
-        multiple=True,
-        callback=coefficients,
-        help="The true coefficients: all in order, as in 12,0.7, "
-        "or NAME=NUMBER, repeated, with 0 for the rest.",
+    coef_option(
+        "The true coefficients: all in order, as in 12,0.7, or NAME=NUMBER, repeated, with 0 for the rest."
     ),
     click.option("--sigma", type=float, help="The errors' standard deviation: by default the RSE, or 1."),
     click.option(

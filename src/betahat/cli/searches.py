@@ -6,8 +6,7 @@ import click
 
 import betahat
 from betahat.cli.inputs import take_lm_options
-from betahat.cli.options import count_or_name, together
-from betahat.errors import option
+from betahat.cli.options import count_or_name, refuse, together, with_values
 
 if TYPE_CHECKING:
     from betahat.selection.selection import Selection
@@ -51,17 +50,11 @@ search_options = together(
 )
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, ())}
-
-
 def searched(method: str, formula: str, data: Any, **options: Any) -> "Selection":
     """`options` are those of a search and of `lm`."""
     of_lm = take_lm_options(options)
-    options = given(options)
-    for name in _STEP_ONLY if method == "subsets" else _SUBSETS_ONLY:
-        if name in options:
-            raise click.UsageError(f"{option(name)} does not apply to the method {method}.")
+    options = with_values(options)
+    refuse(_STEP_ONLY if method == "subsets" else _SUBSETS_ONLY, f"does not apply to the method {method}.")
     fit = betahat.lm(formula, data, **of_lm)
     if method == "subsets":
         return betahat.subsets(fit, **options)

@@ -56,4 +56,6 @@ class CopiedFrames:
 def _frame(content: pl.DataFrame | bytes, places: Sequence[int] | None = None) -> pl.DataFrame:
     if isinstance(content, bytes):
         return pl.read_ipc(io.BytesIO(content), columns=None if places is None else list(places))
-    return content if places is None else pl.DataFrame([content.to_series(place) for place in places])
+    if places is None or list(places) == list(range(content.width)):
+        return content
+    return pl.DataFrame([content.to_series(place) for place in places])

@@ -5,12 +5,13 @@ whichever worker reads which batch, and in whatever order.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from betahat.arrays import Floats
 from betahat.data.columns import Batch, Column, Factor, concatenate
+from betahat.data.convert import compact
 
 _CELLS = 1 << 19
 _FEWEST_ROWS, _MOST_ROWS = 1_000, 100_000
@@ -67,9 +68,6 @@ def join(batches: Sequence[Batch]) -> Batch:
 
 def _trimmed(column: Column) -> Column:
     """Without the text of rows that were left out, which would pile up."""
-    if not isinstance(column, Factor) or column.kind != "text":
-        return column
-    used = column.used()
-    table = np.zeros(len(column.labels), np.intp)
-    table[used] = np.arange(len(used))
-    return Factor(column.recode(table), [column.labels[code] for code in used.tolist()], doubt=column.doubt)
+    if isinstance(column, Factor) and column.kind == "text":
+        return replace(compact(column), doubt=column.doubt)
+    return column

@@ -29,7 +29,7 @@ from betahat.io.records import (
     regular_ends,
     single_spaced,
 )
-from betahat.io.shape import Row, is_comment, is_word, may_be_data
+from betahat.io.shape import Row, is_comment, is_word, may_be_data, shortened
 from betahat.io.storage import check_row_length, read_bytes
 
 BLOCK_CELLS = 1 << 20
@@ -269,7 +269,7 @@ class CsvChunk:
         return RaggedRow(
             f"The row on line {number} of {header.table} has {counted(len(row), 'cell')}, but "
             + (f"the header on line {header.line} has" if header.line else "the others have")
-            + f" {width}: {shown[:80] + '...' * (len(shown) > 80)!r}. {advice}. If the header or separator "
+            + f" {width}: {shortened(shown, 80)!r}. {advice}. If the header or separator "
             f"was mistaken, the options {option('header')} and {option('separator')} set them."
         )
 

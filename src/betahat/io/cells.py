@@ -18,7 +18,6 @@ from betahat.io.codes import find_codes, has_leading_zeros
 from betahat.io.conventions import Conventions, shows_mark
 from betahat.io.dates import NANOSECONDS, TIME, read_dates
 from betahat.io.numbers import BARE, COMMA, MINUS_BEFORE, NO_GRADE, TOP_GRADE, read_numbers
-from betahat.io.options import MISSING
 from betahat.io.parsed import Parsed
 from betahat.io.profile import (
     DATES_DIFFER,
@@ -90,7 +89,7 @@ class ColumnCells:
             values = np.append(read, absent).take(self._text.codes)
         if dated:
             return values if TIME in column_type.traits else values.astype("datetime64[D]")
-        codes = _numeric_codes(self._conventions.options.missing)
+        codes = _numeric_codes(self._conventions.options.marks)
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     @cached_property
@@ -154,12 +153,17 @@ class ColumnCells:
 
 def as_plain(cells: pl.Series, conventions: Conventions) -> pl.Series:
     """As Float64, if every cell is missing or a number with a decimal point that needs no proof."""
-    if conventions.plain != ".":
-        return cells
+    numbers = _floats(cells, conventions.options.missing) if conventions.plain == "." else None
+    return cells if numbers is None else numbers
+
+
+def _floats(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series | None:
+    """None unless every cell is missing, or a number that can be told from the next whole one."""
     numbers = cells.cast(pl.Float64, strict=False)
-    others = (~(numbers.to_numpy() < EXACT)).nonzero()[0]
-    marks = cells.gather(others).unique() if len(others) > cells.null_count() else ()
-    return numbers if all(mark is None or mark in conventions.options.missing for mark in marks) else cells
+    if numbers.null_count() > cells.null_count() and not cells.filter(numbers.is_null()).is_in(missing).all():
+        return None
+    values = numbers.to_numpy()
+    return None if np.isfinite(values[values >= EXACT]).any() else numbers
 
 
 def _whole_numbers(series: pl.Series) -> Floats | None:
@@ -187,12 +191,8 @@ def _plain_numbers(series: pl.Series, conventions: Conventions) -> tuple[Floats 
         len(written) > 1 or conventions.options.decimal or not shows_mark(text, written)
     ):
         return None, ""
-    numbers = (text.str.replace(",", ".", literal=True) if written == "," else text).cast(
-        pl.Float64, strict=False
-    )
-    if not text.filter(numbers.is_null()).drop_nulls().is_in(missing).all():
-        return None, ""
-    if (numbers.is_finite() & (numbers >= EXACT)).any():
+    numbers = _floats(text.str.replace(",", ".", literal=True) if written == "," else text, missing)
+    if numbers is None:
         return None, ""
     return numbers.to_numpy(), written or conventions.options.decimal or ".,"
 
@@ -210,9 +210,9 @@ def _ambiguities(parsed: Mapping[str, Parsed], labels: pl.Series) -> dict[str, M
 
 
 @lru_cache(maxsize=16)
-def _numeric_codes(missing: tuple[str, ...]) -> list[float]:
+def _numeric_codes(marks: tuple[str, ...]) -> list[float]:
     """A code such as -999 is missing however it is written."""
-    return [float(mark) for mark in missing[len(MISSING) :] if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", mark)]
+    return [float(mark) for mark in marks if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", mark)]
 
 
 def as_numbers(series: pl.Series, conventions: Conventions, mark: str) -> Floats:

@@ -1,6 +1,6 @@
 """What a table of text asks of a CSV file's blocks and of a workbook's sheets."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
 import polars as pl
@@ -52,3 +52,13 @@ class TextChunk(Protocol):
 
     def until(self, line: int) -> "TextChunk":
         """The rows above that line, as the end of their file."""
+
+
+def locate_row(chunks: Iterable[TextChunk], row: int, sizes: Sequence[int] = ()) -> str:
+    """Where a row of these chunks is. `sizes` are those of the first few, if they are known."""
+    for number, chunk in enumerate(chunks):
+        size = sizes[number] if number < len(sizes) else chunk.read((), ())[1]
+        if row < size:
+            return chunk.locate(row)
+        row -= size
+    return f"the last line of {chunk.header.table}"

@@ -22,14 +22,18 @@ def damage_reported(name: str) -> Iterator[None]:
     except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError) as error:
         if getattr(error, "errno", None):  # gzip and bz2 report damage as an OSError with no number
             raise
-        raise DataError(f"{name} is damaged or cut off ({error}). Get a whole copy.") from None
+        raise _damaged(name, error) from None
+
+
+def _damaged(name: str, error: Exception) -> DataError:
+    return DataError(f"{name} is damaged or cut off ({error}). Get a whole copy.")
 
 
 def open_zip(name: str, stream: IO[bytes]) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(stream)
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise DataError(f"{name} is damaged or cut off ({error}). Get a whole copy.") from None
+        raise _damaged(name, error) from None
 
 
 @contextmanager

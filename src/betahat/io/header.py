@@ -13,7 +13,7 @@ from unicodedata import normalize
 from betahat.errors import DataError, counted, listing, option
 from betahat.io.headings import Headings, all_differ, share_names
 from betahat.io.options import Options, names_option, on_read
-from betahat.io.shape import Row, Shape, has_figures, is_rule, line_after, longest_run
+from betahat.io.shape import Row, Shape, has_figures, is_rule, line_after, longest_run, shortened
 from betahat.io.source import lacking
 
 HEAD_ROWS = 100
@@ -187,7 +187,7 @@ def _notes(top: Headings, at: int, first: int, labels: list[int], place: str, ta
     def shown(row: int) -> str:
         line, cells = top.rows[row]
         text = (top.separator or ", ").join(cells)
-        return f"{place.format(line)}{table}: {text[:40] + '...' * (len(text) > 40)!r}"
+        return f"{place.format(line)}{table}: {shortened(text, 40)!r}"
 
     if top.options.names and not top.options.header:
         yield f"The given names replace the header on {shown(at)}."

@@ -4,8 +4,7 @@ import codecs
 import re
 from dataclasses import dataclass
 
-from betahat.errors import BetahatError, check_choice, command_flags
-from betahat.errors import option as option
+from betahat.errors import BetahatError, check_choice, command_flags, option
 
 _ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 _TRANSLATED_ERRORS = (

@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from itertools import pairwise, repeat
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -32,22 +32,23 @@ def records(text: str, separator: str, empty: bool = False) -> list[Row]:
     reader = csv.reader(
         io.StringIO(text.removesuffix("\n") + "\n.", newline=None), delimiter=separator, skipinitialspace=True
     )
-    read: list[tuple[int, list[str]]] = []  # each row, after the number of lines above it
-    problem = None
+    # Only quotes make a row of several lines.
+    starts = (reader.line_num + 1 for _ in count()) if '"' in text else count(1)
+    read: list[Row] = []
     try:
-        read.extend(zip(map(getattr, repeat(reader), repeat("line_num")), reader, strict=False))
-        above, last = read.pop()
+        read.extend(zip(starts, reader, strict=False))
+        line, last = read.pop()
         problem = None if last == ["."] else "has a quote that is never closed"
     except csv.Error:
-        above = line_after(read[-1]) if read else 0
+        line = line_after(read[-1]) if read else 1
         problem = "has a quote that is never closed, or an enormous cell"
     rows = [
-        (line + 1, row)
-        for line, row in read
-        if empty or (row and (row[0].strip(_BLANK) or "".join(row).strip(_BLANK)))
+        row
+        for row in read
+        if empty or ((cells := row[1]) and (cells[0].strip(_BLANK) or "".join(cells).strip(_BLANK)))
     ]
     if problem:
-        raise BrokenRecord(above + 1, problem, rows)
+        raise BrokenRecord(line, problem, rows)
     return rows
 
 
@@ -108,8 +109,8 @@ def are_rows(lines: Sequence[str], separator: str, shape: Shape) -> bool:
 
 
 def _is_row(cells: list[str], shape: Shape) -> bool:
-    count, words = shape.compare(cells)
-    return len(cells) == shape.width and not words and bool(count or not shape.figures)
+    figures, words = shape.compare(cells)
+    return len(cells) == shape.width and not words and bool(figures or not shape.figures)
 
 
 def _open_quote(text: bytes, end: int, separator: bytes) -> int | None:

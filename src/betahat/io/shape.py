@@ -161,5 +161,10 @@ def gap_above(rows: Sequence[Row], at: int) -> int:
     return max(rows[at][0] - line_after(rows[at - 1]), 0)  # a sheet's cell of several lines is one row
 
 
+def shortened(text: str, most: int = 60) -> str:
+    """For a message."""
+    return text if len(text) <= most else text[:most] + "..."
+
+
 def line_after(row: Row) -> int:
     return row[0] + 1 + "".join(row[1]).count("\n")

@@ -68,8 +68,8 @@ _SIGNATURES = {
     rb"\0\x01\0\0Standard (Jet|ACE) DB": Format("an Access database", "Export the table as .xlsx or CSV."),
     rb"%PDF-": Format("a PDF document", _COPY),
     rb"\{\\rtf": Format("a rich text document", _COPY),
-    rb"(?i)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
-    rb"<(!doctype html|html|head|meta|body|table)[\s>](?!\s*[,;])": Format(
+    rb"(?i:(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
+    rb"<(!doctype html|html|head|meta|body|table)[\s>](?!\s*[,;]))": Format(
         "a web page (HTML)",
         "If it was meant as a download, fetch the raw file. If it shows the table, open it in a spreadsheet "
         "and save it as .xlsx or CSV.",
@@ -98,6 +98,7 @@ _SIGNATURES = {
     # No encoding of text has so many zeros in a row.
     rb"(?![\t-~]{8}).*\0{6}": Format("a binary file of some other program", "Export its table as CSV."),
 }
+_ANY = re.compile(b"|".join(b"(?P<_%d>%s)" % numbered for numbered in enumerate(_SIGNATURES)), re.DOTALL)
 _IN_ZIP = {
     r"(?i)xl[/\\]workbook\.(xml|bin)|META-INF/manifest\.xml": WORKBOOK,
     r"Index/Document\.iwa": Format(
@@ -111,7 +112,8 @@ _IN_ZIP = {
 
 def format_of(head: bytes) -> Format:
     """Whatever has no signature is text, in some encoding."""
-    return next((kind for pattern, kind in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), TEXT)
+    found = _ANY.match(head)
+    return list(_SIGNATURES.values())[int(str(found.lastgroup)[1:])] if found else TEXT
 
 
 def format_in_zip(members: list[str]) -> Format:

@@ -15,8 +15,6 @@ class FileSource(Previewable, StreamedSource):
     ignore_case = True
     header: tuple[str, ...]
     """The name of every column, even where it is empty or repeated."""
-    files: Sequence[str | int] = ()
-    """The absolute path of every file that it reads; or 0, the descriptor of standard input."""
 
     @abstractmethod
     def select_with_cells(self, names: Sequence[str]) -> StreamedRows[Any]:

@@ -21,7 +21,7 @@ from betahat.data.source import Retyped, Rows
 from betahat.data.streamed import StreamedBatch, StreamedRows
 from betahat.errors import DataError
 from betahat.io.cells import ColumnCells, ReadAs
-from betahat.io.chunk import RaggedRow, TextChunk
+from betahat.io.chunk import RaggedRow, TextChunk, locate_row
 from betahat.io.conventions import Conventions, shows_mark
 from betahat.io.ending import Ending, find_ending, glanced_places, needs_survey
 from betahat.io.header import Header
@@ -228,12 +228,7 @@ class _TextRows(StreamedRows[PlacedChunk]):
         return {}
 
     def locate(self, row: int) -> str:
-        for chunk, number, *_ in self.chunks():
-            size = self.sizes[number] if number < len(self.sizes) else chunk.read((), ())[1]
-            if row < size:
-                return chunk.locate(row)
-            row -= size
-        return f"the last line of {self._table.name}"
+        return locate_row((placed.chunk for placed in self.chunks()), row, self.sizes)
 
     def _may_change(self) -> bool:
         """Whether no survey or whole pass has confirmed the types, and no job stands ready to start again."""

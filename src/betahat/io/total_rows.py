@@ -10,7 +10,7 @@ from betahat.arrays import Floats
 from betahat.errors import DataError, counted, option
 from betahat.io import totals
 from betahat.io.cells import as_numbers
-from betahat.io.chunk import TextChunk
+from betahat.io.chunk import TextChunk, locate_row
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header
 from betahat.io.options import MISSING
@@ -82,7 +82,7 @@ def closing_totals(
 ) -> tuple[int, list[str]]:
     """How many rows at the end of a file are summaries, and notes. Other totals are refused."""
     figures = Figures.of(_read(chunk, conventions) for chunk in chunks())
-    locate = locate or (lambda row: _locate(chunks(), row))
+    locate = locate or (lambda row: locate_row(chunks(), row))
     start, evidence = totals.closing_summary(figures)
     last, keep = int(figures.rows[-1]), option("totals", "keep")
     if evidence >= totals.SURE:
@@ -102,14 +102,6 @@ def closing_totals(
             f"The row on {place} could be a total, but its figures do not show that, so it was fitted."
         ]
     return 0, []
-
-
-def _locate(chunks: Iterable[TextChunk], row: int) -> str:
-    for chunk in chunks:
-        if row < (size := chunk.read((), ())[1]):
-            break
-        row -= size
-    return chunk.locate(row)
 
 
 def _read(chunk: TextChunk, conventions: Conventions) -> ChunkFigures:

@@ -35,11 +35,11 @@ from betahat.io.profile import (
     Matches,
     Profile,
 )
+from betahat.io.shape import shortened
 
 NUMBER, DATE = "number", "date"
 """The kinds of column, besides `LOGICAL` and `TEXT`."""
 
-_SHOWN = 60  # characters of a cell
 _PHRASES = {
     COMMA: "with a decimal comma",
     GROUPED: "with thousands separators",
@@ -114,8 +114,8 @@ class ColumnType:
         cell, problem, has_option = self.objection
         column = name if name.replace(".", "_").isidentifier() else f"`{name}`"
         refusal = (
-            f"Column {name!r} has {_short(cell.text)!r} on {place(cell)}, {problem}{on_read() * has_option} "
-            f"To use the cells as categories, write factor({column})."
+            f"Column {name!r} has {shortened(cell.text)!r} on {place(cell)}, {problem}"
+            f"{on_read() * has_option} To use the cells as categories, write factor({column})."
         )
         return replace(self, refusal=refusal)
 
@@ -187,17 +187,17 @@ def _numbers(
 
 def _mixed_meanings(traits: Mapping[str, Cell]) -> Objection | None:
     if PERCENT in traits and BARE in traits:
-        other = _short(traits[PERCENT].text)
+        other = shortened(traits[PERCENT].text)
         return Objection(traits[BARE], f"but also percentages such as {other!r}. Write them all in one way.")
     if len(signs := sorted(cell for trait, cell in traits.items() if trait.startswith(CURRENCY))) > 1:
         return Objection(
-            signs[1], f"but also {_short(signs[0].text)!r}. Convert the amounts to one currency."
+            signs[1], f"but also {shortened(signs[0].text)!r}. Convert the amounts to one currency."
         )
     # Accounts write negative amounts as 12- and (12), but so are grades and uncertain values written.
     if (cell := traits.get(MINUS_AFTER) or traits.get(BRACKETS)) and not signs:
         advice = "If it is negative, write it with the minus in front."
         if MINUS_BEFORE in traits:
-            return Objection(cell, f"but also {_short(traits[MINUS_BEFORE].text)!r}. {advice}")
+            return Objection(cell, f"but also {shortened(traits[MINUS_BEFORE].text)!r}. {advice}")
         if NO_GRADE not in traits:
             return Objection(cell, f"which may be a grade or a rating as well as a negative number. {advice}")
     return None
@@ -230,7 +230,7 @@ def _stray(cell: Cell, form: str, options: Options) -> ColumnType:
         others = "numbers"
     marks = [*options.marks, cell.text] if options.marks else cell.text
     advice = f"Give {option('missing', marks)} if it marks a missing value, or else correct the cell"
-    if len(cell.text) > _SHOWN:
+    if shortened(cell.text) != cell.text:
         advice = "Correct the cell"
     units = f"; a row of units is left out with {option('skip')}" if cell.chunk == cell.row == 0 else ""
     return _refused(cell, f"among {others}. {advice}{units}.")
@@ -244,10 +244,6 @@ def _nearly_all(some: Matches, whole: Matches) -> bool:
 
 def _refused(cell: Cell, problem: str, has_option: bool = True) -> ColumnType:
     return ColumnType(TEXT, objection=Objection(cell, problem, has_option))
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _SHOWN else text[:_SHOWN] + "..."
 
 
 def describe(types: Mapping[str, ColumnType]) -> list[str]:

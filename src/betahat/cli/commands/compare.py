@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 import betahat
 from betahat.cli.command import Command
@@ -18,9 +17,10 @@ from betahat.cli.options import (
     examples,
     level_option,
     number_list,
+    refuse,
+    with_values,
 )
 from betahat.cli.output import prints_result, protect
-from betahat.errors import option
 from betahat.tables import Result
 
 # A name may have an equals sign of its own: within brackets or backticks, or in a level such as >=65.
@@ -56,9 +56,8 @@ def _models(words: Sequence[str], data: Any, chosen: dict[str, Any]) -> list[Any
     files = list(filter(_is_model_file, words))
     protect(files, "model")
     formulas = [word for word in words if word not in files]
-    source = click.get_current_context().get_parameter_source
-    if not formulas and (given := [name for name in chosen if source(name) != ParameterSource.DEFAULT]):
-        raise click.UsageError(f"{option(given[0])} is for formulas. A model file is shown as it was fitted.")
+    if not formulas:
+        refuse(chosen, "is for formulas. A model file is shown as it was fitted.")
     saved = {path: betahat.load(path) for path in files}
     fitted = iter(fit_each(formulas, data, **chosen))
     return [saved[word] if word in saved else next(fitted) for word in words]
@@ -137,5 +136,4 @@ def command(
     if no_stars and stars:
         raise click.UsageError("--stars / --no-stars is given twice. Give it once.")
     fits = _models(formulas, data, {"by": options.pop("by"), **take_lm_options(options)})
-    given = {name: value for name, value in options.items() if value != ()}
-    return betahat.compare(*fits, stars=stars or not no_stars, **given)
+    return betahat.compare(*fits, stars=stars or not no_stars, **with_values(options))

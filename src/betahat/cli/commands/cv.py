@@ -7,10 +7,9 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, take_lm_options
-from betahat.cli.options import covariance_options, design_options, examples
+from betahat.cli.options import covariance_options, design_options, examples, refuse
 from betahat.cli.output import prints_result
-from betahat.cli.searches import METHODS, fold_options, given, search_options, searched
-from betahat.errors import option
+from betahat.cli.searches import METHODS, fold_options, search_options, searched
 from betahat.tables import Result
 
 
@@ -39,8 +38,8 @@ def command(
     With --cluster, each cluster is held out whole.
     """
     design = take_lm_options(options)
-    if select is None and (names := list(given(options))):
-        raise click.UsageError(f"{option(names[0])} is an option of a search. Add --select METHOD.")
+    if select is None:
+        refuse(options, "is an option of a search. Add --select METHOD.")
     model = (
         searched(select, formula, data, **options, **design)
         if select

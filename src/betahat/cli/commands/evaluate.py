@@ -7,9 +7,8 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument, read_alike
-from betahat.cli.options import design_options, examples
+from betahat.cli.options import coef_option, design_options, examples
 from betahat.cli.output import prints_result, protect
-from betahat.cli.repetitions import coefficients
 from betahat.tables import Result
 
 
@@ -26,12 +25,8 @@ from betahat.tables import Result
 @design_options
 @data_argument()
 @click.option("--test", type=click.Path(readable=False), help="Fit on DATA, and judge on this file.")
-@click.option(
-    "--coef",
-    metavar="NUMBERS",
-    multiple=True,
-    callback=coefficients,
-    help="A line chosen by hand: the intercept and slopes in order, as in 12,0.7, or NAME=NUMBER, repeated.",
+@coef_option(
+    "A line chosen by hand: the intercept and slopes in order, as in 12,0.7, or NAME=NUMBER, repeated."
 )
 @prints_result
 def command(model: str, data: Any, test: str | None, coef: Any, **design: Any) -> Result:

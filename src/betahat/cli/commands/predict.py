@@ -3,11 +3,10 @@
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from betahat.cli.command import Command
 from betahat.cli.inputs import data_argument
-from betahat.cli.options import examples, level_option
+from betahat.cli.options import examples, level_option, refuse
 from betahat.cli.output import chosen_format, format_option, opened, output_file, protect
 from betahat.tables.result import encoded
 
@@ -61,11 +60,8 @@ def command(
     from betahat.model.export import Predictions
 
     protect([model], "model")
-    if (
-        interval is None
-        and click.get_current_context().get_parameter_source("level") != ParameterSource.DEFAULT
-    ):
-        raise click.UsageError("--level is that of an interval. Add --interval confidence or prediction.")
+    if interval is None:
+        refuse(["level"], "is that of an interval. Add --interval confidence or prediction.")
     format = chosen_format(format, output, "csv")
     with opened(output) as file:
         predictions = Predictions(load(model), data, interval, level, weights, scale, format == "xlsx")

@@ -7,10 +7,9 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import fitted_model
-from betahat.cli.options import examples
+from betahat.cli.options import coef_option, examples
 from betahat.cli.pictures import saves_figure
 from betahat.cli.plots.options import LINE, labels_option
-from betahat.cli.repetitions import coefficients
 
 
 @click.command(
@@ -18,13 +17,7 @@ from betahat.cli.repetitions import coefficients
 )
 @fitted_model
 @click.option("-x", "--x", default="fitted", metavar="[fitted|order|PREDICTOR]", help="Along the x axis.")
-@click.option(
-    "--coef",
-    metavar="NUMBERS",
-    multiple=True,
-    callback=coefficients,
-    help="Draw those of a line chosen by hand: its coefficients, as for `betahat evaluate`.",
-)
+@coef_option("Draw those of a line chosen by hand: its coefficients, as for `betahat evaluate`.")
 @labels_option(3)
 @saves_figure
 def command(fit: Any, coef: Any, **options: Any) -> None:

@@ -7,11 +7,10 @@ import click
 import betahat
 from betahat.cli.command import Command
 from betahat.cli.inputs import take_lm_options
-from betahat.cli.options import examples
+from betahat.cli.options import examples, refuse
 from betahat.cli.pictures import saves_figure
 from betahat.cli.plots.options import LINE
 from betahat.cli.repetitions import simulated, simulation_options
-from betahat.errors import option
 
 _OF_TRUTH = ("coef", "sigma", "errors", "n", "predictors")
 
@@ -46,12 +45,8 @@ def command(
 
 
 def _resampled(formula: str | None, data: Any, **options: Any) -> Any:
-    source = click.get_current_context().get_parameter_source
+    refuse(_OF_TRUTH, "is for a simulation. A bootstrap takes everything from the data.")
     for name in _OF_TRUTH:
-        if source(name) is not click.core.ParameterSource.DEFAULT:
-            raise click.UsageError(
-                f"{option(name)} is for a simulation. A bootstrap takes everything from the data."
-            )
         del options[name]
     if formula is None or data is None:
         raise click.UsageError("A bootstrap needs FORMULA and DATA.")

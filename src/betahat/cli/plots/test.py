@@ -11,6 +11,7 @@ from betahat.cli.options import (
     covariance_options,
     design_options,
     examples,
+    given,
     number_list,
 )
 from betahat.cli.pictures import saves_figure
@@ -46,7 +47,7 @@ from betahat.cli.plots.options import LINE
 def command(formula: str | None, data: Any, constraints: tuple[str, ...], **options: Any) -> None:
     """The t or F density, with the statistic and its tail."""
     of_lm = take_lm_options(options)
-    modelled = formula is not None or any(value not in (None, "classical") for value in of_lm.values())
+    modelled = formula is not None or given(of_lm)
     if data is None and (modelled or len(options["df"] or ()) not in (1, 2)):
         raise click.UsageError("Give FORMULA and DATA, or else only --df: 20 for t, or 4,20 for F.")
     fit = None if formula is None else betahat.lm(formula, data, **of_lm)

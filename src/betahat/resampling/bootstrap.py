@@ -19,7 +19,7 @@ from betahat.resampling import intervals
 from betahat.resampling.cases import CaseRefits
 from betahat.resampling.clusters import Clusters
 from betahat.resampling.qr import FitQR
-from betahat.resampling.repeat import Work, batch_size, check_reps, repeat
+from betahat.resampling.repeat import batch_size, check_reps, repeat
 from betahat.resampling.result import Repetitions
 from betahat.tables import Column, Element, Notes, Paragraph, Table, numbers
 
@@ -239,15 +239,16 @@ def bootstrap(
     with numerics():
         qr = FitQR.of(model)
         clusters = None if cluster is None else Clusters.of(model, cluster)
-        work: Work
+        run = partial(repeat, reps=reps, seed=seed, label="Resampling")
         if method == "residuals":
             pool = _pool(qr)
-            work, size = partial(_residuals, np.asarray(fit.coef), qr, pool), batch_size(fit.n)
+            found = run(partial(_residuals, np.asarray(fit.coef), qr, pool), size=batch_size(fit.n))
             acceleration, deviations = intervals.residual_acceleration(qr, pool), None
         else:
-            work = cases = CaseRefits(qr, clusters)
-            size, (acceleration, deviations) = cases.batch_size, intervals.case_influence(qr, clusters)
-        estimates = repeat(work, reps, size, seed, "Resampling")["estimates"]
+            cases = CaseRefits(qr, clusters)
+            found = run(cases.draw, size=cases.batch_size, then=cases.refit_drawn, together=cases.together)
+            acceleration, deviations = intervals.case_influence(qr, clusters)
+        estimates = found["estimates"]
         invariant = (
             np.zeros(len(fit.coef), bool) if deviations is None else _invariant(qr, estimates, deviations)
         )

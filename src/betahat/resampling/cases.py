@@ -1,5 +1,6 @@
 """Refits of resampled rows or clusters. A resample is a count for each, and the counts act as weights."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -20,6 +21,8 @@ from betahat.resampling.qr import FitQR
 from betahat.resampling.repeat import batch_size
 
 _PRODUCT_CELLS = 1 << 24  # rows × pairs of columns that are worth holding
+_COUNT_CELLS = 1 << 15  # counts to multiply them by at a time
+_TOGETHER = 5  # batches that are solved as one stack
 
 
 class CaseRefits:
@@ -31,26 +34,32 @@ class CaseRefits:
         self._size = size = solution.rank + 1
         self._pairs = np.triu_indices(size)
         self._products: Floats | None = None
-        self.batch_size = 1
+        self.batch_size = self.together = 1
         if solution.n * len(self._pairs[0]) <= _PRODUCT_CELLS:
             columns = np.vstack([qr.q, qr.residuals / self._scale])
             products = np.concatenate([column * columns[j:] for j, column in enumerate(columns)])
             self._products = products if clusters is None else clusters.sums(products)
             self.batch_size = batch_size(max(self._units, size * size))
+            self.together = min(max(batch_size(size * size) // self.batch_size, 1), _TOGETHER)
 
-    def __call__(self, random: np.random.Generator, count: int) -> dict[str, Array]:
+    def draw(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         picks = random.integers(self._units, size=(count, self._units))
         picks += self._units * np.arange(count)[:, None]
-        counts = np.zeros(picks.shape)
-        np.add.at(counts.reshape(-1), picks.reshape(-1), 1.0)
-        return {"estimates": self.refit(counts)}
+        counts = np.zeros(picks.shape, np.uint8)  # the chance of drawing a unit 256 times is nil
+        np.add.at(counts.reshape(-1), picks.reshape(-1), np.uint8(1))
+        return {"counts": counts}
 
-    def refit(self, counts: Floats) -> Floats:
+    def refit_drawn(self, batches: list[Mapping[str, Array]]) -> dict[str, Array]:
+        return {"estimates": self.refit(np.concatenate([batch["counts"] for batch in batches]))}
+
+    def refit(self, counts: Array) -> Floats:
         """The coefficients for each row of counts; NaN for those that a resample cannot estimate."""
         if self._products is None:
             return np.array([self.refit_one(row) for row in counts])
+        step = max(_COUNT_CELLS // self._units, min(len(self._products), self.batch_size), 8)
+        pieces = (counts[start : start + step].astype(np.float64) for start in range(0, len(counts), step))
         grams = np.zeros((self._size, self._size, len(counts)))
-        grams[self._pairs] = self._products @ counts.T
+        grams[self._pairs] = np.concatenate([piece @ self._products.T for piece in pieces]).T
         changes, trusted = reweighted_changes(
             grams, self._qr.q, self._qr.loadings, lambda some: self._by_row(counts[some])
         )
@@ -59,7 +68,7 @@ class CaseRefits:
             estimates[resample] = self.refit_one(counts[resample])
         return estimates
 
-    def refit_one(self, counts: Floats) -> Floats:
+    def refit_one(self, counts: Array) -> Floats:
         """One resample by the solver of `lm`, in whatever precision it takes."""
         solution = solve_design(self._scan, partial(_resample, self._by_row(counts))).solution
         used = np.flatnonzero(~np.isnan(self._coef))
@@ -81,12 +90,12 @@ class CaseRefits:
         lost = np.zeros(len(self._coef), bool)
         for start in range(0, len(heavy), self.batch_size):
             without = np.arange(self._units) != heavy[start : start + self.batch_size, None]
-            lost |= np.isnan(self.refit(without.astype(np.float64))).any(axis=0)
+            lost |= np.isnan(self.refit(without)).any(axis=0)
         lost[np.isnan(self._coef)] = False
         return lost
 
-    def _by_row(self, counts: Floats) -> Floats:
-        return counts if self._clusters is None else counts[..., self._clusters.codes]
+    def _by_row(self, counts: Array) -> Floats:
+        return (counts if self._clusters is None else counts[..., self._clusters.codes]).astype(np.float64)
 
     @cached_property
     def _scan(self) -> Scan:

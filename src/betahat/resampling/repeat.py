@@ -5,6 +5,7 @@ any thread count, and a longer run starts with those of a shorter one.
 """
 
 from collections.abc import Callable, Mapping
+from operator import itemgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from betahat.progress import progress
 
 Work: TypeAlias = Callable[[np.random.Generator, int], Mapping[str, Array]]
 """Makes so many repetitions, as arrays that have a row for each."""
+Then: TypeAlias = Callable[[list[Mapping[str, Array]]], Mapping[str, Array]]
 
 _BATCH_CELLS = 1 << 17  # repetitions × rows that stay in the cache
 _MOST_DRAWS = 100_000_000
@@ -39,19 +41,32 @@ def generator(seed: int, batch: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(batch,)))
 
 
-def repeat(work: Work, reps: int, size: int, seed: int, label: str, threads: bool = True) -> dict[str, Array]:
-    def batch(start: int) -> Mapping[str, Array]:
-        random = generator(seed, start // size)
-        with numerics():
-            return work(random, min(size, reps - start))
+def repeat(
+    work: Work,
+    reps: int,
+    size: int,
+    seed: int,
+    label: str,
+    threads: bool = True,
+    then: Then = itemgetter(0),
+    together: int = 1,
+) -> dict[str, Array]:
+    """`then` takes the results of `together` batches at once, which spreads a fixed cost."""
+    step = size * together
 
-    starts = range(0, reps, size)
+    def batches(first: int) -> Mapping[str, Array]:
+        starts = range(first, min(first + step, reps), size)
+        with numerics():
+            found = [work(generator(seed, start // size), min(size, reps - start)) for start in starts]
+            return then(found)
+
+    starts = range(0, reps, step)
     results: dict[str, Array] = {}
     with progress(label, reps, "fits") as advance:
-        for found, start in zip((ordered_map if threads else map)(batch, starts), starts, strict=True):
+        for found, start in zip((ordered_map if threads else map)(batches, starts), starts, strict=True):
             for name, values in found.items():
                 if not start:
                     results[name] = np.empty((reps, *values.shape[1:]), values.dtype)
-                results[name][start : start + size] = values
-            advance(min(size, reps - start))
+                results[name][start : start + step] = values
+            advance(min(step, reps - start))
     return {name: read_only(values) for name, values in results.items()}

@@ -14,6 +14,9 @@ The second part is what correlated terms lose together beyond what they lose apa
 predictors of similar strength leave nearly the whole tree standing. For t terms, each of the three sums is
 at least that of its t smallest entries. A node is pruned if for no t can it beat an incumbent:
 that of its size, or that of a criterion at the least rank which dropping t terms could leave.
+
+How much is pruned depends on the incumbents, and many sizes' best models are met only at the last depths. So
+once the tree is broad, a few of its most promising nodes are followed to the end before the others.
 """
 
 from collections.abc import Sequence
@@ -25,8 +28,11 @@ from betahat.arrays import Array, Floats, Indices, Mask
 from betahat.selection.candidates import Candidates
 from betahat.selection.incumbents import Incumbents
 
-_BATCH_CELLS = 1 << 17
+_BATCH_CELLS = 1 << 16
 _NODE_WORK = 60  # what a node costs besides its matrix
+_BROAD = 200  # nodes at one depth
+_PROMISING = 24  # nodes to follow for each size
+_SHRUNK = 0.9  # λ serves until this share of its block's columns is left
 
 
 class Nodes(NamedTuple):
@@ -75,7 +81,8 @@ class BranchAndBound:
         self.order = free[np.argsort(-strength[free], kind="stable")]
         self.edges = np.append(0, candidates.widths[self.order].cumsum())
         duals = np.concatenate([whitened[term] for term in self.order.tolist()])
-        self.b, self.inverse, self.tops = duals @ effects, duals @ duals.T, dict[int, float]()
+        self.b, self.inverse, self.running = duals @ effects, duals @ duals.T, np.tri(len(free))
+        self.tops = dict[int, float]()
 
     def run(self, rss: float, rank: int, least: int) -> None:
         """Searches the models of `least` terms or more.
@@ -90,6 +97,7 @@ class BranchAndBound:
         waiting[0].append(Nodes(*(np.asarray(part)[..., None] for part in root)))
         batch = np.maximum(_BATCH_CELLS // (np.square(self.edges[-1] - self.edges[:-1]) + _NODE_WORK), 16)
         counts = np.eye(1, depths, dtype=np.intp)[0]
+        scouted = False
         while counts.any():
             # The deepest full batch first, which bounds the memory. Failing that, fill them from the top.
             full = (counts >= batch).nonzero()[0]
@@ -99,13 +107,19 @@ class BranchAndBound:
                 waiting[depth].append(nodes.within(slice(batch[depth], None)))
                 nodes = nodes.within(slice(batch[depth]))
             counts[depth] -= len(nodes.rss)
-            self.incumbents.spend(nodes.inverse.size + _NODE_WORK * len(nodes.rss))
+            if not scouted and (scouted := len(nodes.rss) >= min(_BROAD, batch[depth])):
+                self._scout(nodes, depth, least)
             if children := self._children(nodes, depth, least):
                 waiting[depth + 1].append(children)
                 counts[depth + 1] += len(children.rss)
 
-    def _children(self, nodes: Nodes, depth: int, least: int) -> Nodes | None:
+    def _scout(self, nodes: Nodes | None, depth: int, least: int) -> None:
+        while nodes:
+            nodes, depth = self._children(nodes, depth, least, promising=True), depth + 1
+
+    def _children(self, nodes: Nodes, depth: int, least: int, promising: bool = False) -> Nodes | None:
         """Those that keep the next term, then those that drop it, less any that are pruned."""
+        self.incumbents.spend(nodes.inverse.size + _NODE_WORK * len(nodes.rss))
         term, count, left = self.order[depth], len(nodes.rss), len(self.order) - depth - 1
         width = self.candidates.widths[term]
         rss, b, inverse = nodes.rss, nodes.b, nodes.inverse
@@ -129,10 +143,16 @@ class BranchAndBound:
         kept = np.concatenate([nodes.kept + 1, nodes.kept])
         rank = np.concatenate([nodes.rank + width, nodes.rank])
         rss, b = np.concatenate([nodes.rss, rss]), np.concatenate([nodes.b[width:], b], axis=1)
-        bounds = self._bounds(b, np.concatenate(products, axis=1), allowed, depth + 1)
+        stay = np.arange(min(left, max(self.incumbents.most - int(kept.min()) + 1, 0)))
+        bounds = self._bounds(b, np.concatenate(products, axis=1), allowed, depth + 1, len(stay))
         bounds += rss
-        alive: Array = np.logical_or.reduce(bounds < self._bars(kept, rank, depth + 1, least))
-        alive[:count] &= nodes.allowed[term]
+        wanted = bounds < self._bars(kept, rank, depth + 1, least, stay)
+        wanted[:, :count] &= nodes.allowed[term]
+        alive: Array = np.logical_or.reduce(wanted)
+        if promising and len(alive) > _PROMISING:
+            by_size = np.full((int(kept.max()) + len(stay), len(alive)), np.inf)
+            np.put_along_axis(by_size, stay[:, None] + kept, np.where(wanted, bounds, np.inf), 0)
+            alive &= (by_size < np.partition(by_size, _PROMISING)[:, _PROMISING, None]).any(axis=0)
         if not len(places := alive.nonzero()[0]):
             return None
         keeping, dropping = np.split(places, [places.searchsorted(count)])
@@ -161,25 +181,22 @@ class BranchAndBound:
             for at in better[np.unique(kinds[better], return_index=True)[1]]:
                 self.incumbents.offer(allowed[:, at].copy(), rss[at], ranks[at])
 
-    def _bars(self, kept: Indices, rank: Indices, depth: int, least: int) -> Floats:
-        """Row t is the RSS that each node must be under to be wanted, once it has dropped t + 1 terms."""
-        incumbents, left = self.incumbents, len(self.order) - depth
+    def _bars(self, kept: Indices, rank: Indices, depth: int, least: int, stay: Indices) -> Floats:
+        """The RSS that each node must be under to be wanted, if so many of its free terms stay."""
+        incumbents = self.incumbents
         by_size = np.full(self.candidates.count + 1, -np.inf)
         by_size[least : incumbents.most + 1] = incumbents.size_bars[least:]
-        sizes = np.arange(left)[::-1, None] + np.arange(len(by_size) - left)  # by terms dropped and kept
-        bars: Floats = by_size[sizes].take(kept, 1)
+        bars: Floats = by_size[stay[:, None] + np.arange(len(by_size) - len(stay))].take(kept, 1)
         if incumbents.criteria:
             narrowest = np.append(0, np.sort(np.diff(self.edges[depth:]))[:-1].cumsum())
-            by_rank = incumbents.rank_bars.take(narrowest[::-1, None] + rank)
+            by_rank = incumbents.rank_bars.take(narrowest[stay, None] + rank)
             np.maximum(bars, by_rank, out=bars, where=bars > -np.inf)
         return bars
 
-    def _bounds(self, b: Floats, product: Floats, allowed: Mask, depth: int) -> Floats:
-        """Row t is the least that dropping t + 1 terms can add to each node's RSS. `product` is Bb."""
+    def _bounds(self, b: Floats, product: Floats, allowed: Mask, depth: int, rows: int) -> Floats:
+        """Row k is the least that dropping all but k terms can add to each node's RSS. `product` is Bb."""
         start, left = self.edges[depth], len(self.order) - depth
-        if depth not in self.tops:  # a little above, so that rounding cannot make λI - B indefinite
-            self.tops[depth] = np.linalg.eigvalsh(self.inverse[start:, start:])[-1] * 1.0001
-        top, running = self.tops[depth], np.tri(left)
+        top, running = self._top(len(b)), self.running[left - rows : left, :left][::-1].copy()
         doomed = ~allowed[self.order[depth:]] if len(self.candidates.inner) else None
 
         def least_sums(values: Floats) -> Floats:
@@ -196,5 +213,14 @@ class BranchAndBound:
         along = np.maximum(least_sums(v * b), 0.0)
         bounds: Floats = (least_sums(b * b) + along * along / (top - least_sums(v * v))) / top
         if doomed is not None:
-            bounds[np.arange(1, left + 1)[:, None] < doomed.sum(axis=0)] = np.inf
+            bounds[left - np.arange(rows)[:, None] < doomed.sum(axis=0)] = np.inf
         return bounds
+
+    def _top(self, columns: int) -> float:
+        """λ for the last so many columns, or for a few more."""
+        size = len(self.inverse)
+        while int(size * _SHRUNK) >= columns:
+            size = int(size * _SHRUNK)
+        if size not in self.tops:  # a little above, so that rounding cannot make λI - B indefinite
+            self.tops[size] = np.linalg.eigvalsh(self.inverse[-size:, -size:])[-1] * 1.0001
+        return self.tops[size]

@@ -116,6 +116,14 @@ WORKLOADS = [
     _variant(
         "subsets-few", "up to 5 of 80 terms", 20, _subsets, frame=lambda: sparse(1000, 80, 8), max_size=5
     ),
+    _variant(
+        "subsets-many",
+        "up to 6 of 60 terms, 30 real",
+        2,
+        _subsets,
+        frame=lambda: sparse(300, 60, 30),
+        max_size=6,
+    ),
     _variant("cv", "10 folds of 200k × 20", 2, _cv, rows=200_000, numbers=20, folds=10),
     _variant("cv-small", "10 folds of 400 × 5", 2, _cv, rows=400, numbers=5, folds=10),
     _variant("cv-loo", "leave-one-out, 200k × 20", 2, _cv, rows=200_000, numbers=20, folds=None),

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import polars as pl
 import pytest
@@ -47,6 +49,38 @@ def test_each_criterion_gets_the_best_of_all_subsets(terms, seed):
             if name != "adj_r2":
                 assert result.table[name].min() == pytest.approx(scores[name][chosen], rel=1e-9)
         assert least_by_size(result.table) == pytest.approx(models.least_rss(most, keep), rel=1e-9)
+
+
+@pytest.mark.parametrize("most", [3, 5, 6])
+@pytest.mark.parametrize("kind", ["similar", "chain", "pairs", "close", "tied", "factor"])
+def test_the_best_few_of_many_terms_are_those_of_trying_every_set(kind, most):
+    random, n, p = np.random.default_rng(most), 60, 19
+    x, coef = random.normal(size=(n, p)) + random.normal(size=(n, 1)), random.uniform(0.8, 1.2, p)
+    if kind == "chain":
+        x, coef = x.cumsum(axis=1), random.normal(size=p)
+    elif kind == "pairs":  # each pair matters only together
+        x[:, 1::2], coef[:-1] = x[:, :-1:2] + x[:, 1::2] / 20, coef[:-1:2].repeat(2) * np.tile([20, -20], 9)
+    elif kind == "close":
+        coef[2:] *= 1e-5
+    elif kind == "tied":
+        x, coef = np.linalg.qr(x - x.mean(axis=0)).Q, np.ones(p)
+    y = x @ coef + {"close": 1e-5, "tied": 0}.get(kind, 1) * random.normal(size=n)
+    data, dummies = pl.DataFrame(x, [f"x{j}" for j in range(p)]), np.arange(n) % 3 == np.c_[1:3]
+    if kind == "factor":
+        y, data = y + 6 * dummies[0], data.with_columns(g=np.tile(["a", "b", "c"], n // 3))
+    columns = np.vstack([x.T, dummies, y])
+    columns = np.linalg.qr((columns - columns.mean(axis=1, keepdims=True)).T, mode="r").T
+
+    def least(size, *also):
+        sets = [(*some, *also, -1) for some in combinations(range(p), size)]
+        return np.square(np.linalg.qr(columns[sets].mT, mode="r")[:, -1, -1]).min()
+
+    expected = {
+        size: min(least(size), least(size - 1, p, p + 1) if kind == "factor" else np.inf)
+        for size in range(1, most + 1)
+    }
+    found = bh.subsets("y ~ .", data.with_columns(y=y), most).table
+    assert least_by_size(found) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
 @pytest.mark.parametrize("seed", range(8))

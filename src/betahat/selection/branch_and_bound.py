@@ -19,41 +19,19 @@ How much is pruned depends on the incumbents, and many sizes' best models are me
 once the tree is broad, a few of its most promising nodes are followed to the end before the others.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from betahat.arrays import Array, Floats, Indices, Mask
 from betahat.selection.candidates import Candidates
 from betahat.selection.incumbents import Incumbents
+from betahat.selection.last_terms import LastTerms
+from betahat.selection.nodes import BATCH_CELLS, Nodes
 
-_BATCH_CELLS = 1 << 16
 _NODE_WORK = 60  # what a node costs besides its matrix
 _BROAD = 200  # nodes at one depth
 _PROMISING = 24  # nodes to follow for each size
+_LAST, _AMONG = 4, 8  # a node with room for so few terms, of over so many, is settled by `LastTerms`
 _SHRUNK = 0.9  # λ serves until this share of its block's columns is left
-
-
-class Nodes(NamedTuple):
-    """Nodes of one depth, along the last axis of each array."""
-
-    rss: Array
-    b: Array
-    inverse: Array
-    kept: Array
-    """How many terms each has for certain."""
-    rank: Array
-    """That of the model with only those."""
-    allowed: Array
-    """For every term, whether the node has neither dropped it nor a term that it contains."""
-
-    @staticmethod
-    def joined(parts: Sequence["Nodes"]) -> "Nodes":
-        return Nodes(*(np.concatenate(a, -1) for a in zip(*parts, strict=True))) if parts[1:] else parts[0]
-
-    def within(self, some: slice) -> "Nodes":
-        return Nodes(*(array[..., some] for array in self))
 
 
 class BranchAndBound:
@@ -78,7 +56,12 @@ class BranchAndBound:
         # Wide terms count for more: until they are decided, a node's rank is only loosely bounded.
         strength[free] = [np.square(block @ effects).sum() * len(block) for block in whitened.values()]
         np.maximum.at(strength, candidates.inner, strength[candidates.outer])  # margins before interactions
-        self.order = free[np.argsort(-strength[free], kind="stable")]
+        plain = candidates.widths == 1
+        plain[candidates.inner] = plain[candidates.outer] = False
+        # Where few are wanted of many, `LastTerms` does most of the work, once only plain terms are left.
+        few = 3 * (incumbents.most - kept.sum()) <= plain[free].sum()
+        self.order = free[np.lexsort([-strength[free], plain[free] & few])]
+        self.plain_from = int(np.flatnonzero(~plain[self.order]).max(initial=-1)) + 1
         self.edges = np.append(0, candidates.widths[self.order].cumsum())
         duals = np.concatenate([whitened[term] for term in self.order.tolist()])
         self.b, self.inverse, self.running = duals @ effects, duals @ duals.T, np.tri(len(free))
@@ -95,7 +78,7 @@ class BranchAndBound:
         root = (rss, self.b, self.inverse, self.kept.sum(), rank, allowed)
         waiting: list[list[Nodes]] = [[] for _ in range(depths)]
         waiting[0].append(Nodes(*(np.asarray(part)[..., None] for part in root)))
-        batch = np.maximum(_BATCH_CELLS // (np.square(self.edges[-1] - self.edges[:-1]) + _NODE_WORK), 16)
+        batch = np.maximum(BATCH_CELLS // (np.square(self.edges[-1] - self.edges[:-1]) + _NODE_WORK), 16)
         counts = np.eye(1, depths, dtype=np.intp)[0]
         scouted = False
         while counts.any():
@@ -160,9 +143,22 @@ class BranchAndBound:
         dropped = inverse.take(dropping, 2)
         dropped -= shares.take(dropping, 1)[:, None] * column.take(dropping, 1)
         matrices = np.concatenate([same.take(keeping, 2), dropped], axis=2)
-        return Nodes(
+        children = Nodes(
             rss[places], b.take(places, 1), matrices, kept[places], rank[places], allowed.take(places, 1)
         )
+        return (
+            children
+            if depth + 1 < self.plain_from or left <= _AMONG
+            else self._unsettled(children, depth + 1)
+        )
+
+    def _unsettled(self, nodes: Nodes, depth: int) -> Nodes | None:
+        """Settles those that have little room left, and returns the others."""
+        if not (last := nodes.kept >= self.incumbents.most - _LAST).any():
+            return nodes
+        for kept in np.unique(nodes.kept[last]).tolist():
+            LastTerms(self.incumbents, nodes.within(nodes.kept == kept), self.order[depth:]).run()
+        return None if last.all() else nodes.within(~last)
 
     def _offer(self, allowed: Array, rss: Floats, sizes: Indices, ranks: Indices) -> None:
         incumbents = self.incumbents

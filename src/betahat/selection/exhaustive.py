@@ -22,12 +22,11 @@ from betahat.selection.stepwise_rule import StepwiseRule
 
 _SOUND = 1e5  # the variance inflation up to which downdating an inverse keeps about ten digits
 _NODE_WORK = 30_000  # the interpreter's share of one node, as the numbers it could update meanwhile
-_FEW = 3  # with room for no more terms than this, trying them all beats bounding
 
 
 def search(reduced: ReducedRows, candidates: Candidates, incumbents: Incumbents) -> None:
     root = CurrentModel.at(candidates.pinned, reduced, candidates)
-    if incumbents.most - candidates.pinned.sum() > _FEW:
+    if incumbents.most - candidates.pinned.sum() > 2:
         _seed(root, incumbents)
     stack = [(root, ~candidates.pinned, True)]
     while stack:
@@ -134,7 +133,7 @@ def _next_term(current: CurrentModel, free: Mask, incumbents: Incumbents) -> int
     owners = terms.repeat(candidates.widths[terms])
     spans = np.arange(len(owners)) - owners.searchsorted(owners)
     columns, count = candidates.starts[owners] + spans, len(owners)
-    if room <= _FEW or count >= tableau.df_resid:
+    if count >= tableau.df_resid:
         return int(owners[tableau.changes()[columns].argmax()])
     incumbents.spend(count**3 // 4)
     vectors = tableau.vectors[np.append(columns, -1)]

@@ -23,6 +23,7 @@ _SHORT = 1000  # rows that Python encodes sooner than a library sets out to
 _FEW_NUMBERS = 8192  # that are copied one by one sooner than polars starts a query
 _GLANCE = 4096  # rows that show every label of most columns
 _PLAIN, _TIMES = {pl.Float64, pl.Int64, pl.Float32, pl.Int32}, {pl.Date, pl.Datetime, pl.Duration}
+_NAN: dict[type, pl.Series] = {kind: pl.Series([np.nan], dtype=kind) for kind in (pl.Float32, pl.Float64)}
 
 
 class Stored(Protocol):
@@ -33,7 +34,7 @@ class Stored(Protocol):
 
 def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Column]:
     """Some rows of every column, contiguous."""
-    filled = _cut_polars(columns, rows) | cut_matrices(columns, rows)
+    filled = cut_matrices(columns, rows)
     return {
         name: filled[name]
         if name in filled
@@ -46,7 +47,7 @@ def cut(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Colum
 
 def copied(columns: Mapping[str, Stored]) -> dict[str, Column]:
     """Whole columns that share no memory with the table. A factor's codes are already ours."""
-    fresh = _cut_polars(columns, slice(None)) | cut_matrices(columns, slice(None))
+    fresh = cut_matrices(columns, slice(None))
     whole = {name: fresh[name] if name in fresh else column[:] for name, column in columns.items()}
     # Columns of one type share one piece of memory, which the allocator keeps at hand for the next fit.
     alike: dict[np.dtype[Any], dict[str, Array]] = {}
@@ -56,24 +57,6 @@ def copied(columns: Mapping[str, Stored]) -> dict[str, Column]:
     for dtype, arrays in alike.items():
         whole.update(zip(arrays, np.array(list(arrays.values()), dtype), strict=True))
     return whole
-
-
-def _cut_polars(columns: Mapping[str, Stored], rows: slice | Indices) -> dict[str, Array]:
-    """Those that polars has to turn into float64. It does several far sooner than one by one."""
-    chosen = {name: c.series for name, c in columns.items() if type(c) is _PolarsNumbers and c.as_doubles}
-    if not chosen:
-        return {}
-    check_polars_runs()
-    scattered = not isinstance(rows, slice)
-    pieces = (series if scattered else series[rows] for series in chosen.values())
-    first, *others = (piece.alias(str(at)) for at, piece in enumerate(pieces))
-    frame = first.to_frame().hstack(others, in_place=True)
-    frame = frame[rows] if scattered else frame
-    if set(frame.dtypes) != {pl.Float64}:
-        frame = frame.cast(pl.Float64)
-    if any(map(pl.Series.has_nulls, chosen.values())):
-        return dict(zip(chosen, frame.to_numpy(order="fortran").T, strict=True))
-    return {name: series.to_numpy() for name, series in zip(chosen, frame.rechunk(), strict=True)}
 
 
 def holds_times(column: Stored) -> bool:
@@ -99,7 +82,7 @@ def from_polars(series: pl.Series) -> Stored:
             return _encode(series.to_list(), labels)
         return compact(Factor(_codes(series), labels, "category"))
     if kind in _TIMES or dtype.is_numeric():
-        return _PolarsNumbers(series, _needs_doubles(series))
+        return _PolarsNumbers(series)
     if isinstance(dtype, pl.String | pl.Categorical):
         return _encode(series.to_list()) if len(series) <= _SHORT else _encode_polars(series)
     if isinstance(dtype, pl.Boolean):
@@ -110,20 +93,26 @@ def from_polars(series: pl.Series) -> Stored:
     raise unusable(series.name, dtype)
 
 
-@dataclass(frozen=True, slots=True)
 class _PolarsNumbers:
-    """Numbers that have gaps or lie in several chunks, and so become an array a batch at a time."""
+    """Numbers that have gaps or lie in several chunks, and so become an array a batch at a time.
 
-    series: pl.Series
-    as_doubles: bool
+    A slice uses only methods that run in the calling thread, as polars' own would compete with the others.
+    """
+
+    def __init__(self, series: pl.Series) -> None:
+        check_polars_runs()
+        self.series, self._as_doubles = series, _needs_doubles(series)
+        floats = self._as_doubles or series.dtype.is_float()
+        self._present = series.is_not_null() if floats and series.has_nulls() else None
 
     def __getitem__(self, rows: slice | Indices) -> Column:
-        if self.as_doubles:
-            return _cut_polars({"": self}, rows)[""]
         check_polars_runs()
         piece = self.series[rows]
-        # Unlike to_numpy, fill_null lets other threads run.
-        return (piece.fill_null(np.nan) if piece.has_nulls() and piece.dtype.is_float() else piece).to_numpy()
+        if self._as_doubles and piece.dtype != pl.Float64:
+            piece = piece.cast(pl.Float64)
+        if self._present is not None and isinstance(rows, slice):  # ten times as fast as in `to_numpy`
+            piece = piece.zip_with(self._present[rows], _NAN[type(piece.dtype)])
+        return piece.rechunk().to_numpy()
 
 
 def _needs_doubles(series: pl.Series) -> bool:

@@ -69,10 +69,11 @@ class LastTerms:
             possible = (self.nodes.rss[models.node] < bars)[:, None]
             first |= possible & _needed(models, squares, gains, models.rss - bars, more)
         # A set is left to the earliest of its terms that are tried first.
-        (terms, at), lasting, start = first.T.nonzero(), (models.open & ~first).any(axis=0), 0
+        (terms, at), start = first.T.nonzero(), 0
+        lasting = int(np.append((models.open & ~first).any(axis=0), True).argmax())
         while start < len(at):
-            skipped = int(np.append(lasting[: terms[start]], True).argmax())
-            some = slice(start, start := start + max(BATCH_CELLS // (len(lasting) - skipped) ** 2, 1))
+            skipped = min(lasting, terms.item(start))
+            some = slice(start, start := start + max(BATCH_CELLS // (first.shape[1] - skipped) ** 2, 1))
             self._extend(_after(models, at[some], terms[some], first, skipped), added + 1)
 
     def _bars(self, nodes: Indices, added: int) -> Floats:

@@ -191,3 +191,11 @@ def test_subtotals_that_begin_far_down():
 def test_a_category_that_says_total_is_data():
     values = np.random.default_rng(6).poisson([3, 8], (70_000, 2))
     assert fit_of("surgery,x,y\n" + lines(values, ["Total knee", "Partial knee"] * 35_000)).n == 70_000
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_common_label_adds_no_weight_to_chance_sums(seed):
+    random = np.random.default_rng(seed)
+    rows = zip(random.choice(["Total knee", "Hip"], 900), random.integers(-5, 6, (900, 5)), strict=True)
+    text = "surgery,x,y,a,b,c\n" + "".join(",".join([label, *map(str, row)]) + "\n" for label, row in rows)
+    assert fit_of(text).n == 900

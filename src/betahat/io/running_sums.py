@@ -14,6 +14,7 @@ from betahat.arrays import Array, Floats, Mask
 FIRST_ROWS = 1000  # are all looked at; further down, only the last rows and those far larger than most
 LAST_ROWS = 12
 _GROUP_ROWS = 200  # beyond which a subtotal is a giant
+_CATEGORY_ROWS = 20  # so many that say Total, and are no larger than the others, are a category: Total knee
 _GIANTS = 64  # in each chunk
 _LABELLED, _LABELLED_GROUP_ROWS = 4, 5000  # rows of a chunk that say Total, and how far their sums may reach
 
@@ -101,6 +102,10 @@ class Figures:
     def hints(self) -> Floats:
         """The evidence that each row's look gives."""
         total, mean, bare = self.marks.T
+        if _CATEGORY_ROWS <= total.sum() < len(total):
+            sizes = np.nan_to_num(np.abs(self.values))
+            labelled, others = (np.sort(sizes[rows], axis=0)[rows.sum() * 3 // 4] for rows in (total, ~total))
+            total = total & (labelled > 1.3 * others).any()
         alone = mean & (mean.sum() == 1)  # Average is also a grade
         hints: Floats = np.maximum(2.0 * (total | alone), bare & (bare.mean() <= 0.34))
         return hints

@@ -109,17 +109,13 @@ class _Knots:
     def among(self, problems: RowProblems, columns: Indices, gradient: Floats) -> "_Knots":
         """A copy that follows these columns, which include the active ones, given the gradient of all."""
         new, opened = copy(self), np.ones(gradient.shape)
-        new.problems, new.p, new.names = (
-            problems.only(columns),
-            len(columns),
-            np.append(columns, self.names[-1]),
-        )
+        new.problems, new.p = problems.only(columns), len(columns)
+        new.names = np.append(columns, self.names[-1])
         opened[:, self.names[:-1]] = self.open
         new.gradient, new.open = gradient.take(columns, 1), opened.take(columns, 1)
         new.members = np.searchsorted(new.names, self.names[self.members])
-        new.values, new.signs, new.slopes, new.root = map(
-            np.copy, (self.values, self.signs, self.slopes, self.root)
-        )
+        new.values, new.signs, new.slopes = np.array([self.values, self.signs, self.slopes])
+        new.root = self.root.copy()
         return new
 
     def knot(self) -> _Knot:
@@ -173,9 +169,8 @@ class _Knots:
             self.root[:, :held, :held] = before
         at, root, own = (self.every, slot), self.root[:, :top, :top], (self.every, column)
         products = self.problems.column(column)
-        known = (
-            root @ products.take(self.members[:, :top] + self.every[:, None] * self.p, mode="clip")[..., None]
-        )
+        places = self.members[:, :top] + self.every[:, None] * self.p  # a free slot's meets zeros in T
+        known = root @ products.take(places, mode="clip")[..., None]
         variance = products[own]
         left = variance - (known.mT @ known)[:, 0, 0]
         self.open[own] *= ~entering

@@ -51,11 +51,8 @@ def _pivot(
     """b and b plus the gradient, for the problems that are alive. It marks those that it gives up."""
     coef, pulls = np.zeros((2, *signs.shape))
     owners, places = np.broadcast_to(alive[:, None], lasso.shape).nonzero()
-    signs, fewest, patience = (
-        signs[owners, places],
-        np.full(len(owners), np.inf),
-        np.full(len(owners), _PATIENCE),
-    )
+    signs = signs[owners, places]
+    fewest, patience = np.full(len(owners), np.inf), np.full(len(owners), _PATIENCE)
     while True:
         at = owners, places
         bound, targets, active = lasso[at][:, None], problems.targets[owners], signs != 0

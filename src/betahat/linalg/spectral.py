@@ -29,13 +29,14 @@ def partial_least_squares(spectrum: Spectrum, counts: Indices) -> tuple[Floats, 
     lengths, most = np.sqrt(spectrum.variances), min(int(counts.max()), len(spectrum.variances))
     response = spectrum.targets / lengths
     scores, residual = np.zeros((most + 1, len(lengths))), response.copy()
+    least = _EXHAUSTED**2 * response.dot(response)
     for count in range(1, most + 1):
-        if np.linalg.norm(residual) <= _EXHAUSTED * np.linalg.norm(response):
+        if residual.dot(residual) <= least:
             break
-        score = spectrum.variances * residual
+        score, earlier, known = spectrum.variances * residual, scores[:count], scores[: count + 1]
         for _ in range(2):  # the second round removes what rounding left
-            score -= scores[:count] @ score @ scores[:count]
-        scores[count] = score / np.linalg.norm(score)
-        residual -= scores[: count + 1] @ residual @ scores[: count + 1]
+            score -= earlier.dot(score).dot(earlier)
+        scores[count] = score / score.dot(score) ** 0.5
+        residual -= known.dot(residual).dot(known)
     fitted, at = np.cumsum(scores * (scores @ response)[:, None], axis=0), np.minimum(counts, most)
     return fitted[at] / lengths, np.cumsum(np.square(scores) @ spectrum.variances)[at]

@@ -22,7 +22,7 @@ from betahat.resampling.repeat import batch_size
 
 _PRODUCT_CELLS = 1 << 24  # rows × pairs of columns that are worth holding
 _COUNT_CELLS = 1 << 15  # counts to multiply them by at a time
-_TOGETHER = 5  # batches that are solved as one stack
+_TOGETHER, _STACK_CELLS = 5, 1 << 20  # the most batches that are solved as one stack, and its entries
 
 
 class CaseRefits:
@@ -40,7 +40,7 @@ class CaseRefits:
             products = np.concatenate([column * columns[j:] for j, column in enumerate(columns)])
             self._products = products if clusters is None else clusters.sums(products)
             self.batch_size = batch_size(max(self._units, size * size))
-            self.together = min(max(batch_size(size * size) // self.batch_size, 1), _TOGETHER)
+            self.together = min(max(_STACK_CELLS // (size * size * self.batch_size), 1), _TOGETHER)
 
     def draw(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         picks = random.integers(self._units, size=(count, self._units))
@@ -56,7 +56,7 @@ class CaseRefits:
         """The coefficients for each row of counts; NaN for those that a resample cannot estimate."""
         if self._products is None:
             return np.array([self.refit_one(row) for row in counts])
-        step = max(_COUNT_CELLS // self._units, min(len(self._products), self.batch_size), 8)
+        step = max(_COUNT_CELLS // self._units, len(self._products))
         pieces = (counts[start : start + step].astype(np.float64) for start in range(0, len(counts), step))
         grams = np.zeros((self._size, self._size, len(counts)))
         grams[self._pairs] = np.concatenate([piece @ self._products.T for piece in pieces]).T

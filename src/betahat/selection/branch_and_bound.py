@@ -146,11 +146,9 @@ class BranchAndBound:
         children = Nodes(
             rss[places], b.take(places, 1), matrices, kept[places], rank[places], allowed.take(places, 1)
         )
-        return (
-            children
-            if depth + 1 < self.plain_from or left <= _AMONG
-            else self._unsettled(children, depth + 1)
-        )
+        if depth + 1 < self.plain_from or left <= _AMONG:
+            return children
+        return self._unsettled(children, depth + 1)
 
     def _unsettled(self, nodes: Nodes, depth: int) -> Nodes | None:
         """Settles those that have little room left, and returns the others."""

@@ -73,7 +73,7 @@ class LastTerms:
         lasting = int(np.append((models.open & ~first).any(axis=0), True).argmax())
         while start < len(at):
             skipped = min(lasting, terms.item(start))
-            some = slice(start, start := start + max(BATCH_CELLS // (first.shape[1] - skipped) ** 2, 1))
+            some = slice(start, start := start + max(BATCH_CELLS // (len(first[0]) - skipped) ** 2, 1))
             self._extend(_after(models, at[some], terms[some], first, skipped), added + 1)
 
     def _bars(self, nodes: Indices, added: int) -> Floats:

@@ -40,15 +40,13 @@ class SliceReader:
     """The stored columns, and then the added ones."""
 
     def read(self, names: Sequence[str], start: int, size: int) -> pl.DataFrame:
-        places = {
-            name: place for place, name in enumerate(self.schema)
-        }  # polars takes some names for patterns
+        places = {name: at for at, name in enumerate(self.schema)}  # polars takes some names for patterns
         stored = [places[name] for name in names if name not in self.added]
         frame = self.stored().select(pl.nth(stored or 0)).slice(start, size).collect()
-        return pl.DataFrame(
-            self._added(name, start, frame.height) if name in self.added else frame.get_column(name)
-            for name in names
+        columns = (
+            self._added(n, start, frame.height) if n in self.added else frame.get_column(n) for n in names
         )
+        return pl.DataFrame(list(columns))
 
     def _added(self, name: str, start: int, size: int) -> pl.Series:
         if isinstance(value := self.added[name], range):

@@ -61,7 +61,7 @@ def _finished(read: Slice, finish: Callable[[pl.DataFrame], pl.DataFrame]) -> pl
 
 def _only(schema: Mapping[str, pl.DataType], frame: pl.DataFrame) -> pl.DataFrame:
     """Not by `select`, which takes some names for patterns."""
-    return pl.DataFrame(map(frame.get_column, schema))
+    return pl.DataFrame([frame.get_column(name) for name in schema])
 
 
 class TypedFile(ABC):
@@ -181,12 +181,13 @@ def _convert(
     file, read, labels = chunk
     with lazy.reading(file):
         stored = read()
-        frame = pl.DataFrame(
+        columns = [
             labelled(column, labels[column.name])
             if column.name in labels
             else column.cast(types[column.name])
             for column in without_marks(stored, marks)
-        )
+        ]
+        frame = pl.DataFrame(columns)
     piece = lazy.polars_piece(names, frame)
     for name, levels in orders.items():
         has_codes = name in labels and types[name].is_numeric()

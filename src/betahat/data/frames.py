@@ -31,7 +31,7 @@ from betahat.errors import DataError, listing
 from betahat.parallel import ordered_map
 
 _WORTH_THREADS = 100_000  # rows
-_WORTH_A_MATRIX = 8  # columns
+_MANY_COLUMNS = 8
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
@@ -99,6 +99,13 @@ class PolarsSource(_FrameSource):
 
     def values(self, name: str) -> pl.Series:
         return self._frame.get_column(name)
+
+    def values_of(self, names: Sequence[str]) -> dict[str, Any]:
+        """polars searches all the names for each one, which takes quadratic time over a wide table."""
+        if len(names) < _MANY_COLUMNS:
+            return super().values_of(names)
+        places = {name: place for place, name in enumerate(self._frame.columns)}
+        return {name: self._frame.to_series(places[name]) for name in names}
 
     def convert(self, name: str, values: pl.Series) -> Stored:
         return from_polars(values)
@@ -177,12 +184,12 @@ class PandasSource(_FrameSource):
     def values_of(self, names: Sequence[str]) -> dict[str, Any]:
         """A small table's columns of one type of number come together, as pandas is slow to give each."""
         found: dict[str, Any] = {}
-        if len(names) >= _WORTH_A_MATRIX and self.count * len(names) <= COPIED_CELLS:
+        if len(names) >= _MANY_COLUMNS and self.count * len(names) <= COPIED_CELLS:
             dtypes, alike = self._frame.dtypes.tolist(), defaultdict[Any, dict[str, int]](dict)
             for name in filter(self._places.__contains__, names):
                 alike[dtypes[self._places[name]]][name] = self._places[name]
             for dtype, places in alike.items():
-                if len(places) >= _WORTH_A_MATRIX and isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+                if len(places) >= _MANY_COLUMNS and isinstance(dtype, np.dtype) and dtype.kind in "fiu":
                     every = len(places) == len(dtypes)
                     matrix = (
                         self._frame if every else self._frame.take([*places.values()], axis=1)

@@ -6,7 +6,7 @@ a few columns of short groups are not worth sorting.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple, TypeAlias
 
@@ -25,12 +25,10 @@ _WIDE = 100  # columns, from which it pays to take only one triangle of their pr
 _LINE = 8  # numbers in a cache line
 _HALVED = 16  # columns, from which it pays to leave out a quarter of their products
 _NARROW, _SHORT = 6, 128  # columns, and rows in a group, up to which they are summed where they lie
-_SHIFT_ROWS = 8  # of a group, whose mean is near enough to that of all
+_SHIFT_ROWS = 4  # of a group, whose mean is near enough to that of all
 
 
 Dense: TypeAlias = Floats | Sequence[Array]
-Shift: TypeAlias = Callable[[int, Array], Floats]
-"""Given a column's place and its values, what to take from it in each group."""
 
 
 class UncopiedBlock(NamedTuple):
@@ -77,20 +75,29 @@ class Strips:
         padding = np.arange(self.rows.size - len(codes)) + ends.repeat(spare)
         self.rows.put(padding, (len(codes) + self.owners).repeat(spare))
 
-    def cut(self, columns: Dense, shift: Shift | None = None, fleeting: bool = False) -> Floats:
+    def cut(self, columns: Dense, shift: Floats | None = None, fleeting: bool = False) -> Floats:
         """columns × rows as columns × strips × length, in which the padding is 0.
 
-        `fleeting` strips are in the thread's `scratch`.
+        `shift` is columns × `groups`. `fleeting` strips are in the thread's `scratch`.
         """
         rows, memory = len(self.order), scratch if fleeting else np.empty
         strips = kernels.empty(len(columns), self.rows.size, memory).reshape(-1, *self.rows.shape)
         near = np.empty(rows + len(self.groups))
-        for j, (column, into) in enumerate(zip(columns, strips, strict=True)):
+        shifts = np.zeros((len(columns), len(self.groups))) if shift is None else shift
+        each = zip(
+            columns,
+            strips,
+            shifts,
+            shifts.take(self.owners, axis=1)[..., None],
+            shifts.any(axis=1),
+            strict=True,
+        )
+        for column, into, by_group, by_strip, shifted in each:
             near[:rows] = column  # read in order, it reaches the cache in half the time
-            near[rows:] = 0.0 if shift is None else shift(j, near)
+            near[rows:] = by_group
             near.take(self.rows, out=into, mode="wrap")  # the quickest mode
-            if shift is not None and np.count_nonzero(near[rows:]):
-                into -= near[rows:].take(self.owners)[:, None]
+            if shifted:
+                into -= by_strip
         return strips
 
     def ones(self) -> Floats:
@@ -155,12 +162,12 @@ class _Unsorted:
         self.owners = ((sizes > 0).cumsum() - 1).take(codes) if few else codes
         self._spare = np.empty(len(codes))
 
-    def cut(self, columns: Dense, shift: Shift | None = None, fleeting: bool = False) -> Floats:
+    def cut(self, columns: Dense, shift: Floats | None = None, fleeting: bool = False) -> Floats:
         strips = kernels.empty(len(columns), len(self.rows), scratch if fleeting else np.empty)
         for j, (column, into) in enumerate(zip(columns, strips, strict=True)):
             into[:] = column
             if j and shift is not None:
-                into -= shift(j, into).take(self.owners, out=self._spare, mode="wrap")
+                into -= shift[j].take(self.owners, out=self._spare, mode="wrap")
         return strips[:, :, None]
 
     def ones(self) -> Floats:
@@ -195,19 +202,14 @@ class _Unsorted:
         return GroupedMoments._of(count, self.groups, self.sizes, products.transpose(2, 0, 1), squares)
 
 
-class _NearMeans:
-    """A `Shift` by the mean of few × groups example rows. The first column is the constant, and has none."""
-
-    def __init__(self, examples: Indices, size: int) -> None:
-        self._examples, self.found = examples, np.zeros((size, examples.shape[1]))
-        self._shares = np.full(len(examples), 1 / len(examples))
-
-    def __call__(self, place: int, column: Array) -> Floats:
-        means: Floats = self.found[place]
-        if place:  # measured from one of its values, the mean of a constant column is exactly that constant
-            values = column.take(self._examples)
-            np.add(values[0], self._shares @ (values - values[0]), out=means)
-        return means
+def _near_means(columns: Dense, examples: Indices) -> Floats:
+    """columns × groups: the means of few × groups example rows. The first, the constant, gets 0."""
+    values = np.zeros((len(columns), *examples.shape))
+    for column, into in zip(columns[1:], values[1:], strict=True):
+        into[:] = column.take(examples)
+    # Measured from one of its values, the mean of a constant column is exactly that constant.
+    means: Floats = values[:, 0] + np.full(len(examples), 1 / len(examples)) @ (values - values[:, :1])
+    return means
 
 
 def moments_by(
@@ -223,11 +225,11 @@ def moments_by(
     sizes = np.bincount(codes)
     brief = len(block.dense) <= _NARROW and sizes.max() <= _SHORT and not _is_sorted(codes)
     strips = _Unsorted(codes, sizes) if brief else Strips(codes, sizes)
-    means = _NearMeans(strips.examples(), len(block.dense)) if centred else None
+    means = _near_means(block.dense, strips.examples()) if centred else None
     cut = strips.cut(block.dense, means, fleeting=isinstance(block, UncopiedBlock))
     moments = strips.moments(strips.weigh(cut, block.weights), count)
     moments.size, moments._places = block.size, [(block.places, block.places)]
-    moments._shift = None if means is None else means.found.T
+    moments._shift = None if means is None else means.T
     if block.coded:
         for rows, columns, piece in _coded_pieces(block, strips, cut.reshape(len(cut), -1)):
             moments._pieces.append(piece)

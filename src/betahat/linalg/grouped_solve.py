@@ -47,7 +47,7 @@ class GroupedPreconditioner:
         """The working columns, cut into strips."""
         groups, shift = strips.groups[strips.owners], self.shift.take(strips.groups, axis=1)
         if not self.exact:
-            cut = strips.cut(block.in_order(), lambda place, _: shift[place])
+            cut = strips.cut(block.in_order(), shift)
             return cut if self.mix is None else _combined(cut, self.mix.transpose(2, 1, 0)[groups])
         assert self.mix is not None
         columns = DoubleDouble(strips.cut(block.in_order()), strips.cut(block.rounding().in_order()))

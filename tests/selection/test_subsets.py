@@ -83,6 +83,24 @@ def test_the_best_few_of_many_terms_are_those_of_trying_every_set(kind, most):
     assert least_by_size(found) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
+@pytest.mark.parametrize("most", [3, 4])
+def test_the_best_few_of_many_interactions_keep_their_margins(most):
+    random, names = np.random.default_rng(most), "abcdefgh"
+    columns = dict(zip(names, random.normal(size=(8, 80)), strict=True))
+    columns |= {f"{u}:{v}": columns[u] * columns[v] for u, v in combinations(names, 2)}
+    y = 2 * columns["c:f"] + columns["a:c"] + columns["h"] + random.normal(size=80)
+
+    def rss(terms):
+        return np.linalg.lstsq(np.column_stack([np.ones(80), *(columns[term] for term in terms)]), y)[1][0]
+
+    expected = {
+        size: min(rss(s) for s in combinations(columns, size) if set(":".join(s).split(":")) <= set(s))
+        for size in range(1, most + 1)
+    }
+    found = bh.subsets(f"y ~ ({' + '.join(names)})^2", {"y": y, **{k: columns[k] for k in names}}, most)
+    assert least_by_size(found.table) == pytest.approx(expected, rel=1e-9)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_pruning_loses_no_best_model_among_terms_of_many_widths(seed):
     random, n, widths = np.random.default_rng(seed), 120, [1] * 7 + [2, 3, 5, 8]

@@ -57,7 +57,9 @@ class BranchAndBound:
         strength[free] = [np.square(block @ effects).sum() * len(block) for block in whitened.values()]
         np.maximum.at(strength, candidates.inner, strength[candidates.outer])  # margins before interactions
         plain = candidates.widths == 1
-        plain[candidates.inner] = plain[candidates.outer] = False
+        undecided = np.bincount(free, minlength=candidates.count) > 0
+        linked = undecided[candidates.inner] & undecided[candidates.outer]
+        plain[candidates.inner[linked]] = plain[candidates.outer[linked]] = False
         # Where few are wanted of many, `LastTerms` does most of the work, once only plain terms are left.
         few = 3 * (incumbents.most - kept.sum()) <= plain[free].sum()
         self.order = free[np.lexsort([-strength[free], plain[free] & few])]

@@ -22,6 +22,7 @@ from betahat.selection.stepwise_rule import StepwiseRule
 
 _SOUND = 1e5  # the variance inflation up to which downdating an inverse keeps about ten digits
 _NODE_WORK = 30_000  # the interpreter's share of one node, as the numbers it could update meanwhile
+_BARRED = 6  # interactions that wait for a margin, to each term that there is room for
 
 
 def search(reduced: ReducedRows, candidates: Candidates, incumbents: Incumbents) -> None:
@@ -121,6 +122,12 @@ def _hopeful(current: CurrentModel, free: Mask, incumbents: Incumbents) -> Itera
             yield term
 
 
+def _mostly_barred(candidates: Candidates, free: Mask, room: int) -> bool:
+    """Whether margins rule out so many models that trying the rest beats a bound that counts them all."""
+    waiting = candidates.outer[free[candidates.inner] & free[candidates.outer]]
+    return len(set(waiting.tolist())) > _BARRED * room
+
+
 def _next_term(current: CurrentModel, free: Mask, incumbents: Incumbents) -> int | None:
     """The term to branch on, or None once the models that add three or more free terms are settled."""
     candidates, tableau = current.candidates, current.tableau
@@ -133,7 +140,7 @@ def _next_term(current: CurrentModel, free: Mask, incumbents: Incumbents) -> int
     owners = terms.repeat(candidates.widths[terms])
     spans = np.arange(len(owners)) - owners.searchsorted(owners)
     columns, count = candidates.starts[owners] + spans, len(owners)
-    if count >= tableau.df_resid:
+    if count >= tableau.df_resid or _mostly_barred(candidates, free, room):
         return int(owners[tableau.changes()[columns].argmax()])
     incumbents.spend(count**3 // 4)
     vectors = tableau.vectors[np.append(columns, -1)]

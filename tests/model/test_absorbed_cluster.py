@@ -42,3 +42,22 @@ def test_workers_read_a_large_file_whose_columns_may_hold_codes(formula, client,
     before = worker.executed_count
     assert_allclose(bh.lm(formula, path, client=client).coef, bh.lm(formula, data).coef, rtol=1e-10)
     assert worker.executed_count > before
+
+
+def test_the_levels_are_sent_once_for_a_pass_however_many_its_tasks(client, monkeypatch):
+    rng = np.random.default_rng(5)
+    data = pl.DataFrame({"y": rng.normal(size=200_000), "x": rng.normal(size=200_000)})
+    data = data.with_columns(unit=rng.permutation(200_000) // 2)
+    submit, sent = client.submit, []
+
+    def counting(function, *arguments, **keywords):
+        pieces = [piece for each in arguments for piece in (each if isinstance(each, list) else [each])]
+        sent[-1] += sum(len(piece) for piece in pieces if isinstance(piece, bytes))
+        return submit(function, *arguments, **keywords)
+
+    monkeypatch.setattr(client, "submit", counting)
+    for partitions in (2, 12):
+        sent.append(0)
+        fit = bh.lm("y ~ x | unit", dd.from_pandas(data.to_pandas(), partitions), client=client, vcov="HC1")
+        assert_allclose(fit.se, bh.lm("y ~ x | unit", data, vcov="HC1").se, rtol=1e-9)
+    assert 100_000 * 8 < sent[1] < 1.2 * sent[0]

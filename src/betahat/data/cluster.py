@@ -1,6 +1,6 @@
 """Passes that run on a `dask.distributed` cluster.
 
-A task holds all that it needs to run, so the scheduler can give it to another worker when one dies.
+The scheduler holds all that a task needs to run, so it can give the task to another worker when one dies.
 """
 
 import io
@@ -11,6 +11,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import polars as pl
 
@@ -21,6 +22,7 @@ from betahat.parallel import numerics
 T = TypeVar("T")
 
 _AHEAD = 3  # tasks in flight for each thread of the cluster
+_SMALL, _PIECE = 1 << 18, 1 << 22  # bytes that go with every task, and that go to the scheduler at once
 
 
 def connect(address: str, timeout: float = 10) -> Any:
@@ -59,19 +61,27 @@ def check_client(client: Any) -> None:
 
 
 def run_on(client: Any, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """The tasks' results, in the tasks' order. A future within a task is replaced by its result."""
+    """The tasks' results, in the tasks' order. A future within a task is replaced by its result.
+
+    Tasks that have the same `work`, as those of a pass do, share one copy of it.
+    """
     ahead = _AHEAD * max(1, sum(client.nthreads().values()))
     call, pending = partial(_call, pl.__version__, command_flags()), deque[Any]()
+    work, pieces, name = None, list[Any](), f"betahat-{uuid4().hex}"
     try:
         with _finishing():
-            for task in tasks:
-                pending.append(client.submit(call, *_packed(task), pure=False))
+            for index, task in enumerate(tasks):
+                if (own := getattr(task, "work", None)) is not work:
+                    work, pieces = own, _sent(client, own)
+                # Keys like these make a group, which Dask spreads over the workers wherever `pieces` lie.
+                pending.append(client.submit(call, [*pieces], *_packed(task, work), key=(name, index)))
                 if len(pending) > ahead:
                     yield _outcome(pending.popleft().result())
             while pending:
                 yield _outcome(pending.popleft().result())
     finally:
         pending.clear()  # dropping a future cancels its task
+        pieces.clear()
 
 
 def persist(client: Any, parts: Sequence[Any]) -> list[Any]:
@@ -96,8 +106,17 @@ def _finishing() -> Iterator[None]:
         raise BetahatError(f"The cluster could not finish a pass over the data: {error}") from None
 
 
-def _packed(task: Callable[[], object]) -> list[Any]:
-    """The task as bytes, then the futures within it.
+def _sent(client: Any, work: object) -> list[Any]:
+    """Pieces of its pickle. A large one's are the results of tasks: what is scattered dies with a worker."""
+    content, *_ = _packed(work)
+    if len(content) <= _SMALL:
+        return [content]
+    starts = range(0, len(content), _PIECE)
+    return [client.submit(bytes, content[start : start + _PIECE], pure=False) for start in starts]
+
+
+def _packed(task: object, work: object = None) -> list[Any]:
+    """The task as bytes, less its `work`, then the futures within it.
 
     Dask would wait for ever on a task that a worker could not unpickle, so the task unpickles itself.
     """
@@ -107,10 +126,12 @@ def _packed(task: Callable[[], object]) -> list[Any]:
     content, futures = io.BytesIO(), list[Any]()
 
     def place(value: object) -> int | None:
+        if value is work and work is not None:
+            return 0
         if not isinstance(value, Future):
             return None
         futures.append(value)
-        return len(futures) - 1
+        return len(futures)
 
     class Packer(Pickler):  # type: ignore[misc]
         persistent_id = staticmethod(place)
@@ -119,11 +140,14 @@ def _packed(task: Callable[[], object]) -> list[Any]:
     return [content.getvalue(), *futures]
 
 
-def _call(polars: str, flags: Mapping[str, str] | None, content: bytes, *results: object) -> Any:
+def _call(
+    polars: str, flags: Mapping[str, str] | None, work: list[bytes], content: bytes, *results: object
+) -> Any:
     """On a worker. What the data causes is handed back, since the worker would log it as a crash."""
 
     class Unpacker(pickle.Unpickler):
-        persistent_load = staticmethod(results.__getitem__)
+        def persistent_load(self, place: int) -> object:
+            return results[place - 1] if place else pickle.loads(b"".join(work))
 
     try:
         task = Unpacker(io.BytesIO(content)).load()

@@ -270,3 +270,16 @@ def test_a_matrix_counts_as_its_columns(tmp_path):
 def test_a_surface_is_held_at_the_means():
     fit, plain = (bh.lm(f"y ~ g + {t}", DATA) for t in ("poly(x, z, degree = 2)", "x * z + I(x^2) + I(z^2)"))
     assert_same(bh.means(fit, "g"), bh.means(plain, "g"))
+
+
+@pytest.mark.parametrize("options", [{"vcov": "HC3"}, {"vcov": "HC0"}, {"cluster": "k"}])
+def test_robust_pairs_have_the_errors_of_their_own_tests(options):
+    rng = np.random.default_rng(8)
+    data = {"g": [*"abc" * 20, "d", "e"], "y": rng.normal(size=62), "k": np.arange(62) // 2}
+    fit = bh.lm("y ~ 0 + g", data, **options)
+    errors = column(bh.means(fit, "g").pairs("none"), "std_error")
+    for error, (a, b) in zip(errors, itertools.combinations("abcde", 2), strict=True):
+        if a == "d" or (b in "de" and options.get("vcov") == "HC3"):  # single rows leave nothing to judge by
+            assert np.isnan(error)
+        else:
+            assert error == pytest.approx(column(bh.test(fit, f"g{b} - g{a} = 0"), "std_error")[0], rel=1e-12)

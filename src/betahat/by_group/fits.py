@@ -64,7 +64,7 @@ class GroupFits(Result, Mapping[Any, Fit]):
         """The key of each group that could not be fitted, and the reason."""
         return MappingProxyType({self._keys[group]: reason for group, reason in self._reasons.items()})
 
-    @property
+    @cached_property
     def notes(self) -> tuple[str, ...]:
         """Sentences on what happened to the data. Each group's `Fit` has its own."""
         notes = list(self._table.rows.notes)
@@ -155,7 +155,7 @@ class GroupFits(Result, Mapping[Any, Fit]):
         >>> str(fits.summary(most=2)).splitlines()[1]
         '3 groups fitted; the first 2 are shown'
         """
-        keys = dict(zip(self.by, self._grouping.plain_keys(), strict=True))
+        keys = dict(zip(self.by, self._key_columns, strict=True))
         return GroupSummary(self.formula, keys, self._estimates, self._reasons, self.notes, level, most)
 
     def blocks(self) -> Iterable[Element]:
@@ -189,8 +189,12 @@ class GroupFits(Result, Mapping[Any, Fit]):
         return len(self._estimates.groups)
 
     @cached_property
+    def _key_columns(self) -> list[list[Any]]:
+        return self._grouping.plain_keys()
+
+    @cached_property
     def _keys(self) -> list[Any]:
-        columns = self._grouping.plain_keys()
+        columns = self._key_columns
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
     @property

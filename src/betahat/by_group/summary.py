@@ -51,7 +51,7 @@ class GroupSummary(Result):
         ).coefficient_table(level)
         tail, intervals = 50 * (1 - level), self.level is not None
         coefficients = [
-            Column("term", found.terms.text()[: widths.sum()], label=""),
+            Column("term", found.terms[cells].text(), label=""),
             Column("estimate", tidy["estimate"], _each_alone, label="Estimate"),
             Column("std_error", tidy["std_error"], _each_alone, label="Std. Error"),
             Column("statistic", tidy["statistic"], numbers.decimals(2), label="t value"),
@@ -74,7 +74,7 @@ class GroupSummary(Result):
                 label=_MODEL_LABELS.get(name),
                 shown=name in _MODEL_LABELS,
             )
-            for name, values in found.model_table().items()
+            for name, values in found.statistics._asdict().items()
         ]
         yield self._table("groups", "Groups:", groups.tolist(), models)
         failed = list(self.reasons)[: self.most]
@@ -98,7 +98,7 @@ class GroupSummary(Result):
     def _table(self, name: str, caption: str, groups: list[int], columns: list[Column]) -> Table:
         names = distinct([*(column.name for column in columns), *self.keys])[len(columns) :]
         keys = [
-            Column(own, np.array(values, object)[groups], _in_full, label=label)
+            Column(own, np.array([values[group] for group in groups], object), _in_full, label=label)
             for own, (label, values) in zip(names, self.keys.items(), strict=True)
         ]
         return Table([*keys, *columns], name=name, caption=caption, nan="NA", gap=2)

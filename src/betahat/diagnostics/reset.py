@@ -25,7 +25,7 @@ def linearity(model: FittedModel, sums: ResidualSums, alpha: float, other_doubts
         squares = np.append(sums.curve_products.diagonal(), model.solution.n)
         gram[:2, :2] -= explained_by_effects(model.solution, sums.by_level, squares)[:2, :2]
     triangle, kept = factorise(gram, floor)
-    if not (df := int(kept.sum())) or not (model.statistics.df_model or sums.by_level):
+    if not (df := int(kept.sum())) or not (model.classical_statistics.df_model or sums.by_level):
         return untested(_NAME, "the model leaves its fitted values no room to curve")
     if df_resid <= df:
         return untested(_NAME, "there are too few rows")

@@ -88,7 +88,7 @@ def residual_sums(
 
     `sizes_only` leaves out that test, Shapiro-Wilk's and the influential rows, for judging a trial fit.
     """
-    solution, rse, moments = model.solution, model.statistics.rse, column_moments(model.solution)
+    solution, rse, moments = model.solution, model.classical_statistics.rse, column_moments(model.solution)
     spread = float(np.hypot(solution.explained_norm(), solution.absorbed_norm)) / moments.root_weight or 1.0
     levels = sum(len(factor.index) for factor in model.design.absorbed)
     durbin_watson = DurbinWatson(solution, levels) if levels <= MOST_LEVELS and not sizes_only else None

@@ -56,7 +56,7 @@ class Suggestions:
         if 10 * sum(chunk.block.rows for chunk in chunks) < min(solution.n, _SAMPLE_ROWS):
             chunks = list(islice(scan.map(copy, solution.exact), _FIRST_CHUNKS))
         rows = [Residuals(solution, chunk) for chunk in chunks]
-        self._residuals = np.concatenate([part.residuals for part in rows]) / model.statistics.rse
+        self._residuals = np.concatenate([part.residuals for part in rows]) / model.classical_statistics.rse
         weights = [part.weights for part in rows if part.weights is not None]
         self._weights = np.concatenate(weights) if weights else None
         if self._weights is not None:  # so that a residual times the root of its weight is near 1

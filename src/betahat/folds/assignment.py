@@ -140,7 +140,7 @@ def assign_folds(
             shuffled = KFold.of(scan, used, int(folds), drawn)
             made = Folds(scan, shuffled, f"Folds shuffled with seed {drawn}", drawn, count=int(folds))
     notes = list(made.notes)
-    if estimator.serial and used and used.n < _SHORT_RUN * _runs(made):
+    if estimator.serial and used and used.n < _SHORT_RUN * (made.count or _runs(made)):
         notes.append(
             "These folds predict rows from their near neighbours, whose errors the fit takes to be "
             "correlated with theirs, so this error is optimistic. A small count of folds holds out longer "
@@ -286,7 +286,7 @@ def _on_split_clusters(folds: Folds, clusters: Iterable[str]) -> Iterator[str]:
 
 
 def _runs(folds: Folds) -> int:
-    """How many runs of consecutive rows of one fold there are."""
+    """How many runs of consecutive rows of one fold a column makes. Other serial folds are one each."""
     return 1 + sum(folds.scan.map(partial(_changes, folds.assign)))
 
 

@@ -65,18 +65,16 @@ def differences(solution: Solution, covariance: Covariance, rows: DoubleDouble) 
     estimable = each.estimable[first] & each.estimable[second]
     # Two means can lack the same unknown part, which then cancels.
     doubtful = np.flatnonzero(defined & ~each.estimable[first] & ~each.estimable[second])
-    errors, step = np.empty(len(first)), max(_CELLS // solution.size, 1)
+    step = max(_CELLS // solution.size, 1)
     for start in range(0, len(doubtful), step):
         some = doubtful[start : start + step]
         estimable[some] = combined(solution, rows[second[some]] - rows[first[some]]).estimable
-    loadings, estimates = np.ascontiguousarray(each.loadings), each.values[second] - each.values[first]
-    for start in range(0, len(first), step):
-        run = slice(start, start + step)
-        apart = loadings[second[run]] - loadings[first[run]]
-        estimates[run], errors[run] = (
-            without_rounding(solution, estimates[run], apart),
-            covariance.errors(apart),
-        )
+    products, parts = covariance.products(np.ascontiguousarray(each.loadings)), []
+    for at, value in enumerate(each.values[:-1]):
+        apart = [matrix[at + 1 :] - matrix[at] for matrix in products]
+        values = without_rounding(solution, each.values[at + 1 :] - value, apart[0])
+        parts.append((values, covariance.errors_from(apart)))
+    estimates, errors = map(np.concatenate, zip(*parts, strict=True))
     estimates[~estimable] = errors[~estimable] = np.nan
     return Differences(estimates, errors, defined, estimable)
 

@@ -28,7 +28,7 @@ def sequential(model: FittedModel) -> Iterator[SumOfSquares]:
 
 def classical(model: FittedModel, effects: Floats) -> SumOfSquares:
     length = np.hypot.reduce(effects, initial=0.0)
-    statistic = np.square(length / model.statistics.rse) / np.float64(len(effects))
+    statistic = np.square(length / model.classical_statistics.rse) / np.float64(len(effects))
     return SumOfSquares(len(effects), float(length), float(statistic))
 
 

@@ -88,16 +88,30 @@ class Covariance:
         """Rows whose cross-products, times scale², are the covariance of these q × rank loadings."""
         if self.root is None:
             return loadings
-        spread: Floats = loadings @ self.root
-        sizes = _lengths(loadings)
-        spread[_lengths(spread) < self.floor * sizes] = np.nan
-        if self.inestimable is not None:
-            spread[_lengths(loadings @ self.inestimable) > NEGLIGIBLE * sizes] = np.nan
-        return spread
+        products = self.products(loadings)
+        products[1][np.isnan(self._deviations(products))] = np.nan
+        return products[1]
 
     def errors(self, loadings: Floats) -> Floats:
         """The standard errors of q estimates."""
-        return self.scale * _lengths(self.spread(loadings))
+        return self.errors_from(self.products(loadings))
+
+    def products(self, loadings: Floats) -> list[Floats]:
+        """The loadings, then the costly part of their `errors`. All are linear: rows can be subtracted."""
+        return [loadings, *(loadings @ each for each in (self.root, self.inestimable) if each is not None)]
+
+    def errors_from(self, products: list[Floats]) -> Floats:
+        return self.scale * self._deviations(products)
+
+    def _deviations(self, products: list[Floats]) -> Floats:
+        sizes = _lengths(products[0])
+        if self.root is None:
+            return sizes
+        deviations = _lengths(products[1])
+        deviations[deviations < self.floor * sizes] = np.nan
+        if self.inestimable is not None:
+            deviations[_lengths(products[2]) > NEGLIGIBLE * sizes] = np.nan
+        return deviations
 
     def wald(self, estimates: Floats, loadings: Floats) -> float:
         """The F statistic for q independent estimates all being zero; NaN if their covariance is singular."""

@@ -84,7 +84,7 @@ class Fit(Result):
     @property
     def df_model(self) -> int:
         """The number of estimated coefficients, less one if the columns span a constant."""
-        return int(self._model.statistics.df_model)
+        return int(self._model.classical_statistics.df_model)
 
     @property
     def df_resid(self) -> int:
@@ -94,32 +94,32 @@ class Fit(Result):
     @property
     def rss(self) -> float:
         """The residual sum of squares, weighted if the fit is. R's `deviance`."""
-        return float(self._model.statistics.rss)
+        return float(self._model.classical_statistics.rss)
 
     @property
     def tss(self) -> float:
         """The total sum of squares: about the mean, or about 0 for a fit through the origin."""
-        return float(self._model.statistics.tss)
+        return float(self._model.classical_statistics.tss)
 
     @property
     def mse(self) -> float:
         """The mean squared error on the rows used, RSS / n."""
-        return float(self._model.statistics.mse)
+        return float(self._model.classical_statistics.mse)
 
     @property
     def rse(self) -> float:
         """The residual standard error, the root of RSS / df_resid. R's `sigma`."""
-        return float(self._model.statistics.rse)
+        return float(self._model.classical_statistics.rse)
 
     @property
     def r2(self) -> float:
         """R², the share of the total sum of squares that the model explains: 1 - RSS / TSS."""
-        return float(self._model.statistics.r2)
+        return float(self._model.classical_statistics.r2)
 
     @property
     def adj_r2(self) -> float:
         """Adjusted R², in which RSS and TSS are each divided by their degrees of freedom."""
-        return float(self._model.statistics.adj_r2)
+        return float(self._model.classical_statistics.adj_r2)
 
     @property
     def within_r2(self) -> float:
@@ -139,17 +139,17 @@ class Fit(Result):
     @property
     def loglik(self) -> float:
         """The log-likelihood under normal errors. R's `logLik`."""
-        return float(self._model.statistics.loglik)
+        return float(self._model.classical_statistics.loglik)
 
     @property
     def aic(self) -> float:
         """Akaike's information criterion, with the error variance as a parameter. R's `AIC`."""
-        return float(self._model.statistics.aic)
+        return float(self._model.classical_statistics.aic)
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, with the error variance as a parameter. R's `BIC`."""
-        return float(self._model.statistics.bic)
+        return float(self._model.classical_statistics.bic)
 
     @property
     def fitted(self) -> Floats:

@@ -1,5 +1,6 @@
 """What lies behind a `Fit`: the part of it that the other packages work on."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -83,8 +84,9 @@ class FittedModel:
 
     @cached_property
     @numerics()
-    def statistics(self) -> Statistics:
-        solution, covariance, centred = self.solution, self.covariance, self.solution.spans_constant
+    def classical_statistics(self) -> Statistics:
+        """Only F depends on the covariance, and a robust one takes time."""
+        solution, centred = self.solution, self.solution.spans_constant
         lengths = solution.residual_norm, solution.explained_norm()
         if self.observed.constant_response and (centred or not lengths[1]):
             lengths = 0.0, 0.0
@@ -99,11 +101,17 @@ class FittedModel:
         if solution.absorbed_rank:  # F tests the slopes, given the effects
             within = self.within_statistics
             found = found._replace(df_model=within.df_model).with_f(within.f, within.df_resid)
-        if covariance.robust and np.isfinite(found.f):
+        return found.plain()
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        found, solution, covariance = self.classical_statistics, self.solution, self.covariance
+        if not (covariance.robust and math.isfinite(found.f)):
+            return found
+        with numerics():
             directions = solution.slope_directions()
             effects = directions @ solution.effects()[~solution.aliased]
-            found = found.with_f(covariance.wald(effects, directions), covariance.df)
-        return Statistics(*(np.asarray(value).item() for value in found))
+            return found.with_f(covariance.wald(effects, directions), covariance.df).plain()
 
     @cached_property
     @numerics()

@@ -24,7 +24,8 @@ _UNITS = {"date": "days since 1970-01-01", "date-time": "seconds since 1970-01-0
 
 
 def notes(model: FittedModel) -> Iterator[str]:
-    design, solution, observed, numbers = model.design, model.solution, model.observed, model.statistics
+    design, solution, observed = model.design, model.solution, model.observed
+    numbers = model.classical_statistics
     yield from model.remarks
     if method := model.specification.selected_by:
         remedy = "" if design.terms.absorbed else "; cross-validating the search (cv) gives an honest error"
@@ -74,7 +75,7 @@ def notes(model: FittedModel) -> Iterator[str]:
 
 
 def _on_sandwich(model: FittedModel) -> Iterator[str]:
-    covariance, solution, slopes = model.covariance, model.solution, model.statistics.df_model
+    covariance, solution, slopes = model.covariance, model.solution, model.classical_statistics.df_model
     estimator, clusters = covariance.estimator, covariance.df + 1
     if slopes > estimator.most_constraints(covariance.df):
         yield f"F is undefined: {clusters} clusters cannot test {slopes} slopes at once."

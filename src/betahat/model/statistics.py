@@ -33,6 +33,10 @@ class Statistics(NamedTuple):
         """With a robust covariance's Wald test in place of the classical F."""
         return self._replace(f=f, f_p_value=special.fdtrc(self.df_model, df, f))
 
+    def plain(self) -> "Statistics":
+        """Those of one fit, as Python's own numbers."""
+        return Statistics(*(np.asarray(value).item() for value in self))
+
 
 def fit_statistics(
     n: Any, rank: Any, centred: Any, residual: Any, explained: Any, log_weights: Any = 0.0

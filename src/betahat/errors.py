@@ -136,7 +136,7 @@ def option(name: str, value: object = None) -> str:
     if value is None:
         return flag or name
     if flag is None:
-        return f"{name}={_literal(value)}"
+        return f"{name}={literal(value)}"
     if isinstance(value, bool):
         return flag if value else f"--no-{flag.removeprefix('--')}"
     if isinstance(value, Mapping):
@@ -161,14 +161,14 @@ def naming_flags(flags: Mapping[str, str] | None) -> Iterator[None]:
         _FLAGS.reset(token)
 
 
-def _literal(value: object) -> str:
+def literal(value: object) -> str:
     """Python's own spelling, but with the double quotes of the manual."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_literal(key)}: {_literal(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{literal(key)}: {literal(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
-    if isinstance(value, str) and '"' not in value:
-        return f'"{repr(str(value))[1:-1]}"'
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, str):
+        return '"' + '\\"'.join(repr(piece)[1:-1] for piece in value.split('"')) + '"'
     return repr(value)
 
 

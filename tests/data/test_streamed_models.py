@@ -82,3 +82,11 @@ def test_dates_to_predict_from_must_be_dates(cell, message):
     fit = bh.lm("y ~ day", io.BytesIO(b"y,day\n1,2024-01-01\n2,2024-01-03\n4,2024-01-04\n"))
     with pytest.raises(bh.DataError, match=message):
         fit.predict(io.BytesIO(f"i,day\n1,{cell}\n".encode()))
+
+
+def test_augment_keeps_a_late_gap_among_whole_numbers():
+    import dask.dataframe as dd
+
+    whole = pl.DataFrame({"y": [1.0, 4, 2, 8, 5, 7], "k": [3, 1, 4, 1, None, 9]})
+    data = dd.from_pandas(whole.to_pandas().astype({"k": "Int64"}), npartitions=2)
+    np.testing.assert_array_equal(bh.lm("y ~ is.na(k)", data).augment()["k"], whole["k"].to_numpy())

@@ -101,3 +101,17 @@ def test_terms_that_vanish_are_noted():
 def test_a_missing_offset_gives_a_missing_prediction_without_a_warning(recwarn):
     fit = bh.lm("y ~ x + offset(o)", {"y": Y, "x": np.arange(30), "o": Y[::-1]})
     assert np.isnan(fit.predict({"x": 1, "o": [None, 2]})).tolist() == [True, False] and not recwarn
+
+
+def test_numbers_that_label_intervals_keep_all_their_digits():
+    data = {"x": np.arange(1.0, 10), "y": np.arange(9.0)}
+    fit = bh.lm("y ~ 0 + cut(x, c(0, 3, 6, 9), labels = c(2024001, 2024002, 2024003))", data)
+    assert [name[-7:] for name in fit.coef] == ["2024001", "2024002", "2024003"]
+    assert np.asarray(fit.coef) == pytest.approx([1, 4, 7])
+
+
+def test_text_compared_with_na_is_missing_as_a_number_is():
+    data = {"g": list("abab"), "x": [1.0, 2, 3, 5], "y": [1.0, 3, 2, 7]}
+    for column in ("g", "x"):
+        fit = bh.lm(f"y ~ 0 + as.numeric(is.na({column} != NA))", data)
+        assert np.asarray(fit.design_matrix()).ravel().tolist() == [1, 1, 1, 1]

@@ -188,3 +188,19 @@ def test_refusals(job, words):
     with pytest.raises(bh.BetahatError) as caught:
         job()
     assert words in str(caught.value)
+
+
+def test_update_keeps_a_power_within_an_absorbed_factor():
+    rng = np.random.default_rng(4)
+    data = {"y": rng.normal(size=90), "x": rng.normal(size=90)}
+    data |= {name: rng.integers(-2, 3, 90) for name in ("k", "a^b", "c")}
+    fit = bh.lm("y ~ x | I(k^2)", data).update(". ~ . | . + `a^b`^c")
+    assert fit.formula == "y ~ x | I(k^2) + `a^b`:c"
+
+
+def test_a_log_whose_base_is_null_is_undone_as_the_natural_one():
+    data = {"x": [1.0, 2, 3, 4], "y": [2.0, 3, 9, 11]}
+    null, plain = (
+        bh.lm(f"{y} ~ x", data).predict(data, scale="response") for y in ("log(y, NULL)", "log(y)")
+    )
+    assert null.tolist() == plain.tolist()

@@ -16,9 +16,9 @@ from scipy import special
 
 from betahat.data import Factor
 from betahat.design import operators, splines
-from betahat.design.evaluate import Call, Evaluator, resolve
+from betahat.design.evaluate import STEP_FUNCTIONS, Call, Evaluator, resolve
 from betahat.design.polynomials import Recurrence
-from betahat.design.transforms import TRANSFORMS, surface_powers, widened
+from betahat.design.transforms import STATISTICS, TRANSFORMS, surface_powers, widened
 from betahat.design.values import Matrix, Value, floats, is_date, is_time, numbers
 from betahat.formula import Node
 from betahat.linalg import DoubleDouble, high
@@ -55,8 +55,6 @@ DERIVATIVES: dict[str, Callable[[Any], Any]] = {
 }
 """Of the smooth functions of one number."""
 
-_FLAT = {"sign", "floor", "ceiling", "trunc", "round", "as.integer", "is.na", "cut"}
-_STATISTICS = {"mean", "sd", "median", "min", "max", "quantile"}
 _SMOOTH_OPERATORS = {"+", "-", "*", "/", "^"}
 _UNCHANGED = {"I", "offset", "as.numeric"}
 
@@ -89,7 +87,7 @@ def degree(node: Node, names: set[str]) -> float:
         return 1
     if node.kind == "call":
         function, _, named = resolve(node)
-        if function in _STATISTICS:
+        if function in STATISTICS:
             return 0
         if function == "poly" and all(part.kind == "constant" for k, part in named.items() if k != "x"):
             return degree(named["x"], names) * float(named["degree"].value if "degree" in named else 1)
@@ -113,7 +111,7 @@ def has_steps(node: Node, name: str) -> bool:
     return any(
         name in part.columns()
         and (
-            resolve(part).function in _FLAT - {"is.na"}
+            resolve(part).function in STEP_FUNCTIONS
             if part.kind == "call"
             else not _SMOOTH_OPERATORS.issuperset(part.labels)
         )
@@ -151,7 +149,7 @@ def _of_power(base: Value, exponent: Value, result: Value, one: Value, other: Va
 
 def _of_call(evaluator: Evaluator, node: Node, call: Call, name: str) -> Value:
     function, named = call.function, call.named
-    if function in _FLAT or function in _STATISTICS:
+    if function in STEP_FUNCTIONS or function in STATISTICS or function == "is.na":
         return None
     slopes = {part: derivative(evaluator, part, name) for part in node.parts}
     if all(slope is None for slope in slopes.values()):

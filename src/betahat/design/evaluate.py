@@ -21,23 +21,12 @@ from betahat.linalg import high
 
 FALLBACKS = {"pi": math.pi, "T": True, "F": False}
 """What these names mean inside an expression, unless the data has such a column."""
+STEP_FUNCTIONS = {"sign", "floor", "ceiling", "trunc", "round", "as.integer", "cut"}
 
 _KNOWN = (*FUNCTIONS, *TRANSFORMS)
 _ARITHMETIC = {"+", "-", "*", "/", "^", "I", "offset", "poly", "polym", "cbind", "power", "scale", "center"}
 _STEPS = {"<", "<=", ">", ">=", "==", "!=", "%in%", "%%", "%/%", "&", "|", "!"}
-_STEPS |= {
-    "floor",
-    "ceiling",
-    "trunc",
-    "round",
-    "sign",
-    "as.integer",
-    "cut",
-    "factor",
-    "relevel",
-    "C",
-    "interaction",
-}
+_STEPS |= {*STEP_FUNCTIONS, "factor", "relevel", "C", "interaction"}
 _LABELLING = {"factor", "relevel", "C", "as.character"}
 
 

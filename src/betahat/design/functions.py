@@ -22,6 +22,7 @@ from betahat.design.values import (
     flag,
     floats,
     is_time,
+    labelled,
     numbers,
     relabel,
     whole_number,
@@ -80,15 +81,9 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
         chosen[np.isnan(truth)] = None
         return logical(chosen == 1, np.isnan(chosen)) if all(truths) else chosen
     index: dict[str, int] = {}
-    first, second = (_labelled(side) for side in sides)
+    first, second = (labelled(side) for side in sides)
     one, other = (f.recode([index.setdefault(k, len(index)) for k in f.labels]) for f in (first, second))
     return Factor(np.where(np.isnan(truth), -1, np.where(truth, one, other)), list(index))
-
-
-def _labelled(value: Value) -> Factor:
-    if isinstance(value, str | float | bool):
-        return Factor(np.array(0 if value == value else -1), [label_of(value)])
-    return as_factor(value)
 
 
 def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value = False) -> Declared:

@@ -10,7 +10,17 @@ import numpy as np
 from betahat.data.columns import Factor, logical
 from betahat.data.convert import label_of
 from betahat.design.levels import alphabetical, number_label
-from betahat.design.values import Unusable, Value, as_factor, constants, floats, is_date, is_time, numbers
+from betahat.design.values import (
+    Unusable,
+    Value,
+    as_factor,
+    constants,
+    floats,
+    is_date,
+    is_time,
+    labelled,
+    numbers,
+)
 from betahat.linalg import DoubleDouble, high
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -133,11 +143,7 @@ def _is_text(value: Value) -> bool:
 
 def _ranks(sides: list[Value], ordering: bool) -> list[Value]:
     """Numbers that compare as the two sides' labels do."""
-    constant = [isinstance(side, str | float | bool) for side in sides]
-    factors = [
-        Factor(np.array(0), [label_of(side)]) if single else as_factor(side)
-        for side, single in zip(sides, constant, strict=True)
-    ]
+    factors = list(map(labelled, sides))
     for factor in factors:
         if factor.doubt and not any(isinstance(side, str) for side in sides):
             numbers(factor)

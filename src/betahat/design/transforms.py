@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from betahat.data.convert import label_of
 from betahat.design import splines
 from betahat.design.operators import power
 from betahat.design.polynomials import Recurrence, recurrence
@@ -128,7 +129,7 @@ def _learn_cut(
     if labels is None:
         names = _interval_names(edges, whole_number(dig_lab, "dig.lab", 1, 17), closed_right, lowest)
     elif isinstance(labels, tuple) and len(labels) == len(edges) - 1:
-        names = [label if isinstance(label, str) else f"{floats(label):g}" for label in labels]
+        names = list(map(label_of, labels))
     else:
         raise Unusable(f"'labels' must list {len(edges) - 1} names, one for each interval.")
     return {"breaks": edges, "labels": names, "lowest": lowest, "right": closed_right}
@@ -181,6 +182,8 @@ _STATISTICS: dict[str, Callable[[Pass], float]] = {
     "min": lambda x: quantiles(x, [0])[0],
     "max": lambda x: quantiles(x, [1])[0],
 }
+STATISTICS = {*_STATISTICS, "quantile"}
+"""Those whose value is the same in every row."""
 
 TRANSFORMS = {
     "poly": Transform(_learn_poly, _poly),

@@ -98,6 +98,13 @@ def as_factor(value: Value, zone: str | None = None) -> Factor:
     return relabel(Factor(codes, (), "number"), [label_of(number) for number in values])
 
 
+def labelled(value: Value) -> Factor:
+    """`as_factor`, but a constant will do too."""
+    if isinstance(value, str | float | bool):
+        return Factor(np.array(0 if value == value else -1), [label_of(value)])
+    return as_factor(value)
+
+
 def check_identifiers(array: Array, largest: float = sys.float_info.max) -> None:
     if array.dtype.kind == "f" and 2.0**53 < np.fmax.reduce(np.abs(array), initial=0.0) <= largest:
         raise Unusable(

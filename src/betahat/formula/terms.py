@@ -37,7 +37,7 @@ class Terms:
 
     @property
     def absorbed_labels(self) -> tuple[str, ...]:
-        return tuple(":".join(node.text for node in term) for term in self.absorbed)
+        return tuple(map(_label, self.absorbed))
 
     @property
     def has_constant(self) -> bool:
@@ -46,7 +46,7 @@ class Terms:
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        return tuple(":".join(node.text for node in term) for term in self.terms)
+        return tuple(map(_label, self.terms))
 
     @cached_property
     def variables(self) -> tuple[Node, ...]:
@@ -61,6 +61,10 @@ class Terms:
         pieces = [*([] if self.has_constant else ["0"]), *self.labels, *(node.text for node in self.offsets)]
         absorbed = f" | {' + '.join(self.absorbed_labels)}" if self.absorbed else ""
         return f"{self.response.text} ~ {' + '.join(pieces) or '1'}{absorbed}"
+
+
+def _label(term: Term) -> str:
+    return ":".join(node.text for node in term)
 
 
 @lru_cache(maxsize=512)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from betahat.formula.absorbed import split_at_bar
 from betahat.formula.nodes import Node
-from betahat.formula.parser import parse
+from betahat.formula.parser import parse, parse_expression
 from betahat.formula.terms import Term, Terms, expand
 
 
@@ -16,7 +16,7 @@ def updated(old: Terms, change: str) -> str:
     terms = expand(parse(f"{response} ~ {_substituted(right, f'({_right_side(old)})')}"))
     absorbed = old.absorbed
     if after:
-        factors = _substituted(after, f"({_sum(old.absorbed) or 1})").replace("^", ":")
+        factors = _with_colons(parse_expression(_substituted(after, f"({_sum(old.absorbed) or 1})")))
         absorbed = expand(parse(f"{response} ~ {factors}")).terms
     terms = _without_offsets(terms, right, old, response)
     return f"{response} ~ {_right_side(terms)}" + (f" | {_sum(absorbed)}" if absorbed else "")
@@ -50,6 +50,14 @@ def _substituted(node: Node, text: str) -> str:
     for dot in sorted((part.place for part in node.walk() if part.text == "."), key=lambda p: -p.start):
         typed = typed[: dot.start - start] + text + typed[dot.end - start :]
     return typed
+
+
+def _with_colons(node: Node) -> str:
+    """Between absorbed factors `a^b` is `a:b`. Within a call or a name it is not."""
+    if node.kind == "chain":
+        joints = ("", *(label.replace("^", ":") for label in node.labels))
+        return "".join(joint + _with_colons(part) for joint, part in zip(joints, node.parts, strict=True))
+    return f"({_with_colons(node.parts[0])})" if node.kind == "group" else node.place.typed
 
 
 def _sum(terms: tuple[Term, ...]) -> str:

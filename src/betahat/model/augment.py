@@ -36,11 +36,14 @@ def gather(scan: Scan, solution: Solution, work: Callable[[Residuals], Iterable[
         pieces = list(pieces)
         if not columns:
             columns = [[] if isinstance(p, Factor) else np.empty(solution.n, p.dtype) for p in pieces]
-        for column, piece in zip(columns, pieces, strict=True):
+        for at, (column, piece) in enumerate(zip(columns, pieces, strict=True)):
             if isinstance(piece, Factor):
                 column.append(piece)
-            else:
-                column[done : done + len(piece)] = piece
+                continue
+            if (wider := np.result_type(column, piece)) != column.dtype:  # whole numbers, then gaps
+                columns[at] = np.empty(solution.n, wider)
+                columns[at][:done] = column[:done]
+            columns[at][done : done + len(piece)] = piece
         done += len(pieces[0])
     return [concatenate(column) if isinstance(column, list) else column for column in columns]
 

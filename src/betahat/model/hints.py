@@ -57,9 +57,8 @@ def unknown_attribute(name: str, known: Collection[str]) -> AttributeError:
     if name.startswith("_"):  # as pickle and notebooks ask
         return AttributeError(name)
     advice = _ATTRIBUTES.get(name, "")
-    uses = re.findall(r"fit\.(\w+)", advice.replace("plot.fit", "")) or [
-        "se"
-    ]  # bh's functions take lm's fits
+    # Advice that names no attribute is one of bh's functions. They take lm's fits, which alone have `se`.
+    uses = re.findall(r"fit\.(\w+)", advice.replace("plot.fit", "")) or ["se"]
     instead = f"Use {advice}." if advice and set(uses) <= set(known) else suggest(name, known)
     return UnknownAttribute(f"A fit has no {name!r}. {instead}".strip())
 

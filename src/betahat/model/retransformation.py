@@ -85,7 +85,7 @@ class Retransformation:
         if node.kind == "unary":
             return self._then(-1.0 if node.value == "-" else 1.0, 0.0) if node.value != "!" else None
         if function in _BASES and values[0] is None and self.power == 1:
-            base = values[1] if values[1:] else _BASES[function]
+            base = values[-1] or _BASES[function]
             logged = self._then(math.log(base), 0.0)
             return type(self)(logged.outer, None, (1.0, -1.0 * (function == "log1p")))
         if function in _ROOTS or (values[0] is None and (node.labels == ("^",) or function == "power")):

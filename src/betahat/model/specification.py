@@ -1,6 +1,5 @@
 """The record of what was fitted, from which refits, remedies and reports are made."""
 
-import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -9,7 +8,7 @@ from typing import Any
 from betahat.data import Source
 from betahat.data.convert import label_of
 from betahat.design.contrasts import CONTRASTS
-from betahat.errors import BetahatError, check_choice, option
+from betahat.errors import BetahatError, check_choice, literal, option
 from betahat.model import sandwich
 from betahat.model.covariance import Estimator
 from betahat.model.hints import check_formula
@@ -90,14 +89,8 @@ class Specification:
 
 
 def written_call(function: str, *written: str, **options: object) -> str:
-    keywords = (f"{name}={literal(value)}" for name, value in options.items())
+    keywords = (f"{name}={literal([*v] if isinstance(v, tuple) else v)}" for name, v in options.items())
     return f"{function}({', '.join([*written, *keywords])})"
-
-
-def literal(value: object) -> str:
-    """Python reads JSON's strings, numbers and objects as they stand."""
-    text = json.dumps(value, ensure_ascii=False)
-    return text if text.isprintable() and not isinstance(value, bool) else ascii(value)
 
 
 def _flags(options: Mapping[str, object]) -> Iterator[str]:

@@ -18,7 +18,7 @@ import xxhash
 from betahat.atomic import atomic_write
 from betahat.design import Coding, Design, DroppedRows, ModelTerms
 from betahat.design.absorbed import AbsorbedFactor
-from betahat.errors import BetahatError, command_flags, option
+from betahat.errors import BetahatError, command_flags, literal, option
 from betahat.formula import Node, Terms, parse_expression
 from betahat.formula.matrices import is_matrix, matrix
 from betahat.linalg.stored import solution_from, solution_parts
@@ -29,7 +29,7 @@ from betahat.model.fitted_model import FittedModel
 from betahat.model.migrations import migrated
 from betahat.model.penalized_model import PenalizedModel
 from betahat.model.predictor_summary import summary_from, summary_parts
-from betahat.model.specification import Specification, literal, written_call
+from betahat.model.specification import Specification, written_call
 from betahat.tables.result import OFFICE_FORMATS
 
 FORMAT, VERSION = "betahat model", 2

@@ -3,9 +3,9 @@
 import shlex
 from typing import Any, NamedTuple
 
-from betahat.errors import listing
+from betahat.errors import listing, literal
 from betahat.model.fitted_model import FittedModel
-from betahat.model.specification import literal, written_call
+from betahat.model.specification import written_call
 from betahat.reporting.variables import named, was_selected
 
 

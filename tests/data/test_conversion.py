@@ -64,3 +64,17 @@ def test_many_pandas_columns_keep_their_names_and_types():
         expected = columns["c5" if name == "5" else name]
         np.testing.assert_array_equal(column, expected)
         assert column.dtype == expected.to_numpy().dtype
+
+
+@pytest.mark.parametrize("name", ["^c.*$", "*"])
+@pytest.mark.parametrize("kind", ["gaps", "text", "many labels", "enum", "truth"])
+def test_a_long_column_may_be_named_like_a_pattern(name, kind):
+    numbers = pl.Series(np.arange(40_000) % (5000 if kind == "many labels" else 3)).scatter(7, None)
+    text = numbers.cast(pl.String)
+    column = {
+        "gaps": numbers,
+        "enum": text.cast(pl.Enum(["0", "1", "2"]), strict=False),
+        "truth": numbers == 1,
+    }.get(kind, text)
+    named, plain = (from_polars(column.alias(each))[:] for each in (name, "x"))
+    np.testing.assert_array_equal(*(getattr(each, "codes", each) for each in (named, plain)))

@@ -39,3 +39,9 @@ def test_too_many_wide_folds_are_refused_before_their_memory_is_taken(validate, 
         assert tracemalloc.get_traced_memory()[1] < 1e8
     finally:
         tracemalloc.stop()
+
+
+def test_a_gap_among_a_files_folds_is_placed_by_its_line(tmp_path):
+    noise(12, 1).with_columns(g=pl.Series([1, 2] * 6).scatter(5, None)).write_csv(tmp_path / "s.csv")
+    with pytest.raises(bh.DataError, match=r"missing in line 7 of .*s\.csv"):
+        bh.cv(bh.lm("y ~ x0", tmp_path / "s.csv"), "g")

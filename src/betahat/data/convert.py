@@ -84,10 +84,10 @@ def from_polars(series: pl.Series) -> Stored:
     if kind in _TIMES or dtype.is_numeric():
         return _PolarsNumbers(series)
     if isinstance(dtype, pl.String | pl.Categorical):
-        return _encode(series.to_list()) if len(series) <= _SHORT else _encode_polars(series)
+        return _encode(series.to_list()) if len(series) <= _SHORT else _encode_polars(_unnamed(series))
     if isinstance(dtype, pl.Boolean):
         check_polars_runs()
-        return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL, "logical")
+        return Factor(_unnamed(series).cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL, "logical")
     if isinstance(dtype, pl.Null):
         return np.full(len(series), np.nan)
     raise unusable(series.name, dtype)
@@ -100,19 +100,24 @@ class _PolarsNumbers:
     """
 
     def __init__(self, series: pl.Series) -> None:
-        check_polars_runs()
         self.series, self._as_doubles = series, _needs_doubles(series)
-        floats = self._as_doubles or series.dtype.is_float()
-        self._present = series.is_not_null() if floats and series.has_nulls() else None
+        self._present = None
+        if (self._as_doubles or series.dtype.is_float()) and series.has_nulls():
+            check_polars_runs()
+            self._present = _unnamed(series).is_not_null()
 
     def __getitem__(self, rows: slice | Indices) -> Column:
-        check_polars_runs()
         piece = self.series[rows]
         if self._as_doubles and piece.dtype != pl.Float64:
             piece = piece.cast(pl.Float64)
         if self._present is not None and isinstance(rows, slice):  # ten times as fast as in `to_numpy`
             piece = piece.zip_with(self._present[rows], _NAN[type(piece.dtype)])
         return piece.rechunk().to_numpy()
+
+
+def _unnamed(series: pl.Series) -> pl.Series:
+    """Many of its methods select a Series by its name, and so would take `^a.*$` for a pattern."""
+    return series.alias("")
 
 
 def _needs_doubles(series: pl.Series) -> bool:
@@ -124,7 +129,7 @@ def _needs_doubles(series: pl.Series) -> bool:
 
 def _codes(series: pl.Series) -> Array:
     check_polars_runs()
-    physical = series.to_physical()
+    physical = _unnamed(series).to_physical()
     return (physical.cast(pl.Int32).fill_null(-1) if series.has_nulls() else physical).to_numpy()
 
 

@@ -99,7 +99,7 @@ class Scan:
         """
         if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
             with numerics():
-                return iter((work(chunk),))
+                return self.rows.map(lambda _: work(chunk))
         checked = None if exact else self._checked
         each = partial(_each, checked or self.coder, work, exact, width, checked=checked is not None)
         return chain.from_iterable(self.rows.map(each))
@@ -116,7 +116,7 @@ class Scan:
         Here `work` must keep no view of a block, whose memory the next one takes over.
         """
         if (chunk := self._only(exact)) and chunk.block.rows * width <= 1 << 20:
-            return _reduced(chunk.frame, iter((chunk,)), work, merge)
+            return next(self.rows.map(lambda _: _reduced(chunk.frame, iter((chunk,)), work, merge)))
         if self._checked and self._seen and not exact:
             again = self.rows.map(partial(_reduce_again, self._checked, work, merge, width))
             return reduce(partial(_merged, merge), again), self._seen

@@ -1,13 +1,14 @@
 """The bytes within gzip, bzip2, xz and zip, a piece at a time."""
 
 import bz2
-import gzip
 import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, cast
+
+from zlib_ng import gzip_ng, zlib_ng
 
 from betahat.errors import DataError
 from betahat.io.signatures import BZIP2, GZIP, HEAD_BYTES, XZ, Format
@@ -19,7 +20,7 @@ _XZ_MEMORY = 200 << 20  # xz -9 needs 65 MB, but a file may ask for 4 GB
 def damage_reported(name: str) -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, OSError) as error:
+    except (EOFError, zlib.error, zlib_ng.error, lzma.LZMAError, zipfile.BadZipFile, OSError) as error:
         if getattr(error, "errno", None):  # gzip and bz2 report damage as an OSError with no number
             raise
         raise _damaged(name, error) from None
@@ -42,7 +43,7 @@ def decompressed(
 ) -> Iterator[IO[bytes]]:
     with damage_reported(name), ExitStack() as stack:
         if compression == GZIP:
-            content: object = gzip.GzipFile(fileobj=stream)
+            content: object = gzip_ng.GzipNGFile(fileobj=stream)  # twice as fast as the standard library's
         elif compression == BZIP2:
             content = bz2.BZ2File(stream)
         elif compression == XZ:

@@ -4,7 +4,6 @@ polars passes over keys that it does not expect, and converts values of another 
 records that a pattern shows to be flat and like some before them. The `json` module reads any other.
 """
 
-import io
 import json
 from collections.abc import Sequence
 from types import NoneType
@@ -13,7 +12,7 @@ from typing import Any
 import polars as pl
 
 _MOST_KEYS = 200
-_SPACE = r"[ \t\r\n]*"
+_SPACE, _SPACE_IN_LINE = r"[ \t\r\n]*", r"[ \t\r]*"
 _WHOLE = "-?(?:0|[1-9][0-9]{0,17})"
 # A string that escapes half of a surrogate pair is left to the `json` module.
 _VALUES: dict[type, tuple[pl.DataType, str]] = {
@@ -25,14 +24,14 @@ _VALUES: dict[type, tuple[pl.DataType, str]] = {
 }
 
 
-def records_like(sample: Sequence[Any], text: str, separator: str) -> tuple[pl.DataFrame, int] | None:
-    """The records that start `text`, each after a separator, and how many characters they take."""
+def records_like(sample: Sequence[Any], text: str, in_array: bool) -> tuple[pl.DataFrame, int] | None:
+    """The records that start `text`, each after a comma or on a line of its own, and their length."""
     if any(type(record) is not dict for record in sample):
         return None
     keys = list(max(sample, key=len))
     if not 0 < len(keys) <= _MOST_KEYS or "" in keys:
         return None
-    schema, fields = {}, []
+    schema, fields, space = {}, [], _SPACE if in_array else _SPACE_IN_LINE
     for key in keys:
         types = {type(record.get(key)) for record in sample} - {NoneType} or {NoneType}
         kind, *others = {float} if types == {int, float} else types
@@ -40,12 +39,15 @@ def records_like(sample: Sequence[Any], text: str, separator: str) -> tuple[pl.D
             return None
         schema[key], value = _VALUES[kind]
         names = "|".join(pl.escape_regex(json.dumps(key, ensure_ascii=way)) for way in (True, False))
-        fields.append(f"(?:(?:{names}){_SPACE}:{_SPACE}(?:{value}|null){_SPACE},?{_SPACE})?")
-    record = rf"{_SPACE}{separator}{_SPACE}\{{{_SPACE}{''.join(fields)}\}}"
+        fields.append(f"(?:(?:{names}){space}:{space}(?:{value}|null){space},?{space})?")
+    record = rf"{space}{',' if in_array else chr(10)}{_SPACE}\{{{space}{''.join(fields)}\}}"
     try:
-        found = pl.Series([text]).str.extract_all(f"{record}|(?s:.+)")[0]
-        lines = found[:-1].str.strip_chars_start(" \t\r\n,").str.replace_all("\n", "", literal=True)
-        frame = pl.read_ndjson(io.StringIO(lines.str.join("\n")[0]), schema=schema).rechunk()
+        if not (taken := len(text) - len(pl.Series([text]).str.replace(f"^(?:{record})*", "")[0])):
+            return None
+        if in_array:
+            frame = pl.read_json(f"[{text[text.index(',') + 1 : taken]}]".encode(), schema=schema)
+        else:
+            frame = pl.read_ndjson(text[text.index("{") : taken].encode(), schema=schema)
     except pl.exceptions.PolarsError:  # the `json` module will say what is wrong
         return None
-    return (frame, len(text) - len(found[-1])) if frame.height else None
+    return frame.rechunk(), taken

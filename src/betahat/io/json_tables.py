@@ -198,7 +198,7 @@ class _Values:
             if len(self._text) - self._at < _SHORT:
                 self._extend()
             text = self._text[self._at : self._at + _PIECE]
-            if len(text) < _SHORT or not (found := records_like(sample, text, "," * self.in_array)):
+            if len(text) < _SHORT or not (found := records_like(sample, text, self.in_array)):
                 return
             self._at += found[1]
             yield found[0]

@@ -84,20 +84,14 @@ class Strips:
         strips = kernels.empty(len(columns), self.rows.size, memory).reshape(-1, *self.rows.shape)
         near = np.empty(rows + len(self.groups))
         shifts = np.zeros((len(columns), len(self.groups))) if shift is None else shift
-        each = zip(
-            columns,
-            strips,
-            shifts,
-            shifts.take(self.owners, axis=1)[..., None],
-            shifts.any(axis=1),
-            strict=True,
-        )
-        for column, into, by_group, by_strip, shifted in each:
+        by_strip = shifts.take(self.owners, axis=1)[..., None]
+        shifted = np.count_nonzero(shifts, axis=1)
+        for j, (column, into) in enumerate(zip(columns, strips, strict=True)):
             near[:rows] = column  # read in order, it reaches the cache in half the time
-            near[rows:] = by_group
+            near[rows:] = shifts[j]
             near.take(self.rows, out=into, mode="wrap")  # the quickest mode
-            if shifted:
-                into -= by_strip
+            if shifted[j]:
+                into -= by_strip[j]
         return strips
 
     def ones(self) -> Floats:

@@ -5,7 +5,7 @@ stack of such products is twice as fast as one long one, provided that each row 
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -97,18 +97,12 @@ def sums_by_code(
     from scipy import sparse  # whose products, unlike NumPy's sums by code, let other threads run
 
     assert codes.view(np.uintp).max() < count, "SciPy would write out of bounds"
-    starts, ones = _counting(1 << len(codes).bit_length())
-    ones = ones[: len(codes)]
-    parts = ones if factor is None else factor, codes, starts[: len(codes) + 1]
+    ones = np.ones(len(codes))
+    parts = ones if factor is None else factor, codes, np.arange(len(codes) + 1)
     indicators = sparse.csc_array(parts, (count, len(codes)))
     for total, row in zip(sums, dense, strict=True):
         total[:] = indicators @ (ones if row is None else row)
     return sums
-
-
-@lru_cache(maxsize=2)
-def _counting(length: int) -> tuple[Indices, Floats]:
-    return np.arange(length), np.ones(length)
 
 
 @cache

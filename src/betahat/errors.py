@@ -137,13 +137,18 @@ def option(name: str, value: object = None) -> str:
         return flag or name
     if flag is None:
         return f"{name}={literal(value)}"
+    return " ".join(word if word == flag else _word(word) for word in flag_words(flag, value))
+
+
+def flag_words(flag: str, value: object) -> list[str]:
+    """The same as a command's arguments, not yet quoted."""
     if isinstance(value, bool):
-        return flag if value else f"--no-{flag.removeprefix('--')}"
+        return [flag if value else f"--no-{flag.removeprefix('--')}"]
     if isinstance(value, Mapping):
         value = [f"{key}={each}" for key, each in value.items()]
     if isinstance(value, tuple):
         value = ",".join(map(str, value))
-    return " ".join(f"{flag} {_word(str(each))}" for each in (value if isinstance(value, list) else [value]))
+    return [word for each in (value if isinstance(value, list) else [value]) for word in (flag, str(each))]
 
 
 def command_flags() -> Mapping[str, str] | None:

@@ -11,7 +11,8 @@ import numpy as np
 
 from betahat.data import Column, RowError
 from betahat.design import operators
-from betahat.design.functions import FUNCTIONS, canonical, with_unknown
+from betahat.design.factor_functions import with_unknown
+from betahat.design.functions import FUNCTIONS, canonical
 from betahat.design.levels import NUMBER
 from betahat.design.transforms import TRANSFORMS, widened
 from betahat.design.values import Matrix, NotNumbers, Numbers, Unusable, Value, as_factor, numbers

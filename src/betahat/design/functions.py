@@ -1,35 +1,28 @@
 """The functions of a formula that treat each row on its own. Parameters have R's names."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial, reduce
-from itertools import product
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from betahat.data.columns import Factor, is_missing, logical
-from betahat.data.convert import label_of
-from betahat.design.contrasts import named_contrast
-from betahat.design.levels import match_levels, same_number
+from betahat.design.factor_functions import FACTOR_FUNCTIONS
 from betahat.design.operators import as_date, power, sequence
 from betahat.design.values import (
-    Declared,
     Matrix,
     Unusable,
     Value,
-    as_factor,
+    combine,
     flag,
     floats,
     is_time,
     labelled,
     numbers,
-    relabel,
     whole_number,
 )
-from betahat.errors import counted, listing, suggest
-
-_MOST_CELLS = 200_000
+from betahat.errors import suggest
 
 
 def _elementwise(function: Callable[[Any], Any]) -> Callable[[Value], Value]:
@@ -62,13 +55,6 @@ def _alike(*values: Value) -> list[Value]:
     return list(values) if all(map(is_time, values)) else [floats(value) for value in values]
 
 
-def _combine(*items: Value) -> tuple[Value, ...]:
-    flat = tuple(part for item in items for part in (item if isinstance(item, tuple) else (item,)))
-    if not all(isinstance(item, float | bool | str | np.datetime64) for item in flat):
-        raise Unusable("c() lists numbers or quoted text, not columns.")
-    return flat
-
-
 def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     truth = floats(test)
     if not np.ndim(truth):
@@ -86,76 +72,6 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     return Factor(np.where(np.isnan(truth), -1, np.where(truth, one, other)), list(index))
 
 
-def _factor(x: Value, levels: Value = None, labels: Value = None, ordered: Value = False) -> Declared:
-    """For `labels` alone, the evaluator supplies the `levels` that were learnt."""
-    factor = as_factor(x)
-    if levels is None and labels is not None:
-        raise Unusable("To label the levels in their own order, leave out levels = NULL.")
-    if levels is not None:
-        wanted = [label_of(level) for level in _combine(levels)]
-        names = wanted if labels is None else _labels(labels, len(wanted))
-        if len(names) != len(wanted):
-            raise Unusable(f"It has {counted(len(wanted), 'level')} but {counted(len(names), 'label')}.")
-        place = {label: code for code, label in enumerate(wanted)}
-        known = tuple(wanted)
-        found = [same_number(k, known) for k in factor.labels] if factor.kind == "number" else factor.labels
-        factor = relabel(Factor(factor.recode([place.get(k, -1) for k in found]), (), "category"), names)
-    kind = "category" if factor.kind == "logical" else factor.kind
-    baseline, contrast = (factor.baseline, factor.contrast) if isinstance(factor, Declared) else (None, None)
-    return Declared(
-        factor.codes,
-        factor.labels,
-        kind,
-        baseline=baseline,
-        contrast="poly" if flag(ordered, "ordered") else contrast,
-    )
-
-
-def _labels(labels: Value, count: int) -> list[str]:
-    """As in R, a single label is numbered for each level."""
-    names = [label_of(label) for label in _combine(labels)]
-    return [f"{names[0]}{k + 1}" for k in range(count)] if len(names) == 1 < count else names
-
-
-def with_unknown(x: Value, levels: list[str], labels: Value) -> tuple[Factor, Value, Value]:
-    """The arguments of `factor` for learnt levels. Any other keeps its name, to be refused by it."""
-    names = _labels(labels, len(levels))
-    if len(names) != len(levels):
-        raise Unusable(
-            f"The column has {counted(len(levels), 'level')}, {listing(levels)}, but there are "
-            f"{counted(len(names), 'label')}."
-        )
-    factor = as_factor(x)
-    factor = relabel(factor, list(match_levels("factor()", factor, tuple(levels), False)))
-    others = [label for label in factor.labels if label not in levels]
-    return factor, (*levels, *others), (*names, *others)
-
-
-def _interaction(*factors: Value, sep: Value = ".", drop: Value = True, learnt: Any = None) -> Declared:
-    """`learnt` has each factor's levels in order. The first factor's vary fastest."""
-    flag(drop, "drop")  # a model drops unused levels anyway
-    if not isinstance(sep, str):
-        raise Unusable('interaction() takes columns, and perhaps text to join their levels, as in sep = "_".')
-    codes: Any = 0
-    missing: Any = False
-    every, stride = [], 1
-    for factor, known in zip(map(as_factor, factors), learnt, strict=True):
-        labels = match_levels("interaction()", factor, tuple(known), False)
-        places = {label: at for at, label in enumerate(dict.fromkeys([*known, *labels]))}
-        own = factor.recode(map(places.__getitem__, labels))
-        codes, missing, stride = codes + stride * own, missing | (own < 0), stride * len(places)
-        every.append(tuple(places))
-        if stride > _MOST_CELLS:
-            raise Unusable(f"This has over {_MOST_CELLS:,} combinations. To absorb them, write y ~ x | a:b.")
-    joined = relabel(Factor(np.where(missing, -1, codes), ()), _joined(tuple(every), sep))
-    return Declared(joined.codes, joined.labels, "category")
-
-
-@lru_cache(maxsize=8)
-def _joined(levels: tuple[tuple[str, ...], ...], sep: str) -> list[str]:
-    return [sep.join(reversed(cell)) for cell in product(*reversed(levels))]
-
-
 def _cbind(*columns: Value) -> Matrix:
     return Matrix(
         [c for value in columns for c in (value.columns if isinstance(value, Matrix) else [_column(value)])]
@@ -167,37 +83,6 @@ def _column(value: Value) -> Value:
     if not plain and not np.ndim(floats(value)):
         raise Unusable("cbind() takes columns.")
     return value if plain else numbers(value)
-
-
-def _relevel(x: Value, ref: Value) -> Declared:
-    if not isinstance(ref, str | float | bool):
-        raise Unusable("The reference must be one level, as in ref = 'control'.")
-    factor = _factor(x)
-    factor.baseline = label_of(ref)
-    return factor
-
-
-def _categorical(x: Value, contrast: Value = None, levels: Value = None) -> Declared:
-    """R's C(x, contr.sum), and patsy's C(x, Treatment('level'))."""
-    factor = _factor(x, levels)
-    if isinstance(contrast, str) and contrast.startswith("contr."):
-        factor.contrast = named_contrast(contrast)
-        return factor
-    return factor if contrast is None else _relevel(factor, contrast)
-
-
-def _text(change: Callable[[str], str]) -> Callable[[Value], Factor]:
-    def changed(x: Value) -> Factor:
-        factor = as_factor(x)
-        text = Factor(factor.codes, (), "text", factor.doubt)
-        return relabel(text, [change(label) for label in factor.labels])
-
-    return changed
-
-
-def _as_character(x: Value) -> Declared:
-    factor = as_factor(x)
-    return Declared(factor.codes, factor.labels)
 
 
 def _as_numeric(x: Value) -> Value:
@@ -242,9 +127,10 @@ _MATHEMATICS: dict[str, Callable[[Any], Any]] = {
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{name: _elementwise(function) for name, function in _MATHEMATICS.items()},
+    **FACTOR_FUNCTIONS,
     "I": lambda x: x,
     "offset": lambda x: numbers(x),
-    "c": _combine,
+    "c": combine,
     "seq": lambda start, to, by=None: sequence(start, to, by),
     "log": _log,
     "round": _round,
@@ -254,16 +140,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "pmax": partial(_extreme, np.maximum, np.fmax),
     "ifelse": _ifelse,
     "is.na": _is_na,
-    "factor": _factor,
-    "interaction": _interaction,
     "cbind": _cbind,
-    "relevel": _relevel,
-    "C": _categorical,
-    "Treatment": lambda reference=None: reference,
-    "tolower": _text(str.lower),
-    "toupper": _text(str.upper),
-    "trimws": _text(str.strip),
-    "as.character": _as_character,
     "as.numeric": _as_numeric,
     "as.integer": lambda x: np.trunc(floats(_as_numeric(x))),
     "as.Date": as_date,

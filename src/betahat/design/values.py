@@ -121,6 +121,13 @@ def relabel(factor: Factor, labels: list[str]) -> Factor:
     return Factor(codes, list(index), factor.kind, factor.doubt)
 
 
+def combine(*items: Value) -> tuple[Value, ...]:
+    flat = tuple(part for item in items for part in (item if isinstance(item, tuple) else (item,)))
+    if not all(isinstance(item, float | bool | str | np.datetime64) for item in flat):
+        raise Unusable("c() lists numbers or quoted text, not columns.")
+    return flat
+
+
 def constants(value: Value, name: str) -> list[float]:
     """An argument that must be one or more numbers."""
     items = [floats(item) for item in (value if isinstance(value, tuple) else (value,))]

@@ -8,7 +8,7 @@ from typing import Any
 from betahat.data import Source
 from betahat.data.convert import label_of
 from betahat.design.contrasts import CONTRASTS
-from betahat.errors import BetahatError, check_choice, literal, option
+from betahat.errors import BetahatError, check_choice, flag_words, literal, option
 from betahat.model import sandwich
 from betahat.model.covariance import Estimator
 from betahat.model.hints import check_formula
@@ -89,16 +89,15 @@ class Specification:
 
 
 def written_call(function: str, *written: str, **options: object) -> str:
-    keywords = (f"{name}={literal([*v] if isinstance(v, tuple) else v)}" for name, v in options.items())
+    keywords = (f"{name}={literal(_listed(value))}" for name, value in options.items())
     return f"{function}({', '.join([*written, *keywords])})"
 
 
 def _flags(options: Mapping[str, object]) -> Iterator[str]:
     for name, value in options.items():
-        if isinstance(value, bool):
-            yield f"--{'' if value else 'no-'}{name.replace('_', '-')}"
-            continue
-        if isinstance(value, Mapping):
-            value = [f"{key}={item}" for key, item in value.items()]
-        for item in value if isinstance(value, list | tuple) else [value]:
-            yield from (_FLAGS.get(name, f"--{name.replace('_', '-')}"), "tab" if item == "\t" else str(item))
+        words = flag_words(_FLAGS.get(name, f"--{name.replace('_', '-')}"), _listed(value))
+        yield from ("tab" if word == "\t" else word for word in words)
+
+
+def _listed(value: object) -> object:
+    return list(value) if isinstance(value, tuple) else value

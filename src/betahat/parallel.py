@@ -190,10 +190,10 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     if threads == 1:
         yield from map(partial(_run, work), items)
         return
-    pool, pending = _pool(threads - 1, os.getpid()), deque[_Call[T, R]]()
+    pool, pending = _pool(threads - 1, os.getpid()), deque[_Submitted[T, R]]()
 
     def submit() -> None:
-        pending.extend(_Call(pool, work, item) for item in islice(items, 2 * threads - len(pending)))
+        pending.extend(_Submitted(pool, work, item) for item in islice(items, 2 * threads - len(pending)))
 
     try:
         while True:
@@ -215,7 +215,7 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             call.future.cancel()
 
 
-class _Call(Generic[T, R]):
+class _Submitted(Generic[T, R]):
     def __init__(self, pool: ThreadPoolExecutor, work: Callable[[T], R], item: T) -> None:
         self._work, self._item = work, [item]  # which is let go of as soon as it has been used
         self.future: Future[R] = pool.submit(copy_context().run, self._result)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from scipy.io import savemat
@@ -137,3 +138,27 @@ def test_an_old_workbooks_gaps_are_said_to_be_possibly_merged():
     path = Path(__file__).with_name("samples") / "merged.xls"  # site is merged over rows 2 to 4, and 5 to 7
     assert any("'site' were read as missing. If any are merged" in n for n in bh.read(path).preview().notes)
     assert not any("merged" in note for note in bh.lm("y ~ x", path).notes)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_feather_from_pandas_may_have_a_missing_category(stream, tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "a.feather"
+    group = pd.Categorical.from_codes(random.integers(-1, 3, 90), ["mid", "low", "high"])
+    frame = pd.DataFrame({"y": random.normal(size=90), "g": group}, pd.RangeIndex(2001, 2091, name="year"))
+    table = pa.Table.from_pandas(frame, preserve_index=stream or None)
+    with (pa.ipc.new_stream if stream else pa.ipc.new_file)(path, table.schema) as writer:
+        writer.write_table(table, 40)
+    fit, expected = bh.lm("y ~ g + year", path), bh.lm("y ~ g + year", frame)
+    assert fit.n == expected.n < 90 and dict(fit.coef) == pytest.approx(dict(expected.coef))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("values", [[1.5, None, 2.0], ["a", "b", None], [True, None, False], [None] * 3])
+def test_a_column_may_be_named_like_a_pattern(values, suffix, tmp_path):
+    def read(name):
+        frame, path = pl.DataFrame({"y": [1.0, 2, 3], name: values}), tmp_path / f"a.{suffix}"
+        {"csv": frame.write_csv, "jsonl": frame.write_ndjson, "parquet": frame.write_parquet}[suffix](path)
+        return bh.read(path).to_polars()
+
+    named = read("^c.*$")
+    assert named.columns == ["y", "^c.*$"] and named.rows() == read("c").rows()

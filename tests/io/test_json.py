@@ -168,3 +168,9 @@ def test_a_fault_within_a_long_run_of_records(wrong):
     lines[9000] = wrong
     with pytest.raises(bh.DataError, match=r"Line 9,001 .* not valid"):
         table("\n".join(lines))
+
+
+def test_a_number_among_text_has_one_spelling_all_through_a_long_file(tmp_path):
+    doses = ["none", *[1, 2.5, 1e-7] * 20_000]
+    (path := tmp_path / "a.jsonl").write_text("".join(json.dumps({"dose": dose}) + "\n" for dose in doses))
+    assert set(bh.read(path).to_polars()["dose"]) == {"none", "1", "2.5", "1e-7"}

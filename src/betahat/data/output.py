@@ -28,7 +28,9 @@ class Output:
     def table(self, columns: Mapping[str, Values], rows: Indices | None = None) -> Frame:
         """A frame that takes over these columns. `rows` are the data's rows that a per-row table is of."""
         cut = _short_doubles(columns)
-        series = [cut[name] if name in cut else _polars_series(name, each) for name, each in columns.items()]
+        series = [
+            cut[name] if name in cut else _polars_series(each).alias(name) for name, each in columns.items()
+        ]
         return series[0].to_frame().hstack(series[1:], in_place=True) if series else pl.DataFrame()
 
 
@@ -52,22 +54,23 @@ def _polars_labels(labels: tuple[str, ...]) -> pl.Series:
     return pl.Series("", labels, pl.String)
 
 
-def _polars_series(name: str, values: Values) -> pl.Series:
+def _polars_series(values: Values) -> pl.Series:
+    """It has no name yet, which its methods might take for a pattern."""
     if isinstance(values, tuple) and len(values) <= _SHORT:
-        return _polars_labels(values).alias(name)
+        return _polars_labels(values)
     if isinstance(values, Factor):
         check_polars_runs()
         if values.kind == "logical":
-            return pl.Series(name, [*(label == "TRUE" for label in values.labels), None]).gather(values.codes)
-        return pl.Series(name, [*values.labels, None], pl.String).gather(values.codes)
+            return pl.Series("", [*(label == "TRUE" for label in values.labels), None]).gather(values.codes)
+        return pl.Series("", [*values.labels, None], pl.String).gather(values.codes)
     if isinstance(values, Zoned):
         check_polars_runs()
-        utc = pl.Series(name, values.utc).dt.replace_time_zone("UTC")
+        utc = pl.Series("", values.utc).dt.replace_time_zone("UTC")
         try:
             return utc.dt.convert_time_zone(values.zone)
         except pl.exceptions.ComputeError:  # polars has no zone for an offset such as +05:30
             return utc
-    return pl.Series(name, values, pl.String if isinstance(values, tuple) else None)
+    return pl.Series("", values, pl.String if isinstance(values, tuple) else None)
 
 
 @dataclass(frozen=True)

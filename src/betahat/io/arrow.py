@@ -43,6 +43,10 @@ class SliceReader:
         places = {name: at for at, name in enumerate(self.schema)}  # polars takes some names for patterns
         stored = [places[name] for name in names if name not in self.added]
         frame = self.stored().select(pl.nth(stored or 0)).slice(start, size).collect()
+        return self.completed(frame, names, start)
+
+    def completed(self, frame: pl.DataFrame, names: Sequence[str], start: int) -> pl.DataFrame:
+        """These columns, given the stored ones from that row on."""
         columns = (
             self._added(n, start, frame.height) if n in self.added else frame.get_column(n) for n in names
         )

@@ -1,12 +1,14 @@
 """Feather, which is Arrow's own format for files, and Arrow's format for streams."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 import polars as pl
 
 from betahat.data import lazy
 from betahat.data.copied_frames import CopiedFrames
+from betahat.errors import DataError
 from betahat.io.arrow import ArrowFile, PandasRecord
 from betahat.io.arrow_metadata import arrow_metadata
 from betahat.io.signatures import FEATHER
@@ -17,7 +19,7 @@ from betahat.io.typed import Columns, TypedFile
 def feather_files(files: Sequence[File]) -> list[TypedFile]:
     records = [PandasRecord.of(found.pandas) for found in arrow_metadata(files)]
     return [
-        ArrowFile(file, partial(_stored, file), record, {})
+        _Feather(file, partial(_stored, file), record, {})
         if file.format == FEATHER
         else _Stream(file, record)
         for file, record in zip(files, records, strict=True)
@@ -28,12 +30,50 @@ def _stored(file: File) -> pl.LazyFrame:
     return pl.scan_ipc(file.place, glob=False, hive_partitioning=False)
 
 
+def _record_batches(file: File) -> Iterator[pl.DataFrame]:
+    """polars' own reader refuses the code -1, which pandas leaves beneath a missing category."""
+    import arro3.io
+
+    with file.open() as stream:
+        try:
+            read = arro3.io.read_ipc if file.format == FEATHER else arro3.io.read_ipc_stream
+            yield from map(pl.DataFrame, read(stream))
+        except Exception as error:  # it has no class of its own
+            raise DataError(f"Cannot read {file.name} as {file.format}: {error}") from None
+
+
+class _Feather(ArrowFile):
+    def columns(self, names: Sequence[str]) -> Columns:
+        scan = self.scan(names)
+        coded = [
+            at for at, (n, kind) in enumerate(self.stored.items()) if n in names and kind == pl.Categorical
+        ]
+        with lazy.reading(f"{self.file.name} as {self.file.format}"):
+            with suppress(pl.exceptions.ComputeError):
+                if coded:
+                    scan.stored().select(pl.nth(coded).null_count()).collect()
+                return super().columns(names)
+            copied = CopiedFrames(self._copies(names))
+        return Columns.copied(copied, {name: scan.schema[name] for name in names})
+
+    def _copies(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        start = 0
+        for frame in _record_batches(self.file):
+            yield from (
+                self.scan(names).completed(frame, names, start).iter_slices(lazy.batch_rows(len(names)))
+            )
+            start += frame.height
+
+
 class _Stream(TypedFile):
     """It has no table of contents, so polars reads it whole."""
 
     def __init__(self, file: File, record: PandasRecord) -> None:
         with lazy.reading(f"{file.name} as {file.format}"):
-            frame = pl.read_ipc_stream(file.place)
+            try:
+                frame = pl.read_ipc_stream(file.place)
+            except pl.exceptions.ComputeError:
+                frame = pl.concat(list(_record_batches(file)))
         self.file, self.names, self.index = file, frame.columns, record.index
         pieces = list(frame.iter_slices(lazy.batch_rows(frame.width)))
         self._schema, self._copy = dict(frame.schema), CopiedFrames(pieces or [frame])

@@ -158,7 +158,7 @@ class JsonFile(TypedFile):
             found = self._kinds.setdefault(column.name, set())
             found |= kinds
             if words is not None:
-                found.add(_kind_of_words(words, self._marks))
+                found.add(_kind_of_words(words.alias(""), self._marks))
             columns.append(column)
             if len(self._kinds) > MOST_KEYS:
                 raise LimitError(f"{self.file.name} has over {MOST_KEYS:,} keys, which is the limit.")
@@ -291,7 +291,13 @@ def _column(name: str, values: list[Any]) -> _Copied:
         return _parsed(pl.Series(name, values, pl.String() if str in types else _common_type(kinds)))
     words = pl.Series([v for v in values if type(v) is str], dtype=pl.String) if str in types else None
     texts = [v if v is None or type(v) is str else _written(v) for v in values]
-    return _Copied(pl.Series(name, texts, pl.String), kinds, words)
+    fractions = pl.Series([v if type(v) is float and v == v else None for v in values], dtype=pl.Float64)
+    return _Copied(_spelt(fractions).fill_null(pl.Series(texts, dtype=pl.String)).alias(name), kinds, words)
+
+
+def _spelt(numbers: pl.Series) -> pl.Series:
+    """Among text, a number has one spelling, whatever else its batch holds."""
+    return numbers.cast(pl.String).str.strip_suffix(".0")
 
 
 def _parsed(column: pl.Series) -> _Copied:
@@ -342,14 +348,17 @@ def _finished(marks: Sequence[str], schema: Mapping[str, pl.DataType], frame: pl
     columns = []
     for name, kind in schema.items():
         column = frame.get_column(name, default=None)
+        column = None if column is None else column.alias("")  # polars takes some names for patterns
         if column is None or kind == pl.Null:
-            column = pl.Series(name, dtype=kind).clear(frame.height)
+            column = pl.Series("", dtype=kind).clear(frame.height)
         elif kind == _NESTED:
             column = column.cast(pl.String).reshape((-1, 1)).arr.to_list()
+        elif column.dtype == pl.Float64 and kind == pl.String:
+            column = _spelt(column)
         elif column.dtype == pl.String and kind != pl.String:
             column = column.replace(list(marks), [None] * len(marks))
             column = (
                 _times(column, kind) if kind in _TIMES else column == "true" if kind == pl.Boolean else column
             )
-        columns.append(column.cast(kind))
+        columns.append(column.cast(kind).alias(name))
     return pl.DataFrame(columns)

@@ -283,7 +283,12 @@ def frame_of(batch: Batch, output: Output, rows: Any = None) -> Frame:
         if isinstance(column, Factor) and column.kind in ("category", "number")
     }
     return pl.DataFrame(
-        [s.fill_nan(None) if s.dtype.is_float() else s.cast(categories.get(s.name, s.dtype)) for s in frame]
+        [
+            s.alias("").fill_nan(None).alias(s.name)
+            if s.dtype.is_float()
+            else s.cast(categories.get(s.name, s.dtype))
+            for s in frame
+        ]
     )
 
 

@@ -18,7 +18,7 @@ _LEAST_L1 = 1e-3  # glmnet's stand-in for ridge regression, which no penalty shr
 _COMPONENTS = {"pcr": spectral.principal_components, "pls": spectral.partial_least_squares}
 
 
-class Fitted(NamedTuple):
+class FittedStack(NamedTuple):
     """A stack's models."""
 
     columns: Columns
@@ -28,11 +28,13 @@ class Fitted(NamedTuple):
     variance: Floats
     """problems × values: the components' share of it."""
 
-    def of(self, some: slice) -> "Fitted":
-        return Fitted(self.columns, self.coef[some], self.variance[some])
+    def of(self, some: slice) -> "FittedStack":
+        return FittedStack(self.columns, self.coef[some], self.variance[some])
 
 
-def fit_stack(method: Method, problems: Problems, values: Floats, spectrum: Spectrum | None = None) -> Fitted:
+def fit_stack(
+    method: Method, problems: Problems, values: Floats, spectrum: Spectrum | None = None
+) -> FittedStack:
     """Penalties are in the response's working units. `spectrum` is that of the only problem, if known."""
     penalties = values / problems.spreads[:, None]
     variance, sparse = np.full(penalties.shape, np.nan), np.count_nonzero(values) if method.l1_ratio else 0
@@ -40,7 +42,7 @@ def fit_stack(method: Method, problems: Problems, values: Floats, spectrum: Spec
         some = penalties[:, :sparse]
         columns, found = elastic_net(problems, some * method.l1_ratio, some * (1 - method.l1_ratio))
         if sparse == len(values):
-            return Fitted(columns, found, variance)
+            return FittedStack(columns, found, variance)
     coef = np.zeros((*penalties.shape, problems.targets.shape[1]))
     if sparse:
         coef[:, :sparse, columns] = found
@@ -52,7 +54,7 @@ def fit_stack(method: Method, problems: Problems, values: Floats, spectrum: Spec
             along, held = _COMPONENTS[method.name](own, values.astype(np.intp))
             variance[at] = held / own.variances.sum()
         np.matmul(along, own.directions, out=coef[at, sparse:])
-    return Fitted(ALL, coef, variance)
+    return FittedStack(ALL, coef, variance)
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class WholeProblem:
             values, fit_stack(self.method, self.problems, self.in_working_units(values), self.spectrum)
         )
 
-    def beside(self, others: Problems, values: Floats) -> tuple[ModelPath, Fitted]:
+    def beside(self, others: Problems, values: Floats) -> tuple[ModelPath, FittedStack]:
         """Also the models of some other problems. The lasso takes as many steps for a stack as for one."""
         working = self.in_working_units(values)
         if not (self.method.l1_ratio and (stack := self.problems.joined(others))):
@@ -102,7 +104,7 @@ class WholeProblem:
         fitted = fit_stack(self.method, stack, working)
         return self._path(values, fitted.of(slice(1))), fitted.of(slice(1, None))
 
-    def _path(self, values: Floats, fitted: Fitted) -> ModelPath:
+    def _path(self, values: Floats, fitted: FittedStack) -> ModelPath:
         problems, rows, (columns, coef, variance) = self.problems, self.rows, fitted
         residuals = problems.residuals(coef, columns)
         rss = rows.errors(slice(1), residuals)[0]

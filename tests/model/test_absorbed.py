@@ -237,6 +237,19 @@ def test_two_way_clusters_are_made_semidefinite():
     assert np.linalg.eigvalsh(fit.vcov).min() > -1e-12 and "negative eigenvalues" in " ".join(fit.notes)
 
 
+def test_a_semidefinite_covariance_keeps_its_digits_beside_a_timestamp():
+    repaired = 0
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        y, x, t, z = random.normal(size=(4, 60))
+        a, b = random.integers(4, size=(2, 60))
+        data = {"y": y, "x": x, "t": 1.7e9 + 1e6 * t, "z": 1e5 * z, "a": a, "b": b}
+        one, other = (bh.lm(f"y ~ {terms}", data, cluster=["a", "b"]) for terms in ("x + t + z", "z + t + x"))
+        assert dict(one.se) == pytest.approx(dict(other.se), rel=1e-8, abs=0)
+        repaired += "negative eigenvalues" in " ".join(one.notes)
+    assert repaired > 5
+
+
 def test_streamed_rows(streaming, tmp_path):
     data = panel(10, workers=900, firms=400).with_columns(pl.format("w{}", "worker").alias("worker"))[:4000]
     data.write_csv(tmp_path / "panel.csv")

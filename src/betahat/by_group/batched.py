@@ -18,6 +18,7 @@ from betahat.design import Chunk, DroppedRows, Scan
 from betahat.design.model_frame import ModelFrame
 from betahat.linalg import Block, GroupedMoments, GroupedSolution, moments_by, solve_by
 from betahat.linalg.grouped import UncopiedBlock
+from betahat.linalg.kernels import LONGEST_BLOCK
 from betahat.model.covariance import Estimator
 from betahat.model.estimate import first_look
 from betahat.model.specification import Specification
@@ -28,7 +29,7 @@ T = TypeVar("T")
 PASS_CELLS = 1 << 23
 """The most groups × pairs of columns in one pass."""
 
-_PIECE_CELLS, _MOST_ROWS = 3 << 18, 1 << 16  # that are sorted by group at a time
+_PIECE_CELLS = 1 << 20  # that are sorted by group at a time
 
 
 class _GroupTotals(NamedTuple):
@@ -79,7 +80,7 @@ def _frame_totals(count: int, frame: ModelFrame, codes: Indices) -> list[_GroupT
     """Unusable rows are looked for only once the moments show that there are some."""
     usable, parts = frame.usable, []
     rows = frame.batch.size if usable is None else len(usable)
-    pieces = -(-rows // min(_MOST_ROWS, _PIECE_CELLS // len(frame.design.layout.dense)))
+    pieces = -(-rows // min(LONGEST_BLOCK, _PIECE_CELLS // len(frame.design.layout.dense)))
     for piece in range(pieces):
         span = slice(rows * piece // pieces, rows * (piece + 1) // pieces)
         within = span if usable is None or rows == frame.batch.size else usable[span]

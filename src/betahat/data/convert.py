@@ -100,19 +100,23 @@ class _PolarsNumbers:
     """
 
     def __init__(self, series: pl.Series) -> None:
-        self.series, self._as_doubles = series, _needs_doubles(series)
+        self.series, self._cast = series, _needs_doubles(series) and series.dtype != pl.Float64
         self._present = None
-        if (self._as_doubles or series.dtype.is_float()) and series.has_nulls():
+        if (self._cast or series.dtype.is_float()) and series.has_nulls():
             check_polars_runs()
             self._present = _unnamed(series).is_not_null()
 
     def __getitem__(self, rows: slice | Indices) -> Column:
-        piece = self.series[rows]
-        if self._as_doubles and piece.dtype != pl.Float64:
-            piece = piece.cast(pl.Float64)
-        if self._present is not None and isinstance(rows, slice):  # ten times as fast as in `to_numpy`
-            piece = piece.zip_with(self._present[rows], _NAN[type(piece.dtype)])
-        return piece.rechunk().to_numpy()
+        if not isinstance(rows, slice):
+            return self._typed(self.series[rows]).to_numpy()
+        start, stop, _ = rows.indices(len(self.series))
+        piece = self._typed(self.series.slice(start, stop - start))
+        if self._present is not None:  # ten times as fast as in `to_numpy`
+            piece = piece.zip_with(self._present.slice(start, stop - start), _NAN[type(piece.dtype)])
+        return (piece.rechunk() if piece.n_chunks() > 1 else piece).to_numpy()
+
+    def _typed(self, piece: pl.Series) -> pl.Series:
+        return piece.cast(pl.Float64) if self._cast else piece
 
 
 def _unnamed(series: pl.Series) -> pl.Series:

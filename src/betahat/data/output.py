@@ -60,9 +60,10 @@ def _polars_series(values: Values) -> pl.Series:
         return _polars_labels(values)
     if isinstance(values, Factor):
         check_polars_runs()
-        if values.kind == "logical":
-            return pl.Series("", [*(label == "TRUE" for label in values.labels), None]).gather(values.codes)
-        return pl.Series("", [*values.labels, None], pl.String).gather(values.codes)
+        logical = values.kind == "logical"
+        labels = [label == "TRUE" for label in values.labels] if logical else values.labels
+        places = np.add(values.codes, 1, dtype=np.uint32, casting="unsafe")
+        return pl.Series("", [None, *labels], pl.Boolean if logical else pl.String)[places]
     if isinstance(values, Zoned):
         check_polars_runs()
         utc = pl.Series("", values.utc).dt.replace_time_zone("UTC")

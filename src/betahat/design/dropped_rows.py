@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import pairwise
 
 import numpy as np
 
@@ -84,25 +83,25 @@ def usable_rows(
         dropped_rows.excluded = size - int(np.count_nonzero(included))
     counting = int(np.count_nonzero(usable))
     dropped_rows.weightless = size - counting - dropped_rows.excluded
-    # All the masks are searched in one call, since threads take turns between calls.
+    # All the masks are combined and counted in a few calls, since threads take turns between calls.
     nodes, each = zip(*masks, strict=True)
     gaps = np.frombuffer(b"".join(each), bool).reshape(len(nodes), size)
-    places, rows = np.divmod(np.flatnonzero(gaps if counting == size else gaps & usable), size)
-    usable[rows] = False
-    by_column: dict[str, Indices] = {}
-    ends = pairwise(places.searchsorted(np.arange(len(nodes) + 1)).tolist())
-    for node, (start, stop) in zip(nodes, ends, strict=True):
-        lost = rows[start:stop]
-        if start < stop and node.kind == "name":
-            by_column[node.value] = lost
-        elif start < stop:
-            explained = np.zeros(len(lost), bool)
+    gaps = gaps if counting == size else gaps & usable
+    bits = np.packbits(gaps, axis=1)
+    usable &= ~np.unpackbits(np.bitwise_or.reduce(bits), count=size).view(bool)
+    missing, within = dropped_rows.missing, dict[str, Mask]()
+    for node, mask, count in zip(nodes, gaps, np.bitwise_count(bits).sum(axis=1).tolist(), strict=True):
+        if count and node.kind == "name":
+            missing[node.value] = count
+        elif count:
+            unexplained = mask
             for name in filter(evaluator.columns.__contains__, node.columns()):
-                blank = is_missing(evaluator.columns[name][lost])
-                by_column[name] = np.union1d(by_column.get(name, lost[:0]), lost[blank])
-                explained |= blank
-            dropped_rows.undefined[node.text] = len(lost) - int(np.count_nonzero(explained))
-    dropped_rows.missing = +Counter({name: len(blank) for name, blank in by_column.items()})
+                blank = mask & is_missing(evaluator.columns[name])
+                within[name] = within[name] | blank if name in within else blank
+                missing[name] = max(missing[name], int(np.count_nonzero(within[name])))
+                unexplained = unexplained & ~blank
+            dropped_rows.undefined[node.text] = int(np.count_nonzero(unexplained))
+    dropped_rows.missing = +missing
     dropped_rows.undefined = +dropped_rows.undefined
     kept = np.flatnonzero(usable)
     dropped_rows.dropped = counting - len(kept)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.arrays import Array, Floats, Indices, Mask, read_only
+from betahat.arrays import Array, Floats, Indices, Mask
 from betahat.data import Batch, Column, Factor, RowError
 from betahat.design.absorbed import key_columns, level_names, unknown_levels
 from betahat.design.contrasts import contrast_matrix
@@ -27,7 +27,6 @@ from betahat.parallel import scratch
 
 _BLOCK_CELLS = 3 << 17  # 3 MB: near the cache, yet enough that threads seldom wait for the interpreter
 _EXACT_ROWS = 4096
-_ONES = read_only(np.ones(1 << 16))
 
 
 class UnseenLevel(DataError):
@@ -156,7 +155,7 @@ class ModelFrame:
         """
         cells, dense = max(_BLOCK_CELLS, fleeting * self.batch.room), len(self.design.layout.dense)
         step = max(cells // max(width, dense) // 512 * 512, 512 if width > dense else 2048)
-        step = min(step, _EXACT_ROWS if self.evaluator.exact else len(_ONES))
+        step = min(step, _EXACT_ROWS if self.evaluator.exact else kernels.LONGEST_BLOCK)
         done = 0
         while done < (total := self.batch.size if self.usable is None else len(self.usable)):
             left = -(-(total - done) // step)  # blocks, which are to be about equally long
@@ -210,7 +209,7 @@ class ModelFrame:
         """
         layout = self.design.layout
         codes = [column[within] for column in self.codes]
-        dense: list[Any] = [_ONES[:rows]]
+        dense: list[Any] = [kernels.constant_column(rows)]
         coded: list[Coded] = []
         cells_of: dict[tuple[int, ...], Indices] = {}
         for factors, slots, places, cells, contrasts in layout.pieces:

@@ -291,13 +291,13 @@ def _column(name: str, values: list[Any]) -> _Copied:
         return _parsed(pl.Series(name, values, pl.String() if str in types else _common_type(kinds)))
     words = pl.Series([v for v in values if type(v) is str], dtype=pl.String) if str in types else None
     texts = [v if v is None or type(v) is str else _written(v) for v in values]
-    fractions = pl.Series([v if type(v) is float and v == v else None for v in values], dtype=pl.Float64)
+    fractions = pl.Series([v if type(v) is float else None for v in values], dtype=pl.Float64)
     return _Copied(_spelt(fractions).fill_null(pl.Series(texts, dtype=pl.String)).alias(name), kinds, words)
 
 
 def _spelt(numbers: pl.Series) -> pl.Series:
     """Among text, a number has one spelling, whatever else its batch holds."""
-    return numbers.cast(pl.String).str.strip_suffix(".0")
+    return numbers.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
 
 
 def _parsed(column: pl.Series) -> _Copied:

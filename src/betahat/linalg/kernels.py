@@ -10,8 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from betahat.arrays import Array, Floats, Indices, Mask
+from betahat.arrays import Array, Floats, Indices, Mask, read_only
 
+LONGEST_BLOCK = 1 << 16  # rows
+_ONES = read_only(np.ones(LONGEST_BLOCK))
 _STRIP = 512
 _BAND, _WIDEST = 12, 96  # rows and columns of the largest product that OpenBLAS still takes for small
 _LINE = 8  # numbers
@@ -97,12 +99,22 @@ def sums_by_code(
     from scipy import sparse  # whose products, unlike NumPy's sums by code, let other threads run
 
     assert codes.view(np.uintp).max() < count, "SciPy would write out of bounds"
-    ones = np.ones(len(codes))
-    parts = ones if factor is None else factor, codes, np.arange(len(codes) + 1)
+    ones = constant_column(len(codes))
+    starts = _counting()[: len(codes) + 1] if len(codes) <= LONGEST_BLOCK else np.arange(len(codes) + 1)
+    parts = ones if factor is None else factor, codes, starts
     indicators = sparse.csc_array(parts, (count, len(codes)))
     for total, row in zip(sums, dense, strict=True):
         total[:] = indicators @ (ones if row is None else row)
     return sums
+
+
+def constant_column(length: int) -> Floats:
+    return _ONES[:length] if length <= LONGEST_BLOCK else np.ones(length)
+
+
+@cache
+def _counting() -> Indices:
+    return np.arange(LONGEST_BLOCK + 1)
 
 
 @cache

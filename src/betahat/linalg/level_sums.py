@@ -12,7 +12,7 @@ import numpy as np
 
 from betahat.arrays import Floats, Indices
 from betahat.linalg.block import Block
-from betahat.linalg.kernels import sums_by_code
+from betahat.linalg.kernels import constant_column, sums_by_code
 
 PairTables: TypeAlias = dict[tuple[int, int], Any]
 """For factors i < j, the weight of each pair of their levels: an array, or a sparse one."""
@@ -75,7 +75,7 @@ class _SparseTable:
     def __init__(
         self, shape: tuple[int, int], rows: Indices, columns: Indices, weights: Floats | None
     ) -> None:
-        values = np.ones(len(rows)) if weights is None else weights
+        values = constant_column(len(rows)) if weights is None else weights
         self._shape, self._pieces = shape, [(values, rows.astype(np.int32), columns.astype(np.int32))]
         self._waiting = len(rows)
 

@@ -26,6 +26,8 @@ from betahat.parallel import numerics
 
 T = TypeVar("T")
 
+_FEW_COLUMNS = 50  # for which BLAS starts no threads, and `numerics` would cost more than the work
+
 
 class TrainingData(NamedTuple):
     source: Source
@@ -74,7 +76,7 @@ class FittedModel:
     @cached_property
     def estimates(self) -> tuple[Floats, Floats]:
         """The coefficients and their standard errors."""
-        with np.errstate(all="ignore"):  # too little work to repay `numerics`
+        with numerics() if self.solution.p > _FEW_COLUMNS else np.errstate(all="ignore"):
             coef, loadings = self.solution.estimates()
             return coef, self.covariance.errors(loadings) if self.solution.rank else coef
 

@@ -11,6 +11,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from betahat.arrays import Floats, Indices
 from betahat.data import Column
@@ -99,10 +100,9 @@ class Sandwich(Estimator, ABC):
         largest = np.sqrt(max(variances.max(initial=0.0), terms.max(initial=0.0)))
         floor = float(rounding_floor(largest, solution.n, solution.perfect))
         if repaired := bool(variances.min(initial=0.0) < -floor * floor):
-            variances, directions = np.linalg.eigh(
-                _semidefinite((directions * variances) @ directions.T, solution)
-            )
-        root = np.ascontiguousarray(directions * np.sqrt(np.maximum(variances, 0.0)))
+            root = _semidefinite_root((directions * variances) @ directions.T, solution)
+        else:
+            root = np.ascontiguousarray(directions * np.sqrt(np.maximum(variances, 0.0)))
         spare = min(df_resid + meat.nested, solution.n - solution.rank - bool(solution.absorbed_rank))
         scale = solution.residual_norm * float(self.correction(solution.n, spare, meat.clusters)) ** 0.5
         return Covariance(
@@ -278,12 +278,15 @@ def _cluster_scores(
     return (scores, list(keys.values()), rows.chunk.block.absorbed) if with_levels else (scores, [], ())
 
 
-def _semidefinite(variance: Floats, solution: Solution) -> Floats:
-    """The effects' covariance once the negative eigenvalues of the coefficients' are set to 0."""
+def _semidefinite_root(variance: Floats, solution: Solution) -> Floats:
+    """A root of the effects' covariance once the negative eigenvalues of the coefficients' are set to 0."""
     loadings = solution.estimates()[1][~solution.aliased]
+    # With coefficients of very different sizes, the small eigenvalues keep their digits only if the matrix
+    # is graded from large to small. So the coefficients are first rotated, which changes no eigenvalue.
+    basis, triangle, _ = linalg.qr(loadings.T, pivoting=True)
+    loadings = np.linalg.qr(triangle.T, "r") @ basis.T
     values, vectors = np.linalg.eigh(loadings @ variance @ loadings.T)
-    root = np.linalg.solve(loadings, vectors * np.sqrt(np.maximum(values, 0.0)))
-    return root @ root.T
+    return np.linalg.solve(loadings, vectors * np.sqrt(np.maximum(values, 0.0)))
 
 
 def _scores(rows: Residuals) -> Floats:

@@ -181,14 +181,10 @@ class _Unsorted:
     def moments(self, strips: Floats, count: int) -> GroupedMoments:
         columns, size, present = strips[:, :, 0], len(strips), len(self.groups)
         products = np.zeros((size, size, present))
-        ones = int((columns[0] == 1).all())
-        for i, j in combinations_with_replacement(range(size), 2):
-            if j < ones:
-                products[0, 0] = self.sizes
-                continue
-            terms = columns[j] if i < ones else np.multiply(columns[i], columns[j], out=self._spare)
-            np.add.at(products[i, j], self.owners, terms)
-            products[j, i] = products[i, j]
+        for i, column in enumerate(columns):
+            products[i, i:] = products[i:, i] = kernels.sums_by_code(
+                columns[i:], self.owners, present, column
+            )
         squares = np.diagonal(products).copy("F")
         for column, square in zip(columns, squares.T, strict=True):
             if ((square == 0) & (self.sizes > 0)).any() and _underflows(column):

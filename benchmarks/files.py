@@ -1,16 +1,18 @@
 """`lm` + `tidy` on a file, in a process that is already running."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 import betahat as bh
 from benchmarks.fits import coefficients
-from benchmarks.harness import Bench, Timing, Workload
+from benchmarks.harness import Answer, Bench, Timing, Workload
 from benchmarks.samples import sample
 
 
@@ -41,6 +43,11 @@ _FORMATS = {
 }
 
 
+def _solved(frame: pl.DataFrame) -> Answer:
+    columns = frame.drop("y").with_columns(one=1.0)
+    return dict(zip(columns.columns, np.linalg.lstsq(columns.to_numpy(), frame["y"])[0], strict=True))
+
+
 def _fit_file(bench: Bench, format: _Format, rows: int) -> Iterator[Timing]:
     frame, path = sample(bench.rows(rows), 10), bench.scratch / f"table.{format.suffix}"
     format.write(frame, path)
@@ -49,6 +56,8 @@ def _fit_file(bench: Bench, format: _Format, rows: int) -> Iterator[Timing]:
         lambda: bh.lm("y ~ .", path).tidy(),
         lambda table: coefficients(table["term"], table["estimate"], table["std_error"]),
     )
+    alone = bench.time("the reader alone", partial(format.read, path), _solved)
+    yield replace(alone, rival=False)
     if bench.has("polars-ds", "polars_ds"):
         import polars_ds
 

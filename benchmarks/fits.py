@@ -153,7 +153,7 @@ WORKLOADS = [
         "small", "400 rows, 3 numbers, a factor", 2.5, lambda b: Problem(sample(400, 3, levels=[3]))
     ),
     fit_workload("tall", "1M × 20", 3.2, lambda b: Problem(tall(b))),
-    fit_workload("tenth", "100k × 20", 3, lambda b: Problem(tall(b, 100_000))),
+    fit_workload("tenth", "100k × 20", 3, lambda b: Problem(tall(b, 100_000), floor=True)),
     fit_workload("missing", "tall, 10% of rows with a missing value", 2.5, _missing),
     fit_workload("chunked", "tall; polars in 100 chunks", 2.5, _chunked),
     fit_workload("wide", "30k × 400", 3.5, lambda b: Problem(sample(b.rows(30_000), 400), floor=True)),

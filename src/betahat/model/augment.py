@@ -109,8 +109,8 @@ def residual_summary(scan: Scan, solution: Solution, quickly: bool = False) -> R
 
 def _quantiles(pieces: list[Floats], shares: tuple[float, ...]) -> Floats:
     values = np.concatenate(pieces)
-    values.sort()  # NumPy sorts with vector instructions, but selects several ranks without
-    return np.quantile(values, shares, overwrite_input=True)
+    values.sort()  # `np.quantile` selects several ranks without vector instructions, and takes longer
+    return np.interp(np.multiply(shares, len(values) - 1), np.arange(len(values), dtype=float), values)
 
 
 def _placed_residuals(rows: Residuals) -> tuple[Array, Floats]:

@@ -25,7 +25,7 @@ def _variant(about: str, goal: float) -> Callable[[Callable[[Bench], Problem]], 
 
 @_variant("10k × 8", 2)
 def middle(bench: Bench) -> Problem:
-    return Problem(sample(bench.rows(10_000), 8))
+    return Problem(sample(bench.rows(10_000), 8), floor=True)
 
 
 @_variant("factors, as text columns", 3)

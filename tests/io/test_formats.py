@@ -140,6 +140,14 @@ def test_an_old_workbooks_gaps_are_said_to_be_possibly_merged():
     assert not any("merged" in note for note in bh.lm("y ~ x", path).notes)
 
 
+@pytest.mark.parametrize("categories", [[3, 1, 2], [1.5, 0.5, 4.0], [True, False]])
+def test_feather_may_have_a_missing_category_that_is_not_text(categories, tmp_path):
+    dose = pd.Categorical.from_codes([0, 1, -1, 1], categories)
+    pd.DataFrame({"y": [1.0, 2, 3, 5], "dose": dose}).to_feather(path := tmp_path / "a.feather")
+    first, second = categories[:2]
+    assert bh.read(path).to_polars()["dose"].to_list() == [first, second, None, second]
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_feather_from_pandas_may_have_a_missing_category(stream, tmp_path):
     random, path = np.random.default_rng(0), tmp_path / "a.feather"

@@ -20,13 +20,16 @@ class PandasRecord:
     index: Sequence[Any] = ()
     words: Sequence[str] = ()
     """The columns that were text."""
+    categoricals: Sequence[str] = ()
+    """polars gives those of numbers or dates the type of their categories."""
 
     @classmethod
     def of(cls, written: str | None) -> "PandasRecord":
         try:
             record = json.loads(written or "{}")
             words = [c["name"] for c in record["columns"] if c["pandas_type"] in ("unicode", "object")]
-            return cls(list(record["index_columns"]), words)
+            coded = [c.get("field_name") for c in record["columns"] if c["pandas_type"] == "categorical"]
+            return cls(list(record["index_columns"]), words, coded)
         except (ValueError, LookupError, TypeError):
             return cls()
 
@@ -69,7 +72,7 @@ class ArrowFile(TypedFile):
         added = {name: value for name, value in {**ranges, **keys}.items() if name not in self.stored}
         types = {n: pl.Int64() if isinstance(v, range) else pl.Series([v]).dtype for n, v in added.items()}
         self._scan = SliceReader(stored, added, self.stored | types)
-        self.file, self.names = file, list(self._scan.schema)
+        self.file, self.names, self.record = file, list(self._scan.schema), record
         self.index = [*record.index, *(name for name in ranges if name not in self.stored)]
 
     def scan(self, names: Sequence[str]) -> SliceReader:

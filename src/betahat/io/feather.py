@@ -46,7 +46,9 @@ class _Feather(ArrowFile):
     def columns(self, names: Sequence[str]) -> Columns:
         scan = self.scan(names)
         coded = [
-            at for at, (n, kind) in enumerate(self.stored.items()) if n in names and kind == pl.Categorical
+            at
+            for at, (name, kind) in enumerate(self.stored.items())
+            if name in names and (kind == pl.Categorical or name in self.record.categoricals)
         ]
         with lazy.reading(f"{self.file.name} as {self.file.format}"):
             with suppress(pl.exceptions.ComputeError):

@@ -188,6 +188,25 @@ def test_subtotals_that_begin_far_down():
         fit_of("unit,x,y\n" + lines(np.vstack([values[:30_000], *groups, values[31_000:]])))
 
 
+@pytest.mark.parametrize("label", ["Total", "Subtotal"])
+@pytest.mark.parametrize("above", [False, True])
+@pytest.mark.parametrize(("groups", "most"), [(25, 9), (60, 9000), (2000, 9)])
+def test_labelled_subtotals_of_tiny_groups_are_refused(label, above, groups, most):
+    random, text = np.random.default_rng(groups), "unit,x,y\n"
+    for group in range(groups):
+        values = random.integers(1, most, (1 + (group % 5 == 4), 2))
+        rows, total = lines(values), lines([values.sum(axis=0)], [label])
+        text += total + rows if above else rows + total
+    with pytest.raises(bh.DataError, match="adds up"):
+        fit_of(text)
+
+
+def test_figures_that_a_category_shares_with_the_row_above_are_data():
+    ages, random = np.arange(40, 90).repeat(2), np.random.default_rng(3)
+    values = np.column_stack([ages, random.integers(1, 9, 100)])
+    assert fit_of("surgery,x,y\n" + lines(values, ["Hip", "Total knee"] * 50)).n == 100
+
+
 def test_a_category_that_says_total_is_data():
     values = np.random.default_rng(6).poisson([3, 8], (70_000, 2))
     assert fit_of("surgery,x,y\n" + lines(values, ["Total knee", "Partial knee"] * 35_000)).n == 70_000

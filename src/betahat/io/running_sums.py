@@ -17,6 +17,7 @@ _GROUP_ROWS = 200  # beyond which a subtotal is a giant
 _CATEGORY_ROWS = 20  # so many that say Total, and are no larger than the others, are a category: Total knee
 _GIANTS = 64  # in each chunk
 _LABELLED, _LABELLED_GROUP_ROWS = 4, 5000  # rows of a chunk that say Total, and how far their sums may reach
+_REPEATS = 40  # such rows that are looked at, to see whether nearly all are sums
 
 # A label makes nothing a total. It only adds to the evidence, since a small table's figures hold little.
 TOTAL = re.compile(r"(?i)\btotals?\b|^\W*sum\W*$|\w\s*:\s*$")
@@ -66,11 +67,14 @@ class Figures:
     """By row: whether it is labelled as a total, is labelled as a mean, and lacks its first cell."""
     subtotals: Sequence[Subtotal]
     """What `local_subtotals` found, by their places among `rows`."""
+    repeated: int | None
+    """The place in the table of the first `repeated_subtotal`."""
 
     @classmethod
     def of(cls, chunks: Iterable[ChunkFigures]) -> "Figures":
         start, parts, so_far = 0, [], np.zeros((4, 1, 1))
         subtotals: list[Array] = []
+        repeated = None
         for chunk in chunks:
             if not len(values := chunk.values):
                 continue
@@ -80,6 +84,8 @@ class Figures:
             local = np.array(local_subtotals(plain.T, labelled_rows(chunk.labels)), np.intp).reshape(-1, 3)
             kept = np.union1d(worth_keeping(sizes, start), local[local < len(values)])
             subtotals.extend(start + local)
+            if repeated is None and (row := repeated_subtotal(plain.T, chunk.labels)) is not None:
+                repeated = start + row
             # The sums from each kept row up to the next. The first row is always kept.
             terms = (plain, sizes, plain != 0, present)
             sums = np.array([np.add.reduceat(term, kept, dtype=float) for term in terms])
@@ -90,7 +96,7 @@ class Figures:
         above = np.concatenate([np.zeros_like(so_far), *throughs], axis=1)
         places = np.concatenate(rows)
         found = [Subtotal(*places.searchsorted(each).tolist()) for each in subtotals]
-        return cls(places, np.concatenate(kept_values), above, np.concatenate(marks), found)
+        return cls(places, np.concatenate(kept_values), above, np.concatenate(marks), found, repeated)
 
     @cached_property
     def units(self) -> Floats:
@@ -123,13 +129,37 @@ def worth_keeping(sizes: Floats, start: int) -> Array:
     return np.flatnonzero(kept)
 
 
-def labelled_rows(labels: Iterable[pl.Series]) -> list[int]:
+def labelled_rows(labels: Iterable[pl.Series], most: int = _LABELLED) -> list[int]:
     """The first few rows that say Total, or Subtotal."""
     rows: list[int] = []
     for cells in labels:
         if len(cells) > FIRST_ROWS or "total" in "".join(filter(None, cells.to_list())).lower():
-            rows += cells.str.contains("(?i)total").arg_true().head(_LABELLED).to_list()
+            rows += cells.str.contains("(?i)total").arg_true().head(most).to_list()
     return rows
+
+
+def repeated_subtotal(columns: Sequence[Floats] | Floats, labels: Iterable[pl.Series]) -> int | None:
+    """A row that says Total, if nearly all that do are exactly the sum of the rows up to the next such one.
+
+    That shows in groups too small, or of figures too small, for any one sum to be beyond chance.
+    """
+    rows = np.unique(labelled_rows(labels, _REPEATS))[:_REPEATS]
+    if len(rows) < 3 or not len(columns):
+        return None
+    end = rows[-1] + 1 if len(rows) == _REPEATS else None
+    values = np.nan_to_num(np.array([column[:end] for column in columns[:32]]).T, posinf=0, neginf=0)
+    totals, values[rows] = values[rows], 0
+    # Run k + 1 starts at the labelled row k.
+    runs = np.add.reduceat(np.array([values, values != 0]), np.append(0, rows), axis=1)
+    for sums, terms in (runs[:, :-1], runs[:, 1:]):
+        summed = np.abs(sums - totals) < 1e-9 * np.abs(totals)
+        count, several = summed.sum(axis=0), summed & (terms > 1)
+        summed &= (count > 2) & ((terms > 0).sum(axis=0) - count <= count // 8) & several.any(axis=0)
+        telling = summed & several
+        # Each figure counts once, since a design may repeat 1, 4, 5; and again if it is more than a copy.
+        if len(np.unique(totals[summed])) + len(np.unique(totals[telling])) >= 6:
+            return int(rows[telling.any(axis=1).argmax()])
+    return None
 
 
 def local_subtotals(columns: Sequence[Floats] | Floats, labelled: Sequence[int] = ()) -> list[Subtotal]:

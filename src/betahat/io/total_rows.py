@@ -14,7 +14,14 @@ from betahat.io.chunk import TextChunk, locate_row
 from betahat.io.conventions import Conventions
 from betahat.io.header import Header
 from betahat.io.options import MISSING
-from betahat.io.running_sums import TOTAL, ChunkFigures, Figures, labelled_rows, local_subtotals
+from betahat.io.running_sums import (
+    TOTAL,
+    ChunkFigures,
+    Figures,
+    labelled_rows,
+    local_subtotals,
+    repeated_subtotal,
+)
 from betahat.io.shape import Shape
 from betahat.parallel import numerics
 
@@ -32,10 +39,13 @@ def label_places(shape: Shape) -> list[int]:
 
 def has_labelled_subtotal(shape: Shape, columns: Mapping[int, pl.Series], conventions: Conventions) -> bool:
     """Whether a row that says Total adds up, in any of these columns. They include `label_places`."""
-    if not (labelled := labelled_rows(columns[place] for place in label_places(shape))):
+    labels = [columns[place] for place in label_places(shape)]
+    if not (labelled := labelled_rows(labels)):
         return False
     numeric = [_best_reading(columns[p], conventions) for p in summed_places(shape) if p in columns]
-    return any(found.at in labelled for found in local_subtotals(numeric, labelled))
+    if any(found.at in labelled for found in local_subtotals(numeric, labelled)):
+        return True
+    return repeated_subtotal(numeric, labels) is not None
 
 
 def small_file_has_totals(

@@ -144,7 +144,7 @@ def inner_total(figures: Figures) -> int | None:
         half = _best_match(figures, np.array([at]), np.array([at or count]), others[:, None] / 2)
         if half.evidence >= 2 * SURE and half.terms > 2:
             return int(figures.rows[at])
-    return None
+    return figures.repeated
 
 
 def outweighs(row: Floats, others: Floats) -> bool:

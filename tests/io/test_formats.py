@@ -140,6 +140,20 @@ def test_an_old_workbooks_gaps_are_said_to_be_possibly_merged():
     assert not any("merged" in note for note in bh.lm("y ~ x", path).notes)
 
 
+@pytest.mark.parametrize("new", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_damage_after_a_missing_category_does_not_end_the_process(new, tmp_path):
+    group = pd.Categorical.from_codes(np.arange(57) % 3 - 1, ["low", "high"])
+    table, path = pa.Table.from_pandas(pd.DataFrame({"g": group, "y": np.arange(57.0)})), tmp_path / "a.arrow"
+    with new(path, table.schema) as writer:
+        writer.write_table(table, 40)
+    length = (17 * 8).to_bytes(8, "little")  # of the second batch's y
+    before, found, after = path.read_bytes().rpartition(length)
+    assert found
+    path.write_bytes(before + (1 << 40).to_bytes(8, "little") + after)
+    with pytest.raises(bh.DataError, match="Cannot read"):
+        bh.lm("y ~ g", path)
+
+
 @pytest.mark.parametrize("categories", [[3, 1, 2], [1.5, 0.5, 4.0], [True, False]])
 def test_feather_may_have_a_missing_category_that_is_not_text(categories, tmp_path):
     dose = pd.Categorical.from_codes([0, 1, -1, 1], categories)

@@ -8,9 +8,10 @@ import polars as pl
 
 from betahat.data import lazy
 from betahat.data.copied_frames import CopiedFrames
-from betahat.errors import DataError
 from betahat.io.arrow import ArrowFile, PandasRecord
 from betahat.io.arrow_metadata import arrow_metadata
+from betahat.io.isolated import isolated
+from betahat.io.isolated_script import try_arrow
 from betahat.io.signatures import FEATHER
 from betahat.io.storage import File
 from betahat.io.typed import Columns, TypedFile
@@ -34,12 +35,10 @@ def _record_batches(file: File) -> Iterator[pl.DataFrame]:
     """polars' own reader refuses the code -1, which pandas leaves beneath a missing category."""
     import arro3.io
 
+    reader = "read_ipc" if file.format == FEATHER else "read_ipc_stream"
+    isolated(try_arrow, [(file, (reader,))])
     with file.open() as stream:
-        try:
-            read = arro3.io.read_ipc if file.format == FEATHER else arro3.io.read_ipc_stream
-            yield from map(pl.DataFrame, read(stream))
-        except Exception as error:  # it has no class of its own
-            raise DataError(f"Cannot read {file.name} as {file.format}: {error}") from None
+        yield from map(pl.DataFrame, getattr(arro3.io, reader)(stream))
 
 
 class _Feather(ArrowFile):

@@ -26,6 +26,13 @@ def describe_arrow(place: str | bytes, reader: str) -> tuple[str | None, dict[st
     return schema.metadata.get(b"pandas", b"").decode(errors="replace"), orders
 
 
+def try_arrow(place: str | bytes, reader: str) -> None:
+    import arro3.io
+
+    for _ in getattr(arro3.io, reader)(io.BytesIO(place) if isinstance(place, bytes) else place):
+        pass
+
+
 def try_spss(place: str | bytes, encoding: str | None) -> None:
     """Whatever can be raised here, the caller will meet and report when it reads the file itself."""
     with suppress(Exception), io.BytesIO(place) if isinstance(place, bytes) else open(place, "rb") as stream:

@@ -62,6 +62,7 @@ def run(line):
             "selection --method subsets --folds 3 --seed 2",
             lambda fit, ax: bh.plot.selection(bh.cv(bh.subsets(fit), 3, 2), ax=ax),
         ),
+        ("influence --labels 2", lambda fit, ax: bh.plot.influence(fit, labels=2, ax=ax)),
     ],
 )
 def test_each_kind_is_the_librarys_picture(line, draw):

@@ -16,6 +16,6 @@ from betahat.cli.plots.options import LINE, labels_option
 @fitted_model
 @labels_option(3)
 @saves_figure
-def command(**options: Any) -> None:
+def command(fit: Any, **options: Any) -> None:
     """Each row's residual, leverage and Cook's distance."""
-    betahat.plot.influence(**options)
+    betahat.plot.influence(fit, **options)

@@ -4,6 +4,7 @@ Threaded BLAS collapses on small blocks when another process holds a core. So BL
 the work is split over this pool instead.
 """
 
+import mmap
 import os
 import threading
 from collections import deque
@@ -27,7 +28,7 @@ R = TypeVar("R")
 
 _MOST_THREADS = 8  # past this, memory bandwidth and the interpreter lock leave nothing to gain
 _BUFFER = 2048  # NumPy copies rows through its buffer if several fit in it, which takes five times as long
-_SOME_SCRATCH, _MOST_SCRATCH = (1 << 19) - 1, 9 << 17  # just under 4 MB, and 9 MB
+_MOST_SCRATCH = 9 << 17  # numbers: 9 MB
 
 
 def thread_count() -> int:
@@ -170,9 +171,9 @@ def scratch(size: int) -> Floats:
     """Memory that is this thread's until it asks again. Fresh pages would cost more than filling them."""
     if size > _MOST_SCRATCH:
         return np.empty(size)
-    if _thread.buffer is None or len(_thread.buffer) < size:
-        # From 4 MB up, NumPy asks for huge pages, which take memory whether or not they are used.
-        _thread.buffer = np.empty(_SOME_SCRATCH if size <= _SOME_SCRATCH else _MOST_SCRATCH)
+    if _thread.buffer is None:
+        # NumPy would ask for huge pages, which take memory whether or not they are used.
+        _thread.buffer = np.frombuffer(mmap.mmap(-1, 8 * _MOST_SCRATCH, access=mmap.ACCESS_COPY))
     return _thread.buffer[:size]
 
 

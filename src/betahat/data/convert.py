@@ -73,10 +73,12 @@ def is_usable(dtype: pl.DataType) -> bool:
 def from_polars(series: pl.Series) -> Stored:
     """Text is encoded now, once. Numbers are not copied: `[:]` gives the whole column."""
     dtype = series.dtype
-    if (kind := type(dtype)) in _PLAIN:
-        if len(series) <= _FEW_NUMBERS or (series.n_chunks() == 1 and not series.has_nulls()):
-            return series.to_numpy()
-    elif isinstance(dtype, pl.Enum):
+    plain = (kind := type(dtype)) in _PLAIN
+    if plain and (len(series) <= _FEW_NUMBERS or (series.n_chunks() == 1 and not series.has_nulls())):
+        return series.to_numpy()
+    # Many of its methods select a Series by its name, and so would take `^a.*$` for a pattern.
+    name, series = series.name, series.alias("")
+    if isinstance(dtype, pl.Enum):
         labels = dtype.categories.to_list()
         if len(series) <= _SHORT:
             return _encode(series.to_list(), labels)
@@ -84,13 +86,13 @@ def from_polars(series: pl.Series) -> Stored:
     if kind in _TIMES or dtype.is_numeric():
         return _PolarsNumbers(series)
     if isinstance(dtype, pl.String | pl.Categorical):
-        return _encode(series.to_list()) if len(series) <= _SHORT else _encode_polars(_unnamed(series))
+        return _encode(series.to_list()) if len(series) <= _SHORT else _encode_polars(series)
     if isinstance(dtype, pl.Boolean):
         check_polars_runs()
-        return Factor(_unnamed(series).cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL, "logical")
+        return Factor(series.cast(pl.Int8).fill_null(-1).to_numpy(), LOGICAL, "logical")
     if isinstance(dtype, pl.Null):
         return np.full(len(series), np.nan)
-    raise unusable(series.name, dtype)
+    raise unusable(name, dtype)
 
 
 class _PolarsNumbers:
@@ -100,11 +102,11 @@ class _PolarsNumbers:
     """
 
     def __init__(self, series: pl.Series) -> None:
-        self.series, self._cast = series, _needs_doubles(series) and series.dtype != pl.Float64
+        self.series, self._cast = series, _needs_doubles(series)
         self._present = None
         if (self._cast or series.dtype.is_float()) and series.has_nulls():
             check_polars_runs()
-            self._present = _unnamed(series).is_not_null()
+            self._present = series.is_not_null()
 
     def __getitem__(self, rows: slice | Indices) -> Column:
         if not isinstance(rows, slice):
@@ -119,21 +121,16 @@ class _PolarsNumbers:
         return piece.cast(pl.Float64) if self._cast else piece
 
 
-def _unnamed(series: pl.Series) -> pl.Series:
-    """Many of its methods select a Series by its name, and so would take `^a.*$` for a pattern."""
-    return series.alias("")
-
-
 def _needs_doubles(series: pl.Series) -> bool:
     """Whole numbers stay whole where NumPy can hold them, since they may be identifiers past 2^53."""
     if series.dtype.is_integer():
         return series.has_nulls() or isinstance(series.dtype, pl.Int128 | pl.UInt128)
-    return not (series.dtype.is_temporal() or isinstance(series.dtype, pl.Float32))
+    return not (series.dtype.is_temporal() or isinstance(series.dtype, pl.Float32 | pl.Float64))
 
 
 def _codes(series: pl.Series) -> Array:
     check_polars_runs()
-    physical = _unnamed(series).to_physical()
+    physical = series.to_physical()
     return (physical.cast(pl.Int32).fill_null(-1) if series.has_nulls() else physical).to_numpy()
 
 

@@ -31,6 +31,11 @@ class Design:
     def terms(self) -> Terms:
         return self.model_terms.terms
 
+    @property
+    def absorbed_levels(self) -> list[int]:
+        """How many each absorbed factor has."""
+        return [len(factor.index) for factor in self.absorbed]
+
     def averaged(self) -> "Design":
         """The design for rows that name no absorbed levels. A prediction then has the rows' mean effect."""
         return replace(self, absorbed=())

@@ -35,17 +35,11 @@ def cluster_column(model: FittedModel) -> str | None:
     return name if count >= FEW_CLUSTERS else None
 
 
-def levels_of(chunk: Chunk) -> list[int]:
-    return [len(factor.index) for factor in chunk.frame.design.absorbed]
-
-
 def level_sums(rows: Residuals, columns: Floats) -> LevelSums:
     """The weighted sums of some other columns, by the levels of each absorbed factor."""
     dense = np.vstack([np.ones(columns.shape[1]), columns])
-    block = Block(
-        len(dense), dense, np.arange(len(dense)), (), rows.weights, absorbed=rows.chunk.block.absorbed
-    )
-    return LevelSums.of(block, levels_of(rows.chunk), None)
+    block = replace(Block.of(dense, rows.weights), absorbed=rows.chunk.block.absorbed)
+    return LevelSums.of(block, rows.chunk.frame.design.absorbed_levels, None)
 
 
 def explained_by_effects(solution: Solution, sums: LevelSums, squares: Floats) -> Floats:
@@ -70,7 +64,7 @@ def standardised_columns(chunk: Chunk, moments: ColumnMoments) -> Floats:
 def with_dummies(rows: Residuals) -> Block:
     """The weighted working columns, then any effects' dummies, and then a spare place."""
     block = rows.projection.block
-    if levels := levels_of(rows.chunk):
+    if levels := rows.chunk.frame.design.absorbed_levels:
         starts = np.cumsum([block.size, *levels])
         coded = (
             Coded(codes, np.arange(*starts[at : at + 2]))

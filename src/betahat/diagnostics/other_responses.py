@@ -54,7 +54,7 @@ def _products(responses: Responses, rows: Residuals) -> tuple[Floats, Floats, Le
     z, block = responses(rows.chunk), rows.projection.block.weighted()
     by_level = level_sums(rows, z) if rows.solution.absorbed_rank else None
     products, z = np.zeros((block.size + 1, len(z) + 1)), _weighted(z, rows)
-    add_products(products, products_between(block, Block(len(z), z, np.arange(len(z)))))
+    add_products(products, products_between(block, Block.of(z)))
     return products[:-1, :-1], np.einsum("ij,ij->i", z, z), by_level
 
 

@@ -90,7 +90,7 @@ def residual_sums(
     """
     solution, rse, moments = model.solution, model.classical_statistics.rse, column_moments(model.solution)
     spread = float(np.hypot(solution.explained_norm(), solution.absorbed_norm)) / moments.root_weight or 1.0
-    levels = sum(len(factor.index) for factor in model.design.absorbed)
+    levels = sum(model.design.absorbed_levels)
     durbin_watson = DurbinWatson(solution, levels) if levels <= MOST_LEVELS and not sizes_only else None
     in_order = order is None or order.ranks is None
     alone = leaves_out_effects(model)
@@ -128,7 +128,7 @@ def _of_chunk(settings: _Settings, rows: Residuals) -> tuple[ResidualSums, Lagge
     if rows.weights is not None:
         added[:2] *= np.sqrt(rows.weights)
     curves = np.zeros((block.size + 1, 3))
-    add_products(curves, products_between(weighted, Block(2, added[:2], np.arange(2))))
+    add_products(curves, products_between(weighted, Block.of(added[:2])))
 
     candidates, mirrored = InfluenceCandidates([], 0, 0.0, [], (0.0, 0)), 0.0
     if settings.influence:
@@ -140,7 +140,7 @@ def _of_chunk(settings: _Settings, rows: Residuals) -> tuple[ResidualSums, Lagge
     squares = z * z
     if settings.leaves_out_effects:
         dense = np.vstack([standardised_columns(rows.chunk, settings.moments), np.ones(len(z)), squares - 1])
-        variance = Block(block.size, dense, np.arange(block.size))
+        variance = Block.of(dense)
         if settings.influence:
             dense[-1, measures.leverage == 1] = 0.0  # such a row says nothing of its variance
     else:

@@ -201,8 +201,9 @@ def training_sets(
     """In the columns that `working` makes. With no `folds`, all the rows are in one."""
     layout = scan.design.layout
     most = most_folds(layout.size)
-    if folds and (scan.rows.count or most + 1) > most and (count := folds.count_if_many()) > most:
-        check_memory(count if RowsUsed.of(scan).n > _ROWS_PER_COLUMN * layout.size else 0, layout.size)
+    count = folds.count_if_many() if folds and (scan.rows.count or most + 1) > most else 0
+    if count > most and RowsUsed.of(scan).n > _ROWS_PER_COLUMN * layout.size:
+        check_memory(count, layout.size)
     found, seen = scan.reduce(partial(_of_chunk, working, folds.assign if folds else None), _merged)
     if found is None:
         raise no_rows(seen.dropped_rows or DroppedRows())

@@ -8,7 +8,7 @@ from betahat.io.isolated_script import describe_arrow
 from betahat.io.signatures import ARROW_STREAM, FEATHER, PARQUET
 from betahat.io.storage import File
 
-_READERS = {PARQUET: "read_parquet", FEATHER: "read_ipc", ARROW_STREAM: "read_ipc_stream"}
+ARRO3_READERS = {PARQUET: "read_parquet", FEATHER: "read_ipc", ARROW_STREAM: "read_ipc_stream"}
 
 
 class Metadata(NamedTuple):
@@ -18,5 +18,5 @@ class Metadata(NamedTuple):
 
 
 def arrow_metadata(files: Sequence[File]) -> list[Metadata]:
-    jobs = [(file, (_READERS[file.format],)) for file in files]
+    jobs = [(file, (ARRO3_READERS[file.format],)) for file in files]
     return [Metadata(*found) for found in isolated(describe_arrow, jobs)]

@@ -9,7 +9,7 @@ import polars as pl
 from betahat.data import lazy
 from betahat.data.copied_frames import CopiedFrames
 from betahat.io.arrow import ArrowFile, PandasRecord
-from betahat.io.arrow_metadata import arrow_metadata
+from betahat.io.arrow_metadata import ARRO3_READERS, arrow_metadata
 from betahat.io.isolated import isolated
 from betahat.io.isolated_script import try_arrow
 from betahat.io.signatures import FEATHER
@@ -35,7 +35,7 @@ def _record_batches(file: File) -> Iterator[pl.DataFrame]:
     """polars' own reader refuses the code -1, which pandas leaves beneath a missing category."""
     import arro3.io
 
-    reader = "read_ipc" if file.format == FEATHER else "read_ipc_stream"
+    reader = ARRO3_READERS[file.format]
     isolated(try_arrow, [(file, (reader,))])
     with file.open() as stream:
         yield from map(pl.DataFrame, getattr(arro3.io, reader)(stream))

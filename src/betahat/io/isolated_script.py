@@ -7,12 +7,16 @@ from contextlib import suppress
 from typing import Any
 
 
-def describe_arrow(place: str | bytes, reader: str) -> tuple[str | None, dict[str, list[Any]]]:
+def _read_arrow(place: str | bytes, reader: str, **options: int) -> Any:
     import arro3.io
+
+    return getattr(arro3.io, reader)(io.BytesIO(place) if isinstance(place, bytes) else place, **options)
+
+
+def describe_arrow(place: str | bytes, reader: str) -> tuple[str | None, dict[str, list[Any]]]:
     from arro3.core import DataType, dictionary_dictionary
 
-    source = io.BytesIO(place) if isinstance(place, bytes) else place
-    batches = getattr(arro3.io, reader)(source, **({"batch_size": 1} if reader == "read_parquet" else {}))
+    batches = _read_arrow(place, reader, **({"batch_size": 1} if reader == "read_parquet" else {}))
     schema = batches.schema
     # polars marks its own categoricals, which declare no order.
     coded = [
@@ -27,9 +31,7 @@ def describe_arrow(place: str | bytes, reader: str) -> tuple[str | None, dict[st
 
 
 def try_arrow(place: str | bytes, reader: str) -> None:
-    import arro3.io
-
-    for _ in getattr(arro3.io, reader)(io.BytesIO(place) if isinstance(place, bytes) else place):
+    for _ in _read_arrow(place, reader):
         pass
 
 

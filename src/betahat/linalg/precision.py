@@ -47,7 +47,7 @@ def keeps_digits(
     allowed, in_slopes = allowed_loss(n, size), (n * worst * response) ** 0.5
     in_squares = (worst <= allowed * _USUAL / _WORST) & (response <= allowed * _USUAL / _WORST)
     doubtful = in_squares & (in_slopes > allowed * _USUAL / _WORST)
-    if doubtful is False or not np.count_nonzero(doubtful):
+    if not np.count_nonzero(doubtful):
         return in_squares
     return in_squares & _bearable(in_slopes / np.fmax(1, least_statistic()), allowed, repeats)
 

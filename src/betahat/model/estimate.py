@@ -100,7 +100,9 @@ def solve_design(
     """
     summaries: list[RowSummary] = []
 
-    def over_blocks(work: Any, merge: Any, preconditioner: Preconditioner) -> Any:
+    def over_blocks(
+        work: "Callable[[Block], Any]", merge: "Callable[[Any, Any], Any]", preconditioner: Preconditioner
+    ) -> Any:
         result, seen = scan.reduce(
             partial(_on_block, work, choose), merge, preconditioner.exact, preconditioner.width
         )
@@ -117,9 +119,7 @@ def solve_design(
 
         assert choose is None, "other rows would have other levels"
         shift = np.zeros(len(columns.rounded)) if preconditioner.shift is None else preconditioner.shift
-        solution = solve_absorbed(
-            over_blocks, columns, shift, [len(f.index) for f in absorbed], absorbed[0].n
-        )
+        solution = solve_absorbed(over_blocks, columns, shift, scan.design.absorbed_levels, absorbed[0].n)
     else:
         solution = solve(over_blocks, columns, preconditioner)
     return Estimate(scan, solution, Observed.of(summaries[0], scan.design))
